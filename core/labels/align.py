@@ -1,0 +1,39 @@
+"""A minimal diff, for lines that can be equal in more than one way."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+
+def align(left: Sequence[Iterable[Hashable]], right: Sequence[Iterable[Hashable]]) -> list[tuple[int, int]]:
+    """The index pairs of a longest common subsequence, each as early as it can be.
+
+    An item is a set of keys, and two items match when they share one. That relation is not transitive,
+    which rules out the diff libraries. This is the bit-parallel table of Allison and Dix: one integer a row.
+    """
+    size = len(right)
+    columns: dict[Hashable, int] = defaultdict(int)
+    for index, keys in enumerate(right):
+        for key in keys:
+            columns[key] |= 1 << (size - 1 - index)
+    # Rows are built from the end, so that the walk goes forwards. A clear bit marks a column that adds a pair.
+    full = row = (1 << size) - 1
+    rows = []
+    for keys in reversed(left):
+        matches = 0
+        for key in keys:
+            matches |= columns.get(key, 0)
+        common = row & matches
+        row = ((row + common) | (row - common)) & full
+        rows.append((row, matches))
+
+    pairs, column = [], 0
+    for index, (row, matches) in enumerate(reversed(rows)):
+        # Pass over columns that cost nothing, up to a match or to one that a later row needs.
+        stops = (matches | ~row) & ((1 << (size - column)) - 1)
+        if not stops:
+            continue
+        bit = stops.bit_length() - 1
+        if matches >> bit & 1:
+            column = size - bit
+            pairs.append((index, column - 1))
+    return pairs

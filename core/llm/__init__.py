@@ -1,0 +1,1 @@
+"""Load a model, build its prompt, and decode tokens with their inner states."""

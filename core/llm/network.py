@@ -1,0 +1,69 @@
+"""What decoding needs of a neural network, and that interface for any transformers model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the network thinks comes after one token."""
+
+    logits: torch.Tensor  # [vocabulary], float32, on the CPU
+    states: torch.Tensor  # [chosen layers, width], float32, on the CPU
+
+
+class Network(Protocol):
+    """A causal model with a cache of the tokens that it has read."""
+
+    depth: int
+    width: int
+
+    def read(self, ids: Sequence[int], layers: Sequence[int]) -> Prediction:
+        """Append tokens to the cache. Layers count from 1; the last one's state is normalised."""
+
+    def rewind(self, length: int) -> int:
+        """Keep at most `length` tokens in the cache, and return how many are kept."""
+
+
+class TransformersNetwork:
+    def __init__(self, model: Any) -> None:
+        config = model.config.get_text_config()
+        self.depth: int = config.num_hidden_layers
+        self.width: int = config.hidden_size
+        self._model = model
+        self._cache: Any = None
+        self._ids: list[int] = []
+
+    @torch.inference_mode()
+    def read(self, ids: Sequence[int], layers: Sequence[int]) -> Prediction:
+        # A model that returns no key-value cache, such as a recurrent one, reads everything again.
+        unread = [*(self._ids if self._cache is None else ()), *ids]
+        output = self._model(
+            input_ids=torch.tensor([unread], device=self._model.device),
+            past_key_values=self._cache,
+            use_cache=True,
+            output_hidden_states=bool(layers),
+            logits_to_keep=1,
+        )
+        self._cache = getattr(output, "past_key_values", None)
+        self._ids += ids
+        states = [output.hidden_states[layer][0, -1].float().cpu() for layer in layers]
+        return Prediction(
+            output.logits[0, -1].float().cpu(), torch.stack(states) if states else torch.empty(0, self.width)
+        )
+
+    @torch.inference_mode()
+    def rewind(self, length: int) -> int:
+        surplus = len(self._ids) - length
+        if surplus > 0 and length and self._cache is not None:
+            try:
+                self._cache.crop(-surplus)
+            except (ValueError, RuntimeError, AttributeError, NotImplementedError):
+                length = 0  # A sliding window has already dropped what would be needed again.
+        if length == 0:
+            self._cache = None
+        del self._ids[length:]
+        return len(self._ids)

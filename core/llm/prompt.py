@@ -1,0 +1,58 @@
+"""Turn a window into tokens, with token healing and, where the model has it, fill-in-the-middle.
+
+A cursor rarely sits where the tokenizer would split. So the last tokens are taken off the prompt, and
+the model must write their text again, free to run on past the cursor within the same token.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+
+from caveat.core.llm.vocabulary import Vocabulary
+from caveat.core.llm.window import Window
+
+MAX_TOKENS = 2048
+_SUFFIX_TOKENS = 192
+_HEALED_TOKENS = 3
+
+
+@dataclass(frozen=True)
+class Prompt:
+    ids: tuple[int, ...]
+    healed: bytes  # the text just before the cursor that `ids` leaves out
+    indented: bool  # indentation, and nothing else, stands left of the cursor
+
+
+def build_prompt(window: Window, vocabulary: Vocabulary, limit: int = MAX_TOKENS) -> Prompt:
+    ids = vocabulary.encode(window.before)
+    keep = len(ids)
+    for count in range(1, min(_HEALED_TOKENS, len(ids)) + 1):
+        if vocabulary.begins_a_token(vocabulary.bytes_of(ids[-count:])):
+            keep = len(ids) - count
+    ids, healed = ids[:keep], vocabulary.bytes_of(ids[keep:])
+
+    opening, closing = vocabulary.start, []
+    if vocabulary.infill and window.after.strip():
+        prefix, suffix, middle = vocabulary.infill
+        opening = [*opening, prefix]
+        closing = [suffix, *vocabulary.encode(window.after)[: min(_SUFFIX_TOKENS, limit // 4)], middle]
+    room = limit - len(opening) - len(closing)
+    ids = [*opening, *ids[max(len(ids) - room, 0) :], *closing]
+    # The model needs one token to predict from.
+    return Prompt(tuple(ids or vocabulary.encode("\n")), healed, window.left.isspace())
+
+
+@lru_cache(maxsize=64)  # A space begins most of the vocabulary, and is healed again and again.
+def healing_choices(remaining: bytes, vocabulary: Vocabulary, indented: bool) -> torch.Tensor:
+    """The tokens that may come next while `remaining` is still to be written again."""
+    choices = vocabulary.beginning_with(remaining)
+    if indented:
+        # The user stands on this line to write on it, not to skip it.
+        choices = [id for id in choices if b"\n" not in vocabulary.pieces[id][len(remaining) :]]
+    shorter = (vocabulary.id_of(remaining[:length]) for length in range(len(remaining) - 1, 0, -1))
+    longest = next((id for id in shorter if id is not None), None)
+    # Before a word, tokenizers split off the last character of a run of white space.
+    if longest is not None and (not choices or remaining.isspace()):
+        choices.append(longest)
+    return torch.tensor(choices, dtype=torch.long)

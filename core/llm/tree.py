@@ -1,0 +1,95 @@
+"""Decode many generations in one batch, over a cache in which they share every common prefix.
+
+The cut points of a file have prompts that are prefixes of one another, so one prefill serves them all.
+Where a generation follows the file's own text its predictions are in that prefill too, and cost nothing.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from caveat.core.llm.llama import Cache, LlamaNetwork, Tokens
+from caveat.core.llm.network import Prediction
+
+_ROOT = -1
+_CHUNK = 256
+_TREES = 6  # at once, at most
+_FULL_BATCH = 48  # tokens; with fewer, a pass costs more in reading the weights than in arithmetic
+
+# Given the prediction after its last token, a reader returns the token to read next, or None to stop.
+Reader = Callable[[Prediction], int | None]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Prompts that share most of their tokens, each with its reader."""
+
+    name: str
+    prompts: Sequence[Sequence[int]]
+    readers: Sequence[Reader]
+
+
+class _Tree:
+    def __init__(self, bundle: Bundle, cache: Cache) -> None:
+        self.bundle = bundle
+        self.read: list[tuple[torch.Tensor, torch.Tensor]] = []  # the final and chosen states of each slot
+        self.tips: dict[int, int] = {}  # the last slot of each reader that goes on
+        self._cache = cache
+        self._children: dict[tuple[int, int], int] = {}
+        self._nodes: list[tuple[int, int]] = []  # the parent and token of each slot
+        self._ancestors = torch.zeros(0, 0, dtype=torch.bool)
+        for row, prompt in enumerate(bundle.prompts):
+            for id in prompt:
+                self.grow(row, id)
+
+    def grow(self, row: int, id: int) -> None:
+        node = self.tips.get(row, _ROOT), id
+        if node not in self._children:
+            self._children[node] = len(self._nodes)
+            self._nodes.append(node)
+        self.tips[row] = self._children[node]
+
+    def unread(self) -> Tokens:
+        start = len(self.read)
+        nodes = self._nodes[start : start + _CHUNK]
+        end = start + len(nodes)
+        if end > len(self._ancestors):
+            growth = end + 512 - len(self._ancestors)
+            self._ancestors = torch.nn.functional.pad(self._ancestors, (0, growth, 0, growth))
+        for slot, (parent, _) in enumerate(nodes, start):
+            if parent != _ROOT:
+                self._ancestors[slot] = self._ancestors[parent]
+            self._ancestors[slot, slot] = True
+        return Tokens([id for _, id in nodes], self._ancestors[start:end, :end], self._cache)
+
+
+def _answer_readers(network: LlamaNetwork, trees: Sequence[_Tree]) -> None:
+    """Give every reader its predictions, until each has stopped or waits for a token that is unread."""
+    while ready := [(tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)]:
+        logits = network.logits(torch.stack([tree.read[slot][0] for tree, _, slot in ready]))
+        for (tree, row, slot), own in zip(ready, logits, strict=True):
+            chosen = tree.bundle.readers[row](Prediction(own, tree.read[slot][1]))
+            if chosen is None:
+                del tree.tips[row]
+            else:
+                tree.grow(row, chosen)
+
+
+def decode_together(network: LlamaNetwork, bundles: Iterable[Bundle], layers: Sequence[int]) -> Iterator[Bundle]:
+    """Yields each bundle as its last reader stops, and takes up the next while there is room in the batch."""
+    waiting = iter(bundles)
+    trees: list[_Tree] = []
+    while True:
+        room = len(trees) < _TREES and sum(len(tree.tips) for tree in trees) < _FULL_BATCH
+        if room and (bundle := next(waiting, None)):
+            trees.append(_Tree(bundle, network.new_cache()))
+        if not trees:
+            return
+        batch = [tree.unread() for tree in trees]
+        states = zip(*network.append(batch, layers), strict=True)
+        for tree, tokens in zip(trees, batch, strict=True):
+            tree.read += [next(states) for _ in tokens.ids]
+        _answer_readers(network, trees)
+        yield from (tree.bundle for tree in trees if not tree.tips)
+        trees = [tree for tree in trees if tree.tips]

@@ -1,0 +1,51 @@
+"""The files that the model must never read."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+SECRET_FILES = (
+    ".env",
+    ".env.*",
+    "*.env",
+    ".envrc",
+    "*.pem",
+    "*.key",
+    "*.p12",
+    "*.pfx",
+    "*.jks",
+    "*.ppk",
+    "*.tfvars",
+    "id_rsa*",
+    "id_dsa*",
+    "id_ecdsa*",
+    "id_ed25519*",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".git-credentials",
+    "credentials",
+    "credentials.json",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+    ".ssh/",
+    ".aws/",
+    ".gnupg/",
+)
+
+
+@lru_cache(maxsize=8)
+def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
+    # A glob may match from any folder down, since a document need not lie in a workspace.
+    return GitIgnoreSpec.from_lines(
+        glob if glob.startswith(("!", "**/")) else "**/" + glob.lstrip("/") for glob in map(str.lower, globs)
+    )
+
+
+def is_excluded(path: str, globs: Sequence[str]) -> bool:
+    """Globs are read as in .gitignore, whatever the letter case."""
+    return _spec(tuple(globs)).match_file(path.replace("\\", "/").lower())

@@ -1,0 +1,29 @@
+"""Recognise where an instruction-tuned model stops writing code and starts to talk."""
+
+import re
+
+from caveat.core.syntax.languages import Language
+from caveat.core.syntax.scan import Line, state_at_end
+from caveat.core.syntax.validity import first_error
+
+_SENTENCE = re.compile(r"\s*(?:[A-Z][a-z']*[,!]?|I'm)(?: [\w'`]+[,.!]?){2}")
+_PHRASE = re.compile(r"\s*(?:(?:Sure|Certainly|Of course)[,!.]|Here(?: is| are|'s) |This (?:code|function) \w)")
+
+
+def fence_at(text: str, line: Line, language: Language) -> int | None:
+    """The offset of a Markdown fence on this line of code."""
+    column = line.text.find("```")
+    if column < 0 or language.prose or state_at_end(text[: line.start + column], language).inside:
+        return None
+    return line.start + column
+
+
+def is_talk(text: str, line: Line, language: Language) -> bool:
+    if language.prose or line.quoted:
+        return False
+    if _PHRASE.match(line.code):
+        return True
+    if not _SENTENCE.match(line.code):
+        return False
+    error = first_error(text[: line.end], language)
+    return error is not None and error >= line.start

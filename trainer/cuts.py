@@ -1,0 +1,142 @@
+"""Choose where the model is asked to complete: passages of files, and cut points in each."""
+
+import hashlib
+import random
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from caveat.core.errors import CaveatError
+from caveat.core.llm.window import Window, stride_of, window_at
+from caveat.core.source import indentation, line_end, read_source
+from caveat.core.syntax.languages import Language, of_file
+from caveat.core.syntax.scan import Line, scan_lines, state_at_end
+from caveat.trainer.folder import SourceFile
+
+_FEWEST_LINES = 18  # of code, to be worth a prefill in a long file
+_MOST_CUTS = 80
+_WIDEST_LINE = 200
+_BLOCK_SHARE = 0.22
+_BLOCK_LINES = 5
+_REFERENCE_LINES = 2  # more than the model may write, so that a line which it skipped is seen
+
+
+@dataclass(frozen=True)
+class Cut:
+    offset: int  # in the passage's text
+    max_lines: int
+    right: str  # the closers that an editor would have put right of the cursor
+    reference: str  # what the author wrote from here
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Cut points that share an anchor, and so a prefill."""
+
+    path: str
+    group: str
+    split: str
+    language: Language
+    text: str  # the header, and the file from the anchor to some lines past the last cut
+    cuts: tuple[Cut, ...]
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(repr((self.language.name, self.text, self.cuts)).encode()).hexdigest()[:20]
+
+    def window(self, cut: Cut, infill: bool) -> Window:
+        """The author's next lines are gone. Only a model that fills in the middle sees those after them."""
+        end = line_end(self.text, cut.offset + len(cut.reference))
+        return Window(self.text[: cut.offset], cut.right + (self.text[end:] if infill else ""), self.language)
+
+
+def _columns(line: Line, chance: random.Random) -> list[int]:
+    """Where a programmer might pause on this line: at its start, between words, in a word, at its end."""
+    first, last = len(indentation(line.code)), len(line.code.rstrip())
+    columns = [first] if chance.random() < 0.7 else []
+    if last - first > 3 and chance.random() < 0.7:
+        between = [match.end() for match in re.finditer(r"[ .(\[,=]+", line.code[: last - 1]) if match.end() > first]
+        columns.append(chance.choice(between if between and chance.random() < 0.6 else range(first + 1, last)))
+    return [*columns, last] if chance.random() < 0.05 and last == len(line.text) else columns
+
+
+def _closers(line: Line, column: int, language: Language) -> tuple[str, str] | None:
+    """What an editor adds for the brackets and quotes just typed, and the author's text up to them."""
+    state = state_at_end(line.text[:column], language)
+    if not state.brackets and not state.inside:
+        return None
+    depth = len(state.closers)
+    for end in range(column, len(line.text)):
+        if len(state_at_end(line.text[: end + 1], language).closers) < depth:
+            return (state.closers, line.text[column:end]) if end > column else None
+    return None
+
+
+def _cuts(lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, language: Language) -> list[Cut]:
+    chance = random.Random(text[lines[rows[0]].start : lines[rows[-1]].end])
+    cuts = []
+    for row in rows:
+        for column in _columns(lines[row], chance):
+            offset = lines[row].start + column
+            closers = _closers(lines[row], column, language) if chance.random() < 0.5 else None
+            if closers:
+                cuts.append(Cut(offset + shift, 1, *closers))
+                continue
+            max_lines = _BLOCK_LINES if chance.random() < _BLOCK_SHARE else 1
+            following = [line for line in lines[row : row + 60] if line.code[max(offset - line.start, 0) :].strip()]
+            if following:
+                last = following[: max_lines + _REFERENCE_LINES][-1]
+                cuts.append(Cut(offset + shift, max_lines, "", text[offset : last.end]))
+    return sorted(chance.sample(cuts, min(len(cuts), _MOST_CUTS)), key=lambda cut: cut.offset)
+
+
+def _passages(file: SourceFile, text: str) -> Iterator[Passage]:
+    language = of_file(file.path)
+    lines = scan_lines(text, language)
+    rows = [
+        row
+        for row, line in enumerate(lines)
+        if line.code.strip() and not line.quoted and len(line.text) <= _WIDEST_LINE
+    ]
+    strides = [list(group) for _, group in groupby(rows, lambda row: stride_of(text, lines[row].start))]
+    strides = [stride for stride in strides if len(stride) >= _FEWEST_LINES or len(strides) == 1]
+    random.Random(text).shuffle(strides)
+    for stride in strides:
+        start = lines[stride[0]].start
+        before = window_at(text, start, language).before
+        if cuts := _cuts(lines, stride, text, len(before) - start, language):
+            end = lines[min(stride[-1] + 70, len(lines) - 1)].end
+            yield Passage(file.name, file.group, file.split, language, before + text[start:end], tuple(cuts))
+
+
+def _in_turn(sources: list[Iterator[Passage]]) -> Iterator[Passage]:
+    while sources:
+        for source in list(sources):
+            if passage := next(source, None):
+                yield passage
+            else:
+                sources.remove(source)
+
+
+def passages(files: Sequence[SourceFile], skipped: Callable[[str], None]) -> Iterator[Passage]:
+    """Every passage, taken from the groups in turn, so that any first few are spread over all of them."""
+    seen: set[bytes] = set()
+
+    def of_file_once(file: SourceFile) -> Iterator[Passage]:
+        try:
+            text = read_source(file.path)
+        except CaveatError as error:
+            skipped(str(error))
+            return
+        digest = hashlib.sha256(text.encode()).digest()
+        if digest not in seen:  # A copy could land in another split.
+            seen.add(digest)
+            yield from _passages(file, text)
+
+    groups: dict[str, list[SourceFile]] = defaultdict(list)
+    for file in files:
+        groups[file.group].append(file)
+    return _in_turn([_in_turn([of_file_once(file) for file in group]) for group in groups.values()])

@@ -1,0 +1,74 @@
+"""Find the source files of a folder, and split them so that related code stays on one side."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from caveat.core.errors import CaveatError
+from caveat.core.secrets import SECRET_FILES, is_excluded
+from caveat.core.syntax.languages import of_file
+
+SPLITS = ("train", "validation", "test")
+
+_NOT_THE_USERS = {"node_modules", "site-packages", "__pycache__", "venv", "vendor", "third_party", "dist"}
+_PACKAGES_TO_SPLIT_BY = 10
+# Groups take these splits in turn: 70%, 10% and 20%, and each split has a group as soon as there are three.
+_TURNS = "train test validation train train train test train train train".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    name: str  # relative to the folder
+    group: str  # its package, or itself where the folder has few packages
+    split: str
+
+
+def shuffled(names: list[str]) -> list[str]:
+    """An order that looks random, and is the same on every machine."""
+    return sorted(names, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
+
+
+def _source_names(folder: Path) -> list[str]:
+    names = []
+    rules: dict[Path, GitIgnoreSpec] = {}
+
+    def wanted(path: Path, slash: str) -> bool:
+        above = (parent for parent in path.parents if parent in rules)
+        ignored = any(rules[parent].match_file(path.relative_to(parent).as_posix() + slash) for parent in above)
+        return not (ignored or path.name.startswith(".") or path.name in _NOT_THE_USERS or path.is_symlink())
+
+    for top, folders, files in os.walk(folder):
+        here = Path(top)
+        if ".gitignore" in files:
+            lines = (here / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
+            rules[here] = GitIgnoreSpec.from_lines(lines)
+        folders[:] = [name for name in folders if wanted(here / name, "/")]
+        for path in (here / name for name in files):
+            name = path.relative_to(folder).as_posix()
+            code = of_file(path).grammar and not is_excluded(name, SECRET_FILES)
+            if code and wanted(path, "") and path.is_file():
+                names.append(name)
+    return names
+
+
+def source_files(folder: Path) -> list[SourceFile]:
+    """The files in a tree-sitter language, but for hidden, ignored, vendored and secret ones."""
+    names = shuffled(_source_names(folder))
+    if not names:
+        raise CaveatError(f"{folder} holds no Python, Java, JavaScript, TypeScript, Go, Rust, C or C++ file")
+    packages = Counter(name.partition("/")[0] for name in names if "/" in name)
+    by_package = len(packages) >= _PACKAGES_TO_SPLIT_BY and 2 * max(packages.values()) < len(names)
+    groups = {name: name.partition("/")[0] if by_package else name for name in names}
+
+    languages: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, group in groups.items():
+        languages[group][of_file(Path(name)).name] += 1
+    # Dealing the groups out language by language gives each split its share of each.
+    order = sorted(shuffled(list(languages)), key=lambda group: languages[group].most_common(1)[0][0])
+    splits = {group: _TURNS[turn % len(_TURNS)] for turn, group in enumerate(order)}
+    return [SourceFile(folder / name, name, groups[name], splits[groups[name]]) for name in names]

@@ -1,0 +1,36 @@
+"""Keep what a model generated for a passage, with its states, so that nothing is generated twice."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+
+from caveat.core.llm.generation import Step
+from caveat.core.storage import write_atomically
+
+Trace = list[Step]
+
+_NUMBERS = ("id", "logprob", "entropy", "line_end", "healing")
+_TUPLES = ("candidates", "candidate_logprobs")
+
+
+def save_traces(path: Path, traces: Sequence[Trace]) -> None:
+    steps = [step for trace in traces for step in trace]
+    tensors = {name: torch.tensor([getattr(step, name) for step in steps]) for name in _NUMBERS + _TUPLES}
+    tensors["states"] = torch.stack([step.states for step in steps])
+    tensors["lengths"] = torch.tensor([len(trace) for trace in traces])
+    write_atomically(path, save(tensors))
+
+
+def load_traces(path: Path) -> list[Trace] | None:
+    """None where the file is missing or damaged: it is only a cache."""
+    try:
+        tensors = load_file(path)
+        columns = [tensors[name].tolist() for name in _NUMBERS]
+        columns += [list(map(tuple, tensors[name].tolist())) for name in _TUPLES]
+        steps = (Step(*fields) for fields in zip(*columns, tensors["states"], strict=True))
+        return [[next(steps) for _ in range(length)] for length in tensors["lengths"].tolist()]
+    except (OSError, SafetensorError, KeyError):
+        return None
