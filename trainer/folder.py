@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,4 +71,16 @@ def source_files(folder: Path) -> list[SourceFile]:
     # Dealing the groups out language by language gives each split its share of each.
     order = sorted(shuffled(list(languages)), key=lambda group: languages[group].most_common(1)[0][0])
     splits = {group: _TURNS[turn % len(_TURNS)] for turn, group in enumerate(order)}
-    return [SourceFile(folder / name, name, groups[name], splits[groups[name]]) for name in names]
+    files = [SourceFile(folder / name, name, groups[name], splits[groups[name]]) for name in names]
+    return _splits_in_turn(files)
+
+
+def _splits_in_turn(files: list[SourceFile]) -> list[SourceFile]:
+    """The files, ordered so that the first few groups already hold each split's share."""
+    queues = {split: deque(dict.fromkeys(f.group for f in files if f.split == split)) for split in SPLITS}
+    rank: dict[str, int] = {}
+    while any(queues.values()):
+        for split in _TURNS:
+            if queues[split]:
+                rank[queues[split].popleft()] = len(rank)
+    return sorted(files, key=lambda file: rank[file.group])

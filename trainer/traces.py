@@ -8,12 +8,25 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
 from caveat.core.llm.generation import Step
+from caveat.core.llm.model import Model
+from caveat.core.llm.writing import Writing
 from caveat.core.storage import write_atomically
 
 Trace = list[Step]
 
 _NUMBERS = ("id", "logprob", "entropy", "line_end", "healing")
 _TUPLES = ("candidates", "candidate_logprobs")
+
+
+def trace_path(dataset: Path, model: Model, passage: str) -> Path:
+    return dataset / "cache" / model.identity.fingerprint / f"{passage}.safetensors"
+
+
+def replayed(writing: Writing, trace: Trace) -> Writing:
+    for step in trace:
+        if not writing.add(step):
+            break
+    return writing
 
 
 def save_traces(path: Path, traces: Sequence[Trace]) -> None:

@@ -1,0 +1,1 @@
+"""How sure the model was, and what that makes of a doubtful line."""

@@ -1,0 +1,1 @@
+"""Turn a generation into vectors: one for each token, and one for each line."""

@@ -60,8 +60,7 @@ class Vocabulary:
                 self.pieces[id] = name.replace("▁", " ").encode()
         self._sorted = sorted((piece, id) for id, piece in enumerate(self.pieces) if piece)
         self._by_piece = dict(self._sorted)
-        enders = [id for piece, id in self._sorted if piece.lstrip(b" \t\r").startswith(b"\n")]
-        self.line_enders = torch.tensor(enders, dtype=torch.long)
+        self.line_enders = torch.tensor([id for _, id in self._sorted if self.ends_line(id)], dtype=torch.long)
 
     def encode(self, text: str) -> list[int]:
         """Never a special id, whatever the text spells."""
@@ -71,6 +70,22 @@ class Vocabulary:
     def bytes_of(self, ids: Sequence[int]) -> bytes:
         # A model's output layer can be wider than its tokenizer.
         return b"".join(self.pieces[id] for id in ids if id < len(self.pieces))
+
+    def ends_line(self, id: int) -> bool:
+        """Whether the token adds nothing to the current line but its end."""
+        return self.bytes_of([id]).lstrip(b" \t\r").startswith(b"\n")
+
+    def spell(self, text: bytes) -> list[int]:
+        """Tokens for exactly these bytes. `encode` may add a space, as for the start of a text."""
+        ids = self.encode(text.decode(errors="replace"))
+        if self.bytes_of(ids) == text:
+            return ids
+        ids = []
+        while text:
+            size = next((size for size in range(min(len(text), 32), 0, -1) if text[:size] in self._by_piece), 0)
+            ids += [self._by_piece[text[:size]]] if size else []
+            text = text[size or 1 :]
+        return ids
 
     def id_of(self, piece: bytes) -> int | None:
         return self._by_piece.get(piece)

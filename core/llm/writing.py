@@ -24,9 +24,9 @@ class Writing:
         prompt = model.prompt(window)
         return cls(window, prompt, model.vocabulary, max_lines, model.context - len(prompt.ids))
 
-    def read(self, prediction: Prediction) -> int | None:
+    def read(self, prediction: Prediction, forced: int | None = None) -> int | None:
         """The token to read next, or None when the completion is finished."""
-        step = self.generation.choose(prediction)
+        step = self.generation.choose(prediction, forced)
         return step.id if self.add(step) else None
 
     def add(self, step: Step) -> bool:

@@ -42,3 +42,11 @@ def first_error(text: str, language: Language) -> int | None:
             return line.end - len(rest.lstrip())
         column = 0
     return None
+
+
+def breaking_line(before: str, completion: str, language: Language) -> int | None:
+    """The index of the completion's line that breaks the syntax. An error before it proves nothing."""
+    error = first_error(before + completion, language) if completion else None
+    if error is None or error < len(before):
+        return None
+    return completion.count("\n", 0, error - len(before))

@@ -1,0 +1,110 @@
+"""The facade of the core: text and a cursor in, a completion with its line records out."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from caveat.core.belief.verdict import belief_of, verdict_of
+from caveat.core.detectors import store
+from caveat.core.detectors.card import damaged
+from caveat.core.detectors.detector import Detector, Doubt, load_detector
+from caveat.core.features.reading import read
+from caveat.core.features.spans import Span
+from caveat.core.llm.model import Model
+from caveat.core.llm.network import Prediction
+from caveat.core.llm.window import Window, window_at
+from caveat.core.llm.writing import Writing
+from caveat.core.records import NOTHING, Choice, Completion, LineRecord, ScoredLine
+from caveat.core.request import Request
+from caveat.core.source import indentation
+from caveat.core.syntax.suffix import only_closers
+from caveat.core.syntax.validity import breaking_line
+
+_ALTERNATIVES = 3
+
+
+def detector_for(model: Model, name: str | None) -> Detector:
+    """The named detector, or the active one. One for another model is refused."""
+    folder = store.find(name) if name else store.active(model.identity)
+    features = store.checked(folder, model.identity).features
+    in_range = all(1 <= layer <= model.network.depth for layer in features.layers)
+    if not in_range or features.state_size != len(features.layers) * model.network.width:
+        raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
+    return load_detector(folder)
+
+
+@dataclass(frozen=True)
+class Completer:
+    model: Model
+    detector: Detector
+
+    @property
+    def advice(self) -> str | None:
+        """What the user should be told, once, about this pair."""
+        if self.detector.card.model is not None:
+            return None
+        return f"{self.model.identity.name} uses the generic detector; `caveat train` can fit a better one."
+
+    def complete(self, request: Request, cancelled: Callable[[], bool] = lambda: False) -> Completion:
+        """Raises Cancelled soon after `cancelled` turns true."""
+        mark = request.text.startswith("\ufeff") and request.offset > 0
+        window = window_at(request.text[mark:], request.offset - mark, request.language)
+        if request.gate and not only_closers(window.right) and not self.model.vocabulary.infill:
+            return NOTHING
+        writing = Writing.begin(self.model, window, request.max_lines)
+
+        def reader(prediction: Prediction) -> int | None:
+            known = len(writing.fitter.lines)
+            token = writing.read(prediction)
+            if request.gate and token is not None and len(writing.fitter.lines) > known:
+                return token if self._passing(writing, self._judge(writing)) == len(writing.fitter.lines) else None
+            return token
+
+        self.model.decode(writing.generation.prompt.ids, reader, self.detector.card.features.layers, cancelled)
+        judged = self._judge(writing)
+        count = self._passing(writing, judged) if request.gate else len(writing.fitter.lines)
+        text = writing.fitter.text_of(count)
+        if not text:
+            return NOTHING
+        shown = [(span, doubt) for span, doubt in judged if span.index < count and span.is_code]
+        return Completion(text, tuple(self._scored(request, writing, text, *pair) for pair in shown))
+
+    def _judge(self, writing: Writing) -> list[tuple[Span, Doubt]]:
+        reading = read(writing)
+        return list(zip(reading.spans, self.detector.judge(reading), strict=True)) if reading else []
+
+    def _passing(self, writing: Writing, judged: list[tuple[Span, Doubt]]) -> int:
+        """How many lines come before the first that is over the gate or breaks the syntax."""
+        window, fitter = writing.window, writing.fitter
+        gate = self.detector.card.thresholds.gate
+        # No detector is fitted on comments, so there the model's own probability stands in.
+        over = [s.index for s, doubt in judged if (doubt.risk if s.is_code else 1 - s.probability) > gate]
+        count = min(over, default=len(fitter.lines))
+        broken = breaking_line(window.before, fitter.text_of(count), window.language)
+        return count if broken is None else broken
+
+    def _scored(self, request: Request, writing: Writing, text: str, span: Span, doubt: Doubt) -> ScoredLine:
+        window: Window = writing.window
+        parts = text.split("\n")
+        # Not the window's left part, which lacks a byte-order mark that the editor's columns count.
+        left = "" if span.index else request.text[request.text.rfind("\n", 0, request.offset) + 1 : request.offset]
+        right = window.right if span.index == len(parts) - 1 else ""
+        risk, belief = round(doubt.risk, 4), belief_of(span.probability)
+        flagged = risk >= getattr(self.detector.card.thresholds, request.sensitivity)
+        record = LineRecord(
+            line=request.text.count("\n", 0, request.offset) + 1 + span.index,
+            text=left + parts[span.index] + right,
+            risk=risk,
+            flagged=flagged,
+            probability=float(f"{span.probability:.4g}"),
+            belief=belief,
+            verdict=verdict_of(flagged, belief),
+        )
+        step = writing.generation.steps[doubt.step]
+        choices = [
+            Choice(self.model.vocabulary.bytes_of([id]).decode(errors="replace"), math.exp(logprob))
+            for id, logprob in zip(step.candidates, step.candidate_logprobs, strict=True)
+        ]
+        alternatives = tuple(choice for choice in choices[1 : 1 + _ALTERNATIVES] if choice.probability >= 0.005)
+        code = span.line.code.rstrip()
+        return ScoredLine(record, len(left) + len(indentation(code)), len(left) + len(code), choices[0], alternatives)

@@ -1,0 +1,99 @@
+"""A detector's card: what it reads, what it was fitted on, and how well it does."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cattrs
+
+from caveat.core.errors import CaveatError, first_line
+from caveat.core.llm.identity import ModelIdentity
+from caveat.core.llm.window import LAYOUT
+
+FORMAT = 1
+CARD = "card.json"
+WEIGHTS = "weights.safetensors"
+SENSITIVITIES = ("quiet", "balanced", "strict")
+
+
+@dataclass(frozen=True)
+class Features:
+    tokens: tuple[str, ...]
+    lines: tuple[str, ...]
+    layers: tuple[int, ...]  # whose hidden states it reads
+    state_size: int  # of those layers together
+    components: int  # that the states are reduced to
+
+
+@dataclass(frozen=True)
+class Estimator:
+    kind: str
+    width: int
+    members: int  # networks whose scores are averaged
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Risk is the sigmoid of slope * score + intercept."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    quiet: float = 0.7
+    balanced: float = 0.5
+    strict: float = 0.3
+    gate: float = 0.7
+
+
+@dataclass(frozen=True)
+class Card:
+    model: ModelIdentity | None  # None in a generic detector
+    features: Features
+    estimator: Estimator
+    calibration: Calibration = Calibration()
+    thresholds: Thresholds = Thresholds()
+    role: str = "completion"
+    layout: str = LAYOUT
+    data: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    weights_sha256: str = ""
+
+    def suits(self, model: ModelIdentity) -> bool:
+        return self.model is None or self.model.fingerprint == model.fingerprint
+
+    def to_json(self) -> bytes:
+        return (json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n").encode()
+
+
+def damaged(folder: Path, cause: str) -> CaveatError:
+    return CaveatError(f"the detector {folder} is damaged: {cause}; pick another with `caveat detectors use`")
+
+
+def read_card(folder: Path) -> Card:
+    """The card, once it and the weights beside it have been found whole."""
+    try:
+        fields = json.loads((folder / CARD).read_bytes())
+        version = fields["format"]
+        if version > FORMAT:
+            raise CaveatError(f"the detector {folder} has format {version}, which needs a newer Caveat")
+        card = cattrs.Converter(detailed_validation=False).structure(fields, Card)
+        with (folder / WEIGHTS).open("rb") as weights:
+            digest = hashlib.file_digest(weights, "sha256").hexdigest()
+    except OSError as error:
+        raise damaged(folder, f"cannot read {Path(error.filename or CARD).name} ({error.strerror})") from error
+    except KeyError as error:
+        raise damaged(folder, f"{CARD} lacks {error}") from error
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise damaged(folder, f"{CARD} is not a valid card ({first_line(error)})") from error
+    if digest != card.weights_sha256:
+        raise damaged(folder, f"{WEIGHTS} does not match its checksum")
+    if not all(0 <= threshold <= 1 for threshold in asdict(card.thresholds).values()):
+        raise damaged(folder, "a threshold is not between 0 and 1")
+    if card.layout != LAYOUT:
+        raise CaveatError(f"the detector {folder} was fitted on the prompt layout {card.layout}, not {LAYOUT}")
+    return card

@@ -1,0 +1,113 @@
+"""A detector in memory: from a reading to each line's calibrated risk, and to and from its folder."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from caveat.core.detectors.card import CARD, WEIGHTS, Card, damaged, read_card
+from caveat.core.detectors.estimators import ESTIMATORS, Inputs, Shape, batched
+from caveat.core.errors import CaveatError, first_line
+from caveat.core.features.reading import Reading
+from caveat.core.storage import write_atomically
+
+_SIGMAS = 8.0  # A feature far outside what was seen in training must not decide alone.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    risk: float
+    step: int  # of the generation: the token where the line most likely goes wrong
+
+
+class Scale(nn.Module):
+    mean: torch.Tensor
+    spread: torch.Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("spread", torch.ones(size))
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return ((values - self.mean) / self.spread).clamp(-_SIGMAS, _SIGMAS)
+
+
+class Detector(nn.Module):
+    basis: torch.Tensor
+
+    def __init__(self, card: Card, name: str = "") -> None:
+        super().__init__()
+        self.card, self.name = card, name
+        features, estimator = card.features, card.estimator
+        self.token_scale, self.line_scale = Scale(len(features.tokens)), Scale(len(features.lines))
+        self.state_scale = Scale(features.state_size)
+        self.register_buffer("basis", torch.zeros(features.state_size, features.components))
+        shape = Shape(len(features.tokens), len(features.lines), features.components, estimator.width)
+        self.members = nn.ModuleList(ESTIMATORS[estimator.kind](shape) for _ in range(estimator.members))
+        self.eval()
+
+    def inputs(self, reading: Reading) -> Inputs:
+        features = self.card.features
+        states = reading.states if features.layers else reading.states[:, :0]
+        return Inputs(
+            self.token_scale(reading.tokens.pick(features.tokens)),
+            (self.state_scale(states.float()) @ self.basis).half(),
+            reading.tokens.pick(("log_odds",))[:, 0],
+            torch.tensor([line for line, span in enumerate(reading.spans) for _ in span.steps]),
+            self.line_scale(reading.lines.pick(features.lines)),
+        )
+
+    def forward(self, batch: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
+        """The members' mean scores for lines and for tokens, before calibration."""
+        lines, tokens = zip(*(member(batch) for member in self.members), strict=True)
+        return torch.stack(lines).mean(0), torch.stack(tokens).mean(0)
+
+    def calibrated(self, scores: torch.Tensor) -> torch.Tensor:
+        return torch.sigmoid(self.card.calibration.slope * scores + self.card.calibration.intercept)
+
+    @torch.inference_mode()
+    def judge(self, reading: Reading) -> list[Doubt]:
+        """One for each of the reading's spans."""
+        lines, tokens = self(batched([self.inputs(reading)]))
+        doubts = []
+        by_line = tokens[0].split([len(span.steps) for span in reading.spans])
+        for span, risk, log_odds in zip(reading.spans, self.calibrated(lines[0]), by_line, strict=True):
+            right = torch.sigmoid(log_odds).clamp(min=1e-6)
+            first_wrong = right.cumprod(0) / right * (1 - right)
+            doubts.append(Doubt(float(risk), span.steps[int(first_wrong.argmax())]))
+        return doubts
+
+    def save(self, folder: Path) -> None:
+        """The folder appears whole or not at all, and never replaces another."""
+        tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
+        weights = save(tensors | {"basis": self.basis.half().contiguous()})
+        card = replace(self.card, weights_sha256=hashlib.sha256(weights).hexdigest())
+        partial = folder.with_name(f".{folder.name}.partial")
+        try:
+            write_atomically(partial / WEIGHTS, weights)
+            write_atomically(partial / CARD, card.to_json())
+            partial.rename(folder)
+        except OSError as error:
+            raise CaveatError(f"cannot write {folder}: {error.strerror}") from error
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def load_detector(folder: Path) -> Detector:
+    card = read_card(folder)
+    try:
+        tensors = load_file(folder / WEIGHTS)
+        if card.estimator.members > len(tensors):
+            raise RuntimeError("too few members")
+        with torch.device("meta"):  # The card's sizes claim no memory until the weights bear them out.
+            detector = Detector(card, folder.name)
+        detector.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
+    except (SafetensorError, RuntimeError, KeyError, AssertionError, ValueError) as error:
+        raise damaged(folder, f"its card does not describe its weights ({first_line(error)})") from error
+    return detector

@@ -1,0 +1,120 @@
+"""The networks that score lines. All are causal: a line's score is final as soon as the line ends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.utils.rnn import pad_sequence
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One completion, with its features scaled; or, with a first dimension more, a padded batch."""
+
+    tokens: torch.Tensor  # [token, feature]
+    states: torch.Tensor  # [token, component]
+    log_odds: torch.Tensor  # [token]: the language model's own, unscaled
+    line_of: torch.Tensor  # [token]: the token's line, or -1 in padding
+    lines: torch.Tensor  # [line, feature]
+
+
+def batched(inputs: Sequence[Inputs]) -> Inputs:
+    def padded(name: str, fill: float = 0) -> torch.Tensor:
+        return pad_sequence([getattr(one, name) for one in inputs], batch_first=True, padding_value=fill)
+
+    return Inputs(padded("tokens"), padded("states").float(), padded("log_odds"), padded("line_of", -1), padded("lines"))
+
+
+@dataclass(frozen=True)
+class Shape:
+    token_features: int
+    line_features: int
+    components: int
+    width: int
+
+
+def _membership(x: Inputs) -> torch.Tensor:
+    """[batch, line, token]"""
+    return (x.line_of[:, None] == torch.arange(x.lines.shape[1])[:, None]).float()
+
+
+def _mean(members: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    return members @ values / members.sum(2, keepdim=True).clamp(min=1)
+
+
+def _survival(members: torch.Tensor, log_odds: torch.Tensor) -> torch.Tensor:
+    """[batch, line, 2]: the log-odds against all tokens being right, in this line and in the lines before."""
+    own = (members @ F.logsigmoid(log_odds)[..., None]).clamp(max=-1e-4)
+    both = torch.cat([own, own.cumsum(1) - own - 1e-2], dim=2)
+    return torch.log(-torch.expm1(both)) - both
+
+
+class Linear(nn.Module):
+    """Logistic regression on the mean of the line's features, beside its probability."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.weights = nn.Linear(shape.token_features + shape.components + shape.line_features + 2, 1)
+        nn.init.zeros_(self.weights.weight)
+
+    def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
+        """The log-odds that each line is wrong [batch, line], and that each token is right [batch, token]."""
+        members = _membership(x)
+        survival = _survival(members, x.log_odds)
+        pooled = _mean(members, torch.cat([x.tokens, x.states], dim=2))
+        line = self.weights(torch.cat([pooled, x.lines, survival.asinh()], dim=2))[..., 0]
+        return survival[..., 0].asinh() + line, x.log_odds
+
+
+def _perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.GELU(), nn.Dropout(0.1), nn.Linear(width, outputs))
+
+
+class Mlp(nn.Module):
+    """Corrects each token's probability from its features, multiplies over the line, and corrects that."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width = shape.width
+        self.features = nn.Linear(shape.token_features, width)
+        # The state that predicted a token, and the one computed when it was read back.
+        self.states = nn.Linear(2 * shape.components, width, bias=False) if shape.components else None
+        self.mix = _perceptron(width, 2 * width, width)
+        self.token = _perceptron(width, width, 1)
+        self.line = _perceptron(width + shape.line_features + 2, width, 1)
+
+    def encode(self, hidden: torch.Tensor) -> torch.Tensor:
+        return hidden + self.mix(hidden)
+
+    def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = self.features(x.tokens)
+        if self.states is not None:
+            # A line's last token has not been read back when the line is scored.
+            same_line = (x.line_of[:, 1:] == x.line_of[:, :-1])[..., None]
+            read_back = F.pad(x.states[:, 1:] * same_line, (0, 0, 0, 1))
+            hidden = hidden + F.dropout(self.states(torch.cat([x.states, read_back], dim=2)), 0.3, self.training)
+        hidden = self.encode(hidden)
+        tokens = x.log_odds + self.token(hidden)[..., 0]
+        members = _membership(x)
+        survival = _survival(members, tokens)
+        line = self.line(torch.cat([_mean(members, hidden), x.lines, survival.asinh()], dim=2))[..., 0]
+        return survival[..., 0] + line, tokens
+
+
+class Transformer(Mlp):
+    """The same, with each token attending to those before it in the completion."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.attention = nn.TransformerEncoderLayer(
+            shape.width, 4, 2 * shape.width, 0.1, "gelu", batch_first=True, norm_first=True
+        )
+
+    def encode(self, hidden: torch.Tensor) -> torch.Tensor:
+        later = nn.Transformer.generate_square_subsequent_mask(hidden.shape[1])
+        return self.attention(super().encode(hidden), later, is_causal=True)
+
+
+ESTIMATORS: dict[str, type[Linear | Mlp]] = {"linear": Linear, "mlp": Mlp, "transformer": Transformer}

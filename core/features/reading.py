@@ -1,0 +1,49 @@
+"""Everything that a detector may see of one completion. The editor and the trainer both get it here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from caveat.core.features.spans import Span, spans_of
+from caveat.core.features.text import line_features
+from caveat.core.features.tokens import token_features
+from caveat.core.llm.writing import Writing
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Features by name, so that a stored detector keeps working when more are added."""
+
+    names: tuple[str, ...]
+    values: torch.Tensor  # [row, name]
+
+    @classmethod
+    def of(cls, rows: Sequence[dict[str, float]]) -> "Columns":
+        return cls(tuple(rows[0]), torch.tensor([list(row.values()) for row in rows]))
+
+    def pick(self, names: tuple[str, ...]) -> torch.Tensor:
+        return self.values if names == self.names else self.values[:, [self.names.index(n) for n in names]]
+
+
+@dataclass(frozen=True)
+class Reading:
+    spans: Sequence[Span]
+    tokens: Columns  # the spans' tokens, one after another
+    lines: Columns  # one row a span
+    states: torch.Tensor  # [token, layers * width]: the states that predicted each token
+
+
+def read(writing: Writing) -> Reading | None:
+    """None while the completion has only blank lines."""
+    generation = writing.generation
+    spans = spans_of(generation, writing.fitter.lines)
+    if not spans:
+        return None
+    states = torch.stack([generation.steps[step].states for span in spans for step in span.steps])
+    return Reading(
+        spans,
+        Columns.of(token_features(generation, spans)),
+        Columns.of(line_features(writing.window, spans)),
+        states.flatten(1),
+    )

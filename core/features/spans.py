@@ -1,0 +1,50 @@
+"""Divide a generation's tokens, and their probability, among the lines of the completion."""
+
+import bisect
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from caveat.core.llm.generation import Generation
+from caveat.core.syntax.fit import FittedLine
+
+
+@dataclass(frozen=True)
+class Span:
+    """The tokens of one line that is not blank. The last is the one that ended it."""
+
+    index: int  # among the completion's lines, blank ones included
+    line: FittedLine
+    steps: range
+    logprobs: tuple[float, ...]
+
+    @property
+    def probability(self) -> float:
+        return math.exp(sum(self.logprobs))
+
+    @property
+    def is_code(self) -> bool:
+        return bool(self.line.code.strip())
+
+
+def spans_of(generation: Generation, lines: Sequence[FittedLine]) -> list[Span]:
+    """A token such as "\\n    " makes two choices: that this line ends, and how the next is indented.
+
+    The first is this line's and the second the next one's, so the token's probability is split likewise.
+    """
+    spans: list[Span] = []
+    first, carried = 0, 0.0
+    for index, line in enumerate(lines):
+        if not line.text.strip():
+            continue
+        last = min(bisect.bisect_right(generation.ends, line.end), len(generation.steps) - 1)
+        steps = range(min(first, last), last + 1)
+        logprobs = [generation.steps[step].logprob for step in steps]
+        logprobs[0] += carried
+        ending, carried = generation.steps[last], 0.0
+        if generation.vocabulary.ends_line(ending.id):
+            carried = min(ending.logprob - ending.line_end, 0.0)
+            logprobs[-1] -= carried
+        spans.append(Span(index, line, steps, tuple(logprobs)))
+        first = last + 1
+    return spans

@@ -1,0 +1,90 @@
+"""The features of each token that any model has: its probabilities, its kind, and whether it is a copy."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from caveat.core.features.spans import Span
+from caveat.core.llm.generation import Generation, Step
+
+_LONGEST_COPY = 16
+
+
+def log_odds(logprob: float) -> float:
+    probability = min(math.exp(logprob), 0.9999)
+    return max(logprob, -12.0) - math.log1p(-probability)
+
+
+def _probabilities(step: Step, logprob: float) -> dict[str, float]:
+    best = [math.exp(value) for value in step.candidate_logprobs]
+    return {
+        "log_odds": log_odds(logprob),
+        "logprob": max(logprob, -12.0),
+        "own_log_odds": log_odds(step.logprob),
+        "entropy": step.entropy,
+        "log_entropy": math.log(max(step.entropy, 0.0) + 1e-3),
+        "runner_up": best[1],
+        "margin": min(step.logprob - step.candidate_logprobs[1], 12.0),
+        "beyond_candidates": 1 - sum(best),
+        "line_end": log_odds(step.line_end),
+        "healing": max(step.healing, -12.0),
+    }
+
+
+def _copies(generation: Generation) -> Iterator[dict[str, float]]:
+    """For each step, how the token compares with what followed the same tokens earlier in the text."""
+    known = len(generation.prompt.ids)
+    ids = np.array([*generation.prompt.ids, *(step.id for step in generation.steps)])
+    runs = np.zeros(len(ids) + 1, dtype=int)  # runs[i]: how many tokens before i equal those before here
+    for position in range(max(known - _LONGEST_COPY, 0), len(ids)):
+        same = ids[:position] == ids[position]
+        if position >= known:
+            step, earlier = generation.steps[position - known], runs[:position]
+            rival = next(id for id in step.candidates if id != step.id)
+            longest = earlier.max()
+            yield {
+                "copy_possible": math.log1p(longest),
+                "copy_length": math.log1p((earlier[same] + 1).max(initial=0)),
+                "copy_of_rival": math.log1p((earlier[ids[:position] == rival] + 1).max(initial=0)),
+                "copy_share": float(same[earlier == longest].mean()) if longest else 0.0,
+                "copy_pairs": math.log1p(np.count_nonzero(earlier[same])),
+                "copy_count": math.log1p(np.count_nonzero(same)),
+            }
+        runs[1 : position + 1] = np.minimum(runs[:position] + 1, _LONGEST_COPY) * same
+
+
+def token_features(generation: Generation, spans: Sequence[Span]) -> list[dict[str, float]]:
+    copies = list(_copies(generation))
+    rows = []
+    for span in spans:
+        for place, (index, logprob) in enumerate(zip(span.steps, span.logprobs, strict=True)):
+            step = generation.steps[index]
+            piece = generation.vocabulary.bytes_of([step.id])
+            rival = generation.vocabulary.bytes_of([next(id for id in step.candidates if id != step.id)])
+            start = max((generation.ends[index - 1] if index else 0) - span.line.start, 0)
+            written = generation.text[span.line.start : span.line.start + start]
+            commented = len(written.strip()) >= len(span.line.code.strip()) and index != span.steps[-1]
+            kinds = {
+                "first": place == 0,
+                "last": index == span.steps[-1],
+                "healed": step.healing < 0,
+                "letters": piece.strip().isalpha(),
+                "capital": piece.strip()[:1].isupper(),
+                "digits": piece.strip().isdigit(),
+                "space": not piece.strip(),
+                "in_word": (written[-1:].isalnum() or written.endswith("_")) and piece[:1].isalnum(),
+                "after_dot": written.endswith("."),
+                "in_quotes": written.count('"') % 2 or written.count("'") % 2,
+                "in_comment": commented,
+                # Such a rival would often lead to the same line.
+                "rival_overlaps": rival.strip().startswith(piece.strip()) or piece.startswith(rival),
+                "rival_requotes": rival.replace(b"'", b'"') == piece.replace(b"'", b'"'),
+            }
+            rows.append(
+                _probabilities(step, logprob)
+                | copies[index]
+                | {name: float(value) for name, value in kinds.items()}
+                | {"place": math.log1p(place), "length": math.log1p(len(piece.strip()))}
+            )
+    return rows
