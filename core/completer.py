@@ -12,11 +12,12 @@ from caveat.core.features.reading import read
 from caveat.core.features.spans import Span
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Prediction
-from caveat.core.llm.window import Window, window_at
+from caveat.core.llm.window import window_at
 from caveat.core.llm.writing import Writing
 from caveat.core.records import NOTHING, Choice, Completion, LineRecord, ScoredLine
 from caveat.core.request import Request
 from caveat.core.source import indentation
+from caveat.core.storage import first_time
 from caveat.core.syntax.suffix import only_closers
 from caveat.core.syntax.validity import breaking_line
 
@@ -38,10 +39,11 @@ class Completer:
     model: Model
     detector: Detector
 
-    @property
     def advice(self) -> str | None:
-        """What the user should be told, once, about this pair."""
-        if self.detector.card.model is not None:
+        """What the user should be told about this pair, the first time only."""
+        if self.detector.card.model is not None or not first_time(
+            f"generic-{self.model.identity.fingerprint}"
+        ):
             return None
         return f"{self.model.identity.name} uses the generic detector; `caveat train` can fit a better one."
 
@@ -57,10 +59,16 @@ class Completer:
             known = len(writing.fitter.lines)
             token = writing.read(prediction)
             if request.gate and token is not None and len(writing.fitter.lines) > known:
-                return token if self._passing(writing, self._judge(writing)) == len(writing.fitter.lines) else None
+                return (
+                    token
+                    if self._passing(writing, self._judge(writing)) == len(writing.fitter.lines)
+                    else None
+                )
             return token
 
-        self.model.decode(writing.generation.prompt.ids, reader, self.detector.card.features.layers, cancelled)
+        self.model.decode(
+            writing.generation.prompt.ids, reader, self.detector.card.features.layers, cancelled
+        )
         judged = self._judge(writing)
         count = self._passing(writing, judged) if request.gate else len(writing.fitter.lines)
         text = writing.fitter.text_of(count)
@@ -84,13 +92,18 @@ class Completer:
         return count if broken is None else broken
 
     def _scored(self, request: Request, writing: Writing, text: str, span: Span, doubt: Doubt) -> ScoredLine:
-        window: Window = writing.window
+        window = writing.window
         parts = text.split("\n")
         # Not the window's left part, which lacks a byte-order mark that the editor's columns count.
-        left = "" if span.index else request.text[request.text.rfind("\n", 0, request.offset) + 1 : request.offset]
+        left = (
+            ""
+            if span.index
+            else request.text[request.text.rfind("\n", 0, request.offset) + 1 : request.offset]
+        )
         right = window.right if span.index == len(parts) - 1 else ""
         risk, belief = round(doubt.risk, 4), belief_of(span.probability)
-        flagged = risk >= getattr(self.detector.card.thresholds, request.sensitivity)
+        thresholds = self.detector.card.thresholds
+        flagged = thresholds.flags(risk, request.sensitivity)
         record = LineRecord(
             line=request.text.count("\n", 0, request.offset) + 1 + span.index,
             text=left + parts[span.index] + right,
@@ -105,6 +118,9 @@ class Completer:
             Choice(self.model.vocabulary.bytes_of([id]).decode(errors="replace"), math.exp(logprob))
             for id, logprob in zip(step.candidates, step.candidate_logprobs, strict=True)
         ]
-        alternatives = tuple(choice for choice in choices[1 : 1 + _ALTERNATIVES] if choice.probability >= 0.005)
+        alternatives = tuple(
+            choice for choice in choices[1 : 1 + _ALTERNATIVES] if choice.probability >= 0.005
+        )
         code = span.line.code.rstrip()
-        return ScoredLine(record, len(left) + len(indentation(code)), len(left) + len(code), choices[0], alternatives)
+        start, end = len(left) + len(indentation(code)), len(left) + len(code)
+        return ScoredLine(record, start, end, choices[0], alternatives, thresholds)

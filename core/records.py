@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from caveat.core.detectors.card import Thresholds
+from caveat.core.source import printable
+
 Belief = Literal["confident", "uncertain"]
 Verdict = Literal["ok", "overconfident", "unaware"]
 
@@ -35,6 +38,14 @@ class Choice:
     text: str
     probability: float
 
+    @property
+    def label(self) -> str:
+        if not self.text:
+            return "end of text"
+        if self.text.isspace():
+            return "new line" if "\n" in self.text else "space"
+        return f"`{printable(self.text.strip())}`"
+
 
 @dataclass(frozen=True)
 class ScoredLine:
@@ -43,6 +54,7 @@ class ScoredLine:
     end: int
     weakest: Choice  # the token where the line most likely goes wrong
     alternatives: tuple[Choice, ...]
+    thresholds: Thresholds  # of the detector that scored it
 
 
 @dataclass(frozen=True)

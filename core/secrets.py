@@ -1,9 +1,12 @@
 """The files that the model must never read."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
+
+from caveat.core.errors import CaveatError, first_line
 
 SECRET_FILES = (
     ".env",
@@ -47,5 +50,9 @@ def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
 
 
 def is_excluded(path: str, globs: Sequence[str]) -> bool:
-    """Globs are read as in .gitignore, whatever the letter case."""
-    return _spec(tuple(globs)).match_file(path.replace("\\", "/").lower())
+    """Whether it is a secret file or matches the globs, read as in .gitignore but in any letter case."""
+    try:
+        spec = _spec((*SECRET_FILES, *globs))
+    except (ValueError, re.error) as error:
+        raise CaveatError(f"a glob is not valid: {first_line(error)}") from error
+    return spec.match_file(path.replace("\\", "/").lower())

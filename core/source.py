@@ -104,3 +104,8 @@ def line_end(text: str, offset: int) -> int:
 
 def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def printable(text: str) -> str:
+    """The text with escapes in place of characters that a terminal or a page would act on."""
+    return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)

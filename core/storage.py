@@ -37,3 +37,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def first_time(event: str) -> bool:
+    """True once for each event, across runs; always, where that cannot be recorded."""
+    try:
+        (home() / "told").mkdir(parents=True, exist_ok=True)
+        (home() / "told" / event).touch(exist_ok=False)
+    except OSError:
+        return not (home() / "told" / event).exists()
+    return True

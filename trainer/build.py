@@ -38,17 +38,22 @@ def _writings(passage: Passage, model: Model) -> list[Writing]:
 
 
 def _generate(
-    passages: Sequence[Passage], model: Model, folder: Path, progress: Progress, out_of_time: Callable[[], bool]
+    passages: Sequence[Passage],
+    model: Model,
+    folder: Path,
+    progress: Progress,
+    out_of_time: Callable[[], bool],
 ) -> None:
     missing = [passage for passage in passages if load_traces(trace_path(folder, model, passage.id)) is None]
     total = sum(len(passage.cuts) for passage in passages)
     done = total - sum(len(passage.cuts) for passage in missing)
+    needed = {passage.split: passage for passage in reversed(passages)}.values()
     under_way: dict[str, list[Writing]] = {}
 
     def bundles() -> Iterator[Bundle]:
         for passage in missing:
-            if out_of_time():
-                return
+            if out_of_time() and passage not in needed:
+                continue
             writings = under_way[passage.id] = _writings(passage, model)
             yield Bundle(passage.id, [w.generation.prompt.ids for w in writings], [w.read for w in writings])
 
@@ -70,14 +75,21 @@ def _row(passage: Passage, model: Model, folder: Path) -> Row | None:
 
 
 def build_dataset(
-    passages: Sequence[Passage], source: str, model: Model, folder: Path, progress: Progress, seconds: float | None
+    passages: Sequence[Passage],
+    source: str,
+    model: Model,
+    folder: Path,
+    progress: Progress,
+    seconds: float | None,
 ) -> Manifest:
-    """After `seconds` no further passage is begun, and the data set holds those that were."""
+    """After `seconds` no further passage is begun, but for the first of each split."""
     deadline = None if seconds is None else time.monotonic() + seconds
     with _alone_in(folder):
         if not any(split_path(folder, split).exists() for split in SPLITS):
             write_manifest(folder, Manifest(source))
-        _generate(passages, model, folder, progress, lambda: deadline is not None and time.monotonic() > deadline)
+        _generate(
+            passages, model, folder, progress, lambda: deadline is not None and time.monotonic() > deadline
+        )
 
         write_manifest(folder, Manifest(source))  # While the splits are replaced, they are not one data set.
         splits, done = {}, 0

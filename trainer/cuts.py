@@ -58,8 +58,12 @@ def _columns(line: Line, chance: random.Random) -> list[int]:
     first, last = len(indentation(line.code)), len(line.code.rstrip())
     columns = [first] if chance.random() < 0.7 else []
     if last - first > 3 and chance.random() < 0.7:
-        between = [match.end() for match in re.finditer(r"[ .(\[,=]+", line.code[: last - 1]) if match.end() > first]
-        columns.append(chance.choice(between if between and chance.random() < 0.6 else range(first + 1, last)))
+        between = [
+            match.end() for match in re.finditer(r"[ .(\[,=]+", line.code[: last - 1]) if match.end() > first
+        ]
+        columns.append(
+            chance.choice(between if between and chance.random() < 0.6 else range(first + 1, last))
+        )
     return [*columns, last] if chance.random() < 0.05 and last == len(line.text) else columns
 
 
@@ -86,7 +90,9 @@ def _cuts(lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, lan
                 cuts.append(Cut(offset + shift, 1, *closers))
                 continue
             max_lines = _BLOCK_LINES if chance.random() < _BLOCK_SHARE else 1
-            following = [line for line in lines[row : row + 60] if line.code[max(offset - line.start, 0) :].strip()]
+            following = [
+                line for line in lines[row : row + 60] if line.code[max(offset - line.start, 0) :].strip()
+            ]
             if following:
                 last = following[: max_lines + _REFERENCE_LINES][-1]
                 cuts.append(Cut(offset + shift, max_lines, "", text[offset : last.end]))

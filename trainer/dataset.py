@@ -12,6 +12,7 @@ from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.window import LAYOUT, Window
 from caveat.core.storage import write_atomically
 from caveat.core.syntax.languages import named
+from caveat.trainer.folder import SPLITS
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -97,12 +98,16 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
         if fields["format"] > FORMAT:
-            raise CaveatError(f"the data set {folder} has format {fields['format']}, which needs a newer Caveat")
+            raise CaveatError(
+                f"the data set {folder} has format {fields['format']}, which needs a newer Caveat"
+            )
         manifest = _converter.structure(fields, Manifest)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CaveatError(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
     if manifest.model is None:
-        raise CaveatError(f"the data set {folder} is unfinished: run the same `caveat dataset` again to resume")
+        raise CaveatError(
+            f"the data set {folder} is unfinished: run the same `caveat dataset` again to resume"
+        )
     return manifest
 
 
@@ -133,3 +138,15 @@ def _row(line: str, place: str) -> Row:
     if not (row.id.isascii() and row.id.isalnum()):  # It names a file of the cache.
         raise CaveatError(f"{place} has an id that is not made of letters and digits")
     return row
+
+
+def check_labels(dataset: Path) -> None:
+    """Refuse a data set that no detector can be fitted on or measured with."""
+    manifest = read_manifest(dataset)
+    for split in SPLITS:
+        counts = manifest.splits.get(split)
+        if counts is None or not 0 < counts.hallucinated < counts.lines:
+            found = f"{counts.hallucinated} wrong lines of {counts.lines}" if counts else "no lines"
+            raise CaveatError(
+                f"the {split} split has {found}, and needs both kinds: give more code or more time"
+            )

@@ -46,14 +46,18 @@ class _Batch:
 def _batches(detector: Detector, examples: Sequence[Example], size: int) -> list[_Batch]:
     """Completions of like length go together, so that little is padding."""
     chance = random.Random(0)
-    order = sorted(range(len(examples)), key=lambda i: len(examples[i].token_targets) * chance.uniform(1, 1.5))
+    order = sorted(
+        range(len(examples)), key=lambda i: len(examples[i].token_targets) * chance.uniform(1, 1.5)
+    )
     batches = []
     for start in range(0, len(order), size):
         places = order[start : start + size]
         chosen = [examples[place] for place in places]
         lines = pad_sequence([one.line_targets for one in chosen], batch_first=True, padding_value=UNKNOWN)
         tokens = pad_sequence([one.token_targets for one in chosen], batch_first=True, padding_value=UNKNOWN)
-        batches.append(_Batch(places, batched([detector.inputs(one.reading) for one in chosen]), lines, tokens))
+        batches.append(
+            _Batch(places, batched([detector.inputs(one.reading) for one in chosen]), lines, tokens)
+        )
     return batches
 
 
@@ -99,7 +103,10 @@ def _epochs(
 ) -> Iterator[None]:
     """Train one member, pausing after each epoch. It ends with the weights that validated best."""
     groups = [
-        {"params": [parameter], "weight_decay": recipe.state_decay if "states" in name else recipe.weight_decay}
+        {
+            "params": [parameter],
+            "weight_decay": recipe.state_decay if "states" in name else recipe.weight_decay,
+        }
         for name, parameter in member.named_parameters()
     ]
     optimiser = torch.optim.AdamW(groups, recipe.learning_rate, fused=True)
@@ -156,7 +163,11 @@ def _calibration(scores: torch.Tensor, targets: torch.Tensor, prior: Calibration
 
 
 def fit(
-    start: Detector, train: Sequence[Example], validation: Sequence[Example], recipe: Recipe, progress: Progress
+    start: Detector,
+    train: Sequence[Example],
+    validation: Sequence[Example],
+    recipe: Recipe,
+    progress: Progress,
 ) -> Detector:
     detector = copy.deepcopy(start)
     torch.manual_seed(0)
@@ -165,6 +176,8 @@ def fit(
         for epoch, _ in enumerate(_epochs(member, batches, held_out, recipe, number), 1):
             progress("Fitting", number * recipe.epochs + epoch, len(detector.members) * recipe.epochs)
     targets = torch.cat([example.line_targets for example in validation])
-    calibration = _calibration(scores(detector, validation), targets[targets != UNKNOWN], start.card.calibration)
+    calibration = _calibration(
+        scores(detector, validation), targets[targets != UNKNOWN], start.card.calibration
+    )
     detector.card = replace(detector.card, calibration=calibration)
     return detector

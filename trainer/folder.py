@@ -3,13 +3,14 @@
 import hashlib
 import os
 from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from caveat.core.errors import CaveatError
-from caveat.core.secrets import SECRET_FILES, is_excluded
+from caveat.core.secrets import is_excluded
 from caveat.core.syntax.languages import of_file
 
 SPLITS = ("train", "validation", "test")
@@ -33,13 +34,15 @@ def shuffled(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
 
 
-def _source_names(folder: Path) -> list[str]:
+def _source_names(folder: Path, exclude: Sequence[str]) -> list[str]:
     names = []
     rules: dict[Path, GitIgnoreSpec] = {}
 
     def wanted(path: Path, slash: str) -> bool:
         above = (parent for parent in path.parents if parent in rules)
-        ignored = any(rules[parent].match_file(path.relative_to(parent).as_posix() + slash) for parent in above)
+        ignored = any(
+            rules[parent].match_file(path.relative_to(parent).as_posix() + slash) for parent in above
+        )
         return not (ignored or path.name.startswith(".") or path.name in _NOT_THE_USERS or path.is_symlink())
 
     for top, folders, files in os.walk(folder):
@@ -50,15 +53,15 @@ def _source_names(folder: Path) -> list[str]:
         folders[:] = [name for name in folders if wanted(here / name, "/")]
         for path in (here / name for name in files):
             name = path.relative_to(folder).as_posix()
-            code = of_file(path).grammar and not is_excluded(name, SECRET_FILES)
+            code = of_file(path).grammar and not is_excluded(str(path.absolute()), exclude)
             if code and wanted(path, "") and path.is_file():
                 names.append(name)
     return names
 
 
-def source_files(folder: Path) -> list[SourceFile]:
-    """The files in a tree-sitter language, but for hidden, ignored, vendored and secret ones."""
-    names = shuffled(_source_names(folder))
+def source_files(folder: Path, exclude: Sequence[str] = ()) -> list[SourceFile]:
+    """The files in a tree-sitter language, but for hidden, ignored, vendored, secret and excluded ones."""
+    names = shuffled(_source_names(folder, exclude))
     if not names:
         raise CaveatError(f"{folder} holds no Python, Java, JavaScript, TypeScript, Go, Rust, C or C++ file")
     packages = Counter(name.partition("/")[0] for name in names if "/" in name)

@@ -34,7 +34,11 @@ def labelled(cut: Cut, writing: Writing) -> Sample:
             if not line.code.strip() or index not in wrong:
                 continue
             in_step = len(lines) < len(wanted) and not any(earlier.hallucinated for earlier in lines)
-            exact = in_step and all(earlier.exact for earlier in lines) and line.code.rstrip() == wanted[len(lines)]
+            exact = (
+                in_step
+                and all(earlier.exact for earlier in lines)
+                and line.code.rstrip() == wanted[len(lines)]
+            )
             # A line can also be wrong for what the model left out at the end of the cursor's line.
             hallucinated = wrong[index] or (not lines and wrong.get(0, False))
             wrong_at = _first_difference(line.code, wanted[len(lines)]) if in_step and hallucinated else None
@@ -42,5 +46,12 @@ def labelled(cut: Cut, writing: Writing) -> Sample:
             lines.append(LabelledLine(index, line.text, hallucinated, exact, wrong_at, index == broken))
     tokens = tuple(step.id for step in generation.steps)
     return Sample(
-        cut.offset, window.after, cut.max_lines, cut.reference, generation.text, generation.ended, tokens, tuple(lines)
+        cut.offset,
+        window.after,
+        cut.max_lines,
+        cut.reference,
+        generation.text,
+        generation.ended,
+        tokens,
+        tuple(lines),
     )

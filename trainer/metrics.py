@@ -38,7 +38,9 @@ def lines_of(examples: Sequence[Example]) -> Lines:
     for example in examples:
         reading, first, comment = example.reading, True, 0.0
         entropies = reading.tokens.pick(("entropy",)).split([len(span.steps) for span in reading.spans])
-        for span, label, entropy, text in zip(reading.spans, example.labels, entropies, reading.lines.values, strict=True):
+        for span, label, entropy, text in zip(
+            reading.spans, example.labels, entropies, reading.lines.values, strict=True
+        ):
             if label is None:
                 comment = max(comment, 1 - span.probability)
                 continue
@@ -55,7 +57,9 @@ def risks(detector: Detector, examples: Sequence[Example]) -> np.ndarray:
 
 
 def baselines(train: Lines, test: Lines) -> dict[str, np.ndarray]:
-    text_only = HistGradientBoostingClassifier(learning_rate=0.06, max_iter=300, early_stopping=False, max_leaf_nodes=15)
+    text_only = HistGradientBoostingClassifier(
+        learning_rate=0.06, max_iter=300, early_stopping=False, max_leaf_nodes=15
+    )
     return {
         "random": np.full(len(test.wrong), train.wrong.mean()),
         "text-only": text_only.fit(train.text, train.wrong).predict_proba(test.text)[:, 1],

@@ -1,6 +1,6 @@
 """Decide what a run will generate, and refuse what cannot work, before any model loads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from caveat.core.errors import CaveatError
@@ -12,7 +12,7 @@ DEFAULT_LIMIT = 5000
 FEWEST_COMPLETIONS = 100
 
 
-def plan(source: Path, limit: int, skipped: Callable[[str], None]) -> list[Passage]:
+def plan(source: Path, limit: int, exclude: Sequence[str], skipped: Callable[[str], None]) -> list[Passage]:
     """Whole passages, until they hold `limit` cut points and each split has one."""
     if not source.exists():
         raise CaveatError(f"{source} does not exist")
@@ -22,7 +22,7 @@ def plan(source: Path, limit: int, skipped: Callable[[str], None]) -> list[Passa
         raise CaveatError(f"{source} is a data set already")
     chosen: dict[str, Passage] = {}
     cuts, lacking = 0, set(SPLITS)
-    for passage in passages(source_files(source), skipped):
+    for passage in passages(source_files(source, exclude), skipped):
         if cuts >= limit and not lacking:
             break
         if passage.id not in chosen and (cuts < limit or passage.split in lacking):

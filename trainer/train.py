@@ -16,7 +16,7 @@ from caveat.core.progress import Progress
 from caveat.core.storage import home
 from caveat.trainer.build import build_dataset
 from caveat.trainer.cuts import passages
-from caveat.trainer.dataset import read_manifest
+from caveat.trainer.dataset import check_labels, read_manifest
 from caveat.trainer.examples import Example, examples
 from caveat.trainer.fit import REFINING, Recipe, fit, untrained
 from caveat.trainer.folder import SPLITS, SourceFile, shuffled
@@ -31,7 +31,7 @@ class Outcome:
     name: str
     role: str
     active: bool
-    reason: str
+    summary: str
     metrics: dict[str, Any]
     previous: dict[str, Any]  # the name of the detector that was in use, and its metrics on the same lines
 
@@ -42,22 +42,15 @@ def workspace_for(source: Path, model: Model) -> Path:
     return home() / "datasets" / key
 
 
-def check_labels(dataset: Path) -> None:
-    manifest = read_manifest(dataset)
-    for split in SPLITS:
-        counts = manifest.splits.get(split)
-        if counts is None or not 0 < counts.hallucinated < counts.lines:
-            found = f"{counts.hallucinated} wrong lines of {counts.lines}" if counts else "no lines"
-            raise CaveatError(f"the {split} split has {found}, and needs both kinds: give more code or more time")
-
-
 def fitted(
     data: dict[str, list[Example]], start: Detector, recipe: Recipe, dataset: Path, progress: Progress
 ) -> Detector:
     """A new detector whose card says what it was fitted on, and how it does on the test split."""
     detector = fit(start, data["train"], data["validation"], recipe, progress)
     test, manifest = lines_of(data["test"]), read_manifest(dataset)
-    others = {name: ranking(test.wrong, score) for name, score in baselines(lines_of(data["train"]), test).items()}
+    others = {
+        name: ranking(test.wrong, score) for name, score in baselines(lines_of(data["train"]), test).items()
+    }
     detector.card = replace(
         detector.card,
         metrics=measure(detector, data["test"], test) | {"baselines": others},
@@ -100,7 +93,10 @@ def train(
     if estimator is None:
         start, recipe = current, REFINING
     else:
-        start, recipe = untrained(data["train"], estimator, model.identity, model.probed_layers, Recipe()), Recipe()
+        start, recipe = (
+            untrained(data["train"], estimator, model.identity, model.probed_layers, Recipe()),
+            Recipe(),
+        )
     detector = fitted(data, start, recipe, dataset, progress)
     detector.card = replace(detector.card, model=model.identity)
     folder = store.new_folder(source)
@@ -108,10 +104,16 @@ def train(
 
     metrics, previous = detector.card.metrics, measure(current, data["test"], lines_of(data["test"]))
     if metrics["brier_skill"] <= previous["brier_skill"]:
-        active, reason = False, f"it does not beat {current.name} on the held-out lines"
+        objection = "does not beat it on the held-out lines"
     elif not _holds_on_ordinary_code(detector, current, model, progress):
-        active, reason = False, f"it is worse than {current.name} on ordinary code"
+        objection = "is worse on ordinary code"
     else:
-        active, reason = True, f"it beats {current.name} on the held-out lines"
+        objection = None
         store.activate(folder, model.identity)
-    return Outcome(folder.name, detector.card.role, active, reason, metrics, {"name": current.name, "metrics": previous})
+    if objection:
+        summary = f"{current.name} stays in use: {folder.name} {objection}. To switch anyway:"
+    else:
+        summary = f"{folder.name} beats {current.name} and is now in use. To go back:"
+    summary += f" caveat detectors use {folder.name if objection else current.name}"
+    earlier = {"name": current.name, "metrics": previous}
+    return Outcome(folder.name, detector.card.role, not objection, summary, metrics, earlier)

@@ -49,6 +49,9 @@ class Thresholds:
     strict: float = 0.3
     gate: float = 0.7
 
+    def flags(self, risk: float, sensitivity: str) -> bool:
+        return bool(risk >= getattr(self, sensitivity))
+
 
 @dataclass(frozen=True)
 class Card:
@@ -85,7 +88,9 @@ def read_card(folder: Path) -> Card:
         with (folder / WEIGHTS).open("rb") as weights:
             digest = hashlib.file_digest(weights, "sha256").hexdigest()
     except OSError as error:
-        raise damaged(folder, f"cannot read {Path(error.filename or CARD).name} ({error.strerror})") from error
+        raise damaged(
+            folder, f"cannot read {Path(error.filename or CARD).name} ({error.strerror})"
+        ) from error
     except KeyError as error:
         raise damaged(folder, f"{CARD} lacks {error}") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -95,5 +100,7 @@ def read_card(folder: Path) -> Card:
     if not all(0 <= threshold <= 1 for threshold in asdict(card.thresholds).values()):
         raise damaged(folder, "a threshold is not between 0 and 1")
     if card.layout != LAYOUT:
-        raise CaveatError(f"the detector {folder} was fitted on the prompt layout {card.layout}, not {LAYOUT}")
+        raise CaveatError(
+            f"the detector {folder} was fitted on the prompt layout {card.layout}, not {LAYOUT}"
+        )
     return card

@@ -24,7 +24,9 @@ def batched(inputs: Sequence[Inputs]) -> Inputs:
     def padded(name: str, fill: float = 0) -> torch.Tensor:
         return pad_sequence([getattr(one, name) for one in inputs], batch_first=True, padding_value=fill)
 
-    return Inputs(padded("tokens"), padded("states").float(), padded("log_odds"), padded("line_of", -1), padded("lines"))
+    return Inputs(
+        padded("tokens"), padded("states").float(), padded("log_odds"), padded("line_of", -1), padded("lines")
+    )
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,9 @@ class Mlp(nn.Module):
             # A line's last token has not been read back when the line is scored.
             same_line = (x.line_of[:, 1:] == x.line_of[:, :-1])[..., None]
             read_back = F.pad(x.states[:, 1:] * same_line, (0, 0, 0, 1))
-            hidden = hidden + F.dropout(self.states(torch.cat([x.states, read_back], dim=2)), 0.3, self.training)
+            hidden = hidden + F.dropout(
+                self.states(torch.cat([x.states, read_back], dim=2)), 0.3, self.training
+            )
         hidden = self.encode(hidden)
         tokens = x.log_odds + self.token(hidden)[..., 0]
         members = _membership(x)

@@ -67,7 +67,9 @@ def _choices() -> dict[str, dict[str, str]]:
         stored = json.loads(path.read_bytes())
         if stored["format"] > _CHOICES_FORMAT:
             raise CaveatError(f"{path} has format {stored['format']}, which needs a newer Caveat")
-        return {role: {key: str(name) for key, name in names.items()} for role, names in stored["active"].items()}
+        return {
+            role: {key: str(name) for key, name in names.items()} for role, names in stored["active"].items()
+        }
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -80,7 +82,9 @@ def active(model: ModelIdentity) -> Path:
         try:
             return find(chosen)
         except CaveatError as error:
-            raise CaveatError(f"the active detector {chosen} is gone: pick another with `caveat detectors use`") from error
+            raise CaveatError(
+                f"the active detector {chosen} is gone: pick another with `caveat detectors use`"
+            ) from error
     for entry in _entries_in(SHIPPED):
         if entry.card and entry.card.model and entry.card.suits(model):
             return entry.folder
@@ -102,7 +106,9 @@ def activate(folder: Path, model: ModelIdentity) -> None:
             choices = _choices()
             stored = folder.parent in (SHIPPED, _trained())
             choices.setdefault(role, {})[model.fingerprint] = folder.name if stored else str(folder)
-            write_atomically(_choices_path(), json.dumps({"format": _CHOICES_FORMAT, "active": choices}).encode())
+            write_atomically(
+                _choices_path(), json.dumps({"format": _CHOICES_FORMAT, "active": choices}).encode()
+            )
     except OSError as error:
         raise CaveatError(f"cannot write {_choices_path()}: {error.strerror}") from error
 

@@ -8,14 +8,14 @@ def align(left: Sequence[Iterable[Hashable]], right: Sequence[Iterable[Hashable]
     """The index pairs of a longest common subsequence, each as early as it can be.
 
     An item is a set of keys, and two items match when they share one. That relation is not transitive,
-    which rules out the diff libraries. This is the bit-parallel table of Allison and Dix: one integer a row.
+    which rules out the diff libraries. The table is bit-parallel: one integer a row.
     """
     size = len(right)
     columns: dict[Hashable, int] = defaultdict(int)
     for index, keys in enumerate(right):
         for key in keys:
             columns[key] |= 1 << (size - 1 - index)
-    # Rows are built from the end, so that the walk goes forwards. A clear bit marks a column that adds a pair.
+    # Rows are built from the end, so that the walk goes forwards. A clear bit is a column that adds a pair.
     full = row = (1 << size) - 1
     rows = []
     for keys in reversed(left):

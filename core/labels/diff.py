@@ -21,7 +21,10 @@ class Label:
 
 def _as_written(line: NormalLine) -> list[Hashable]:
     # The parser can split the same text differently next to a syntax error.
-    return [("tokens", line.depth, tuple(token.text for token in line.tokens)), (line.depth, line.text.strip())]
+    return [
+        ("tokens", line.depth, tuple(token.text for token in line.tokens)),
+        (line.depth, line.text.strip()),
+    ]
 
 
 def _diff(

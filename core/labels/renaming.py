@@ -27,7 +27,9 @@ class _Side:
     def local(self, token: Token) -> Local | None:
         if token.scope is None:
             return None
-        return next(((s, token.text) for s in (token.scope, TOP_LEVEL) if (s, token.text) in self.bound), None)
+        return next(
+            ((s, token.text) for s in (token.scope, TOP_LEVEL) if (s, token.text) in self.bound), None
+        )
 
     def key(self, line: NormalLine, blank: bool) -> Hashable:
         """The line with numbers for paired names. Other local names stay, or with `blank` are all alike."""

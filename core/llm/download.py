@@ -85,6 +85,11 @@ def identify(name: str, folder: Path) -> ModelIdentity:
     return ModelIdentity(name, folder.name, fingerprint(folder))
 
 
+def local_identity(name: str) -> ModelIdentity | None:
+    folder = local_folder(name)
+    return identify(name, folder) if folder else None
+
+
 def fetch(name: str, progress: Progress = silent) -> Path:
     """The model's folder, downloaded if need be. An exception from `progress` stops the download."""
     if folder := local_folder(name):
@@ -117,9 +122,13 @@ def _listing(name: str) -> dict[str, int]:
         ) from error
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
     weights = sorted(file for file in sizes if file.startswith("model") and file.endswith(".safetensors"))
-    weights = ["model.safetensors"] if "model.safetensors" in weights else [w for w in weights if "/" not in w]
+    weights = (
+        ["model.safetensors"] if "model.safetensors" in weights else [w for w in weights if "/" not in w]
+    )
     if not weights or "config.json" not in sizes:
-        raise CaveatError(f"{name} is no transformers model with safetensors weights; pickles are never loaded")
+        raise CaveatError(
+            f"{name} is no transformers model with safetensors weights; pickles are never loaded"
+        )
     # The configuration comes last, so that a snapshot which has it has everything.
     return {file: sizes[file] for file in [*sorted(_SMALL_FILES & sizes.keys()), *weights, "config.json"]}
 
@@ -154,6 +163,8 @@ def _download(name: str, sizes: dict[str, int], progress: Progress) -> None:
         except Exception as error:
             if interruption:
                 raise interruption[0] from None
-            raise CaveatError(f"the download of {name} was cut short ({first_line(error)}); try again") from error
+            raise CaveatError(
+                f"the download of {name} was cut short ({first_line(error)}); try again"
+            ) from error
         done += size
     progress(stage, total, total)

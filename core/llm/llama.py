@@ -123,7 +123,9 @@ class LlamaNetwork:
             low, high = turning.chunk(2, dim=-1)
             turned = turning * cos + torch.cat([-high, low], dim=-1) * sin
             parts = zip(batch, turned.split(counts, 1), values.split(counts, 1), masks, strict=True)
-            x = x + block.out(torch.cat([self._attend(tokens.cache, index, *part) for tokens, *part in parts]))
+            x = x + block.out(
+                torch.cat([self._attend(tokens.cache, index, *part) for tokens, *part in parts])
+            )
             gate, up = block.gate_up(block.mlp_norm(x)).chunk(2, dim=-1)
             x = x + block.down(F.silu(gate) * up)
             if index + 1 in layers:

@@ -39,7 +39,9 @@ def pick_dtype(device: torch.device) -> torch.dtype:
 def load_vocabulary(folder: Path) -> Vocabulary:
     import transformers
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        folder, local_files_only=True, trust_remote_code=False
+    )
     return Vocabulary(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids)
 
 

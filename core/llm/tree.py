@@ -66,7 +66,9 @@ class _Tree:
 
 def _answer_readers(network: LlamaNetwork, trees: Sequence[_Tree]) -> None:
     """Give every reader its predictions, until each has stopped or waits for a token that is unread."""
-    while ready := [(tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)]:
+    while ready := [
+        (tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)
+    ]:
         logits = network.logits(torch.stack([tree.read[slot][0] for tree, _, slot in ready]))
         for (tree, row, slot), own in zip(ready, logits, strict=True):
             chosen = tree.bundle.readers[row](Prediction(own, tree.read[slot][1]))
@@ -76,7 +78,9 @@ def _answer_readers(network: LlamaNetwork, trees: Sequence[_Tree]) -> None:
                 tree.grow(row, chosen)
 
 
-def decode_together(network: LlamaNetwork, bundles: Iterable[Bundle], layers: Sequence[int]) -> Iterator[Bundle]:
+def decode_together(
+    network: LlamaNetwork, bundles: Iterable[Bundle], layers: Sequence[int]
+) -> Iterator[Bundle]:
     """Yields each bundle as its last reader stops, and takes up the next while there is room in the batch."""
     waiting = iter(bundles)
     trees: list[_Tree] = []

@@ -60,7 +60,9 @@ class Vocabulary:
                 self.pieces[id] = name.replace("▁", " ").encode()
         self._sorted = sorted((piece, id) for id, piece in enumerate(self.pieces) if piece)
         self._by_piece = dict(self._sorted)
-        self.line_enders = torch.tensor([id for _, id in self._sorted if self.ends_line(id)], dtype=torch.long)
+        self.line_enders = torch.tensor(
+            [id for _, id in self._sorted if self.ends_line(id)], dtype=torch.long
+        )
 
     def encode(self, text: str) -> list[int]:
         """Never a special id, whatever the text spells."""
@@ -82,7 +84,9 @@ class Vocabulary:
             return ids
         ids = []
         while text:
-            size = next((size for size in range(min(len(text), 32), 0, -1) if text[:size] in self._by_piece), 0)
+            size = next(
+                (size for size in range(min(len(text), 32), 0, -1) if text[:size] in self._by_piece), 0
+            )
             ids += [self._by_piece[text[:size]]] if size else []
             text = text[size or 1 :]
         return ids

@@ -115,7 +115,9 @@ def _enclosing(lines: list[Line], anchor: int, language: Language) -> str:
             if lines[index].start > unclosed[-1]:
                 continue
             # `) {` ends a signature that began on an earlier line.
-            while index and any(offset not in unclosed for offset, mark in lines[index].brackets if mark != "{"):
+            while index and any(
+                offset not in unclosed for offset, mark in lines[index].brackets if mark != "{"
+            ):
                 index -= 1
             if index and lines[index].code.strip() == "{":
                 index -= 1

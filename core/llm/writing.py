@@ -12,7 +12,9 @@ _TOKENS_A_LINE = 80
 
 
 class Writing:
-    def __init__(self, window: Window, prompt: Prompt, vocabulary: Vocabulary, max_lines: int, room: int) -> None:
+    def __init__(
+        self, window: Window, prompt: Prompt, vocabulary: Vocabulary, max_lines: int, room: int
+    ) -> None:
         self.window = window
         self.generation = Generation(prompt, vocabulary)
         self.fitter = Fitter(window.before, window.after, window.language, max_lines)

@@ -92,7 +92,9 @@ def leaves(tree: Tree) -> Iterator[Leaf]:
             if node.end_byte > node.start_byte:
                 variable = kind == "identifier" and place.variable and not (place.member and place.binds)
                 binds = variable and place.binds
-                yield Leaf(node.start_byte, node.end_byte, place.scope, variable, binds, binds and place.parameter)
+                yield Leaf(
+                    node.start_byte, node.end_byte, place.scope, variable, binds, binds and place.parameter
+                )
             continue
         scope, functions, member = place.scope, place.functions, place.member
         if kind in FUNCTIONS:
@@ -105,4 +107,6 @@ def leaves(tree: Tree) -> Iterator[Leaf]:
             at = kind, node.field_name_for_child(index)
             binds = at in _BINDINGS or (place.binds and at in _PATTERNS)
             parameter = (at in _PARAMETERS and functions == 1) or (place.parameter and at in _PATTERNS)
-            stack.append((child, _Place(scope, functions, member, binds, parameter, at not in _NOT_VARIABLES)))
+            stack.append(
+                (child, _Place(scope, functions, member, binds, parameter, at not in _NOT_VARIABLES))
+            )

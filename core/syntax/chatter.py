@@ -7,7 +7,9 @@ from caveat.core.syntax.scan import Line, state_at_end
 from caveat.core.syntax.validity import first_error
 
 _SENTENCE = re.compile(r"\s*(?:[A-Z][a-z']*[,!]?|I'm)(?: [\w'`]+[,.!]?){2}")
-_PHRASE = re.compile(r"\s*(?:(?:Sure|Certainly|Of course)[,!.]|Here(?: is| are|'s) |This (?:code|function) \w)")
+_PHRASE = re.compile(
+    r"\s*(?:(?:Sure|Certainly|Of course)[,!.]|Here(?: is| are|'s) |This (?:code|function) \w)"
+)
 
 
 def fence_at(text: str, line: Line, language: Language) -> int | None:

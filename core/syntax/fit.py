@@ -93,7 +93,7 @@ class Fitter:
             self.done |= bool(self._right.strip()) and not self._right_closes()
             return
         leaves = self._leaves_construct(text, line)
-        closes = bool(closings) and line.code.lstrip()[:1] in ")]}" or bool(_END_WORD.match(line.code))
+        closes = (bool(closings) and line.code.lstrip()[:1] in ")]}") or bool(_END_WORD.match(line.code))
         if (leaves and not closes) or self._repeats_below(line) or is_talk(text, line, self._language):
             self.done = True
             return
@@ -113,7 +113,9 @@ class Fitter:
                 code = indentation(text) + code[body:]
         if not self._met_right and not line.quoted and not self._language.prose:
             text = text.rstrip()
-        self.lines.append(FittedLine(text, code[: len(text)], start - len(self._before), end - len(self._before)))
+        self.lines.append(
+            FittedLine(text, code[: len(text)], start - len(self._before), end - len(self._before))
+        )
 
     def _closings(self, text: str, line: Line) -> dict[int, int | None]:
         """Where the line closes something that the completion did not open, and where that was opened."""
@@ -125,7 +127,9 @@ class Fitter:
             track(brackets, text, piece)
             if piece.end <= max(cursor, line.start):
                 continue
-            if piece.kind == "close" and (innermost is None or (innermost < cursor and len(brackets) < depth)):
+            if piece.kind == "close" and (
+                innermost is None or (innermost < cursor and len(brackets) < depth)
+            ):
                 found[piece.start] = innermost
             elif piece.kind == "string" and piece.start < cursor and piece.opener and not piece.missing:
                 found[piece.end - len(piece.opener)] = piece.start

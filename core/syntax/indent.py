@@ -36,4 +36,6 @@ def indent_style(lines: Sequence[Line], language: Language) -> IndentStyle:
         return IndentStyle(True, 4)
     steps = Counter(len(below) - len(above) for above, below in pairwise(["", *indents]))
     # A recipe line of a makefile needs its tab whatever the other lines have.
-    return IndentStyle(None if language.name == "makefile" else False, max((4, 2, 3, 8), key=steps.__getitem__))
+    return IndentStyle(
+        None if language.name == "makefile" else False, max((4, 2, 3, 8), key=steps.__getitem__)
+    )

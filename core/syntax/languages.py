@@ -25,7 +25,9 @@ class Language:
 
 
 _CHARACTER = r"'(?:\\[^\n][^'\n]{0,8}|[^\\'\n])'"
-_REGEX = r"(?:(?<=[=(,:!&|?;\[])|(?<=return)|(?<==>)|^)[ \t]*/(?![*/>])(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\[\n])+/"
+_REGEX = (
+    r"(?:(?<=[=(,:!&|?;\[])|(?<=return)|(?<==>)|^)[ \t]*/(?![*/>])(?:\\.|\[(?:\\.|[^\]\\\n])*\]|[^/\\\[\n])+/"
+)
 _BRACES = Language("", line_comment="//", block_comment=("/*", "*/"), literals=_CHARACTER)
 _SCRIPT = replace(
     _BRACES,

@@ -51,7 +51,12 @@ def _string_mask(text: str, language: Language) -> str:
             opening = len(piece.opener)
             size = piece.end - piece.start
             closing = opening if size >= 2 * opening and text.endswith(piece.opener, 0, piece.end) else 0
-            parts += [" " * (piece.start - position), "q" * opening, "s" * (size - opening - closing), "q" * closing]
+            parts += [
+                " " * (piece.start - position),
+                "q" * opening,
+                "s" * (size - opening - closing),
+                "q" * closing,
+            ]
             position = piece.end
     return "".join(parts).ljust(len(text))
 

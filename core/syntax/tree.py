@@ -61,6 +61,10 @@ def ends_a_definition(text: str, row: int, language: Language) -> bool:
         if node.type != "block" or not language.offside:
             outermost = node
         node = node.parent
-    while outermost is not None and outermost.type in ("decorated_definition", "export_statement", "template_declaration"):
+    while outermost is not None and outermost.type in (
+        "decorated_definition",
+        "export_statement",
+        "template_declaration",
+    ):
         outermost = outermost.named_children[-1]
     return outermost is not None and outermost.type in _DEFINITIONS

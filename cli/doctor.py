@@ -1,0 +1,129 @@
+"""Say what is installed, loaded, missing and slow. Downloads nothing."""
+
+import argparse
+import platform
+import time
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from caveat.cli import options
+from caveat.cli.terminal import progress_bar, show, show_json, show_table
+from caveat.core.errors import CaveatError, first_line
+from caveat.core.llm.download import local_folder
+from caveat.core.llm.window import Window
+from caveat.core.source import printable
+from caveat.core.storage import home
+from caveat.core.syntax import languages
+
+if TYPE_CHECKING:
+    from caveat.core.llm.model import Model
+
+_PACKAGES = ("caveat", "torch", "transformers", "pygls", "tree-sitter", "scikit-learn")
+_GRAMMARS = ("python", "java", "javascript", "typescript", "go", "rust", "c", "cpp")
+_TIMED_TOKENS = 16
+_SLOW_TOKENS_A_SECOND = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_model(parser)
+
+
+def _installed(problems: list[str]) -> dict[str, Any]:
+    versions, grammars = {"python": platform.python_version()}, []
+    for package in _PACKAGES:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            problems.append(f"{package} is not installed: install Caveat again")
+    for name in _GRAMMARS:
+        try:
+            languages.grammar(languages.named(name))
+            grammars.append(name)
+        except (ImportError, ValueError) as error:
+            problems.append(f"the grammar for {name} does not load: {first_line(error)}")
+    return {"versions": versions, "grammars": grammars}
+
+
+def _speed(model: "Model") -> dict[str, float]:
+    text = Path(__file__).read_text(encoding="utf-8")[:1000]
+    ids = model.prompt(Window(text, "", languages.named("python"))).ids
+    times = [time.perf_counter()]
+
+    def reader(prediction: Any) -> int | None:
+        times.append(time.perf_counter())
+        return int(prediction.logits.argmax()) if len(times) < _TIMED_TOKENS + 2 else None
+
+    model.decode(ids, reader, ())
+    return {
+        "prefill_tokens_per_second": round(len(ids) / (times[1] - times[0]), 1),
+        "decode_tokens_per_second": round(_TIMED_TOKENS / (times[-1] - times[1]), 1),
+    }
+
+
+def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
+    """Fill in the report until something fails."""
+    import torch
+
+    from caveat.core.completer import detector_for
+    from caveat.core.llm.load import pick_device, pick_dtype
+
+    device = pick_device(arguments.device)
+    report["machine"] |= {
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+        "device": str(device),
+        "number_format": str(pick_dtype(device)).removeprefix("torch."),
+    }
+    folder = local_folder(arguments.model)
+    if folder is None:
+        raise CaveatError(f"{arguments.model} is not on this machine: `caveat complete` downloads it")
+    with progress_bar() as progress:
+        started = time.perf_counter()
+        model = options.model_from(arguments, progress)
+        report["model"] |= {
+            "loaded": True,
+            "path": str(folder),
+            "fills_in_the_middle": model.vocabulary.infill is not None,
+        }
+        report["machine"]["threads"] = torch.get_num_threads()
+        progress("Timing", 0, 0)
+        report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)
+    if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:
+        report["problems"].append("decoding is slow: close busy programs, or choose a smaller model")
+    detector = detector_for(model, arguments.detector)
+    report["detector"] = {"name": detector.name, "reads_hidden_states": bool(detector.card.features.layers)}
+
+
+def run(arguments: argparse.Namespace) -> None:
+    problems: list[str] = []
+    memory = round(psutil.virtual_memory().total / 1e9, 1)
+    report: dict[str, Any] = _installed(problems) | {
+        "home": str(home()),
+        "machine": {"cores": psutil.cpu_count(logical=False), "memory_gb": memory},
+        "model": {"name": arguments.model, "loaded": False},
+        "detector": None,
+        "speed": None,
+        "problems": problems,
+    }
+    try:
+        _examine(arguments, report)
+    except (CaveatError, ImportError) as error:
+        problems.append(str(error))
+    if arguments.json:
+        show_json(report)
+        return
+
+    def words(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{key.replace('_', ' ')}: {words(part)}" for key, part in value.items())
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return ", ".join(value) if isinstance(value, list) else str(value)
+
+    show_table(
+        ["", ""], [[key, words(value)] for key, value in report.items() if value and key != "problems"]
+    )
+    show("")
+    show("\n".join(f"! {printable(problem)}" for problem in problems) or "No problems found.")

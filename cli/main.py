@@ -1,0 +1,56 @@
+"""The `caveat` command: choose the subcommand, and turn errors into one line and an exit status."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from caveat.cli import complete, dataset, detectors, doctor, label, serve, train
+from caveat.cli.terminal import tell
+from caveat.core.errors import CaveatError
+
+_COMMANDS = {
+    "complete": complete,
+    "serve": serve,
+    "label": label,
+    "dataset": dataset,
+    "train": train,
+    "detectors": detectors,
+    "doctor": doctor,
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise CaveatError(f"{message} (see `{self.prog} --help`)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="caveat", description="Local code completion that says which lines to doubt.")
+    parser.add_argument("--version", action="version", version=f"caveat {version('caveat')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print one JSON document")
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = _parser().parse_args(argv)
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except CaveatError as error:
+        tell(str(error))
+        return 2
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return 130
+    except BrokenPipeError:
+        # The reader has all that it wants. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,70 @@
+"""Print results, messages and progress, with users' text kept as text."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console, RenderableType
+from rich.table import Table
+
+from caveat.core.progress import Progress
+from caveat.core.source import printable
+
+
+def show(renderable: RenderableType) -> None:
+    """A string is printed as it is, on one line however long."""
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    width = None if sys.stdout.isatty() else 200
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    console.print(renderable, soft_wrap=not isinstance(renderable, Table))
+
+
+def show_table(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False, show_header=any(header))
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*map(printable, row))
+    show(table)
+
+
+def show_json(document: Any) -> None:
+    print(json.dumps(document, indent=1))
+
+
+def tell(message: str) -> None:
+    print(f"caveat: {printable(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal, and nothing elsewhere."""
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    display = bars.Progress(
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+        speed_estimate_period=300,
+    )
+
+    def report(stage: str, done: float, total: float) -> None:
+        if not display.tasks or display.tasks[0].description != printable(stage):
+            for task in display.task_ids:
+                display.remove_task(task)
+            display.add_task(printable(stage), total=total or None, completed=int(done))
+        display.update(display.task_ids[0], completed=done, total=total or None)
+
+    with display:
+        yield report

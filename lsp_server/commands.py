@@ -1,0 +1,72 @@
+"""Answer `workspace/executeCommand`, and offer the commands as code actions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+
+from caveat.core.errors import CaveatError
+from caveat.lsp_server.completing import ACCEPT
+from caveat.lsp_server.retraining import retrain
+from caveat.lsp_server.server import Server
+
+DISMISS = "caveat.dismiss"
+
+
+def _accept(server: Server, argument: dict[str, Any]) -> None:
+    for document in server.documents.values():
+        document.accept(argument.get("id"))
+        server.publish(document)
+
+
+def _dismiss(server: Server, argument: dict[str, Any]) -> None:
+    uri, line = argument.get("uri"), argument.get("line")
+    if not isinstance(uri, str) or not isinstance(line, int):
+        raise CaveatError(f"{DISMISS} needs {{uri, line}}")
+    if document := server.documents.get(uri):
+        document.marks.remove(line - 1)
+        server.publish(document)
+
+
+def _clear(server: Server, argument: dict[str, Any]) -> None:
+    for document in server.documents.values():
+        if argument.get("uri") in (None, document.uri):
+            document.marks.clear()
+            server.publish(document)
+
+
+_IMMEDIATE: dict[str, Callable[[Server, dict[str, Any]], None]] = {
+    ACCEPT: _accept,
+    DISMISS: _dismiss,
+    "caveat.clear": _clear,
+}
+NAMES = (*_IMMEDIATE, "caveat.retrain")
+
+
+async def execute(ls: Server, params: types.ExecuteCommandParams) -> Any:
+    argument = next(iter(params.arguments or ()), None) or {}
+    if params.command not in NAMES:
+        raise JsonRpcInvalidParams(f"unknown command {params.command}")
+    try:
+        if not isinstance(argument, dict):
+            raise CaveatError(f"{params.command} takes one object")
+        if params.command in _IMMEDIATE:
+            return _IMMEDIATE[params.command](ls, argument)
+        return await retrain(ls, argument)
+    except CaveatError as error:
+        raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from error
+
+
+def code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+    document = ls.documents.get(params.text_document.uri)
+    rows = range(params.range.start.line, params.range.end.line + 1)
+    actions = []
+    for diagnostic in document.published if document else ():
+        if diagnostic.range.start.line in rows:
+            argument = {"uri": params.text_document.uri, "line": diagnostic.range.start.line + 1}
+            command = types.Command("Mark as correct", DISMISS, arguments=[argument])
+            actions.append(
+                types.CodeAction(command.title, types.CodeActionKind.QuickFix, [diagnostic], command=command)
+            )
+    return actions

@@ -1,0 +1,134 @@
+"""The server's state, and what it does when a document or the settings change."""
+
+import asyncio
+import itertools
+import logging
+import traceback
+from collections.abc import Callable, Generator
+from importlib.metadata import version
+from pathlib import PurePosixPath
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
+
+from caveat.core.source import refusal
+from caveat.lsp_server import presenting
+from caveat.lsp_server.document import Document
+from caveat.lsp_server.reporting import Reporter
+from caveat.lsp_server.settings import Settings, updated
+from caveat.lsp_server.worker import Loader, Worker
+
+log = logging.getLogger(__name__)
+
+
+class _Protocol(LanguageServerProtocol):
+    def _register_builtin_features(self) -> None:
+        super()._register_builtin_features()
+        # pygls would keep a second copy of each text, split at characters that are no line ends in LSP.
+        # And cancelling a command would cancel its answer but not its work.
+        for method in (
+            types.TEXT_DOCUMENT_DID_OPEN,
+            types.TEXT_DOCUMENT_DID_CHANGE,
+            types.TEXT_DOCUMENT_DID_CLOSE,
+            types.WORKSPACE_EXECUTE_COMMAND,
+        ):
+            del self.fm.builtin_features[method]
+
+    def structure_message(self, data: dict[str, Any]) -> Any:
+        try:
+            return super().structure_message(data)
+        except JsonRpcException:
+            if "id" in data and "method" in data:  # pygls would leave the client waiting.
+                error = JsonRpcInvalidParams(f"malformed {data['method']} request")
+                self._send_response(data["id"], error=error.to_response_error())
+            raise
+
+    @lsp_method(types.EXIT)
+    def lsp_exit(self, *args: Any) -> Generator[Any, Any, None]:
+        yield self.fm.features[types.EXIT], (self._shutdown,), None
+
+
+class Server(LanguageServer):
+    reporter: Reporter
+    worker: Worker
+
+    def __init__(self, flags: Settings, loader: Loader) -> None:
+        super().__init__("caveat", version("caveat"), protocol_cls=_Protocol)
+        self.settings = self._start_settings = flags
+        self.documents: dict[str, Document] = {}
+        self.offer_ids = itertools.count(1)
+        self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
+        self.retraining = False
+        self._loader = loader
+        self.settled = asyncio.Event()
+        self._told: set[str] = set()
+
+    def begin(self, options: Any) -> None:
+        """On `initialize`. Its options are what later configuration falls back to."""
+        self.reporter = Reporter(self, lambda: self.worker.stop_loading())
+        self.worker = Worker(self.settings, self.reporter, self._loader)
+        self.configure(options)
+        self._start_settings = self.settings
+
+    def configure(self, given: Any) -> None:
+        settings, complaints = updated(self._start_settings, given)
+        for complaint in complaints:
+            self.tell_once(complaint)
+        if settings == self.settings:
+            return
+        self.settings = settings
+        self.supersede()
+        self.worker.configure(settings)
+        for document in self.documents.values():
+            document.withdraw_offers()
+            self.publish(document)
+            self.warm_for(document)
+
+    def settle(self) -> None:
+        """The client's configuration is in. Before that, the wrong model might be downloaded."""
+        self.settled.set()
+        for document in self.documents.values():
+            self.warm_for(document)
+
+    def tell_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self.reporter.show(message, types.MessageType.Warning)
+
+    def readable_text(self, document: Document) -> str | None:
+        """The text, if the model may read it."""
+        if not document.allowed_by(self.settings):
+            return None
+        text = document.text.whole()
+        if reason := refusal(text):
+            self.tell_once(f"{PurePosixPath(document.path).name} is skipped: {reason}")
+            return None
+        return text
+
+    def warm_for(self, document: Document) -> None:
+        if self.settled.is_set() and self.readable_text(document) is not None:
+            self.worker.warm()
+
+    def publish(self, document: Document, moved: bool = False) -> None:
+        """`moved`: the text changed, and the client may have shifted or dropped what it was shown."""
+        marks = sorted(document.marks.live, key=lambda mark: mark.row)
+        records = [(mark, presenting.record_of(mark, self.settings.sensitivity)) for mark in marks]
+        diagnostics = [
+            presenting.diagnostic(mark, record, document.text) for mark, record in records if record.flagged
+        ]
+        if diagnostics != document.published or (moved and diagnostics):
+            document.published = diagnostics
+            params = types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
+            self.text_document_publish_diagnostics(params)
+
+    def report_server_error(self, error: Exception, source: Any) -> None:
+        """To the log only, and by its kind: an exception's text can quote a message, and so a secret."""
+        cause = error.__context__ or error
+        log.error(
+            "a message could not be handled: %s\n%s",
+            type(cause).__name__,
+            "".join(traceback.format_tb(cause.__traceback__)),
+        )

@@ -1,0 +1,92 @@
+"""The settings. This one class feeds the server, and tests hold the docs and the clients to it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields, replace
+from typing import Any
+
+from caveat.core.detectors.card import SENSITIVITIES
+from caveat.core.errors import CaveatError
+from caveat.core.llm.identity import DEFAULT_MODEL
+from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES
+from caveat.core.secrets import is_excluded
+
+
+def _setting(default: Any, description: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"description": description, **limits})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = _setting(
+        DEFAULT_MODEL, "A model's name on the Hugging Face hub, or the absolute path of its folder."
+    )
+    detector: str = _setting("", "A detector's name or absolute path. Empty: the model's active detector.")
+    device: str = _setting("auto", "Where the model runs: auto, cpu, cuda, cuda:N or mps.")
+    threads: int = _setting(0, "Processor threads for the model. 0: one a core.", minimum=0, maximum=1024)
+    enabled: bool = _setting(True, "Offer completions.")
+    auto_trigger: bool = _setting(True, "Offer completions while typing, not only when asked.")
+    delay: int = _setting(
+        150, "Milliseconds of pause before completing while typing.", minimum=0, maximum=10_000
+    )
+    disabled_languages: tuple[str, ...] = _setting((), "Identifiers of languages to leave alone.")
+    sensitivity: str = _setting("balanced", "How readily a line is flagged.", enum=SENSITIVITIES)
+    gate: bool = _setting(True, "While typing, show only the lines before the first doubtful one.")
+    max_lines: int = _setting(
+        DEFAULT_MAX_LINES, "The most lines in a completion.", minimum=1, maximum=MOST_LINES
+    )
+    exclude: tuple[str, ...] = _setting(
+        (),
+        "Globs of files that the model never reads, besides secret files. A leading ! lets a file in.",
+    )
+    unload_after: float = _setting(
+        30.0, "Idle minutes before the model's memory is freed. 0: never.", minimum=0, maximum=100_000
+    )
+
+
+def public_name(setting: Field[Any]) -> str:
+    return re.sub(r"_(\w)", lambda match: match[1].upper(), setting.name)
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    """The value as the class holds it. A ValueError says what it should have been."""
+    limits, default = setting.metadata, setting.default
+    if isinstance(default, bool):
+        if not isinstance(value, bool):
+            raise ValueError("true or false")
+    elif isinstance(default, int | float):
+        number = isinstance(value, int | float) and not isinstance(value, bool)
+        if not number or not limits["minimum"] <= value <= limits["maximum"] or type(default)(value) != value:
+            kind = "whole number" if isinstance(default, int) else "number"
+            raise ValueError(f"a {kind} from {limits['minimum']} to {limits['maximum']}")
+        return type(default)(value)
+    elif isinstance(default, tuple):
+        value = [] if value == {} else value  # Lua has one kind of empty table.
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise ValueError("a list of strings")
+        try:
+            is_excluded("", value)
+        except CaveatError as error:
+            raise ValueError(f"a list of valid patterns ({error})") from error
+        return tuple(value)
+    elif not isinstance(value, str) or value not in limits.get("enum", [value]):
+        raise ValueError("one of " + ", ".join(limits["enum"]) if "enum" in limits else "a string")
+    return value
+
+
+def updated(settings: Settings, given: Any) -> tuple[Settings, list[str]]:
+    """The settings with the given values, and a complaint for each that is ignored as wrong."""
+    if isinstance(given, Mapping) and isinstance(given.get("caveat"), Mapping):
+        given = given["caveat"]
+    if not isinstance(given, Mapping):
+        return settings, []
+    changes, complaints = {}, []
+    for setting in fields(Settings):
+        value = given.get(public_name(setting))
+        if value is None or value == "":
+            continue
+        try:
+            changes[setting.name] = _checked(setting, value)
+        except ValueError as error:
+            complaints.append(f"the setting {public_name(setting)} is ignored: it must be {error}")
+    return replace(settings, **changes), complaints

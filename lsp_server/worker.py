@@ -1,0 +1,178 @@
+"""The one thread that touches the model: it loads it, completes with it, and frees it when idle."""
+
+import gc
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from caveat.core.errors import Cancelled, CaveatError, first_line
+from caveat.core.progress import Progress
+from caveat.core.records import NOTHING, Completion
+from caveat.core.request import Request
+from caveat.lsp_server.settings import Settings
+
+if TYPE_CHECKING:
+    from caveat.core.completer import Completer
+    from caveat.core.llm.model import Model
+
+log = logging.getLogger(__name__)
+
+
+class Listener(Protocol):
+    """Called on the worker's thread."""
+
+    def state(self, state: str, message: str) -> None: ...
+
+    def loading(self, stage: str, done: float, total: float) -> None: ...
+
+    def advise(self, message: str) -> None: ...
+
+
+Loader = Callable[[Settings, Progress], "Model"]
+
+
+def load(settings: Settings, progress: Progress) -> "Model":
+    from caveat.core.llm.download import fetch
+
+    fetch(settings.model, progress)  # before torch, whose import takes seconds
+    progress(f"Loading {settings.model}", 0, 0)
+    from caveat.core.llm.load import load_model
+
+    return load_model(settings.model, settings.device, settings.threads, progress)
+
+
+@dataclass
+class Job:
+    request: Request
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    result: Future[Completion] = field(default_factory=Future)
+
+
+def _model_key(settings: Settings) -> tuple[str, str, int]:
+    return settings.model, settings.device, settings.threads
+
+
+class Worker:
+    """Holds one waiting job at most: a newer one takes its place."""
+
+    def __init__(self, settings: Settings, listener: Listener, loader: Loader) -> None:
+        self._settings, self._listener, self._loader = settings, listener, loader
+        self._changed = threading.Condition()
+        self._job: Job | None = None
+        self._wanted = False  # the model should be loaded
+        self._stale = False  # the settings or the active detector may have changed
+        self._failed = False
+        self._stop_loading = False
+        self._model: tuple[tuple[str, str, int], Model] | None = None
+        self._completer: Completer | None = None
+        threading.Thread(target=self._run, name="model", daemon=True).start()
+
+    @property
+    def ready(self) -> bool:
+        return self._completer is not None and not self._stale
+
+    def configure(self, settings: Settings, new_detector: bool = False) -> None:
+        with self._changed:
+            old, self._settings = self._settings, settings
+            if new_detector or (_model_key(old), old.detector) != (_model_key(settings), settings.detector):
+                self._stale, self._failed = True, False
+            self._wanted &= settings.enabled
+            self._changed.notify()
+
+    def warm(self, retry: bool = False) -> None:
+        """Have the model loaded. After a failure that takes `retry`, or other settings."""
+        with self._changed:
+            self._wanted, self._failed = True, self._failed and not retry
+            self._changed.notify()
+
+    def stop_loading(self) -> None:
+        self._stop_loading = True
+
+    def submit(self, job: Job) -> None:
+        with self._changed:
+            if self._job:
+                self._job.result.set_result(NOTHING)
+            self._job, self._wanted = job, True
+            self._changed.notify()
+
+    def _needs_loading(self) -> bool:
+        return self._wanted and not self._failed and not self.ready
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                idle = self._settings.unload_after * 60 if self._model else 0
+                busy = self._job or self._needs_loading() or self._changed.wait(idle or None)
+                self._wanted &= bool(busy)
+                job = None
+                if not self._needs_loading():
+                    job, self._job = self._job, None
+            if not busy:
+                self._unload()
+                self._listener.state("idle", "The model was unloaded after a long idle time.")
+            elif job:
+                job.result.set_result(self._complete(job))
+            elif self._needs_loading():
+                self._load()
+
+    def _unload(self) -> None:
+        self._completer = self._model = None
+        gc.collect()
+
+    def _load(self) -> None:
+        with self._changed:
+            settings, self._stale, self._stop_loading, self._completer = self._settings, False, False, None
+
+        def progress(stage: str, done: float, total: float) -> None:
+            if self._stop_loading or not self._wanted or _model_key(self._settings) != _model_key(settings):
+                raise Cancelled
+            self._listener.loading(stage, done, total)
+
+        try:
+            if self._model is None or self._model[0] != _model_key(settings):
+                self._unload()
+                self._model = _model_key(settings), self._loader(settings, progress)
+            from caveat.core.completer import Completer, detector_for
+
+            model = self._model[1]
+            completer = self._completer = Completer(model, detector_for(model, settings.detector))
+        except Cancelled:
+            self._failed = self._stop_loading
+            self._listener.state("idle", "Loading was cancelled.")
+        except Exception as error:
+            self._failed = not self._stale
+            self._report(error)
+        else:
+            self._say_ready(completer)
+            if advice := completer.advice():
+                self._listener.advise(advice)
+
+    def _complete(self, job: Job) -> Completion:
+        completer = self._completer
+        if completer is None or job.cancelled.is_set():
+            return NOTHING
+        self._listener.state("thinking", "")
+        try:
+            completion = completer.complete(job.request, job.cancelled.is_set)
+        except Cancelled:
+            completion = NOTHING
+        except Exception as error:
+            self._report(error)
+            return NOTHING
+        self._say_ready(completer)
+        return completion
+
+    def _say_ready(self, completer: "Completer") -> None:
+        self._listener.state(
+            "ready", f"{completer.model.identity.name} with the detector {completer.detector.name}"
+        )
+
+    def _report(self, error: Exception) -> None:
+        if not isinstance(error, CaveatError):
+            log.exception("unexpected error")
+        self._listener.state(
+            "failed", first_line(error) if not isinstance(error, CaveatError) else str(error)
+        )
