@@ -47,11 +47,12 @@ class Document:
         self.marks.follow(changed)
         standing = []
         for offer in self._standing:
+            since = offer.cursor
             accepted = offer.take(touched, changed)
             if accepted is not None:
                 standing.append(offer)
             if accepted:
-                for mark in offer.marks(self.text):
+                for mark in offer.marks(self.text, since):
                     self.marks.add(mark)
         self._standing = [offer for offer in standing if offer.present != offer.text]
 

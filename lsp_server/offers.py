@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 
 from caveat.core.records import Completion
-from caveat.core.source import indentation
 from caveat.lsp_server.marks import Mark
 from caveat.lsp_server.text import Edit, Text
 
@@ -59,13 +58,13 @@ class Offer:
         present = self.present[: len(self.present) - (end - start)] + middle
         return present if new == old[:start] + middle + old[end:] and self.text.startswith(present) else None
 
-    def marks(self, text: Text) -> list[Mark]:
-        """For the lines whose code is in the document, wholly or in part."""
+    def marks(self, text: Text, since: tuple[int, int]) -> list[Mark]:
+        """For the lines that have gained code since the cursor stood at `since`."""
         last_row, last_column = self.cursor
         marks = []
         for scored in self.completion.lines:
             row = scored.record.line - 1
             end = min(scored.end, last_column) if row == last_row else scored.end
-            if row <= last_row and end > max(scored.start, len(indentation(scored.record.text))):
+            if since < (row, end) and row <= last_row and end > scored.start:
                 marks.append(Mark(row, text.line(row), end, scored))
         return marks

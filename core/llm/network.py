@@ -1,5 +1,6 @@
 """What decoding needs of a neural network, and that interface for any transformers model."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -34,21 +35,28 @@ class TransformersNetwork:
         self.depth: int = config.num_hidden_layers
         self.width: int = config.hidden_size
         self._model = model
+        # transformers is renaming this argument, and `forward` passes over a name that it does not know.
+        self._cache_name = (
+            "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        )
+        # A recurrent state goes on by single tokens only, and never back. Then everything is read again.
+        self._recurrent = bool(getattr(model, "_is_stateful", False))
         self._cache: Any = None
         self._ids: list[int] = []
 
     @torch.inference_mode()
     def read(self, ids: Sequence[int], layers: Sequence[int]) -> Prediction:
-        # A model that returns no key-value cache, such as a recurrent one, reads everything again.
+        if self._recurrent and len(ids) > 1:
+            self._cache = None
         unread = [*(self._ids if self._cache is None else ()), *ids]
         output = self._model(
             input_ids=torch.tensor([unread], device=self._model.device),
-            past_key_values=self._cache,
+            **{self._cache_name: self._cache},
             use_cache=True,
             output_hidden_states=bool(layers),
             logits_to_keep=1,
         )
-        self._cache = getattr(output, "past_key_values", None)
+        self._cache = getattr(output, self._cache_name, None)
         self._ids += ids
         states = [output.hidden_states[layer][0, -1].float().cpu() for layer in layers]
         return Prediction(
@@ -58,12 +66,12 @@ class TransformersNetwork:
     @torch.inference_mode()
     def rewind(self, length: int) -> int:
         surplus = len(self._ids) - length
-        if surplus > 0 and length and self._cache is not None:
+        if surplus > 0 and length and self._cache is not None and not self._recurrent:
             try:
                 self._cache.crop(-surplus)
             except (ValueError, RuntimeError, AttributeError, NotImplementedError):
                 length = 0  # A sliding window has already dropped what would be needed again.
-        if length == 0:
+        if length == 0 or (surplus > 0 and self._recurrent):
             self._cache = None
         del self._ids[length:]
         return len(self._ids)

@@ -80,7 +80,10 @@ class Fitter:
             meeting = meeting_point(text[start : line.end], columns, self._right)
             if meeting is not None:
                 self._met_right = self.done = True
-                self._keep(line, start + meeting)
+                kept = text[start : start + meeting]
+                self._keep(
+                    line, start + len(kept.rstrip() if self._right[0].isspace() and kept.strip() else kept)
+                )
                 return
         doubled = next((offset for offset, opener in closings.items() if self._doubles(opener)), None)
         if doubled is not None:

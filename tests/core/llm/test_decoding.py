@@ -1,0 +1,170 @@
+"""Paths that must agree: lean and transformers, cached and fresh, batched and alone."""
+
+import argparse
+import random
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+from caveat.core.errors import Cancelled
+from caveat.core.llm import load
+from caveat.core.llm.generation import Generation
+from caveat.core.llm.llama import LlamaNetwork
+from caveat.core.llm.model import PREFILL_CHUNK
+from caveat.core.llm.tree import Bundle
+from caveat.core.llm.window import Window
+from caveat.core.syntax.languages import named
+from support.scripted import real_vocabulary
+from support.tiny import FAMILIES
+
+CODE = Path(argparse.__file__).read_text()[4000:4900]
+LAYERS = (2, 4)
+
+
+@pytest.fixture(autouse=True)
+def full_precision(monkeypatch):
+    monkeypatch.setattr(load, "pick_dtype", lambda device: torch.float32)
+
+
+def window(before, after=""):
+    return Window(before, after, named("python"))
+
+
+def reader_of(generation, tokens=6):
+    def reader(prediction):
+        generation.add(generation.choose(prediction))
+        return generation.steps[-1].id if len(generation.steps) < tokens else None
+
+    return reader
+
+
+def generate(model, before, after=""):
+    generation = Generation(model.prompt(window(before, after)), model.vocabulary)
+    model.decode(generation.prompt.ids, reader_of(generation), LAYERS)
+    return generation
+
+
+def assert_same(one, other):
+    assert [step.id for step in one.steps] == [step.id for step in other.steps]
+    for ours, theirs in zip(one.steps, other.steps, strict=True):
+        assert ours.logprob == pytest.approx(theirs.logprob, abs=2e-3)
+        torch.testing.assert_close(ours.states, theirs.states, atol=0.02, rtol=0.01)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_predictions_equal_transformers_whatever_is_in_the_cache(tiny, family):
+    model = load.load_model(str(tiny(family)), "cpu")
+    assert isinstance(model.network, LlamaNetwork) == (FAMILIES[family][0] in ("llama", "qwen2"))
+    reference = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
+    chance = random.Random(0)
+    for _ in range(6):
+        ids, seen = list(model.prompt(window(CODE[: chance.randrange(len(CODE))])).ids), []
+        model.decode(
+            ids,
+            lambda prediction, seen=seen: seen.append(prediction) or (7 if len(seen) < 3 else None),
+            LAYERS,
+        )
+        with torch.no_grad():
+            expected = reference(torch.tensor([[*ids, 7, 7]]), output_hidden_states=True)
+        states = torch.stack([expected.hidden_states[layer][0, -3:] for layer in LAYERS], dim=1)
+        torch.testing.assert_close(
+            torch.stack([one.logits for one in seen]), expected.logits[0, -3:], atol=2e-3, rtol=1e-3
+        )
+        torch.testing.assert_close(torch.stack([one.states for one in seen]), states, atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["smollm", "qwen", "gpt2"])
+def test_a_batch_writes_what_each_prompt_would_alone(tiny, family):
+    model, chance = load.load_model(str(tiny(family)), "cpu"), random.Random(1)
+    groups = [
+        [(text[:cut], text[cut + 40 :]) for cut in chance.sample(range(800), 5)]
+        for text in (CODE, CODE[::-1])
+    ]
+    batched = [[Generation(model.prompt(window(*cut)), model.vocabulary) for cut in cuts] for cuts in groups]
+    bundles = [Bundle("", [one.prompt.ids for one in ones], list(map(reader_of, ones))) for ones in batched]
+    assert len(list(model.decode_many(bundles, LAYERS))) == 2
+    for cuts, generations in zip(groups, batched, strict=True):
+        for cut, generation in zip(cuts, generations, strict=True):
+            assert_same(generation, generate(model, *cut))
+
+
+@pytest.fixture
+def counted(tiny, monkeypatch):
+    model, counts = load.load_model(str(tiny()), "cpu"), []
+    read = model.network.read
+    monkeypatch.setattr(
+        model.network, "read", lambda ids, layers: counts.append(len(ids)) or read(ids, layers)
+    )
+    return model, counts
+
+
+def test_typing_reads_only_the_new_tokens(counted):
+    model, counts = counted
+    generate(model, CODE)
+    counts.clear()
+    generate(model, CODE + " more")
+    assert sum(counts) < 15
+
+
+@pytest.mark.parametrize("passes", [1, 6])
+def test_a_cancel_stops_within_a_pass_and_leaves_the_cache_sound(counted, tiny, passes):
+    model, counts = counted
+    ids = model.prompt(window(CODE)).ids
+    assert 2 * PREFILL_CHUNK < len(ids) < 5 * PREFILL_CHUNK  # so one stop is in the prefill, and one after it
+    with pytest.raises(Cancelled):
+        model.decode(ids, lambda prediction: 7, LAYERS, lambda: len(counts) >= passes)
+    assert len(counts) == passes
+    assert_same(generate(model, CODE), generate(load.load_model(str(tiny()), "cpu"), CODE))
+
+
+@pytest.mark.parametrize("family", ["qwen", "deepseek", "codellama", "starcoder"])
+def test_fill_in_the_middle(tiny, family):
+    model, markers = load.load_model(str(tiny(family)), "cpu"), FAMILIES[family][2]
+    vocabulary = model.vocabulary
+    spelled = markers[2].replace("▁<", "<")
+    prompt = model.prompt(window(f"a = '{spelled}'\nb = ", "\nreturn b\n"))
+    assert [id for id in prompt.ids if id in vocabulary.special] == [*vocabulary.start, *vocabulary.infill]
+    assert vocabulary.start == ([0] if family in ("codellama", "deepseek") else [])
+    hole = prompt.ids.index(vocabulary.infill[1])
+    assert prompt.ids[-1] == vocabulary.infill[2]
+    assert (
+        vocabulary.bytes_of(prompt.ids[:hole]) + prompt.healed
+    ).decode().strip() == f"a = '{spelled}'\nb ="
+    assert vocabulary.bytes_of(prompt.ids[hole:]).strip() == b"return b"
+    assert not set(vocabulary.infill) & set(model.prompt(window("b = ", "\n")).ids)
+
+
+@pytest.mark.parametrize("family", ["smollm", "codellama"])
+def test_healing_writes_the_text_before_the_cursor_again(tiny, family):
+    model, chance = load.load_model(str(tiny(family)), "cpu"), random.Random(2)
+    for cut in chance.sample(range(1, 300), 25):
+        generation = generate(model, CODE[:cut])
+        written = model.vocabulary.bytes_of([step.id for step in generation.steps])
+        assert generation.prompt.healed
+        assert written.startswith(generation.prompt.healed)
+
+
+def test_a_character_split_over_tokens_comes_out_whole():
+    vocabulary = real_vocabulary()
+    text = 's = "🙂é\u2028"\t\x0c'
+    assert vocabulary.bytes_of(vocabulary.encode(text)) == text.encode()
+
+
+def test_a_long_line_is_cut_to_the_models_context(tiny):
+    model = load.load_model(str(tiny("gpt2")), "cpu")
+    assert len(generate(model, "x = [" + "1, " * 3000).prompt.ids) <= 192
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [
+        ("import os\nimpor", "t "),
+        ("def add(a, b):\n    ", "return"),
+        ("xs = []\nfor x in range(3):\n    xs.appe", "nd("),
+    ],
+)
+def test_the_real_model_continues_from_any_cursor(small_model, before, expected):
+    assert generate(small_model, before).text.startswith((expected, '"""'))

@@ -1,0 +1,50 @@
+from caveat.core.llm.window import window_at
+from caveat.core.syntax.languages import named
+from caveat.core.syntax.validity import first_error
+
+PYTHON = named("python")
+BODY = "".join(f"        total += weigh(item, {number})\n" for number in range(300))
+SOURCE = (
+    "import os\nfrom a import (\n    b,\n)\n\nclass Cart:\n    def skipped(self):\n        pass\n\n"
+    "    def price(\n        self, item\n    ):\n" + BODY
+)
+
+
+def test_a_short_file_is_read_whole():
+    window = window_at("a = 1\nb = 2\n", 8, PYTHON)
+    assert (window.before, window.after, window.left, window.right) == ("a = 1\nb ", "= 2\n", "b ", "= 2")
+
+
+def test_the_header_holds_the_imports_and_what_encloses_the_anchor():
+    before = window_at(SOURCE, len(SOURCE), PYTHON).before
+    header = (
+        "import os\nfrom a import (\n    b,\n)\n\nclass Cart:\n    def price(\n        self, item\n    ):\n"
+    )
+    assert before.startswith(header + "        total")
+    assert SOURCE.endswith(before.removeprefix(header))
+    assert first_error(before, PYTHON) is None
+
+
+def test_the_header_of_a_language_with_braces():
+    opening = "class Cart\n{\n  int price(int a,\n      int b) {\n"
+    source = "package shop;\n" + opening.replace("  int price", "  void skipped() {\n  }\n  int price")
+    source += BODY.replace(")\n", ");\n")
+    assert window_at(source, len(source), named("java")).before.startswith(f"package shop;\n\n{opening}   ")
+
+
+def test_an_anchor_inside_a_string_keeps_its_opening():
+    source = 'TEXT = """\n' + "some words\n" * 600
+    assert window_at(source, len(source), PYTHON).before.startswith('TEXT = """\nsome words')
+
+
+def test_typing_only_extends_the_prompt_but_for_a_rare_new_anchor():
+    befores = [window_at(SOURCE[:offset], offset, PYTHON).before for offset in range(0, len(SOURCE), 13)]
+    jumps = sum(not later.startswith(earlier) for earlier, later in zip(befores, befores[1:], strict=False))
+    assert jumps == (len(SOURCE) - 1400) // 1800
+
+
+def test_the_window_does_not_grow_with_the_file():
+    source = SOURCE * 300
+    window = window_at(source, len(source) // 2, PYTHON)
+    assert 1000 < len(window.before) < 4500
+    assert len(window.after) < 2100

@@ -1,0 +1,92 @@
+"""A model that writes what a test tells it to, in the real tokenizer's tokens."""
+
+import math
+import re
+import time
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from caveat.core.detectors.card import Card, Estimator, Features
+from caveat.core.detectors.detector import Detector
+from caveat.core.llm.download import fetch
+from caveat.core.llm.identity import ModelIdentity
+from caveat.core.llm.model import Model
+from caveat.core.llm.network import Prediction
+from caveat.core.llm.vocabulary import Vocabulary
+from support import SMALL_MODEL
+
+# In a script: the next token is a guess; the real <file_sep> id; what follows repeats without end.
+GUESS, FILE_SEP, FOREVER = "¿", "␜", "∞"
+
+
+@cache
+def real_vocabulary():
+    return Vocabulary(Path(fetch(SMALL_MODEL), "tokenizer.json").read_text(encoding="utf-8"))
+
+
+def probability_detector():
+    """Its risk rises as the line's probability falls, and nothing else moves it."""
+    detector = Detector(
+        Card(None, Features(("entropy",), ("later",), (), 0, 0), Estimator("linear", 0, 1)), "plain"
+    )
+    torch.nn.init.zeros_(detector.members[0].weights.bias)
+    return detector
+
+
+class ScriptedNetwork:
+    depth, width = 2, 4
+
+    def __init__(self, seconds, log):
+        self.seconds, self.log = seconds, log
+        self.length = self.prompt_length = self.tokens_written = 0
+        self.plan = iter(())
+        self.begun = False
+
+    def read(self, ids, layers):
+        self.log("pass" if self.begun else "decode")
+        self.begun = True
+        time.sleep(self.seconds)
+        self.length += len(ids)
+        logits = torch.full((len(real_vocabulary().pieces),), -30.0)
+        if self.length >= self.prompt_length:
+            id, probability = next(self.plan, (2, 0.999))
+            self.tokens_written += 1
+            rivals = real_vocabulary().encode(" other maybe perhaps else rather")
+            logits[rivals] = math.log((1 - probability) / len(rivals))
+            logits[id] = math.log(probability)
+        return Prediction(logits, torch.zeros(len(layers), self.width))
+
+    def rewind(self, length):
+        self.length = min(self.length, length)
+        return self.length
+
+
+class ScriptedModel(Model):
+    def __init__(self, script, seconds=0.0, log=lambda *event: None):
+        identity = ModelIdentity("scripted", None, "0" * 16)
+        super().__init__(identity, real_vocabulary(), ScriptedNetwork(seconds, log), 8192)
+        self.script, self.log = script, log
+
+    def prompt(self, window):
+        prompt = self.last_prompt = super().prompt(window)
+        self.log("prompt", (self.vocabulary.bytes_of(prompt.ids) + prompt.healed).decode())
+        once, _, loop = self.script.partition(FOREVER)
+        healed = prompt.healed.decode()
+        self.network.plan = self._tokens(healed + once + loop * 200)
+        self.network.prompt_length, self.network.begun = len(prompt.ids), False
+        return prompt
+
+    def _tokens(self, text):
+        for count, part in enumerate(text.split(FILE_SEP)):
+            if count:
+                yield self.vocabulary._tokenizer.token_to_id("<file_sep>"), 0.999
+            guesses = [
+                len(part[: found.start()].replace(GUESS, "").encode()) for found in re.finditer(GUESS, part)
+            ]
+            position = 0
+            for id in self.vocabulary.encode(part.replace(GUESS, "")):
+                size = len(self.vocabulary.pieces[id])
+                yield id, 0.2 if any(position <= guess < position + size for guess in guesses) else 0.999
+                position += size

@@ -1,0 +1,34 @@
+"""The real server, with a scripted model. Takes its behaviour as JSON, and logs what the model does."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from caveat.lsp_server.process import serve
+from caveat.lsp_server.settings import Settings
+
+behaviour = json.loads(sys.argv[1])
+
+
+def log(*event):
+    with Path(behaviour["log"]).open("a") as file:
+        file.write(json.dumps(event) + "\n")
+
+
+def load(settings, progress):
+    log("load", settings.model)
+    progress("Loading", 0, 0)
+    if behaviour.get("noisy"):
+        print("hi")
+        os.write(1, b"hi\n")
+        subprocess.run([sys.executable, "-c", "print('hi')"], check=True)
+    time.sleep(behaviour.get("load_seconds", 0))
+    from support.scripted import ScriptedModel
+
+    return ScriptedModel(behaviour["script"], behaviour.get("seconds", 0), log)
+
+
+serve(Settings(detector=behaviour["detector"]), load)
