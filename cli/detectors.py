@@ -14,9 +14,7 @@ from caveat.core.llm.identity import DEFAULT_MODEL, ModelIdentity
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["use"])
     parser.add_argument("name", nargs="?", metavar="NAME", help="a detector's name or folder")
-    parser.add_argument(
-        "--model", help=f"whose choice to set or show (default: the detector's, or {DEFAULT_MODEL})"
-    )
+    parser.add_argument("--model", help="whose choice to set or show (default: the detector's own model)")
 
 
 def _identity(name: str) -> ModelIdentity:
@@ -27,30 +25,31 @@ def _identity(name: str) -> ModelIdentity:
     raise CaveatError(f"the model {name} is not on this machine yet: complete something with it first")
 
 
-def _in_use(model: ModelIdentity | None, entry: store.Entry) -> bool:
-    try:
-        return model is not None and store.active(model) == entry.folder
-    except CaveatError:
-        return False
-
-
-def listing(model: ModelIdentity | None) -> list[dict[str, Any]]:
+def _row(entry: store.Entry, model: ModelIdentity) -> dict[str, Any]:
     """A detector is active if its own model uses it; a generic one, if `model` does."""
-    return [
-        {
-            "name": entry.folder.name,
-            "role": card and card.role,
-            "model": card and card.model and card.model.name,
-            "estimator": card and card.estimator.kind,
-            "active": bool(card) and _in_use((card and card.model) or model, entry),
-            "shipped": entry.shipped,
-            "path": str(entry.folder),
-            "metrics": card.metrics if card else {},
-            "error": entry.fault,
-        }
-        for entry in store.entries()
-        for card in [entry.card]
-    ]
+    card = entry.card
+    own_model = card.model if card else None
+    try:
+        active = card is not None and store.active(own_model or model) == entry.folder
+    except CaveatError:
+        active = False
+    return {
+        "name": entry.folder.name,
+        "role": card.role if card else None,
+        "model": own_model.name if own_model else None,
+        "estimator": card.estimator.kind if card else None,
+        "active": active,
+        "usable": card is not None and card.suits(model),
+        "shipped": entry.shipped,
+        "path": str(entry.folder),
+        "metrics": card.metrics if card else {},
+        "error": entry.fault,
+    }
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    figure = str(row["metrics"].get("roc_auc", ""))
+    return ["*" * row["active"], row["name"], row["model"] or "any", row["estimator"], figure]
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -61,24 +60,13 @@ def run(arguments: argparse.Namespace) -> None:
         folder = store.find(arguments.name)
         model = model or read_card(folder).model or _identity(DEFAULT_MODEL)
         store.activate(folder, model)
-    rows = listing(model or _identity(DEFAULT_MODEL))
+    model = model or _identity(DEFAULT_MODEL)
+    rows = [_row(entry, model) for entry in store.entries()]
     if arguments.json:
         show_json(rows)
         return
-    show_table(
-        ["", "detector", "model", "estimator", "ROC-AUC on its own test split"],
-        [
-            [
-                "*" * row["active"],
-                row["name"],
-                row["model"] or "any",
-                row["estimator"],
-                str(row["metrics"].get("roc_auc", "")),
-            ]
-            for row in rows
-            if not row["error"]
-        ],
-    )
+    header = ["", "detector", "model", "estimator", "ROC-AUC on its own test split"]
+    show_table(header, [_cells(row) for row in rows if not row["error"]])
     for row in rows:
         if row["error"]:
             tell(row["error"])

@@ -64,6 +64,8 @@ def _show(outcome: "Outcome") -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     source = arguments.source
+    if source.is_file() and is_dataset(source.parent):
+        source = source.parent
     with supervised() if arguments.supervised else progress_bar() as progress:
         passages = None
         if is_dataset(source):

@@ -69,7 +69,7 @@ class Reporter:
         self._bar: Bar | None = None
         self._failure = ""
         experimental = server.client_capabilities.experimental
-        self._wants_status = isinstance(experimental, dict) and bool(experimental.get("caveatStatus"))
+        self.own_client = isinstance(experimental, dict) and bool(experimental.get("caveatStatus"))
 
     def show(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         log.info("%s", printable(message))
@@ -87,7 +87,7 @@ class Reporter:
         self._loop.call_soon_threadsafe(self.show, message)
 
     def _status(self, state: str, message: str, percentage: int | None = None) -> None:
-        if self._wants_status:
+        if self.own_client:
             self._server.protocol.notify(
                 STATUS, {"state": state, "message": message, "percentage": percentage}
             )

@@ -80,8 +80,9 @@ async def retrain(server: Server, argument: Any) -> dict[str, Any] | None:
     if watching.cancelled():
         return None
     result = watching.result()
-    server.worker.configure(server.settings, new_detector=True)
-    for outcome in result["detectors"]:
+    server.worker.configure(server.settings)
+    # Our own clients show the figures themselves.
+    for outcome in () if server.reporter.own_client else result["detectors"]:
         new, old = outcome["metrics"], outcome["previous"]["metrics"]
         figures = f"Brier skill {old['brier_skill']:.3f} before, {new['brier_skill']:.3f} after."
         pinned = (

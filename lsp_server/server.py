@@ -77,11 +77,11 @@ class Server(LanguageServer):
         settings, complaints = updated(self._start_settings, given)
         for complaint in complaints:
             self.tell_once(complaint)
+        self.worker.configure(settings)
         if settings == self.settings:
             return
         self.settings = settings
         self.supersede()
-        self.worker.configure(settings)
         for document in self.documents.values():
             document.withdraw_offers()
             self.publish(document)

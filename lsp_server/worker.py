@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from caveat.core.detectors import store
 from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.progress import Progress
 from caveat.core.records import NOTHING, Completion
@@ -64,6 +65,7 @@ class Worker:
         self._job: Job | None = None
         self._wanted = False  # the model should be loaded
         self._stale = False  # the settings or the active detector may have changed
+        self._stamp = store.choices_stamp()
         self._failed = False
         self._stop_loading = False
         self._model: tuple[tuple[str, str, int], Model] | None = None
@@ -74,16 +76,22 @@ class Worker:
     def ready(self) -> bool:
         return self._completer is not None and not self._stale
 
-    def configure(self, settings: Settings, new_detector: bool = False) -> None:
+    def configure(self, settings: Settings) -> None:
+        """Also takes up a detector that was switched to meanwhile, by any process."""
         with self._changed:
             old, self._settings = self._settings, settings
-            if new_detector or (_model_key(old), old.detector) != (_model_key(settings), settings.detector):
+            stamp, self._stamp = self._stamp, store.choices_stamp()
+            if stamp != self._stamp or (_model_key(old), old.detector) != (
+                _model_key(settings),
+                settings.detector,
+            ):
                 self._stale, self._failed = True, False
             self._wanted &= settings.enabled
             self._changed.notify()
 
     def warm(self, retry: bool = False) -> None:
         """Have the model loaded. After a failure that takes `retry`, or other settings."""
+        self.configure(self._settings)
         with self._changed:
             self._wanted, self._failed = True, self._failed and not retry
             self._changed.notify()

@@ -30,6 +30,15 @@ def small_model():
     return load_model(SMALL_MODEL, "cpu")
 
 
+@pytest.fixture(scope="session")
+def plain_detector(tmp_path_factory):
+    from support.scripted import probability_detector
+
+    folder = tmp_path_factory.mktemp("detectors") / "plain"
+    probability_detector().save(folder)
+    return folder
+
+
 @pytest.fixture
 def hub(tiny, tmp_path):
     from support.hub import serving

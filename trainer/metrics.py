@@ -27,7 +27,8 @@ class Lines:
     comment_doubt: np.ndarray  # 1 - probability of the least likely comment between it and the code before
     group: np.ndarray
     language: np.ndarray
-    msp: np.ndarray
+    probability: np.ndarray  # as in the line record
+    msp: np.ndarray  # minus the sum of its tokens' log-probabilities, each token taken whole
     perplexity: np.ndarray
     max_entropy: np.ndarray
     text: np.ndarray  # [line, feature]
@@ -37,16 +38,16 @@ def lines_of(examples: Sequence[Example]) -> Lines:
     rows = []
     for example in examples:
         reading, first, comment = example.reading, True, 0.0
-        entropies = reading.tokens.pick(("entropy",)).split([len(span.steps) for span in reading.spans])
-        for span, label, entropy, text in zip(
-            reading.spans, example.labels, entropies, reading.lines.values, strict=True
+        by_line = reading.tokens.pick(("own_logprob", "entropy")).split([len(s.steps) for s in reading.spans])
+        for span, label, tokens, text in zip(
+            reading.spans, example.labels, by_line, reading.lines.values, strict=True
         ):
             if label is None:
                 comment = max(comment, 1 - span.probability)
                 continue
-            msp = -sum(span.logprobs)
+            msp = -float(tokens[:, 0].sum())
             facts = label.hallucinated, label.exact, label.breaks_syntax, first, comment
-            baselines = msp, msp / len(span.steps), float(entropy.max()), text.numpy()
+            baselines = span.probability, msp, msp / len(tokens), float(tokens[:, 1].max()), text.numpy()
             rows.append((*facts, example.group, example.language, *baselines))
             first, comment = False, 0.0
     return Lines(*(np.array(column) for column in zip(*rows, strict=True)))
@@ -66,6 +67,7 @@ def baselines(train: Lines, test: Lines) -> dict[str, np.ndarray]:
         "perplexity": test.perplexity,
         "max-entropy": test.max_entropy,
         "msp": test.msp,
+        "line-probability": 1 - test.probability,
     }
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -99,6 +100,8 @@ def read_card(folder: Path) -> Card:
         raise damaged(folder, f"{WEIGHTS} does not match its checksum")
     if not all(0 <= threshold <= 1 for threshold in asdict(card.thresholds).values()):
         raise damaged(folder, "a threshold is not between 0 and 1")
+    if not math.isfinite(card.calibration.slope + card.calibration.intercept):
+        raise damaged(folder, "its calibration is not a number")
     if card.layout != LAYOUT:
         raise CaveatError(
             f"the detector {folder} was fitted on the prompt layout {card.layout}, not {LAYOUT}"

@@ -76,6 +76,14 @@ def _choices() -> dict[str, dict[str, str]]:
         raise CaveatError(f"{path} is damaged: delete it to go back to the shipped detectors") from error
 
 
+def choices_stamp() -> int:
+    """A number that changes whenever a detector is switched to."""
+    try:
+        return _choices_path().stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
 def active(model: ModelIdentity) -> Path:
     """The detector that the user chose for this model, or else the one shipped for it, or the generic one."""
     if chosen := _choices().get("completion", {}).get(model.fingerprint):

@@ -21,6 +21,7 @@ def _probabilities(step: Step, logprob: float) -> dict[str, float]:
     return {
         "log_odds": log_odds(logprob),
         "logprob": max(logprob, -12.0),
+        "own_logprob": step.logprob,
         "own_log_odds": log_odds(step.logprob),
         "entropy": step.entropy,
         "log_entropy": math.log(max(step.entropy, 0.0) + 1e-3),

@@ -3,15 +3,6 @@ import pytest
 from support.editor import Editor, scripted_command
 
 
-@pytest.fixture(scope="session")
-def plain_detector(tmp_path_factory):
-    from support.scripted import probability_detector
-
-    folder = tmp_path_factory.mktemp("detectors") / "plain"
-    probability_detector().save(folder)
-    return folder
-
-
 @pytest.fixture
 async def editor():
     editor = Editor()

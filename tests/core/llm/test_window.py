@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from caveat.core.llm.window import window_at
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.validity import first_error
@@ -39,7 +41,7 @@ def test_an_anchor_inside_a_string_keeps_its_opening():
 
 def test_typing_only_extends_the_prompt_but_for_a_rare_new_anchor():
     befores = [window_at(SOURCE[:offset], offset, PYTHON).before for offset in range(0, len(SOURCE), 13)]
-    jumps = sum(not later.startswith(earlier) for earlier, later in zip(befores, befores[1:], strict=False))
+    jumps = sum(not later.startswith(earlier) for earlier, later in pairwise(befores))
     assert jumps == (len(SOURCE) - 1400) // 1800
 
 

@@ -7,7 +7,8 @@ from caveat.core.syntax.languages import named
 from caveat.core.syntax.validity import first_error
 
 PROGRAMS = {
-    "python": 'def f(a):\n    try:\n        s = """é\n        """\n        return g(a,\n            1)\n    finally:\n        pass\n',
+    "python": 'def f(a):\n    try:\n        s = """é\n        """\n'
+    "        return g(a,\n            1)\n    finally:\n        pass\n",
     "java": "class A {\n  /* a\n  b */\n  int f(int a)\n  {\n    return a +\n      1;\n  }\n}\n",
     "javascript": "const f = (a) => {\n  const r = /[)'\"]/;\n  return `a\n  b`\n    .trim();\n};\n",
     "typescript": "interface A {\n  a: number;\n}\nfunction f<T>(\n  a: T,\n): T {\n  return a;\n}\n",

@@ -1,0 +1,138 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from caveat.cli import options
+from caveat.core.completer import Completer
+from support import SMALL_MODEL
+from support.editor import environment
+from support.hub import NAME
+from support.scripted import ScriptedModel, probability_detector
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "inventory.py"
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "a.py").write_text("def f(é):\n    \n")
+    return tmp_path / "a.py"
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    model = ScriptedModel("a = 1\n    return ¿a  # \x1b[2J\n")
+    monkeypatch.setattr(options, "completer_from", lambda *_: Completer(model, probability_detector()))
+
+
+def command(*arguments, **env):
+    line = [sys.executable, "-m", "caveat.cli", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, env=environment(**env), check=False)
+
+
+@pytest.mark.usefixtures("scripted")
+def test_json_and_the_gate(caveat, file):
+    result = caveat.json("complete", f"{file}:2")
+    assert list(result) == ["model", "detector", "text", "lines"]
+    assert [(line["line"], line["flagged"]) for line in result["lines"]] == [(2, False), (3, True)]
+    assert caveat.json("complete", f"{file}:2:5", "--gate")["text"] == "a = 1"
+    assert caveat.json("complete", f"{file}:2", "--max-lines", 1)["text"] == "a = 1"
+
+
+@pytest.mark.usefixtures("scripted")
+def test_text_shows_each_risk_and_no_terminal_escape(caveat, file):
+    assert caveat("complete", f"{file}:2") == 0
+    above, right, wrong, note = caveat.out.splitlines()
+    assert above.split() == ["1", "def", "f(é):"]
+    assert "%" in right
+    assert wrong.endswith("% !     return a  # \\x1b[2J")
+    assert note.strip().startswith("^ unaware at `a` 20%")
+
+
+@pytest.mark.usefixtures("scripted")
+def test_the_advice_to_train_is_given_once(caveat, file):
+    assert ["caveat train" in (caveat.json("complete", file) and caveat.err) for _ in range(2)] == [
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing.py"], "cannot read missing.py: No such file"),
+        (["."], "is a folder"),
+        (["{}:4"], "line 4 is past the end: the last line is 3"),
+        (["{}:1:11"], "column 11 is past the end of line 1"),
+        (["{}:0"], "count from 1"),
+        (["{}", "--max-lines", "0"], "from 1 to 200"),
+        (["{}", "--device", "abacus"], "unknown device 'abacus'"),
+        (["{}", "--detector", "nobody"], "unknown detector 'nobody'"),
+        (["{}", "--model", "/no/such/folder"], "unknown model '/no/such/folder'"),
+        ([], "required: FILE"),
+    ],
+)
+def test_bad_input_gets_one_line(caveat, file, arguments, cause):
+    assert cause in caveat.refusal("complete", *(argument.format(file) for argument in arguments))
+
+
+def test_a_detector_for_another_model_is_refused_by_name(caveat, file, tiny):
+    message = caveat.refusal("complete", file, "--model", tiny(), "--detector", "smollm2-360m")
+    assert f"is for the model HuggingFaceTB/SmolLM2-360M-Instruct, not for {tiny()}" in message
+
+
+def test_pickled_weights_and_remote_code_are_never_loaded(caveat, file, tiny, tmp_path):
+    folder = shutil.copytree(tiny(), tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    code = {"model_type": "own", "auto_map": {"AutoConfig": "own.C", "AutoModelForCausalLM": "own.M"}}
+    (folder / "config.json").write_text(json.dumps(config | code))
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    assert "cannot load" in caveat.refusal("complete", file, "--model", folder)
+    assert not (tmp_path / "ran").exists()
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    assert "no whole model.safetensors" in caveat.refusal("complete", file, "--model", folder)
+
+
+def test_a_download_cut_short_then_whole_then_never_again(hub, file):
+    def complete():
+        return command("complete", file, "--model", NAME, "--json", **hub.environment)
+
+    hub.fault = "cut"
+    cut = complete()
+    assert (cut.returncode, cut.stdout, len(cut.stderr.splitlines())) == (2, "", 1)
+    assert f"the download of {NAME} was cut short" in cut.stderr
+    hub.fault = None
+    assert json.loads(complete().stdout)["model"] == NAME
+    hub.requests.clear()
+    assert json.loads(complete().stdout)["detector"] == "generic"
+    assert hub.requests == []
+
+
+def test_an_unknown_model_and_no_network(hub, file):
+    unknown = command("complete", file, "--model", "no/such", **hub.environment)
+    hub.shutdown()
+    hub.server_close()
+    offline = command("complete", file, "--model", NAME, **hub.environment)
+    for result, cause in ((unknown, "unknown model 'no/such'"), (offline, "no connection to the hub")):
+        assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+        assert cause in result.stderr
+
+
+def test_help_version_and_label_do_not_import_torch(file):
+    for arguments in (["--help"], ["--version"], ["label", file, file], ["detectors"]):
+        result = command(*arguments, PYTHONPROFILEIMPORTTIME=1)
+        assert result.returncode == 0
+        assert "caveat.cli.main" in result.stderr
+        assert " torch\n" not in result.stderr
+
+
+@pytest.mark.real
+def test_the_example_with_the_real_model_however_it_is_saved(caveat, tmp_path):
+    clean = caveat.json("complete", EXAMPLE, "--model", SMALL_MODEL, "--max-lines", 2)
+    compile(EXAMPLE.read_text() + clean["text"], "completed", "exec")
+    assert [0 < line["risk"] < 1 for line in clean["lines"]] == [True, True]
+    (tmp_path / "b.py").write_bytes(EXAMPLE.read_text().replace("\n", "\r\n").encode("utf-16"))
+    assert caveat.json("complete", tmp_path / "b.py", "--model", SMALL_MODEL, "--max-lines", 2) == clean

@@ -1,0 +1,12 @@
+def test_it_reports_what_is_loaded(caveat, tiny):
+    report = caveat.json("doctor", "--model", tiny("qwen"))
+    assert report["model"]["loaded"]
+    assert report["model"]["fills_in_the_middle"]
+    assert report["detector"] == {"name": "generic", "reads_hidden_states": False}
+    assert report["speed"]["decode_tokens_per_second"] > 0
+    assert len(report["grammars"]) == 8
+
+
+def test_it_says_what_is_missing_and_downloads_nothing(caveat):
+    assert caveat("doctor", "--model", "no/such") == 0
+    assert "! no/such is not on this machine" in caveat.out

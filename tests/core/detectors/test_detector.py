@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import pytest
+import torch
+
+from caveat.core.detectors import store
+from caveat.core.detectors.card import Card, Estimator, Features, read_card
+from caveat.core.detectors.detector import Detector, load_detector
+from caveat.core.errors import CaveatError
+from caveat.core.features.reading import read
+from caveat.core.llm.identity import DEFAULT_MODEL, ModelIdentity
+from caveat.core.llm.window import Window
+from caveat.core.llm.writing import Writing
+from caveat.core.syntax.languages import named
+from support.scripted import ScriptedModel, probability_detector
+
+
+def reading_of(lines):
+    model = ScriptedModel("a = ¿1\n    # note\n    b = a + ¿2\n    return b\n")
+    writing = Writing.begin(model, Window("def f():\n    ", "", named("python")), lines)
+    model.decode(writing.generation.prompt.ids, writing.read, (1, 2))
+    reading = read(writing)
+    reading.states.copy_(
+        torch.randn(100, 8, generator=torch.Generator().manual_seed(0))[: len(reading.states)]
+    )
+    return reading
+
+
+@pytest.mark.parametrize("kind", ["linear", "mlp", "transformer"])
+def test_a_score_is_final_when_its_line_ends_and_survives_saving(kind, tmp_path):
+    whole = reading_of(4)
+    features = Features(whole.tokens.names, whole.lines.names, (1, 2), 8, 4)
+    detector = Detector(Card(None, features, Estimator(kind, 16, 2)))
+    torch.manual_seed(0)
+    for parameter in detector.parameters():
+        torch.nn.init.normal_(parameter, std=0.1)
+    detector.basis.copy_(torch.randn(8, 4).half())
+    risks = [doubt.risk for doubt in detector.judge(whole)]
+    for count in (1, 2, 3):
+        assert [doubt.risk for doubt in detector.judge(reading_of(count))] == pytest.approx(
+            risks[:count], abs=1e-5
+        )
+    detector.save(tmp_path / "saved")
+    assert [doubt.risk for doubt in load_detector(tmp_path / "saved").judge(whole)] == pytest.approx(risks)
+    whole.states.zero_()
+    assert [doubt.risk for doubt in detector.judge(whole)] != pytest.approx(risks)
+
+
+def test_a_lines_probability_leaves_the_next_lines_indentation_out():
+    assert [round(span.probability, 1) for span in reading_of(4).spans] == [0.2, 1.0, 0.2, 1.0]
+
+
+def edit_card(folder, **changes):
+    card = json.loads((folder / "card.json").read_text())
+    (folder / "card.json").write_text(json.dumps(card | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda folder: (folder / "card.json").unlink(), "cannot read card.json"),
+        (lambda folder: (folder / "card.json").write_text("{"), "not a valid card"),
+        (lambda folder: (folder / "card.json").write_text("[]"), "not a valid card"),
+        (lambda folder: (folder / "card.json").write_text('{"format": 1}'), "lacks 'model'"),
+        (lambda folder: (folder / "weights.safetensors").write_bytes(b"x"), "does not match its checksum"),
+        (lambda folder: edit_card(folder, format=2), "needs a newer Caveat"),
+        (lambda folder: edit_card(folder, layout="other"), "prompt layout other"),
+        (lambda folder: edit_card(folder, thresholds={"gate": 7}), "not between 0 and 1"),
+        (lambda folder: edit_card(folder, calibration={"slope": "nan"}), "calibration"),
+        (
+            lambda folder: edit_card(folder, estimator={"kind": "mlp", "width": 10**6, "members": 1}),
+            "does not describe",
+        ),
+        (
+            lambda folder: edit_card(folder, estimator={"kind": "tree", "width": 1, "members": 1}),
+            "does not describe",
+        ),
+    ],
+)
+def test_a_damaged_detector_is_named_with_the_cause(tmp_path, damage, cause):
+    probability_detector().save(tmp_path / "mine")
+    damage(tmp_path / "mine")
+    with pytest.raises(CaveatError, match=cause) as raised:
+        load_detector(tmp_path / "mine")
+    assert "mine" in str(raised.value)
+
+
+def test_a_card_saved_by_another_editor_reads_the_same(tmp_path):
+    folder = shutil.copytree(store.SHIPPED / "generic", tmp_path / "copy")
+    text = (folder / "card.json").read_text().replace("\n", "\r\n")
+    for encoding in ("utf-8-sig", "utf-16"):
+        (folder / "card.json").write_bytes(text.encode(encoding))
+        assert read_card(folder) == read_card(store.SHIPPED / "generic")
+
+
+def test_the_shipped_detectors():
+    own, generic = (load_detector(store.SHIPPED / name).card for name in ("smollm2-360m", "generic"))
+    assert (own.model.name, generic.model) == (DEFAULT_MODEL, None)
+    assert own.features.layers
+    assert not generic.features.layers
+    assert own.data["splits"]["train"]["lines"] >= 20_000
+    assert own.data["splits"]["train"]["groups"] >= 30
+    assert sum(path.stat().st_size for path in (store.SHIPPED / "smollm2-360m").iterdir()) < 10_000_000
+    assert store.active(own.model).name == "smollm2-360m"
+    assert store.active(ModelIdentity(DEFAULT_MODEL, None, "other weights")).name == "generic"
+
+
+def test_list_switch_and_roll_back(caveat, home):
+    def active():
+        return [row["name"] for row in caveat.json("detectors") if row["active"]]
+
+    probability_detector().save(home / "detectors" / "mine")
+    (home / "detectors" / "broken").mkdir()
+    assert active() == ["smollm2-360m"]
+    caveat.json("detectors", "use", "mine")
+    assert active() == ["mine"]
+    assert "is damaged" in caveat.refusal("detectors", "use", "broken")
+    assert "unknown detector" in caveat.refusal("detectors", "use", "nobody")
+    assert caveat("detectors", "use", "smollm2-360m") == 0
+    assert active() == ["smollm2-360m"]

@@ -1,0 +1,40 @@
+from dataclasses import fields
+
+import numpy as np
+import pytest
+
+from caveat.core.detectors.card import Thresholds
+from caveat.trainer.metrics import Lines, calibration, gating
+
+
+def test_calibration_by_hand():
+    wrong = np.array([True, False, False, False])
+    assert calibration(wrong, np.full(4, 0.25)) == {"calibration_error": 0, "brier_skill": 0}
+    assert calibration(wrong, np.array([1, 0, 0, 0.5])) == pytest.approx(
+        {"calibration_error": 0.125, "brier_skill": 2 / 3}, abs=1e-4
+    )
+
+
+def test_the_gate_hides_a_line_and_all_after_it():
+    known = {
+        "first": np.array([1, 0, 0, 1, 1, 1], bool),
+        "wrong": np.array([0, 1, 0, 1, 0, 0], bool),
+        "exact": np.array([1, 0, 0, 0, 0, 0], bool),
+        "breaks_syntax": np.zeros(6, bool),
+        "comment_doubt": np.array([0, 0, 0, 0, 0, 0.9]),
+    }
+    lines = Lines(**dict.fromkeys(field.name for field in fields(Lines)) | known)
+    figures = gating(lines, np.array([0.1, 0.9, 0.1, 0.6, 0.8, 0.1]), Thresholds())
+    assert figures == pytest.approx(
+        {
+            "first_shown": 2 / 4,
+            "first_right_ungated": 3 / 4,
+            "first_right": 1 / 2,
+            "first_exact": 1 / 2,
+            "right_first_shown": 1 / 3,
+            "shown_flagged": 1 / 2,
+            "flagged_wrong": 1,
+            "unflagged_wrong": 0,
+        },
+        abs=1e-4,
+    )

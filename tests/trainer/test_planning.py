@@ -1,0 +1,86 @@
+"""Which files, splits and cut points a folder gives."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from caveat.core.llm.window import window_at
+from caveat.trainer.folder import source_files
+from caveat.trainer.plan import plan
+
+LIBRARY = Path(shutil.__file__).parent
+
+
+def write(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"name = {name!r}\n")
+
+
+def test_ignored_hidden_vendored_and_excluded_files_are_left_out(tmp_path):
+    kept = ["a.py", "src/b.ts", "src/made/kept.go"]
+    write(
+        tmp_path,
+        [*kept, "made/c.py", "src/d.gen.ts", ".venv/e.py", "node_modules/f.js", "g.md", "private/h.py"],
+    )
+    (tmp_path / ".gitignore").write_bytes(b"\xef\xbb\xbf/made/\r\n")
+    (tmp_path / "src" / ".gitignore").write_text("*.gen.ts\n")
+    assert sorted(file.name for file in source_files(tmp_path, ["private/"])) == kept
+
+
+def test_a_package_stays_in_one_split_and_each_language_is_in_each(tmp_path):
+    write(
+        tmp_path,
+        [f"{kind}{number}/{file}.{kind}" for kind in ("py", "go") for number in range(10) for file in "ab"],
+    )
+    groups = {(file.group, file.split) for file in source_files(tmp_path)}
+    assert len(groups) == 20
+    assert Counter(split for group, split in groups if "go" in group) == {
+        "train": 7,
+        "validation": 1,
+        "test": 2,
+    }
+
+
+@pytest.fixture
+def code(tmp_path):
+    for name in ("netrc.py", "cmd.py", "wave.py", "shlex.py"):
+        shutil.copy(LIBRARY / name, tmp_path)
+    return tmp_path
+
+
+def test_training_sees_the_window_that_the_editor_would(code):
+    for passage in plan(code, 10_000, (), pytest.fail):
+        text = (code / passage.path).read_text()
+        shift = text.index(passage.text[-1200:]) - max(len(passage.text) - 1200, 0)
+        for cut in passage.cuts:
+            assert (
+                passage.window(cut, False).before
+                == window_at(text, cut.offset + shift, passage.language).before
+            )
+            assert text.startswith(cut.reference, cut.offset + shift)
+            assert passage.window(cut, False).after == cut.right
+
+
+def test_crlf_copies_and_binary_files_change_nothing(code):
+    clean = {passage.id for passage in plan(code, 10_000, (), pytest.fail)}
+    (code / "cmd.py").write_bytes((code / "cmd.py").read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    shutil.copy(code / "wave.py", code / "copy.py")
+    (code / "blob.c").write_bytes(b"\0\1\2\3\0")
+    skipped = []
+    assert sorted(passage.id for passage in plan(code, 10_000, (), skipped.append)) == sorted(clean)
+    assert skipped == [f"{code / 'blob.c'} is skipped: it is binary"]
+
+
+def test_what_cannot_work_is_refused_before_the_model_loads(caveat, tmp_path):
+    def refusal(source):
+        return caveat.refusal("train", source, "--model", "/no/model")
+
+    assert "does not exist" in refusal(tmp_path / "gone")
+    assert "holds no Python" in refusal(tmp_path)
+    write(tmp_path, ["a.py", "b.py", "c.py"])
+    assert "too little code" in refusal(tmp_path)
+    assert "is a file" in refusal(tmp_path / "a.py")
+    assert "is not empty" in caveat.refusal("dataset", LIBRARY, "-o", tmp_path)

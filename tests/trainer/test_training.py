@@ -1,0 +1,157 @@
+"""Building a data set and training on it, with the real small model."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from caveat.cli import options
+from caveat.core.completer import Completer, detector_for
+from caveat.core.detectors import store
+from caveat.core.llm.model import Model
+from caveat.core.progress import silent
+from caveat.core.request import Request
+from caveat.core.syntax.languages import named
+from caveat.trainer import train
+from caveat.trainer.build import build_dataset
+from caveat.trainer.dataset import read_rows
+from caveat.trainer.examples import examples
+from caveat.trainer.metrics import risks
+from caveat.trainer.plan import plan
+from support.shelves import write_shelves
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def code(tmp_path_factory):
+    return write_shelves(tmp_path_factory.mktemp("shelves"))
+
+
+@pytest.fixture(scope="module")
+def built(code, small_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    build_dataset(plan(code, 200, (), pytest.fail), "shelves", small_model, folder, silent, None)
+    return folder
+
+
+@pytest.fixture
+def dataset(built, tmp_path):
+    return shutil.copytree(built, tmp_path / "data")
+
+
+@pytest.fixture(autouse=True)
+def loaded_once(small_model, monkeypatch):
+    monkeypatch.setattr(options, "model_from", lambda *_: small_model)
+
+
+def test_an_interrupted_build_resumes_and_generates_only_what_is_missing(
+    caveat, code, dataset, built, monkeypatch
+):
+    generated, decode_many = [], Model.decode_many
+
+    def watched(model, bundles, layers):
+        for bundle in decode_many(model, bundles, layers):
+            yield bundle
+            generated.append(bundle.name)
+            if len(generated) == 1:
+                raise KeyboardInterrupt
+
+    first, second = sorted(dataset.glob("cache/*/*"))[:2]
+    first.unlink()
+    second.write_bytes(second.read_bytes()[:100])
+    monkeypatch.setattr(Model, "decode_many", watched)
+    assert caveat("dataset", code, "-o", dataset) == 130
+    splits = caveat.json("dataset", code, "-o", dataset)["splits"]
+    assert sorted(generated) == [first.stem, second.stem]
+    assert splits == json.loads((built / "manifest.json").read_text())["splits"]
+    assert list(splits) == ["train", "validation", "test"]
+    assert all(0 < counts["hallucinated"] < counts["lines"] for counts in splits.values())
+
+
+def test_a_detector_sees_in_the_editor_what_it_saw_in_training(built, small_model):
+    detector, (row,) = detector_for(small_model, None), read_rows(built, "validation")
+    trained = risks(detector, list(examples(built, "validation", small_model, silent)))
+    live = []
+    for sample in row.samples:
+        request = Request(
+            row.text[: sample.offset] + sample.after, sample.offset, named("python"), sample.max_lines
+        )
+        live += [line.record.risk for line in Completer(small_model, detector).complete(request).lines]
+    assert len(live) == len(trained)
+    assert np.median(np.abs(live - trained)) < 0.01
+
+
+def test_without_its_cache_a_data_set_is_read_again_to_the_same_features(dataset, small_model):
+    generated = list(examples(dataset, "validation", small_model, silent))
+    shutil.rmtree(dataset / "cache")
+    for ours, theirs in zip(examples(dataset, "validation", small_model, silent), generated, strict=True):
+        assert ours.token_targets.tolist() == theirs.token_targets.tolist()
+        similarity = torch.cosine_similarity(ours.reading.states.float(), theirs.reading.states.float())
+        assert similarity.min() > 0.98
+
+
+def test_another_model_reads_the_same_lines(dataset, small_model, tiny):
+    from caveat.core.llm.load import load_model
+
+    def lines(model):
+        return [
+            span.line.text for one in examples(dataset, "test", model, silent) for span in one.reading.spans
+        ]
+
+    assert lines(load_model(str(tiny("codellama")), "cpu")) == lines(small_model)
+
+
+@pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
+def test_each_estimator_is_fitted_stored_and_usable(caveat, dataset, small_model, estimator, monkeypatch):
+    monkeypatch.setattr(train, "_holds_on_ordinary_code", lambda *_: False)
+    (outcome,) = caveat.json("train", dataset, "--estimator", estimator)["detectors"]
+    assert {"name", "role", "active", "metrics", "previous"} <= set(outcome)
+    assert outcome["metrics"]["roc_auc"] > 0.7
+    assert {"random", "text-only", "msp"} <= set(outcome["metrics"]["baselines"])
+    assert not outcome["active"]
+    assert store.active(small_model.identity).name == "generic"
+    detector = detector_for(small_model, outcome["name"])
+    assert (detector.card.estimator.kind, detector.card.features.layers) == (
+        estimator,
+        small_model.probed_layers,
+    )
+
+
+def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
+    caveat, dataset, small_model, home, monkeypatch
+):
+    poor = detector_for(small_model, None)
+    poor.card = replace(poor.card, calibration=replace(poor.card.calibration, intercept=4.0))
+    poor.save(home / "detectors" / "poor")
+    store.activate(home / "detectors" / "poor", small_model.identity)
+    monkeypatch.setattr(train, "_ORDINARY_PASSAGES", 1)
+    (outcome,) = caveat.json("train", dataset)["detectors"]
+    assert outcome["active"]
+    assert outcome["previous"]["name"] == "poor"
+    assert outcome["metrics"]["brier_skill"] > outcome["previous"]["metrics"]["brier_skill"]
+    assert store.active(small_model.identity).name == outcome["name"]
+    assert caveat("train", dataset) == 0
+    assert "held-out lines" in caveat.out
+    assert len(list((home / "detectors").iterdir())) == 3
+
+
+def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
+    clean, path = list(read_rows(dataset, "test")), dataset / "test.jsonl"
+    text = path.read_text()
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_bytes((text + "\n").replace("\n", "\r\n").encode(encoding))
+        assert list(read_rows(dataset, "test")) == clean
+    path.write_text('\n{"id": "a"}\n')
+    assert "test.jsonl, line 2, lacks the field 'path'" in caveat.refusal("train", dataset)
+    manifest = json.loads((dataset / "manifest.json").read_text())
+    for change, cause in (
+        ({"format": 2}, "newer Caveat"),
+        ({"model": None}, "unfinished"),
+        ({"splits": {}}, "both kinds"),
+    ):
+        (dataset / "manifest.json").write_text(json.dumps(manifest | change))
+        assert cause in caveat.refusal("train", dataset)
