@@ -1,0 +1,161 @@
+-- :Caveat and its subcommands.
+local program = require("caveat.program")
+local retrain = require("caveat.retrain")
+local server = require("caveat.server")
+local status = require("caveat.status")
+
+local M = {}
+
+local MODELS = {
+  "HuggingFaceTB/SmolLM2-360M-Instruct",
+  "HuggingFaceTB/SmolLM2-135M-Instruct",
+  "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+  "Qwen/Qwen2.5-Coder-0.5B",
+  "Qwen/Qwen2.5-Coder-1.5B",
+}
+
+local function detectors(...)
+  return program.json({ "detectors", "--model", server.settings.model or MODELS[1], ... })
+end
+
+local function usable_detectors()
+  local rows, cause = detectors()
+  local names = {}
+  for _, row in ipairs(rows or {}) do
+    if row.usable then
+      table.insert(names, row.name)
+    end
+  end
+  return names, cause
+end
+
+--- Call `use` with the name, which is asked for if it was not given.
+local function chosen(name, prompt, choices, use)
+  if name then
+    return use(vim.fn.isdirectory(vim.fs.normalize(name)) == 1 and vim.fn.fnamemodify(vim.fs.normalize(name), ":p") or name)
+  end
+  local names, cause = choices()
+  if cause then
+    return status.notify(cause, vim.log.levels.ERROR)
+  end
+  vim.ui.select(names, { prompt = prompt }, function(choice)
+    return choice and use(choice)
+  end)
+end
+
+local function models()
+  return MODELS
+end
+
+local function toggle(what)
+  if what == nil then
+    server.configure({ enabled = server.settings.enabled == false })
+    return status.notify(server.settings.enabled and "on" or "off")
+  end
+  local language = what == "language" and vim.bo.filetype or what
+  local disabled = server.settings.disabledLanguages or {}
+  local others = vim.tbl_filter(function(name)
+    return name ~= language
+  end, disabled)
+  local turning_off = #others == #disabled
+  server.configure({ disabledLanguages = vim.list_extend(others, turning_off and { language } or {}) })
+  status.notify((turning_off and "off for " or "on for ") .. language)
+end
+
+local SUBCOMMANDS = {
+  cancel = { run = retrain.cancel },
+  clear = {
+    run = function()
+      server.execute("caveat.clear")
+    end,
+  },
+  detector = {
+    complete = usable_detectors,
+    run = function(name)
+      chosen(name, "Detector", usable_detectors, function(choice)
+        local rows, cause = detectors("use", choice)
+        if not rows then
+          return status.notify(cause, vim.log.levels.ERROR)
+        end
+        server.configure({ detector = "" })
+      end)
+    end,
+  },
+  install = {
+    run = function()
+      program.install(function(step)
+        status.set("installing", step)
+        status.notify(step)
+      end, function(cause)
+        if cause then
+          return status.fail("installing failed: " .. cause)
+        end
+        status.notify("installed")
+        server.restart()
+      end)
+    end,
+  },
+  log = {
+    run = function()
+      vim.cmd("split +$ " .. vim.fn.fnameescape(vim.lsp.log.get_filename()))
+      vim.bo.buftype = "nowrite"
+    end,
+  },
+  model = {
+    complete = models,
+    run = function(name)
+      chosen(name, "Model", models, function(choice)
+        server.configure({ model = choice, detector = "" })
+      end)
+    end,
+  },
+  restart = { run = server.restart },
+  retrain = {
+    complete = function(lead)
+      return vim.fn.getcompletion(lead, "file")
+    end,
+    run = function(source, minutes)
+      if not minutes and tonumber(source) and not vim.uv.fs_stat(source) then
+        source, minutes = nil, source
+      end
+      retrain.start(source, tonumber(minutes) or minutes)
+    end,
+  },
+  status = {
+    run = function()
+      vim.notify(status.text() .. (status.message ~= "" and " (" .. status.message .. ")" or ""))
+    end,
+  },
+  toggle = {
+    complete = function()
+      return { "language" }
+    end,
+    run = toggle,
+  },
+}
+
+local function names()
+  local sorted = vim.tbl_keys(SUBCOMMANDS)
+  table.sort(sorted)
+  return sorted
+end
+
+local function complete(lead, line, position)
+  local subcommand = line:sub(1, position):match("^%s*%S+%s+(%S+)%s")
+  local source = not subcommand and names or vim.tbl_get(SUBCOMMANDS, subcommand, "complete")
+  return vim.tbl_filter(function(name)
+    return subcommand == "retrain" or vim.startswith(name, lead)
+  end, source and source(lead) or {})
+end
+
+function M.setup()
+  vim.api.nvim_create_user_command("Caveat", function(call)
+    local subcommand = SUBCOMMANDS[call.fargs[1] or "status"]
+    if not subcommand then
+      return status.notify("the subcommands are " .. table.concat(names(), ", "), vim.log.levels.ERROR)
+    end
+    subcommand.run(unpack(call.fargs, 2))
+  end, { nargs = "*", complete = complete, desc = "Caveat: see :help :Caveat" })
+end
+
+return M

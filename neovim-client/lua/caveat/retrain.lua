@@ -1,0 +1,70 @@
+-- Retrain through the server, and show the old and new figures side by side.
+local server = require("caveat.server")
+local status = require("caveat.status")
+
+local M = {}
+
+local FIGURES = {
+  { "roc_auc", "ROC-AUC" },
+  { "brier_skill", "Brier skill" },
+  { "calibration_error", "Calibration error" },
+}
+local request
+
+local function report(outcome)
+  local new, old = outcome.metrics, outcome.previous.metrics
+  local lines = { ("%-18s %7s %7s"):format(new.lines .. " held-out lines", "before", "after") }
+  for _, figure in ipairs(FIGURES) do
+    table.insert(lines, ("%-18s %7.3f %7.3f"):format(figure[2], old[figure[1]], new[figure[1]]))
+  end
+  local baselines = new.baselines
+  vim.list_extend(lines, {
+    ("ROC-AUC of chance %.3f, text alone %.3f"):format(baselines.random.roc_auc, baselines["text-only"].roc_auc),
+    "",
+    outcome.active and outcome.name .. " is better, and is now in use."
+      or outcome.previous.name .. " stays in use: " .. outcome.name .. " is no better.",
+    ":Caveat detector switches between them.",
+  })
+  return lines
+end
+
+local function show(lines)
+  local buffer = vim.api.nvim_create_buf(false, true)
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
+  vim.bo[buffer].bufhidden, vim.bo[buffer].modifiable, vim.bo[buffer].filetype = "wipe", false, "caveat"
+  vim.keymap.set("n", "q", "<Cmd>close<CR>", { buffer = buffer })
+  -- Without the focus: the user may be in the middle of a word.
+  vim.api.nvim_open_win(buffer, false, { split = "below", win = -1, height = #lines + 1, style = "minimal" })
+end
+
+function M.start(source, minutes)
+  source = source and vim.fn.fnamemodify(vim.fs.normalize(source), ":p") or vim.fs.root(0, ".git") or vim.fn.getcwd()
+  local id = server.execute("caveat.retrain", { source = source, minutes = minutes }, function(err, result)
+    if err then
+      return status.notify(err.message, vim.log.levels.ERROR)
+    end
+    for _, outcome in ipairs(result and result.detectors or {}) do
+      if outcome.active then
+        server.configure({ detector = "" })
+      end
+      show(report(outcome))
+    end
+  end)
+  local client = server.client()
+  if id and not (request and client.requests[request]) then
+    request = id
+    status.notify("retraining on " .. vim.fn.fnamemodify(source, ":~") .. " (:Caveat cancel stops it)")
+  end
+end
+
+function M.cancel()
+  local client = server.client()
+  if not (client and request and client.requests[request]) then
+    return status.notify("no retraining is running")
+  end
+  client:cancel_request(request)
+  request = nil
+  status.notify("retraining cancelled; the next one resumes it")
+end
+
+return M

@@ -1,0 +1,138 @@
+-- Keep one server running for every buffer, whatever its root, and give it the settings.
+local ghost = require("caveat.ghost")
+local program = require("caveat.program")
+local status = require("caveat.status")
+
+local M = { settings = {} }
+
+local MOST_CRASHES, WITHIN_SECONDS = 5, 180
+local crashes, given_up, stopping = {}, false, {}
+local current
+
+function M.client()
+  return current and vim.lsp.get_client_by_id(current)
+end
+
+function M.enabled_in(buffer)
+  local disabled = M.settings.disabledLanguages or {}
+  return M.settings.enabled ~= false and not vim.list_contains(disabled, vim.bo[buffer].filetype)
+end
+
+local attach
+
+local function attach_all()
+  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
+    attach(buffer)
+  end
+end
+
+local function on_exit(code, signal, id)
+  if stopping[id] or vim.v.exiting ~= vim.NIL then
+    return
+  end
+  current = nil
+  status.forget_progress()
+  crashes = vim.tbl_filter(function(time)
+    return os.time() - time < WITHIN_SECONDS
+  end, crashes)
+  table.insert(crashes, os.time())
+  if #crashes >= MOST_CRASHES then
+    given_up = true
+    return status.fail(("the server keeps ending (status %d, signal %d): see :Caveat log"):format(code, signal))
+  end
+  status.set("restarting")
+  vim.defer_fn(attach_all, 200 * #crashes)
+end
+
+local function configuration(command)
+  return {
+    name = "caveat",
+    cmd = vim.list_extend(vim.deepcopy(command), { "serve" }),
+    capabilities = { experimental = { caveatStatus = true } },
+    settings = { caveat = M.settings },
+    handlers = {
+      ["caveat/status"] = function(_, params)
+        status.set(params.state, params.message, params.percentage)
+      end,
+    },
+    on_init = function(client)
+      status.set("idle")
+      ghost.watch_answers(client)
+      local shown = { update_in_insert = true, virtual_text = true }
+      vim.diagnostic.config(shown, vim.lsp.diagnostic.get_namespace(client.id))
+    end,
+    on_attach = function(_, buffer)
+      ghost.attach(buffer)
+    end,
+    on_exit = vim.schedule_wrap(on_exit),
+  }
+end
+
+function attach(buffer)
+  -- Buffers without a name would all have the same URI.
+  local file = vim.api.nvim_buf_is_loaded(buffer) and vim.bo[buffer].buftype == "" and vim.api.nvim_buf_get_name(buffer) ~= ""
+  if not file or given_up then
+    return
+  end
+  if M.client() then
+    return vim.lsp.buf_attach_client(buffer, current)
+  end
+  local command = program.find()
+  if not command then
+    given_up = true
+    return status.fail(program.missing())
+  end
+  status.set("starting")
+  local function never()
+    return false
+  end
+  current = vim.lsp.start(configuration(command), { bufnr = buffer, reuse_client = never })
+end
+
+function M.restart()
+  local client = M.client()
+  if client then
+    stopping[client.id] = true
+    client:stop(true)
+  end
+  current, crashes, given_up = nil, {}, false
+  status.forget_progress()
+  -- The old client leaves its buffers a moment after it is stopped.
+  vim.defer_fn(attach_all, client and 200 or 0)
+end
+
+--- Change settings until Neovim ends. With none, the server only looks at the active detector again.
+function M.configure(changes)
+  for name, value in pairs(changes) do
+    M.settings[name] = value
+  end
+  ghost.dismiss()
+  local client = M.client()
+  if client then
+    client:notify("workspace/didChangeConfiguration", { settings = { caveat = M.settings } })
+  end
+end
+
+--- Returns the request's id.
+function M.execute(command, argument, done)
+  local client = M.client()
+  if not client then
+    return status.notify("the server is not running: open a file, or see :checkhealth caveat", vim.log.levels.WARN)
+  end
+  local params = { command = command, arguments = { argument } }
+  return select(2, client:request("workspace/executeCommand", params, done or function() end))
+end
+
+function M.setup(options)
+  M.settings, program.configured = options.settings, options.cmd
+  local group = vim.api.nvim_create_augroup("caveat.server", {})
+  vim.api.nvim_create_autocmd({ "BufEnter", "BufWritePost" }, {
+    group = group,
+    callback = function(event)
+      vim.schedule_wrap(attach)(event.buf) -- once its file type is known
+    end,
+  })
+  M.restart()
+end
+
+return M

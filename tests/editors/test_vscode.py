@@ -1,0 +1,61 @@
+"""The extension in a real VS Code. Each test prepares files, and plays a scenario of vscode.mjs."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import SMALL_MODEL
+from support.editor import environment, scripted_command
+
+
+@pytest.fixture
+def play(tools, tmp_path, project):
+    def play(scenario, settings, **setup):
+        setup |= {"scratch": tmp_path / "code", "project": project, "settings": settings}
+        command = ["node", Path(__file__).with_name("vscode.mjs"), scenario, json.dumps(setup, default=str)]
+        assert subprocess.run(command, env=environment(), check=False).returncode == 0
+
+    return play
+
+
+def test_type_accept_squiggle_hover_edit_retrain_kill_and_close(play):
+    play("daily_use", {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5})
+
+
+def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(
+    play, project, plain_detector, tmp_path
+):
+    log, program = tmp_path / "events.jsonl", tmp_path / "scripted"
+    script = "total = ¿price * count\n    return ¿total\n"
+    serve = shlex.join(scripted_command(script=script, seconds=0.05, log=log, detector=plain_detector))
+    program.write_text(f'#!/bin/sh\n[ "$1" = serve ] && exec {serve} serve\necho caveat 0\n')
+    program.chmod(0o755)
+    (project / "a.py").write_bytes(b"def f():\r\n   \r\n")
+    cell = {"cell_type": "code", "source": ["n ="], "metadata": {}, "outputs": [], "execution_count": None}
+    notebook = {
+        "cells": [cell],
+        "metadata": {"language_info": {"name": "python"}},
+        "nbformat": 4,
+        "nbformat_minor": 2,
+    }
+    (project / "cells.ipynb").write_text(json.dumps(notebook))
+    play("cases", {"caveat.serverPath": program, "caveat.gate": False}, log=log)
+
+
+@pytest.mark.long
+def test_the_first_run_installs_the_server_in_an_untrusted_workspace(play, project):
+    (project / ".vscode").mkdir()
+    planted = {"caveat.model": "/planted/model", "caveat.serverPath": "/planted/program"}
+    (project / ".vscode" / "settings.json").write_text(json.dumps(planted))
+    without = [folder for folder in os.get_exec_path() if not shutil.which("caveat", path=folder)]
+    play("first_run", {"caveat.model": SMALL_MODEL}, trust=True, path=os.pathsep.join(without))
+
+
+@pytest.mark.long
+def test_screenshots(play):
+    play("screenshots", {"caveat.maxLines": 5})

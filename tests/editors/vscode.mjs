@@ -1,0 +1,212 @@
+// node vscode.mjs SCENARIO SETUP_JSON: one scenario of test_vscode.py, which prepares its files.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isRunning, until, Workbench } from "./workbench.mjs";
+
+const code = new Workbench();
+const setup = JSON.parse(process.argv[3]);
+const decodes = () => readFileSync(setup.log, "utf8").split('"decode"').length - 1;
+const notified = (text) =>
+  until(async () => (await code.texts(".notification-list-item")).some((one) => one.includes(text)), 500);
+
+async function typeAndSeeGhostText() {
+  await code.goTo(11);
+  await code.keys.type("\nsold: bool = Fal", { delay: 30 });
+  await until(async () => (await code.ghost()).startsWith("se") && /risk.* \d+%/.test(await code.risks()));
+}
+
+/** Returns the flagged lines' numbers, as the risks shown before accepting give them. */
+async function acceptBlock(picture) {
+  await code.keys.press("Control+End");
+  await code.keys.press("Backspace");
+  await code.keys.press("Enter");
+  await code.keys.press("Alt+\\");
+  const risks = await until(async () => ((await code.risks()).includes("!") ? code.risks() : false));
+  await until(async () => (await code.ghost()).includes("\n"));
+  await picture?.();
+  const flagged = risks.split("!").length - 1;
+  await code.keys.press("Tab");
+  await until(async () => (await code.squiggles()).length === flagged);
+  return code.squiggles();
+}
+
+async function hoverOver({ x, y }) {
+  await code.page.mouse.move(x - 2, y);
+  await code.page.mouse.move(x, y);
+  await until(async () => (await code.texts(".monaco-hover")).join().includes("risk that this is not the line"));
+}
+
+async function retrain() {
+  await code.palette("Caveat: Retrain Detector");
+  await code.pick("This workspace");
+  await code.pick("About 3 minutes");
+  await notified("retraining");
+}
+
+const scenarios = {
+  async daily_use() {
+    await code.open("inventory.py");
+    await code.ready();
+    await typeAndSeeGhostText();
+    await code.keys.press("Tab");
+
+    const squiggles = await acceptBlock();
+    const lines = await code.squiggledLines();
+    assert.ok(squiggles[0].line >= 27, lines);
+    await hoverOver(squiggles[0]);
+    await code.goTo(squiggles[0].line);
+    await code.keys.press("Backspace");
+    await until(
+      async () =>
+        (await code.squiggledLines()) ===
+        squiggles
+          .slice(1)
+          .map(({ line }) => line)
+          .join(),
+    );
+    await code.keys.press("Control+z");
+    await until(async () => (await code.squiggledLines()) === lines);
+    await code.palette("View: Focus Problems");
+    await until(async () => (await code.texts(".markers-panel .monaco-list-row")).join().includes("% risk"));
+    await code.palette("View: Close Panel");
+    await code.palette("Caveat: Clear Marks");
+    await until(async () => (await code.squiggledLines()) === "");
+
+    await retrain();
+    await code.open("inventory.py");
+    await typeAndSeeGhostText();
+    await notified("in use");
+    await until(async () => /ROC-AUC +0\.\d+ +0\.\d+/.test((await code.texts(".view-line")).join()));
+    await code.screenshot("vscode-retrained");
+    const [server] = code.servers();
+    await code.palette("Caveat: Choose Detector");
+    await code.pick("warehouse");
+    const item = code.page.locator('.statusbar-item[id^="caveat."]');
+    await until(async () => (await item.getAttribute("aria-label")).includes("detector warehouse"));
+    assert.deepEqual(code.servers(), [server]);
+
+    process.kill(server, "SIGKILL");
+    await until(() => code.servers().some((id) => id !== server));
+    await code.ready();
+    const [revived] = code.servers();
+    code.page.on("dialog", (dialog) => dialog.accept());
+    await code.page.goto("about:blank");
+    await until(() => !isRunning(revived), 15);
+  },
+
+  // The scripted model writes `total = price * count` and `return total`, both flagged; the gate is off.
+  async cases() {
+    await code.open("a.py");
+    await code.ready();
+    await code.goTo(2);
+    await code.keys.type(" ");
+    await until(async () => (await code.ghost()).startsWith("total = price"));
+    const before = decodes();
+    const box = await code.page.locator(".ghost-text-decoration").first().boundingBox();
+    await code.page.mouse.move(box.x + 8, box.y + 8, { steps: 3 });
+    await sleep(1500);
+    await code.page.mouse.move(700, 400);
+    await code.keys.type("to", { delay: 300 });
+    await until(async () => (await code.ghost()).startsWith("tal = price") && (await code.risks()).includes("·"));
+    assert.equal(await code.squiggledLines(), "");
+    await code.keys.press("Control+ArrowRight");
+    await until(async () => (await code.squiggledLines()) === "2" && (await code.risks()));
+    assert.equal(decodes(), before, "neither the mouse nor typing along runs the model");
+    await code.keys.press("Control+ArrowDown");
+    await until(async () => !(await code.ghost()).includes("price") && (await code.risks()));
+    await code.keys.press("Control+ArrowDown");
+    await until(async () => (await code.squiggledLines()) === "2,3");
+    await code.keys.press("Control+s");
+    await until(() =>
+      readFileSync(`${setup.project}/a.py`, "utf8").startsWith(
+        "def f():\r\n    total = price * count\r\n    return total\r\n",
+      ),
+    );
+
+    await code.keys.press("Control+End");
+    await code.keys.type("y = ");
+    await until(() => code.ghost());
+    const calm = decodes();
+    for (let count = 0; count < 200; count++) {
+      await code.keys.press("x");
+      assert.ok(count === 0 || !(await code.ghost()).startsWith("otal"));
+    }
+    await until(() => code.risks());
+    assert.ok(decodes() - calm <= 20, `${decodes() - calm} decodes for 200 keys`);
+    await code.keys.press("Escape");
+    await until(async () => !(await code.ghost()) && !(await code.risks()));
+
+    // C14: the suggestion goes on from the entry that is selected in the menu.
+    await code.keys.type("\npri");
+    await code.keys.press("Control+Space");
+    await until(async () => (await code.ghost()).startsWith("cetotal"));
+    await code.keys.press("Escape");
+
+    for (const toggle of ["Caveat: Toggle for This Language", "Caveat: Toggle"]) {
+      await code.keys.press("F1");
+      await code.pick(new RegExp(`^${toggle}(?! for)`), toggle);
+      await until(async () => (await code.status()) === "Caveat: off");
+      await code.keys.press("F1");
+      await code.pick(new RegExp(`^${toggle}(?! for)`), toggle);
+      await code.ready();
+    }
+
+    await code.palette("File: New Untitled Text File");
+    await code.keys.type("z = ");
+    await until(async () => (await code.ghost()).startsWith("total"));
+    await code.page.locator(".explorer-folders-view .monaco-list-row", { hasText: "cells.ipynb" }).dblclick();
+    await code.page.locator(".cell-editor-container .view-line").first().click();
+    await code.keys.press("End");
+    await code.keys.type(" ");
+    await until(async () => (await code.ghost()).startsWith("total"));
+    await code.keys.press("Tab");
+    await until(async () => (await code.squiggles()).length);
+  },
+
+  async first_run() {
+    await code.page.getByRole("button", { name: "No, I don't trust the authors" }).click();
+    await code.open("inventory.py");
+    await code.page.getByRole("button", { name: "Install", exact: true }).click();
+    await notified("Installing");
+    await code.ready(); // so the untrusted workspace's own model was not taken
+    await code.open("inventory.py");
+    await typeAndSeeGhostText();
+
+    await retrain();
+    await code.page.getByRole("button", { name: "Cancel" }).click();
+    await until(async () => !(await code.texts(".notification-list-item")).join().includes("retraining"));
+
+    await code.palette("Caveat: Choose Model");
+    await code.pick("Another model");
+    await code.keys.type("/no/such/model\n");
+    await until(async () => (await code.status()).startsWith("Caveat: failed: unknown model"));
+    await code.page.locator('.statusbar-item[id^="caveat."]').click();
+    await until(async () => (await code.texts(".output-view .view-line")).join().includes("unknown model"));
+    const [server] = code.servers();
+    await code.palette("Caveat: Restart");
+    await until(() => !isRunning(server) && code.servers().length === 1);
+  },
+
+  async screenshots() {
+    await code.open("inventory.py");
+    await code.ready();
+    await code.palette("Notifications: Clear All Notifications");
+    await code.keys.press("Control+b");
+    const squiggles = await acceptBlock(() => code.screenshot("vscode-ghost"));
+    await code.keys.press("Escape");
+    await hoverOver(squiggles.at(-1));
+    await sleep(500);
+    await code.screenshot("vscode-hover");
+  },
+};
+
+try {
+  await code.start(setup);
+  await scenarios[process.argv[2]]();
+} catch (error) {
+  await code.screenshot(`failed-${process.argv[2]}`).catch(() => {});
+  throw error;
+} finally {
+  await code.stop();
+}

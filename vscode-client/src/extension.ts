@@ -1,0 +1,58 @@
+// Put the parts together.
+import * as vscode from "vscode";
+import { chooseDetector, chooseModel, toggle, toggleLanguage } from "./choices";
+import { GhostText } from "./ghost";
+import { Retraining } from "./retrain";
+import { Server } from "./server";
+import { StatusBar } from "./status";
+
+let server: Server | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("Caveat", { log: true });
+  const status = new StatusBar();
+  const ghost = new GhostText();
+  const running = (server = new Server(context, log, status, ghost));
+  const retraining = new Retraining(running);
+
+  const commands: Record<string, () => unknown> = {
+    completeBlock: () => ghost.completeBlock(),
+    hideSuggestion: () => ghost.hide(),
+    retrainDetector: () => retraining.run(),
+    chooseModel,
+    chooseDetector: () => chooseDetector(running),
+    clearMarks: () => running.execute("caveat.clear", {}),
+    toggle,
+    toggleLanguage,
+    restart: () => running.restart(),
+    showLog: () => log.show(),
+  };
+  for (const [name, run] of Object.entries(commands)) {
+    const guarded = async () => {
+      try {
+        await run();
+      } catch (error) {
+        void vscode.window.showErrorMessage(`Caveat: ${error instanceof Error ? error.message : String(error)}`);
+      }
+    };
+    context.subscriptions.push(vscode.commands.registerCommand(`caveat.${name}`, guarded));
+  }
+  context.subscriptions.push(
+    log,
+    status,
+    ghost,
+    retraining,
+    vscode.workspace.onDidChangeConfiguration((event) => {
+      if (event.affectsConfiguration("caveat.serverPath")) {
+        void running.restart();
+      } else if (event.affectsConfiguration("caveat")) {
+        void running.refresh();
+      }
+    }),
+  );
+  void running.restart();
+}
+
+export async function deactivate(): Promise<void> {
+  await server?.stop();
+}

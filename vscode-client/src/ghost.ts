@@ -1,0 +1,112 @@
+// Show a suggestion's risks before it is accepted, and keep it from changing under the mouse.
+import * as vscode from "vscode";
+
+type Answer = vscode.InlineCompletionItem[] | vscode.InlineCompletionList | null | undefined;
+type Next = (
+  document: vscode.TextDocument,
+  position: vscode.Position,
+  context: vscode.InlineCompletionContext,
+  token: vscode.CancellationToken,
+) => vscode.ProviderResult<Answer>;
+
+interface LineRecord {
+  line: number;
+  risk: number;
+  flagged: boolean;
+}
+
+function placeOf(document: vscode.TextDocument, position: vscode.Position): string {
+  return `${document.uri.toString()} ${document.version} ${position.line}:${position.character}`;
+}
+
+export class GhostText implements vscode.Disposable {
+  private readonly decoration = vscode.window.createTextEditorDecorationType({});
+  private readonly listeners = [
+    vscode.window.onDidChangeTextEditorSelection(() => this.clearIfMoved()),
+    vscode.workspace.onDidChangeTextDocument(() => this.clearIfMoved()),
+    vscode.window.onDidChangeActiveTextEditor(() => this.clear()),
+  ];
+  private shown?: { editor: vscode.TextEditor; place: string; items: vscode.InlineCompletionItem[] };
+  private blockWantedAt?: string;
+
+  async provide(...[document, position, context, token, next]: [...Parameters<Next>, Next]): Promise<Answer> {
+    const place = placeOf(document, position);
+    const invoked = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
+    // VS Code also "invokes" when the mouse rests on ghost text, to look for other suggestions.
+    if (invoked && this.blockWantedAt !== place && this.shown?.place === place) {
+      return this.shown.items;
+    }
+    const answer = await next(document, position, context, token);
+    const editor = vscode.window.activeTextEditor;
+    if (
+      token.isCancellationRequested ||
+      editor?.document !== document ||
+      placeOf(document, editor.selection.active) !== place
+    ) {
+      return [];
+    }
+    const items = Array.isArray(answer) ? answer : (answer?.items ?? []);
+    if (invoked) {
+      this.blockWantedAt = undefined;
+    }
+    this.clear();
+    if (items[0]) {
+      this.shown = { editor, place, items };
+      this.decorate(editor, position, (items[0].command?.arguments?.[0] as { lines: LineRecord[] }).lines);
+      void vscode.commands.executeCommand("setContext", "caveat.offering", true);
+    } else if (invoked) {
+      vscode.window.setStatusBarMessage("Caveat has nothing to add here.", 3000);
+    }
+    return items;
+  }
+
+  async completeBlock(): Promise<void> {
+    const editor = vscode.window.activeTextEditor;
+    if (editor) {
+      this.blockWantedAt = placeOf(editor.document, editor.selection.active);
+      await this.hide(); // VS Code would keep the suggestion that it shows.
+      await vscode.commands.executeCommand("editor.action.inlineSuggest.trigger");
+    }
+  }
+
+  async hide(): Promise<void> {
+    this.clear();
+    await vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
+  }
+
+  dispose(): void {
+    vscode.Disposable.from(this.decoration, ...this.listeners).dispose();
+  }
+
+  /** A decoration cannot reach the later lines of ghost text, so the first line lists every risk in order. */
+  private decorate(editor: vscode.TextEditor, position: vscode.Position, records: LineRecord[]): void {
+    const ahead = records.filter((record) => record.line > position.line);
+    if (ahead.length === 0) {
+      return;
+    }
+    const risks = ahead.map((record) => `${Math.round(record.risk * 100)}%${record.flagged ? "!" : ""}`);
+    const color = ahead.some((record) => record.flagged) ? "editorWarning.foreground" : "editorCodeLens.foreground";
+    const after = {
+      contentText: `${ahead.length > 1 ? "risk by line" : "risk"} ${risks.join(" · ")}`,
+      color: new vscode.ThemeColor(color),
+      margin: "0 0 0 3em",
+    };
+    const end = editor.document.lineAt(position.line).range.end;
+    editor.setDecorations(this.decoration, [{ range: new vscode.Range(end, end), renderOptions: { after } }]);
+  }
+
+  private clearIfMoved(): void {
+    const editor = this.shown?.editor;
+    if (editor && placeOf(editor.document, editor.selection.active) !== this.shown?.place) {
+      this.clear();
+    }
+  }
+
+  private clear(): void {
+    if (this.shown) {
+      this.shown.editor.setDecorations(this.decoration, []);
+      this.shown = undefined;
+      void vscode.commands.executeCommand("setContext", "caveat.offering", false);
+    }
+  }
+}

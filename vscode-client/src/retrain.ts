@@ -1,0 +1,135 @@
+// Retrain the detector, and show the old and new figures side by side.
+import * as vscode from "vscode";
+import { unpinDetector, useDetector } from "./choices";
+import { Server } from "./server";
+
+interface Metrics {
+  lines: number;
+  roc_auc: number;
+  brier_skill: number;
+  calibration_error: number;
+  baselines?: Record<string, { roc_auc: number }>;
+}
+
+interface Outcome {
+  name: string;
+  active: boolean;
+  metrics: Metrics;
+  previous: { name: string; metrics: Metrics };
+}
+
+const SCHEME = "caveat-report";
+const FIGURES = [
+  ["roc_auc", "ROC-AUC", "higher is better"],
+  ["brier_skill", "Brier skill", "higher is better"],
+  ["calibration_error", "Calibration error", "lower is better"],
+] as const;
+const BASELINES = { random: "chance", "text-only": "the text alone", "line-probability": "the line's probability" };
+
+function verdict({ name, active, previous }: Outcome): string {
+  return active ? `${name} is better, and is now in use.` : `${previous.name} stays in use: ${name} is no better.`;
+}
+
+function report(outcome: Outcome): string {
+  const [before, after] = [outcome.previous.metrics, outcome.metrics];
+  const row = (label: string, ...cells: string[]) =>
+    label.padEnd(26) +
+    cells
+      .map((cell) => cell.padEnd(8))
+      .join("")
+      .trimEnd();
+  return [
+    verdict(outcome),
+    "",
+    row(`${after.lines} held-out lines`, "before", "after"),
+    ...FIGURES.map(([key, label, note]) => row(label, before[key].toFixed(3), after[key].toFixed(3), note)),
+    "",
+    "ROC-AUC without a detector",
+    ...Object.entries(BASELINES).map(([key, label]) =>
+      row(`  ${label}`, after.baselines?.[key]?.roc_auc.toFixed(3) ?? ""),
+    ),
+    "",
+  ].join("\n");
+}
+
+async function pickSource(): Promise<string | undefined> {
+  const roots = (vscode.workspace.workspaceFolders ?? []).map((root) => ({
+    label: "This workspace",
+    description: root.uri.fsPath,
+  }));
+  const folder = { label: "A folder…", description: "of code, or a data set" };
+  const file = { label: "A file…", description: "of a data set" };
+  const picked = await vscode.window.showQuickPick([...roots, folder, file], { title: "Caveat: Retrain on" });
+  if (picked !== folder && picked !== file) {
+    return picked?.description;
+  }
+  const options = { canSelectFiles: picked === file, canSelectFolders: picked === folder, openLabel: "Retrain" };
+  return (await vscode.window.showOpenDialog(options))?.[0]?.fsPath;
+}
+
+async function pickMinutes(): Promise<number | undefined> {
+  const items = [10, 3, 30, 120].map((minutes) => ({ label: `About ${minutes} minutes`, minutes }));
+  return (await vscode.window.showQuickPick(items, { title: "Caveat: Retrain for" }))?.minutes;
+}
+
+export class Retraining implements vscode.Disposable {
+  private readonly reports = new Map<string, string>();
+  private readonly provider = vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
+    provideTextDocumentContent: (uri) => this.reports.get(uri.path),
+  });
+
+  constructor(private readonly server: Server) {}
+
+  async run(): Promise<void> {
+    if (this.server.onRetraining) {
+      throw new Error("a retraining is already running");
+    }
+    const source = await pickSource();
+    const minutes = source && (await pickMinutes());
+    for (const outcome of minutes ? await this.train(source, minutes) : []) {
+      await this.show(outcome);
+    }
+  }
+
+  dispose(): void {
+    this.provider.dispose();
+  }
+
+  private async train(source: string, minutes: number): Promise<Outcome[]> {
+    const options = { location: vscode.ProgressLocation.Notification, title: "Caveat: retraining", cancellable: true };
+    return vscode.window.withProgress(options, async (progress, token) => {
+      this.server.onRetraining = (update) => {
+        const share = "percentage" in update && update.percentage !== undefined ? ` ${update.percentage}%` : "";
+        progress.report({ message: `${update.message ?? ""}${share}` });
+      };
+      try {
+        const result = await this.server.execute<{ detectors: Outcome[] } | null>(
+          "caveat.retrain",
+          { source, minutes },
+          token,
+        );
+        return result?.detectors ?? [];
+      } catch (error) {
+        if (token.isCancellationRequested) {
+          return [];
+        }
+        throw error;
+      } finally {
+        this.server.onRetraining = undefined;
+      }
+    });
+  }
+
+  private async show(outcome: Outcome): Promise<void> {
+    if (outcome.active) {
+      await unpinDetector();
+    }
+    const uri = vscode.Uri.from({ scheme: SCHEME, path: `${outcome.name}.txt` });
+    this.reports.set(uri.path, report(outcome));
+    await vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
+    const [action, other] = outcome.active ? ["Go Back", outcome.previous.name] : ["Use It Anyway", outcome.name];
+    if (await vscode.window.showInformationMessage(`Caveat: ${verdict(outcome)}`, action)) {
+      await useDetector(this.server, other);
+    }
+  }
+}

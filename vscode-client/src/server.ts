@@ -1,0 +1,135 @@
+// Start, restart and talk to the language server.
+import * as os from "node:os";
+import * as vscode from "vscode";
+import * as lsp from "vscode-languageclient/node";
+import { GhostText } from "./ghost";
+import { Program, run } from "./program";
+import { Status, StatusBar } from "./status";
+
+// Not every scheme: output channels and diffs of old revisions are documents too.
+const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
+
+export type Report = lsp.WorkDoneProgressBegin | lsp.WorkDoneProgressReport | lsp.WorkDoneProgressEnd;
+
+class Client extends lsp.LanguageClient {
+  protected override fillInitializeParams(params: lsp.InitializeParams): void {
+    super.fillInitializeParams(params);
+    params.capabilities.experimental = { caveatStatus: true };
+  }
+}
+
+export class Server {
+  /** While set, it gets the progress of retraining. */
+  onRetraining?: (report: Report) => void;
+  private readonly program: Program;
+  private client?: Client;
+  private command?: string;
+  private starting = Promise.resolve();
+  private retrainingToken?: lsp.ProgressToken;
+
+  constructor(
+    context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+    private readonly status: StatusBar,
+    private readonly ghost: GhostText,
+  ) {
+    this.program = new Program(context, log);
+  }
+
+  restart(install = false): Promise<void> {
+    this.starting = this.starting.then(() => this.start(install)).catch((error: Error) => this.fail(error.message));
+    return this.starting;
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = undefined;
+    await client?.dispose().catch(() => undefined);
+  }
+
+  /** Have the server read the settings, and the active detector, again. */
+  async refresh(): Promise<void> {
+    if (this.client?.isRunning()) {
+      await this.client.sendNotification(lsp.DidChangeConfigurationNotification.type, { settings: null });
+    }
+  }
+
+  async execute<T>(command: string, argument: object, token?: vscode.CancellationToken): Promise<T> {
+    if (!this.client?.isRunning()) {
+      throw new Error("the server is not running: try Caveat: Restart");
+    }
+    return (await this.client.sendRequest(
+      lsp.ExecuteCommandRequest.type,
+      { command, arguments: [argument] },
+      token,
+    )) as T;
+  }
+
+  /** Run a subcommand of the program beside the server. */
+  async json<T>(...args: string[]): Promise<T> {
+    if (!this.command) {
+      throw new Error("the server is not installed: try Caveat: Restart");
+    }
+    return JSON.parse(await run(this.command, [...args, "--json"])) as T;
+  }
+
+  private async start(install: boolean): Promise<void> {
+    await this.stop();
+    this.status.show({ state: install ? "installing" : "starting", message: "" });
+    this.command = install ? await this.program.install() : await this.program.find();
+    if (!this.command) {
+      return this.offerToInstall();
+    }
+    const client = (this.client = new Client(
+      "caveat",
+      "Caveat",
+      { command: this.command, args: ["serve"], options: { cwd: os.homedir() } },
+      {
+        documentSelector: SCHEMES.map((scheme) => ({ scheme })),
+        outputChannel: this.log,
+        revealOutputChannelOn: lsp.RevealOutputChannelOn.Never,
+        middleware: {
+          provideInlineCompletionItems: (...args) => this.ghost.provide(...args),
+          handleWorkDoneProgress: (token, report, next) => this.progress(token, report, next),
+        },
+      },
+    ));
+    client.onNotification("caveat/status", (status: Status) => this.status.show(status));
+    client.onDidChangeState(({ newState }) => {
+      if (this.client === client) {
+        const stopped = newState === lsp.State.Stopped || newState === lsp.State.StartFailed;
+        const state = stopped ? "failed" : newState === lsp.State.Running ? "idle" : "starting";
+        this.status.show({ state, message: stopped ? "the server has stopped" : "" });
+      }
+    });
+    await client.start();
+  }
+
+  private progress(
+    token: lsp.ProgressToken,
+    report: Report,
+    next: (token: lsp.ProgressToken, report: Report) => void,
+  ): void {
+    if (report.kind === "begin" && report.title === "Retraining" && this.onRetraining) {
+      this.retrainingToken = token;
+    }
+    if (token === this.retrainingToken) {
+      this.onRetraining?.(report);
+    } else {
+      next(token, report);
+    }
+  }
+
+  private offerToInstall(): void {
+    this.status.show({ state: "not installed", message: "Click to install the server." });
+    const question =
+      "Caveat needs its server, which it can install into a Python environment of its own (about 1.5 GB).";
+    void vscode.window.showInformationMessage(question, "Install").then((answer) => answer && this.restart(true));
+  }
+
+  private fail(message: string): void {
+    this.log.error(message);
+    this.status.show({ state: "failed", message });
+    void vscode.window.showErrorMessage(`Caveat: ${message}`, "Show Log").then((answer) => answer && this.log.show());
+  }
+}
