@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
+from caveat.core.errors import CaveatError
 from caveat.core.features.spans import Span, spans_of
 from caveat.core.features.text import line_features
 from caveat.core.features.tokens import token_features
@@ -23,7 +24,11 @@ class Columns:
         return cls(tuple(rows[0]), torch.tensor([list(row.values()) for row in rows]))
 
     def pick(self, names: tuple[str, ...]) -> torch.Tensor:
-        return self.values if names == self.names else self.values[:, [self.names.index(n) for n in names]]
+        if names == self.names:
+            return self.values
+        if unknown := set(names) - set(self.names):
+            raise CaveatError(f"the detector reads the feature {min(unknown)!r}, which needs a newer Caveat")
+        return self.values[:, [self.names.index(name) for name in names]]
 
 
 @dataclass(frozen=True)

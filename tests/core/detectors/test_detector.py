@@ -51,6 +51,12 @@ def test_a_lines_probability_leaves_the_next_lines_indentation_out():
     assert [round(span.probability, 1) for span in reading_of(4).spans] == [0.2, 1.0, 0.2, 1.0]
 
 
+def test_a_feature_that_does_not_exist_is_named():
+    detector = Detector(Card(None, Features(("mood",), ("later",), (), 0, 0), Estimator("linear", 0, 1)))
+    with pytest.raises(CaveatError, match="feature 'mood', which needs a newer Caveat"):
+        detector.judge(reading_of(1))
+
+
 def edit_card(folder, **changes):
     card = json.loads((folder / "card.json").read_text())
     (folder / "card.json").write_text(json.dumps(card | changes))
