@@ -50,13 +50,10 @@ def _installed(problems: list[str]) -> dict[str, Any]:
 def _speed(model: "Model") -> dict[str, float]:
     text = Path(__file__).read_text(encoding="utf-8")[:1000]
     ids = model.prompt(Window(text, "", languages.named("python"))).ids
-    times = [time.perf_counter()]
-
-    def reader(prediction: Any) -> int | None:
+    cache, times = model.network.new_cache(), [time.perf_counter()]
+    for part in (ids, *([id] for id in ids[:_TIMED_TOKENS])):
+        cache.read(part, (), 1)
         times.append(time.perf_counter())
-        return int(prediction.logits.argmax()) if len(times) < _TIMED_TOKENS + 2 else None
-
-    model.decode(ids, reader, ())
     return {
         "prefill_tokens_per_second": round(len(ids) / (times[1] - times[0]), 1),
         "decode_tokens_per_second": round(_TIMED_TOKENS / (times[-1] - times[1]), 1),
@@ -68,14 +65,17 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     import torch
 
     from caveat.core.completer import detector_for
-    from caveat.core.llm.load import pick_device, pick_dtype
+    from caveat.core.llm.int8.compiling import kernel
+    from caveat.core.llm.load import pick_device, pick_threads
 
     device = pick_device(arguments.device)
     report["machine"] |= {
         "instructions": torch.backends.cpu.get_cpu_capability(),
         "device": str(device),
-        "number_format": str(pick_dtype(device)).removeprefix("torch."),
+        "threads": pick_threads(arguments.threads),
     }
+    if device.type == "cpu" and isinstance(cause := kernel(), str):
+        report["problems"].append(f"the fast path is off: {cause}")
     folder = local_folder(arguments.model)
     if folder is None:
         raise CaveatError(f"{arguments.model} is not on this machine: `caveat complete` downloads it")
@@ -85,9 +85,9 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
         report["model"] |= {
             "loaded": True,
             "path": str(folder),
+            "number_format": model.network.number_format,
             "fills_in_the_middle": model.vocabulary.infill is not None,
         }
-        report["machine"]["threads"] = torch.get_num_threads()
         progress("Timing", 0, 0)
         report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)
     if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:

@@ -12,7 +12,7 @@ from caveat.core.features.reading import read
 from caveat.core.features.spans import Span
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Prediction
-from caveat.core.llm.window import window_at
+from caveat.core.llm.window import AHEAD, Window, window_at
 from caveat.core.llm.writing import Writing
 from caveat.core.records import NOTHING, Choice, Completion, LineRecord, ScoredLine
 from caveat.core.request import Request
@@ -28,10 +28,15 @@ def detector_for(model: Model, name: str | None) -> Detector:
     """The named detector, or the active one. One for another model is refused."""
     folder = store.find(name) if name else store.active(model.identity)
     features = store.checked(folder, model.identity).features
-    in_range = all(1 <= layer <= model.network.depth for layer in features.layers)
+    in_range = len(set(features.layers) & set(range(1, model.network.depth + 1))) == len(features.layers)
     if not in_range or features.state_size != len(features.layers) * model.network.width:
         raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
     return load_detector(folder)
+
+
+def _window(request: Request, ahead: int = 0) -> Window:
+    mark = request.text.startswith("\ufeff") and request.offset > 0
+    return window_at(request.text[mark:], request.offset - mark, request.language, ahead)
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,14 @@ class Completer:
             return None
         return f"{self.model.identity.name} uses the generic detector; `caveat train` can fit a better one."
 
+    def prepare(self, request: Request, cancelled: Callable[[], bool]) -> None:
+        """Read what a request here, or a few lines on, would have to read first."""
+        for window in dict.fromkeys([_window(request), _window(request, AHEAD)]):
+            self.model.prefill(window, cancelled)
+
     def complete(self, request: Request, cancelled: Callable[[], bool] = lambda: False) -> Completion:
         """Raises Cancelled soon after `cancelled` turns true."""
-        mark = request.text.startswith("\ufeff") and request.offset > 0
-        window = window_at(request.text[mark:], request.offset - mark, request.language)
+        window = _window(request)
         if request.gate and not only_closers(window.right) and not self.model.vocabulary.infill:
             return NOTHING
         writing = Writing.begin(self.model, window, request.max_lines)
@@ -66,9 +75,7 @@ class Completer:
                 )
             return token
 
-        self.model.decode(
-            writing.generation.prompt.ids, reader, self.detector.card.features.layers, cancelled
-        )
+        self.model.decode(writing.generation.prompt, reader, self.detector.card.features.layers, cancelled)
         judged = self._judge(writing)
         count = self._passing(writing, judged) if request.gate else len(writing.fitter.lines)
         text = writing.fitter.text_of(count)

@@ -42,7 +42,8 @@ class Document:
             and not is_excluded(self.path, settings.exclude)
         )
 
-    def change(self, change: types.TextDocumentContentChangeEvent) -> None:
+    def change(self, change: types.TextDocumentContentChangeEvent) -> types.Position:
+        """Returns the end of the last line that changed, which is where the cursor most likely is."""
         touched, changed = self.text.apply(change)
         self.marks.follow(changed)
         standing = []
@@ -55,6 +56,8 @@ class Document:
                 for mark in offer.marks(self.text, since):
                     self.marks.add(mark)
         self._standing = [offer for offer in standing if offer.present != offer.text]
+        row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
+        return self.text.position(row, len(self.text.line(row)))
 
     def offer(self, offer: Offer) -> None:
         self._standing = [*self._standing, offer][-_OFFERS_KEPT:]

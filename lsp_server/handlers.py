@@ -7,6 +7,7 @@ from typing import Any
 from lsprotocol import types
 
 from caveat.lsp_server import commands, presenting
+from caveat.lsp_server.anticipating import anticipate
 from caveat.lsp_server.completing import inline_completion, menu_completion
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
@@ -49,6 +50,7 @@ def _did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     document = Document(params.text_document, getattr(encoding, "value", str(encoding)))
     ls.documents[document.uri] = document
     ls.warm_for(document)
+    anticipate(ls, document, None)
 
 
 def _did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
@@ -56,7 +58,7 @@ def _did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
     if document := ls.documents.get(params.text_document.uri):
         document.version = params.text_document.version
         for change in params.content_changes:
-            document.change(change)
+            anticipate(ls, document, document.change(change))
         ls.publish(document, moved=True)
 
 
@@ -78,6 +80,13 @@ def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     return presenting.hover(mark, record, document.text, types.MarkupKind.Markdown in (formats or ()))
 
 
+def _code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+    """LSP has no message for a move of the cursor, but editors ask for the actions at each new place."""
+    if document := ls.documents.get(params.text_document.uri):
+        anticipate(ls, document, params.range.end)
+    return commands.code_actions(ls, params)
+
+
 _HANDLERS: dict[str, Callable[..., Any]] = {
     types.INITIALIZE: _initialize,
     types.INITIALIZED: _initialized,
@@ -86,7 +95,7 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     types.TEXT_DOCUMENT_DID_CHANGE: _did_change,
     types.TEXT_DOCUMENT_DID_CLOSE: _did_close,
     types.TEXT_DOCUMENT_HOVER: _hover,
-    types.TEXT_DOCUMENT_CODE_ACTION: commands.code_actions,
+    types.TEXT_DOCUMENT_CODE_ACTION: _code_actions,
     types.WORKSPACE_EXECUTE_COMMAND: commands.execute,
 }
 

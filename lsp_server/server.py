@@ -61,6 +61,7 @@ class Server(LanguageServer):
         self.documents: dict[str, Document] = {}
         self.offer_ids = itertools.count(1)
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
+        self.anticipating: asyncio.Future[None] | None = None
         self.retraining = False
         self._loader = loader
         self.settled = asyncio.Event()

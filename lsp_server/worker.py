@@ -63,6 +63,7 @@ class Worker:
         self._settings, self._listener, self._loader = settings, listener, loader
         self._changed = threading.Condition()
         self._job: Job | None = None
+        self._expected: Request | None = None  # to prepare for, when there is nothing else to do
         self._wanted = False  # the model should be loaded
         self._stale = False  # the settings or the active detector may have changed
         self._stamp = store.choices_stamp()
@@ -87,6 +88,8 @@ class Worker:
             ):
                 self._stale, self._failed = True, False
             self._wanted &= settings.enabled
+            if settings != old:  # They may no longer allow that document.
+                self._expected = None
             self._changed.notify()
 
     def warm(self, retry: bool = False) -> None:
@@ -103,7 +106,12 @@ class Worker:
         with self._changed:
             if self._job:
                 self._job.result.set_result(NOTHING)
-            self._job, self._wanted = job, True
+            self._job, self._expected, self._wanted = job, None, True
+            self._changed.notify()
+
+    def anticipate(self, request: Request) -> None:
+        with self._changed:
+            self._expected, self._wanted = request, True
             self._changed.notify()
 
     def _needs_loading(self) -> bool:
@@ -113,7 +121,8 @@ class Worker:
         while True:
             with self._changed:
                 idle = self._settings.unload_after * 60 if self._model else 0
-                busy = self._job or self._needs_loading() or self._changed.wait(idle or None)
+                work = self._job or self._expected or self._needs_loading()
+                busy = work or self._changed.wait(idle or None)
                 self._wanted &= bool(busy)
                 job = None
                 if not self._needs_loading():
@@ -125,6 +134,8 @@ class Worker:
                 job.result.set_result(self._complete(job))
             elif self._needs_loading():
                 self._load()
+            elif expected := self._expected:
+                self._prepare(expected)
 
     def _unload(self) -> None:
         self._completer = self._model = None
@@ -172,6 +183,18 @@ class Worker:
             return NOTHING
         self._say_ready(completer)
         return completion
+
+    def _prepare(self, request: Request) -> None:
+        try:
+            if self._completer:
+                self._completer.prepare(request, lambda: self._expected is not request)
+        except Cancelled:
+            pass
+        except Exception as error:
+            self._report(error)
+        with self._changed:
+            if self._expected is request:
+                self._expected = None
 
     def _say_ready(self, completer: "Completer") -> None:
         self._listener.state(

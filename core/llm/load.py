@@ -1,18 +1,24 @@
 """Load a model's weights onto a device, in the number format that suits the processor."""
 
+import os
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.llm import llama
+from caveat.core.llm import branching
 from caveat.core.llm.download import fetch, identify
+from caveat.core.llm.int8 import network as int8
+from caveat.core.llm.llama import LlamaNetwork
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Network, TransformersNetwork
 from caveat.core.llm.prompt import MAX_TOKENS
 from caveat.core.llm.vocabulary import Vocabulary
 from caveat.core.progress import Progress, silent
+
+_MOST_THREADS = 8  # by default: a few already use up the memory's bandwidth
 
 
 def pick_device(name: str) -> torch.device:
@@ -27,13 +33,26 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def pick_threads(threads: int) -> int:
+    """0 means one for each core that this process may use."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _MOST_THREADS
+    return threads or min(psutil.cpu_count(logical=False) or 1, allowed, _MOST_THREADS)
+
+
+def full_precision() -> bool:
+    value = os.environ.get("CAVEAT_PRECISION") or "auto"
+    if value not in ("auto", "float32"):
+        raise CaveatError(f"CAVEAT_PRECISION is {value!r}: use auto or float32")
+    return value == "float32"
+
+
 def pick_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 only where the hardware has it: emulated, it is several times slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if native and not full_precision() else torch.float32
 
 
 def load_vocabulary(folder: Path) -> Vocabulary:
@@ -45,12 +64,12 @@ def load_vocabulary(folder: Path) -> Vocabulary:
     return Vocabulary(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids)
 
 
-def _load_weights(folder: Path, device: torch.device) -> Any:
+def _load_weights(folder: Path, dtype: torch.dtype | str) -> Any:
     import transformers
 
     model, report = transformers.AutoModelForCausalLM.from_pretrained(
         folder,
-        dtype=pick_dtype(device),
+        dtype=dtype,
         local_files_only=True,
         trust_remote_code=False,
         use_safetensors=True,
@@ -60,11 +79,20 @@ def _load_weights(folder: Path, device: torch.device) -> Any:
         raise ValueError(f"its weights lack {min(report['missing_keys'])}")
     if "Masked" in "".join(model.config.architectures or ()):
         raise ValueError("it is not a causal language model")
-    return model.to(device).eval().requires_grad_(False)
+    return model.eval().requires_grad_(False)
+
+
+def _network(folder: Path, config: Any, device: torch.device, threads: int) -> Network:
+    if device.type == "cpu" and not full_precision() and int8.suits(config):
+        # torch's idle threads spin, and would take the cores from the kernel's.
+        torch.set_num_threads(1)
+        return int8.Int8Network(_load_weights(folder, "auto"), threads)
+    torch.set_num_threads(threads)
+    weights = _load_weights(folder, pick_dtype(device)).to(device)
+    return LlamaNetwork(weights) if branching.fits(config) else TransformersNetwork(weights)
 
 
 def load_model(name: str, device: str = "auto", threads: int = 0, progress: Progress = silent) -> Model:
-    """`threads` of 0 leaves the number to torch."""
     target = pick_device(device)
     folder = fetch(name, progress)
     progress(f"Loading {name}", 0, 0)
@@ -72,13 +100,12 @@ def load_model(name: str, device: str = "auto", threads: int = 0, progress: Prog
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    if threads:
-        torch.set_num_threads(threads)
     try:
-        weights = _load_weights(folder, target)
+        config = transformers.AutoConfig.from_pretrained(
+            folder, local_files_only=True, trust_remote_code=False
+        ).get_text_config()
+        network = _network(folder, config, target, pick_threads(threads))
         vocabulary = load_vocabulary(folder)
-        config = weights.config.get_text_config()
-        network: Network = llama.LlamaNetwork(weights) if llama.fits(config) else TransformersNetwork(weights)
     except Exception as error:  # A checkpoint can be wrong in more ways than transformers has exceptions for.
         raise CaveatError(f"cannot load {name}: {first_line(error)}") from error
     context = getattr(config, "max_position_embeddings", None) or 2 * MAX_TOKENS

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from caveat.core.errors import Cancelled
+from caveat.core.llm.branching import BranchingNetwork
+from caveat.core.llm.contexts import PREFILL_CHUNK, Contexts
+from caveat.core.llm.drafting import Drafter
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.llama import LlamaNetwork
-from caveat.core.llm.network import Network, Prediction
+from caveat.core.llm.network import Network
 from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_prompt
 from caveat.core.llm.tree import Bundle, Reader, decode_together
 from caveat.core.llm.vocabulary import Vocabulary
 from caveat.core.llm.window import Window
 
-PREFILL_CHUNK = 96
+_LEFT_FOR_THE_REQUEST = 8  # tokens: not worth a pass of their own
 _DEPTHS = (0.72, 0.88, 1.0)
 
 
@@ -22,7 +23,7 @@ class Model:
     vocabulary: Vocabulary
     network: Network
     context: int  # the most tokens that it can read
-    _cached: list[int] = field(default_factory=list)
+    _contexts: Contexts = field(default_factory=Contexts)
 
     @property
     def probed_layers(self) -> tuple[int, ...]:
@@ -32,37 +33,47 @@ class Model:
     def prompt(self, window: Window) -> Prompt:
         return build_prompt(window, self.vocabulary, min(MAX_TOKENS, self.context * 3 // 4))
 
+    def prefill(self, window: Window, cancelled: Callable[[], bool]) -> None:
+        """Have a window in a cache before it is asked for."""
+        ids = self.prompt(window).ids
+        if self._contexts.unread(ids) > _LEFT_FOR_THE_REQUEST:
+            context, _ = self._contexts.nearest(self.network, ids)
+            context.catch_up(ids, 0, cancelled)
+
     def decode(
         self,
-        prompt: Sequence[int],
+        prompt: Prompt,
         reader: Reader,
         layers: Sequence[int],
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
+        """The reader gets the same predictions whether or not tokens were drafted."""
+        context, dropped = self._contexts.nearest(self.network, prompt.ids)
         # The prompt's last token is always read again: the cache does not hold its prediction.
-        shared = 0
-        while shared < min(len(self._cached), len(prompt) - 1) and self._cached[shared] == prompt[shared]:
-            shared += 1
-        del self._cached[self.network.rewind(shared) :]
-        for start in range(len(self._cached), len(prompt), PREFILL_CHUNK):
-            prediction = self._read(prompt[start : start + PREFILL_CHUNK], layers, cancelled)
-        while (id := reader(prediction)) is not None:
-            prediction = self._read([id], layers, cancelled)
+        context.rewind(len(prompt.ids) - 1)
+        context.catch_up(prompt.ids, PREFILL_CHUNK, cancelled)
+        unread = list(prompt.ids[len(context.ids) :])
+        drafter = Drafter(prompt, self.vocabulary, dropped) if self.network.verifies_drafts else None
+        while True:
+            draft = drafter.draft() if drafter else []
+            predictions = context.read([*unread, *draft], layers, len(draft) + 1, cancelled)
+            for right, prediction in enumerate(predictions):
+                id = reader(prediction)
+                if drafter and id is not None:
+                    drafter.add(id)
+                if draft[right : right + 1] != [id]:
+                    break
+            context.rewind(len(context.ids) - len(draft) + right)
+            if id is None:
+                return
+            unread = [id]
 
     def decode_many(self, bundles: Iterable[Bundle], layers: Sequence[int]) -> Iterator[Bundle]:
         """The same as `decode` for every prompt, but batched where the network can. Yields what is done."""
-        if isinstance(self.network, LlamaNetwork):
+        if isinstance(self.network, BranchingNetwork):
             yield from decode_together(self.network, bundles, layers)
             return
         for bundle in bundles:
             for prompt, reader in zip(bundle.prompts, bundle.readers, strict=True):
-                self.decode(prompt, reader, layers)
+                self.decode(Prompt(tuple(prompt), b"", False), reader, layers)
             yield bundle
-
-    def _read(self, ids: Sequence[int], layers: Sequence[int], cancelled: Callable[[], bool]) -> Prediction:
-        if cancelled():
-            raise Cancelled
-        cached, self._cached = self._cached, []  # A pass that fails leaves the cache in an unknown state.
-        prediction = self.network.read(ids, layers)
-        self._cached = [*cached, *ids]
-        return prediction

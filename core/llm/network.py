@@ -16,24 +16,46 @@ class Prediction:
     states: torch.Tensor  # [chosen layers, width], float32, on the CPU
 
 
+class Cache(Protocol):
+    """The tokens that a network has read."""
+
+    def read(self, ids: Sequence[int], layers: Sequence[int], count: int) -> list[Prediction]:
+        """Append tokens, and return the predictions after the last `count` of them.
+
+        Layers count from 1; the last one's state is normalised.
+        """
+
+    def rewind(self, length: int) -> int:
+        """Keep at most `length` tokens, and return how many are kept."""
+
+
 class Network(Protocol):
-    """A causal model with a cache of the tokens that it has read."""
+    """A causal model."""
 
     depth: int
     width: int
+    number_format: str
+    verifies_drafts: bool  # a few tokens more cost a pass little, and a cache can always rewind
 
-    def read(self, ids: Sequence[int], layers: Sequence[int]) -> Prediction:
-        """Append tokens to the cache. Layers count from 1; the last one's state is normalised."""
-
-    def rewind(self, length: int) -> int:
-        """Keep at most `length` tokens in the cache, and return how many are kept."""
+    def new_cache(self) -> Cache: ...
 
 
 class TransformersNetwork:
+    verifies_drafts = False
+
     def __init__(self, model: Any) -> None:
         config = model.config.get_text_config()
         self.depth: int = config.num_hidden_layers
         self.width: int = config.hidden_size
+        self.number_format = str(model.dtype).removeprefix("torch.")
+        self._model = model
+
+    def new_cache(self) -> Cache:
+        return _TransformersCache(self._model)
+
+
+class _TransformersCache:
+    def __init__(self, model: Any) -> None:
         self._model = model
         # transformers is renaming this argument, and `forward` passes over a name that it does not know.
         self._cache_name = (
@@ -45,7 +67,7 @@ class TransformersNetwork:
         self._ids: list[int] = []
 
     @torch.inference_mode()
-    def read(self, ids: Sequence[int], layers: Sequence[int]) -> Prediction:
+    def read(self, ids: Sequence[int], layers: Sequence[int], count: int) -> list[Prediction]:
         if self._recurrent and len(ids) > 1:
             self._cache = None
         unread = [*(self._ids if self._cache is None else ()), *ids]
@@ -54,14 +76,17 @@ class TransformersNetwork:
             **{self._cache_name: self._cache},
             use_cache=True,
             output_hidden_states=bool(layers),
-            logits_to_keep=1,
+            logits_to_keep=max(count, 1),
         )
         self._cache = getattr(output, self._cache_name, None)
+        self._recurrent |= any(hasattr(one, "recurrent_states") for one in getattr(self._cache, "layers", ()))
         self._ids += ids
-        states = [output.hidden_states[layer][0, -1].float().cpu() for layer in layers]
-        return Prediction(
-            output.logits[0, -1].float().cpu(), torch.stack(states) if states else torch.empty(0, self.width)
-        )
+        predictions = []
+        for place in range(-count, 0):
+            states = [output.hidden_states[layer][0, place].float().cpu() for layer in layers]
+            stacked = torch.stack(states) if states else torch.empty(0, 0)
+            predictions.append(Prediction(output.logits[0, place].float().cpu(), stacked))
+        return predictions
 
     @torch.inference_mode()
     def rewind(self, length: int) -> int:

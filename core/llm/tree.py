@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import torch
 
-from caveat.core.llm.llama import Cache, LlamaNetwork, Tokens
+from caveat.core.llm.branching import BranchingNetwork, Slots, Tokens
 from caveat.core.llm.network import Prediction
 
 _ROOT = -1
@@ -31,7 +31,7 @@ class Bundle:
 
 
 class _Tree:
-    def __init__(self, bundle: Bundle, cache: Cache) -> None:
+    def __init__(self, bundle: Bundle, cache: Slots) -> None:
         self.bundle = bundle
         self.read: list[tuple[torch.Tensor, torch.Tensor]] = []  # the final and chosen states of each slot
         self.tips: dict[int, int] = {}  # the last slot of each reader that goes on
@@ -64,7 +64,7 @@ class _Tree:
         return Tokens([id for _, id in nodes], self._ancestors[start:end, :end], self._cache)
 
 
-def _answer_readers(network: LlamaNetwork, trees: Sequence[_Tree]) -> None:
+def _answer_readers(network: BranchingNetwork, trees: Sequence[_Tree]) -> None:
     """Give every reader its predictions, until each has stopped or waits for a token that is unread."""
     while ready := [
         (tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)
@@ -79,7 +79,7 @@ def _answer_readers(network: LlamaNetwork, trees: Sequence[_Tree]) -> None:
 
 
 def decode_together(
-    network: LlamaNetwork, bundles: Iterable[Bundle], layers: Sequence[int]
+    network: BranchingNetwork, bundles: Iterable[Bundle], layers: Sequence[int]
 ) -> Iterator[Bundle]:
     """Yields each bundle as its last reader stops, and takes up the next while there is room in the batch."""
     waiting = iter(bundles)

@@ -25,6 +25,8 @@ _IMPORTS_WITHIN = 8000
 _IMPORTS = 400
 _ENCLOSING = 400
 _AFTER = 2000
+AHEAD = 300  # of writing, for which the next window is read beforehand
+FIRST_WINDOW = _LEAST + _STRIDE - AHEAD - 1  # an offset whose window holds nearly all that begins at the top
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,15 @@ class Window:
         return self.after[: line_end(self.after, 0)]
 
 
-def stride_of(text: str, offset: int) -> int:
+def stride_of(text: str, offset: int, ahead: int = 0) -> int:
     """A number that cursors share when they share an anchor."""
-    return max(line_start(text, offset) - _LEAST, 0) // _STRIDE
+    return max(line_start(text, offset) + ahead - _LEAST, 0) // _STRIDE
 
 
-def window_at(text: str, offset: int, language: Language) -> Window:
-    """The window at a cursor in text with LF line ends."""
+def window_at(text: str, offset: int, language: Language, ahead: int = 0) -> Window:
+    """The window at a cursor in text with LF line ends, anchored as it will be `ahead` characters on."""
     after = text[offset : line_end(text, min(offset + _AFTER, len(text)))]
-    target = stride_of(text, offset) * _STRIDE
+    target = stride_of(text, offset, ahead) * _STRIDE
     if target == 0:
         return Window(text[:offset], after, language)
     start = _scan_start(text, target)

@@ -142,7 +142,8 @@ async def test_c16_idle_cost(scripted):
         editor.open("x = ‸", name)
         editor.type("y")
         assert await editor.request(invoked=False) == []
-    assert editor.events("load") == editor.events("decode") == []
+    await asyncio.sleep(0.5)
+    assert editor.events("load") == editor.events("decode") == editor.events("prefill") == []
 
     editor.configure(enabled=True)
     await editor.ready()
@@ -157,6 +158,26 @@ async def test_c16_idle_cost(scripted):
     editor.configure(enabled=True, delay=10_000)
     async with asyncio.timeout(9):
         assert len(await editor.request(invoked=True)) == 1
+
+
+async def test_the_code_at_the_cursor_is_read_beforehand_but_never_a_secret(scripted):
+    editor = await scripted("1\n")
+    editor.open("TOKEN=zq81demo\n‸", ".env")
+    await asyncio.sleep(0.5)
+    editor.open("".join(f"name_{number} = {number}\n" for number in range(900)) + "‸")
+
+    def last_read():
+        return "".join(text for (text,) in editor.events("prefill")[-1:])
+
+    await until(lambda: last_read().startswith("name_0 = 0\n"))
+    place = {"line": 500, "character": 0}
+    params = {"textDocument": {"uri": editor.uri}, "range": {"start": place, "end": place}}
+    await editor.send_raw("textDocument/codeAction", params | {"context": {"diagnostics": []}})
+    await until(lambda: last_read().endswith("name_499 = 499\n"))
+    editor.insert("total = ")
+    await until(lambda: last_read().endswith("name_899 = 899\ntotal = "))
+    assert "zq81demo" not in editor.events_path.read_text()
+    assert editor.events("decode") == []
 
 
 async def test_settings_apply_without_a_restart(scripted):

@@ -36,31 +36,32 @@ def probability_detector():
 
 
 class ScriptedNetwork:
-    depth, width = 2, 4
+    depth, width, number_format, verifies_drafts = 2, 4, "scripted", False
 
     def __init__(self, seconds, log):
         self.seconds, self.log = seconds, log
-        self.length = self.prompt_length = self.tokens_written = 0
+        self.tokens_written = 0
         self.plan = iter(())
         self.begun = False
 
-    def read(self, ids, layers):
+    def new_cache(self):
+        return self
+
+    def read(self, ids, layers, count):
         self.log("pass" if self.begun else "decode")
         self.begun = True
         time.sleep(self.seconds)
-        self.length += len(ids)
         logits = torch.full((len(real_vocabulary().pieces),), -30.0)
-        if self.length >= self.prompt_length:
+        if count:
             id, probability = next(self.plan, (2, 0.999))
             self.tokens_written += 1
             rivals = real_vocabulary().encode(" other maybe perhaps else rather")
             logits[rivals] = math.log((1 - probability) / len(rivals))
             logits[id] = math.log(probability)
-        return Prediction(logits, torch.zeros(len(layers), self.width))
+        return [Prediction(logits, torch.zeros(len(layers), self.width))] * count
 
     def rewind(self, length):
-        self.length = min(self.length, length)
-        return self.length
+        return length
 
 
 class ScriptedModel(Model):
@@ -69,13 +70,16 @@ class ScriptedModel(Model):
         super().__init__(identity, real_vocabulary(), ScriptedNetwork(seconds, log), 8192)
         self.script, self.log = script, log
 
+    def prefill(self, window, cancelled):
+        self.log("prefill", window.before)
+
     def prompt(self, window):
         prompt = self.last_prompt = super().prompt(window)
         self.log("prompt", (self.vocabulary.bytes_of(prompt.ids) + prompt.healed).decode())
         once, _, loop = self.script.partition(FOREVER)
         healed = prompt.healed.decode()
         self.network.plan = self._tokens(healed + once + loop * 200)
-        self.network.prompt_length, self.network.begun = len(prompt.ids), False
+        self.network.begun = False
         return prompt
 
     def _tokens(self, text):

@@ -54,11 +54,11 @@ def _tokenizer(family):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>")
 
 
-def save_tiny_model(folder, family="smollm", seed=0):
+def save_tiny_model(folder, family="smollm", seed=0, **shape):
     architecture, extra, _ = FAMILIES[family]
     tokenizer = _tokenizer(family)
     ids = {"vocab_size": len(tokenizer) + 8, "bos_token_id": 0, "eos_token_id": 1}
-    config = transformers.AutoConfig.for_model(architecture, **_SHAPE | ids | extra)
+    config = transformers.AutoConfig.for_model(architecture, **_SHAPE | ids | extra | shape)
     torch.manual_seed(seed)
     model = transformers.AutoModelForCausalLM.from_config(config)
     for name, parameter in model.named_parameters():

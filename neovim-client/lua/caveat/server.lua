@@ -123,6 +123,18 @@ function M.execute(command, argument, done)
   return select(2, client:request("workspace/executeCommand", params, done or function() end))
 end
 
+local resting = assert(vim.uv.new_timer())
+
+--- The server takes a request for code actions as the cursor's place, and reads the code there beforehand.
+local function tell_place()
+  local client = M.client()
+  if client and client.initialized and vim.lsp.buf_is_attached(0, client.id) then
+    local params = vim.lsp.util.make_range_params(0, client.offset_encoding)
+    params.context = { diagnostics = {}, triggerKind = 2 }
+    client:request("textDocument/codeAction", params, function() end)
+  end
+end
+
 function M.setup(options)
   M.settings, program.configured = options.settings, options.cmd
   local group = vim.api.nvim_create_augroup("caveat.server", {})
@@ -130,6 +142,12 @@ function M.setup(options)
     group = group,
     callback = function(event)
       vim.schedule_wrap(attach)(event.buf) -- once its file type is known
+    end,
+  })
+  vim.api.nvim_create_autocmd({ "CursorMoved", "LspAttach" }, {
+    group = group,
+    callback = function()
+      resting:start(100, 0, vim.schedule_wrap(tell_place))
     end,
   })
   M.restart()

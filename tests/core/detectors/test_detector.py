@@ -19,7 +19,7 @@ from support.scripted import ScriptedModel, probability_detector
 def reading_of(lines):
     model = ScriptedModel("a = ¿1\n    # note\n    b = a + ¿2\n    return b\n")
     writing = Writing.begin(model, Window("def f():\n    ", "", named("python")), lines)
-    model.decode(writing.generation.prompt.ids, writing.read, (1, 2))
+    model.decode(writing.generation.prompt, writing.read, (1, 2))
     reading = read(writing)
     reading.states.copy_(
         torch.randn(100, 8, generator=torch.Generator().manual_seed(0))[: len(reading.states)]

@@ -10,9 +10,10 @@ import transformers
 
 from caveat.core.errors import Cancelled
 from caveat.core.llm import load
+from caveat.core.llm.branching import Slots
+from caveat.core.llm.contexts import PREFILL_CHUNK
 from caveat.core.llm.generation import Generation
 from caveat.core.llm.llama import LlamaNetwork
-from caveat.core.llm.model import PREFILL_CHUNK
 from caveat.core.llm.tree import Bundle
 from caveat.core.llm.window import Window
 from caveat.core.syntax.languages import named
@@ -25,7 +26,7 @@ LAYERS = (2, 4)
 
 @pytest.fixture(autouse=True)
 def full_precision(monkeypatch):
-    monkeypatch.setattr(load, "pick_dtype", lambda device: torch.float32)
+    monkeypatch.setenv("CAVEAT_PRECISION", "float32")
 
 
 def window(before, after=""):
@@ -42,7 +43,7 @@ def reader_of(generation, tokens=6):
 
 def generate(model, before, after=""):
     generation = Generation(model.prompt(window(before, after)), model.vocabulary)
-    model.decode(generation.prompt.ids, reader_of(generation), LAYERS)
+    model.decode(generation.prompt, reader_of(generation), LAYERS)
     return generation
 
 
@@ -60,14 +61,14 @@ def test_predictions_equal_transformers_whatever_is_in_the_cache(tiny, family):
     reference = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
     chance = random.Random(0)
     for _ in range(6):
-        ids, seen = list(model.prompt(window(CODE[: chance.randrange(len(CODE))])).ids), []
+        prompt, seen = model.prompt(window(CODE[: chance.randrange(len(CODE))])), []
         model.decode(
-            ids,
+            prompt,
             lambda prediction, seen=seen: seen.append(prediction) or (7 if len(seen) < 3 else None),
             LAYERS,
         )
         with torch.no_grad():
-            expected = reference(torch.tensor([[*ids, 7, 7]]), output_hidden_states=True)
+            expected = reference(torch.tensor([[*prompt.ids, 7, 7]]), output_hidden_states=True)
         states = torch.stack([expected.hidden_states[layer][0, -3:] for layer in LAYERS], dim=1)
         torch.testing.assert_close(
             torch.stack([one.logits for one in seen]), expected.logits[0, -3:], atol=2e-3, rtol=1e-3
@@ -93,10 +94,9 @@ def test_a_batch_writes_what_each_prompt_would_alone(tiny, family):
 @pytest.fixture
 def counted(tiny, monkeypatch):
     model, counts = load.load_model(str(tiny()), "cpu"), []
-    read = model.network.read
-    monkeypatch.setattr(
-        model.network, "read", lambda ids, layers: counts.append(len(ids)) or read(ids, layers)
-    )
+    model.network.verifies_drafts = False
+    read = Slots.read
+    monkeypatch.setattr(Slots, "read", lambda *given: counts.append(len(given[1])) or read(*given))
     return model, counts
 
 
@@ -108,13 +108,33 @@ def test_typing_reads_only_the_new_tokens(counted):
     assert sum(counts) < 15
 
 
-@pytest.mark.parametrize("passes", [1, 6])
+def test_recent_files_stay_cached_and_old_ones_go(counted):
+    model, counts = counted
+    files = [f"# {name}\n{CODE}" for name in "abcde"]
+    for text in files:
+        generate(model, text)
+    for text, cached in ((files[2], True), (files[4], True), (files[0], False)):
+        counts.clear()
+        generate(model, text + " more")
+        assert (sum(counts) < 15) == cached
+
+
+def test_a_prefill_spares_the_request_its_reading_and_drops_nothing(counted):
+    model, counts = counted
+    for text in (CODE, CODE[:700]):
+        model.prefill(window(text), lambda: False)
+    counts.clear()
+    generate(model, CODE)
+    assert counts == [1] * 6
+
+
+@pytest.mark.parametrize("passes", [1, 12])
 def test_a_cancel_stops_within_a_pass_and_leaves_the_cache_sound(counted, tiny, passes):
     model, counts = counted
-    ids = model.prompt(window(CODE)).ids
-    assert 2 * PREFILL_CHUNK < len(ids) < 5 * PREFILL_CHUNK  # so one stop is in the prefill, and one after it
+    prompt = model.prompt(window(CODE))
+    assert 2 < len(prompt.ids) / PREFILL_CHUNK < 11  # so one stop is in the prefill, and one after it
     with pytest.raises(Cancelled):
-        model.decode(ids, lambda prediction: 7, LAYERS, lambda: len(counts) >= passes)
+        model.decode(prompt, lambda prediction: 7, LAYERS, lambda: len(counts) >= passes)
     assert len(counts) == passes
     assert_same(generate(model, CODE), generate(load.load_model(str(tiny()), "cpu"), CODE))
 

@@ -1,0 +1,93 @@
+"""What the Llama-shaped networks share: a cache of slots, which can hold a tree of continuations."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from caveat.core.llm.network import Prediction
+
+_GROWTH = 256  # slots
+
+
+def fits(config: Any) -> bool:
+    """Whether these networks compute what transformers would for this configuration."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return (
+        config.model_type in ("llama", "qwen2")
+        and config.hidden_act == "silu"
+        and rope.get("rope_type") in ("default", "linear", "llama3")
+        and not getattr(config, "use_sliding_window", False)
+    )
+
+
+def head_size(config: Any) -> int:
+    return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+
+
+@dataclass
+class Slots:
+    network: "BranchingNetwork"
+    memory: torch.Tensor  # [layer, key or value, head, slot, head size]
+    length: int = 0
+
+    def extend(self, count: int) -> None:
+        old, shape = self.memory, list(self.memory.shape)
+        if self.length + count > shape[3]:
+            shape[3] = ((self.length + count) // _GROWTH + 2) * _GROWTH
+            self.memory = old.new_zeros(shape)
+            self.memory[:, :, :, : old.shape[3]] = old
+        self.length += count
+
+    def read(self, ids: Sequence[int], layers: Sequence[int], count: int) -> list[Prediction]:
+        visible = torch.ones(len(ids), self.length + len(ids), dtype=torch.bool).tril_(self.length)
+        final, states = self.network.append([Tokens(ids, visible, self)], layers)
+        return list(map(Prediction, self.network.logits(final[-count:]), states[-count:])) if count else []
+
+    def rewind(self, length: int) -> int:
+        self.length = min(self.length, length)
+        return self.length
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: Sequence[int]
+    visible: torch.Tensor  # [token, slot]: the token's own slot, and those of the tokens that lead up to it
+    cache: Slots
+
+
+class BranchingNetwork(ABC):
+    verifies_drafts = True
+    number_format: str
+
+    def __init__(self, model: Any, cache_dtype: torch.dtype) -> None:
+        config = model.config
+        self.depth: int = config.num_hidden_layers
+        self.width: int = config.hidden_size
+        self._heads: int = config.num_attention_heads
+        self._key_heads: int = config.num_key_value_heads
+        self._head_size = head_size(config)
+        self._rotary = model.model.rotary_emb
+        shape = self.depth, 2, self._key_heads, 0, self._head_size
+        self._no_slots = torch.empty(shape, dtype=cache_dtype, device=model.device)
+
+    def new_cache(self) -> Slots:
+        return Slots(self, self._no_slots)
+
+    @abstractmethod
+    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[torch.Tensor, torch.Tensor]:
+        """Read tokens into the next slots of their caches.
+
+        Returns the final states [token, width], for `logits`, and the chosen ones [token, layer, width].
+        """
+
+    @abstractmethod
+    def logits(self, final: torch.Tensor) -> torch.Tensor: ...
+
+    def _rotations(self, batch: Sequence[Tokens], like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The cosines and sines [token, head size] of each token's position."""
+        positions = torch.cat([tokens.visible.sum(1) - 1 for tokens in batch])
+        cos, sin = self._rotary(like, positions[None].to(like.device))
+        return cos[0], sin[0]

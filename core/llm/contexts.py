@@ -1,0 +1,67 @@
+"""Key-value caches for the last few places worked on, so that going back to one reads nothing again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from caveat.core.errors import Cancelled
+from caveat.core.llm.network import Cache, Network, Prediction
+
+PREFILL_CHUNK = 48  # tokens read between two looks at whether the work is still wanted
+_MOST_CONTEXTS = 4
+_MOST_TOKENS = 3200  # in all of them together
+_CHEAP_TO_LOSE = 128  # tokens
+_OVERLAP = 4  # tokens that tell what a dropped end followed
+
+
+@dataclass(eq=False)
+class Context:
+    cache: Cache
+    ids: list[int] = field(default_factory=list)
+
+    def shared_with(self, prompt: Sequence[int]) -> int:
+        pairs = enumerate(zip(self.ids, prompt, strict=False))
+        return next((count for count, (own, other) in pairs if own != other), min(len(self.ids), len(prompt)))
+
+    def rewind(self, length: int) -> None:
+        del self.ids[self.cache.rewind(min(length, len(self.ids))) :]
+
+    def read(
+        self, ids: Sequence[int], layers: Sequence[int], count: int, cancelled: Callable[[], bool]
+    ) -> list[Prediction]:
+        if cancelled():
+            raise Cancelled
+        known, self.ids = self.ids, []  # A pass that fails leaves the cache in an unknown state.
+        predictions = self.cache.read(ids, layers, count)
+        self.ids = [*known, *ids]
+        return predictions
+
+    def catch_up(self, prompt: Sequence[int], leave: int, cancelled: Callable[[], bool]) -> None:
+        """Read on in a prompt that begins with what is cached, until at most `leave` tokens are left."""
+        while len(prompt) - len(self.ids) > leave:
+            self.read(prompt[len(self.ids) : len(self.ids) + PREFILL_CHUNK], (), 0, cancelled)
+
+
+class Contexts:
+    def __init__(self) -> None:
+        self._recent: list[Context] = []  # the latest first
+
+    def unread(self, prompt: Sequence[int]) -> int:
+        return len(prompt) - max((context.shared_with(prompt) for context in self._recent), default=0)
+
+    def nearest(self, network: Network, prompt: Sequence[int]) -> tuple[Context, list[int]]:
+        """A context that holds a beginning of the prompt, and the end that it dropped for that."""
+        context, shared = None, 0
+        for candidate in self._recent:
+            count = candidate.shared_with(prompt)
+            # Windows of one file begin with the same header, which is not worth the rest of a cache.
+            worth_it = count > 2 * _CHEAP_TO_LOSE or len(candidate.ids) - count <= max(count, _CHEAP_TO_LOSE)
+            if count > shared and worth_it:
+                context, shared = candidate, count
+        others = [other for other in self._recent if other is not context][: _MOST_CONTEXTS - 1]
+        while others and len(prompt) + sum(len(other.ids) for other in others) > _MOST_TOKENS:
+            others.pop()
+        context = context or Context(network.new_cache())
+        self._recent = [context, *others]
+        dropped = context.ids[max(shared - _OVERLAP, 0) :] if shared < len(context.ids) else []
+        context.rewind(shared)
+        return context, dropped

@@ -1,0 +1,118 @@
+// The few operations that differ between processors. All else uses the compiler's vector types.
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX512BW__)
+#define LANES 16
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#define LANES 8
+#elif defined(__aarch64__)
+#define LANES 4
+#else
+#error "the processor has none of AVX2, AVX-512 and NEON"
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+
+typedef uint16_t Half;
+// These may stand at any address, and over any array.
+typedef float Floats __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+typedef int32_t Ints __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+typedef int16_t Shorts __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
+typedef int8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
+typedef int32_t Pair __attribute__((may_alias)); // of 16-bit inputs
+
+// widen:  2 * LANES weights, to 16 bits each.
+// dot:    add to each lane its two weights times a pair of inputs. WEIGHT_AT says where a lane's weights stand.
+// fused:  a * b + c, rounded once. Left to the compiler, that would vary with the number of rows.
+#if LANES == 16
+#include <immintrin.h>
+INLINE Ints widen(const int8_t *at) { return (Ints)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)at)); }
+INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
+#ifdef __AVX512VNNI__
+    return (Ints)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)weights, _mm512_set1_epi32(pair));
+#else
+    return sum + (Ints)_mm512_madd_epi16((__m512i)weights, _mm512_set1_epi32(pair));
+#endif
+}
+INLINE Floats fused(Floats a, float b, Floats c) { return _mm512_fmadd_ps(a, _mm512_set1_ps(b), c); }
+INLINE Floats from_halves(const Half *at) { return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)at)); }
+INLINE Shorts to_halves(Floats x) { return (Shorts)_mm512_cvtps_ph(x, 0); }
+#elif LANES == 8
+#include <immintrin.h>
+INLINE Ints widen(const int8_t *at) { return (Ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)at)); }
+INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
+    return sum + (Ints)_mm256_madd_epi16((__m256i)weights, _mm256_set1_epi32(pair));
+}
+INLINE Floats fused(Floats a, float b, Floats c) { return _mm256_fmadd_ps(a, _mm256_set1_ps(b), c); }
+INLINE Floats from_halves(const Half *at) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)at)); }
+INLINE Shorts to_halves(Floats x) { return (Shorts)_mm256_cvtps_ph(x, 0); }
+#else
+#include <arm_neon.h>
+INLINE Ints widen(const int8_t *at) { return (Ints)vmovl_s8(vld1_s8(at)); }
+INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
+    int16x4_t inputs = vreinterpret_s16_s32(vdup_n_s32(pair));
+    int32x4_t first = vmlal_lane_s16((int32x4_t)sum, vget_low_s16((int16x8_t)weights), inputs, 0);
+    return (Ints)vmlal_high_lane_s16(first, (int16x8_t)weights, inputs, 1);
+}
+INLINE Floats fused(Floats a, float b, Floats c) { return (Floats)vfmaq_n_f32((float32x4_t)c, (float32x4_t)a, b); }
+INLINE Floats from_halves(const Half *at) { return (Floats)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(at))); }
+INLINE Shorts to_halves(Floats x) { return (Shorts)vcvt_f16_f32((float32x4_t)x); }
+#endif
+
+#if LANES == 4
+#define WEIGHT_AT(lane, second) ((lane) + LANES * (second))
+#define PAUSE() __asm__ volatile("yield")
+#else
+#define WEIGHT_AT(lane, second) (2 * (lane) + (second))
+#define PAUSE() _mm_pause()
+#endif
+
+#define VECTOR(at) (*(Floats *)(at))
+
+INLINE Floats all(float x) { return x - (Floats){0}; }
+INLINE Floats where(Ints mask, Floats yes, Floats no) { return (Floats)((mask & (Ints)yes) | (~mask & (Ints)no)); }
+INLINE Floats larger(Floats a, Floats b) { return where(a > b, a, b); }
+INLINE Floats within(Floats x, float limit) { return -larger(-larger(x, all(-limit)), all(-limit)); }
+
+INLINE float sum_of(Floats x) {
+    float sum = 0;
+    for (int lane = 0; lane < LANES; lane++) sum += x[lane];
+    return sum;
+}
+
+INLINE float largest_of(Floats x) {
+    float largest = x[0];
+    for (int lane = 1; lane < LANES; lane++) largest = x[lane] > largest ? x[lane] : largest;
+    return largest;
+}
+
+// Adding 1.5 * 2^23 leaves the nearest whole number in the low bits.
+INLINE Ints rounded(Floats x) { return (Ints)(x + 0x1.8p23f) - (Ints)all(0x1.8p23f); }
+
+// e^x as 2^n * e^r, with a Taylor series for the small r.
+INLINE Floats exponential(Floats x) {
+    x = within(x, 60);
+    Ints n = rounded(x * 1.44269504f);
+    Floats r = x - __builtin_convertvector(n, Floats) * 0.693147181f;
+    Floats series = 1 + r * (1 + r * (0.5f + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));
+    return series * (Floats)((n + 127) << 23);
+}
+
+// A tile of ROWS rows by PANEL columns fills the registers with its sums.
+#define ROWS 6
+#define PANEL (2 * LANES)
+#define EACH_ROW _Pragma("GCC unroll 8") for (int row = 0; row < rows; row++)
+// Call a tile with a constant number of rows, so that its loops unroll.
+#define TILE(function, rows, ...)             \
+    switch (rows) {                           \
+    case 1: function(1, __VA_ARGS__); break;  \
+    case 2: function(2, __VA_ARGS__); break;  \
+    case 3: function(3, __VA_ARGS__); break;  \
+    case 4: function(4, __VA_ARGS__); break;  \
+    case 5: function(5, __VA_ARGS__); break;  \
+    default: function(ROWS, __VA_ARGS__);     \
+    }
+
+INLINE int least(int a, int b) { return a < b ? a : b; }
+INLINE int parts(int whole, int part) { return (whole + part - 1) / part; }
