@@ -1,12 +1,13 @@
 """Print the shipped detectors' figures on a data set's test split, as the tables of docs/quality.md."""
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.tables import table
 from caveat.core.completer import detector_for
 from caveat.core.detectors import store
 from caveat.core.detectors.card import Thresholds
@@ -25,15 +26,6 @@ def writer_of(dataset: Path) -> Model:
     identity = read_manifest(dataset).model
     assert identity
     return load_model(identity.name)
-
-
-def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    header = list(header)
-    for row in (header, ["---"] * len(header), *rows):
-        print(
-            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
-        )
-    print()
 
 
 def subsets(lines: Lines) -> dict[str, np.ndarray]:

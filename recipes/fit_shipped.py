@@ -16,7 +16,7 @@ from caveat.trainer.fit import Recipe, untrained
 from caveat.trainer.folder import SPLITS
 from caveat.trainer.train import fitted
 
-ESTIMATOR = "transformer"
+ESTIMATOR = "mlp"  # The transformer validates no better, and takes twice the time.
 
 
 def main(dataset: Path) -> None:

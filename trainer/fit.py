@@ -21,14 +21,14 @@ from caveat.trainer.examples import UNKNOWN, Example
 @dataclass(frozen=True)
 class Recipe:
     width: int = 64
-    members: int = 4
-    components: int = 256
-    epochs: int = 8
+    members: int = 2
+    components: int = 64
+    epochs: int = 10
     batch: int = 64
     learning_rate: float = 2e-3
     weight_decay: float = 0.05
-    state_decay: float = 3.0
-    token_weight: float = 1.0
+    state_decay: float = 10.0  # Hidden states are many, and easily fitted to noise.
+    token_weight: float = 0.5
 
 
 REFINING = Recipe(epochs=4, batch=32, learning_rate=3e-4, weight_decay=0.0, state_decay=0.0)

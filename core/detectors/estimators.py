@@ -83,6 +83,8 @@ class Mlp(nn.Module):
         self.features = nn.Linear(shape.token_features, width)
         # The state that predicted a token, and the one computed when it was read back.
         self.states = nn.Linear(2 * shape.components, width, bias=False) if shape.components else None
+        if self.states is not None:
+            nn.init.zeros_(self.states.weight)
         self.mix = _perceptron(width, 2 * width, width)
         self.token = _perceptron(width, width, 1)
         self.line = _perceptron(width + shape.line_features + 2, width, 1)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 
 from caveat.core.errors import CaveatError
@@ -21,7 +22,7 @@ class Columns:
 
     @classmethod
     def of(cls, rows: Sequence[dict[str, float]]) -> "Columns":
-        return cls(tuple(rows[0]), torch.tensor([list(row.values()) for row in rows]))
+        return cls(tuple(rows[0]), torch.from_numpy(np.array([list(row.values()) for row in rows], np.float32)))
 
     def pick(self, names: tuple[str, ...]) -> torch.Tensor:
         if names == self.names:

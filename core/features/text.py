@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from caveat.core.features.spans import Span
@@ -25,7 +27,25 @@ _BEGINNINGS = {
 }
 
 
-def _share(parts: Sequence[object], known: set[object]) -> float:
+@dataclass(frozen=True)
+class _Words:
+    in_order: tuple[str, ...]
+    distinct: frozenset[str]
+    pairs: frozenset[tuple[str, str]]
+
+
+@lru_cache(maxsize=1024)  # The lines above the cursor are the same from one key to the next.
+def _words(line: str) -> _Words:
+    words = tuple(_WORD.findall(line))
+    return _Words(words, frozenset(words), frozenset(pairwise(words)))
+
+
+def _likeness(one: frozenset[str], other: frozenset[str]) -> float:
+    shared = len(one & other)
+    return shared and shared / (len(one) + len(other) - shared)
+
+
+def _share(parts: Sequence[object], known: Container[object]) -> float:
     return sum(part in known for part in parts) / len(parts) if parts else 1.0
 
 
@@ -33,17 +53,18 @@ def line_features(window: Window, spans: Sequence[Span]) -> list[dict[str, float
     above = [line for line in window.before.split("\n")[:-1] if line.strip()]
     if spans and spans[0].index and window.left.strip():
         above.append(window.left)
-    words_above = [_WORD.findall(line) for line in above]
+    words_above = [_words(line) for line in above]
+    known = set[str]().union(*(other.distinct for other in words_above))
+    pairs = set[tuple[str, str]]().union(*(other.pairs for other in words_above))
     rows = []
     for count, span in enumerate(spans):
         left = "" if span.index else window.left
         line = (left + span.line.code).strip()
-        words, own = _WORD.findall(line), span.line.code.strip()
+        words, own = _words(line), span.line.code.strip()
         # The names that the model wrote or finished.
         names = [name[0] for name in _NAME.finditer(left + span.line.code) if name.end() > len(left)]
-        known: set[object] = {word for other in words_above for word in other}
-        pairs: set[object] = {pair for other in words_above for pair in pairwise(other)}
-        likeness = [len(set(words) & set(other)) / len({*words, *other}) for other in words_above] or [0.0]
+        likeness = [_likeness(words.distinct, other.distinct) for other in words_above] or [0.0]
+        seen = [other.in_order == words.in_order for other in words_above]
         previous = above[-1] if above else ""
         deeper = len(indentation(left + span.line.text)) - len(indentation(previous))
         features = {
@@ -60,12 +81,12 @@ def line_features(window: Window, spans: Sequence[Span]) -> list[dict[str, float
             "names": math.log1p(len(names)),
             "new_names": math.log1p(sum(name not in known for name in names)),
             "known_names": _share(names, known),
-            "known_pairs": _share(list(pairwise(words)), pairs),
+            "known_pairs": _share(list(pairwise(words.in_order)), pairs),
             "strings": len(_STRING.findall(own)) > 0,
             "new_strings": any(string not in window.before for string in _STRING.findall(own)),
             "numbers": bool(re.search(r"\b\d", own)),
-            "seen": math.log1p(words_above.count(words)),
-            "seen_just_above": words in words_above[-4:],
+            "seen": math.log1p(sum(seen)),
+            "seen_just_above": any(seen[-4:]),
             "likeness": max(likeness),
             "likeness_to_previous": likeness[-1],
             "deeper": max(min(deeper, 1), -1),
@@ -77,5 +98,7 @@ def line_features(window: Window, spans: Sequence[Span]) -> list[dict[str, float
         } | {name: bool(re.match(pattern, line)) for name, pattern in _BEGINNINGS.items()}
         rows.append({name: float(value) for name, value in features.items()})
         above.append(left + span.line.text)
-        words_above.append(_WORD.findall(above[-1]))
+        words_above.append(_words(above[-1]))
+        known |= words_above[-1].distinct
+        pairs |= words_above[-1].pairs
     return rows

@@ -1,9 +1,8 @@
 """The features of each token that any model has: its probabilities, its kind, and whether it is a copy."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-
-import numpy as np
 
 from caveat.core.features.spans import Span
 from caveat.core.llm.generation import Generation, Step
@@ -35,24 +34,32 @@ def _probabilities(step: Step, logprob: float) -> dict[str, float]:
 
 def _copies(generation: Generation) -> Iterator[dict[str, float]]:
     """For each step, how the token compares with what followed the same tokens earlier in the text."""
+    ids = [*generation.prompt.ids, *(step.id for step in generation.steps)]
     known = len(generation.prompt.ids)
-    ids = np.array([*generation.prompt.ids, *(step.id for step in generation.steps)])
-    runs = np.zeros(len(ids) + 1, dtype=int)  # runs[i]: how many tokens before i equal those before here
-    for position in range(max(known - _LONGEST_COPY, 0), len(ids)):
-        same = ids[:position] == ids[position]
+    start = max(known - _LONGEST_COPY, 0)
+    places: dict[int, list[int]] = defaultdict(list)
+    for place, id in enumerate(ids[:start]):
+        places[id].append(place)
+    runs: dict[int, int] = {}  # at each earlier place: how many tokens before it equal those before here
+
+    def length(id: int) -> int:
+        return max([runs.get(place, 0) + 1 for place in places[id]], default=0)
+
+    for position, id in enumerate(ids[start:], start):
         if position >= known:
-            step, earlier = generation.steps[position - known], runs[:position]
-            rival = next(id for id in step.candidates if id != step.id)
-            longest = earlier.max()
+            rival = next(other for other in generation.steps[position - known].candidates if other != id)
+            longest = max(runs.values(), default=0)
+            copies = [ids[place] == id for place, run in runs.items() if run == longest]
             yield {
                 "copy_possible": math.log1p(longest),
-                "copy_length": math.log1p((earlier[same] + 1).max(initial=0)),
-                "copy_of_rival": math.log1p((earlier[ids[:position] == rival] + 1).max(initial=0)),
-                "copy_share": float(same[earlier == longest].mean()) if longest else 0.0,
-                "copy_pairs": math.log1p(np.count_nonzero(earlier[same])),
-                "copy_count": math.log1p(np.count_nonzero(same)),
+                "copy_length": math.log1p(length(id)),
+                "copy_of_rival": math.log1p(length(rival)),
+                "copy_share": sum(copies) / len(copies) if copies else 0.0,
+                "copy_pairs": math.log1p(sum(place in runs for place in places[id])),
+                "copy_count": math.log1p(len(places[id])),
             }
-        runs[1 : position + 1] = np.minimum(runs[:position] + 1, _LONGEST_COPY) * same
+        runs = {place + 1: min(runs.get(place, 0) + 1, _LONGEST_COPY) for place in places[id]}
+        places[id].append(position)
 
 
 def token_features(generation: Generation, spans: Sequence[Span]) -> list[dict[str, float]]:

@@ -1,0 +1,62 @@
+"""Complete a float32 data set's test split again on the fast path, and compare the two."""
+
+import argparse
+import tempfile
+from itertools import islice
+from pathlib import Path
+
+from benchmarks.detector_quality import writer_of
+from benchmarks.tables import table
+from caveat.core.completer import detector_for
+from caveat.core.detectors import store
+from caveat.core.progress import silent
+from caveat.core.syntax.languages import named
+from caveat.trainer.build import build_dataset
+from caveat.trainer.cuts import Cut, Passage
+from caveat.trainer.dataset import Row, read_rows
+from caveat.trainer.examples import examples
+from caveat.trainer.metrics import lines_of, measure
+
+
+def passage_of(row: Row) -> Passage:
+    cuts = tuple(Cut(one.offset, one.max_lines, one.after, one.reference) for one in row.samples)
+    return Passage(row.path, row.group, "test", named(row.language), row.text, cuts)
+
+
+def agreement(old: list[Row], new: list[Row]) -> float:
+    """Over each completion's tokens up to the first that differs, where both had read the same text."""
+    same = []
+    for rows in zip(old, new, strict=True):
+        for one, other in zip(*(row.samples for row in rows), strict=True):
+            equal = [ours == theirs for ours, theirs in zip(one.tokens, other.tokens, strict=False)]
+            same += equal if all(equal) else equal[: equal.index(False) + 1]
+    return sum(same) / len(same)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--passages", type=int, default=48, help="how many of the first to take")
+    arguments = parser.parse_args()
+
+    model = writer_of(arguments.dataset)
+    old = list(islice(read_rows(arguments.dataset, "test"), arguments.passages))
+    count = sum(bool(sample.lines) for row in old for sample in row.samples)
+    sides = {"float32": list(islice(examples(arguments.dataset, "test", model, silent), count))}
+    with tempfile.TemporaryDirectory() as name:
+        build_dataset([passage_of(row) for row in old], "", model, Path(name), silent, None)
+        sides[model.network.number_format] = list(examples(Path(name), "test", model, silent))
+        print(f"Top-1 agreement: {agreement(old, list(read_rows(Path(name), 'test'))):.3f}\n")
+
+    detectors = [detector_for(model, name) for name in (store.active(model.identity).name, store.GENERIC)]
+    rows = []
+    for side, found in sides.items():
+        lines = lines_of(found)
+        shares = float(1 - lines.wrong.mean()), float(1 - lines.wrong[lines.first].mean())
+        figures = [measure(detector, found, lines)["roc_auc"] for detector in detectors]
+        rows.append([side, len(lines.wrong), *shares, *figures])
+    table(["", "Lines", "Right", "First lines right", *(f"ROC-AUC, {one.name}" for one in detectors)], rows)
+
+
+if __name__ == "__main__":
+    main()

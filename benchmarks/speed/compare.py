@@ -1,0 +1,127 @@
+"""Replay an editing trace through Caveat's server, llama.cpp at Q8_0 and plain transformers.
+
+Needs `pip install gguf llama-cpp-python`, which compiles llama.cpp for this machine.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.speed import inside, rivals, served
+from benchmarks.speed.gguf_file import write_q8
+from benchmarks.speed.trace import Visit, trace
+from benchmarks.tables import table
+from caveat.core.llm.download import fetch
+from caveat.core.llm.identity import DEFAULT_MODEL
+from caveat.core.llm.load import pick_threads
+from caveat.core.request import DEFAULT_MAX_LINES, Request
+
+_EVERY = 7  # plain transformers gets one request in so many: it keeps no cache, so the others do not matter
+
+
+def alone(function: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, so that no engine's threads or memory touch another's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def run_rival(
+    start: Any, weights: Path, threads: int, requests: Sequence[Request]
+) -> tuple[Any, float, float]:
+    torch.set_num_threads(1)
+    before, began = served.peak_memory(), time.perf_counter()
+    engine = start(weights, threads)
+    started = time.perf_counter() - began
+    return rivals.timings(engine, DEFAULT_MODEL, requests), started, served.peak_memory() - before
+
+
+async def run_server(visits: Sequence[Visit], **settings: Any) -> tuple[list[served.Answer], float, float]:
+    async with served.server(**settings) as editor:
+        return await editor.play(visits), editor.started, served.peak_memory(editor.process.pid)
+
+
+def spread(seconds: Sequence[float]) -> str:
+    return "{:,.0f} / {:,.0f}".format(*np.percentile(seconds, [50, 95]) * 1000)
+
+
+def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
+    return f"{np.median(ours) / np.median(theirs):.2f}"
+
+
+def rates(timings: Sequence[rivals.Timing]) -> tuple[float, float]:
+    """Tokens a second in long prefills, and in decoding."""
+    long = [one for one in timings if one.prefilled > 100]
+    decoding = sum(one.tokens[-1] - one.tokens[0] for one in timings)
+    prefill = sum(one.prefilled for one in long) / sum(one.tokens[0] for one in long)
+    return prefill, sum(len(one.tokens) - 1 for one in timings) / decoding
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the folder that recipes/fetch_corpus.py filled")
+    parser.add_argument("--files", type=int, default=6)
+    arguments = parser.parse_args()
+    visits, threads, folder = trace(arguments.corpus, arguments.files), pick_threads(0), fetch(DEFAULT_MODEL)
+    requests = [request for visit in visits for request in visit.requests(DEFAULT_MAX_LINES)]
+    print(f"{len(requests)} requests at {len(visits)} places, {threads} threads\n", flush=True)
+
+    line, started, memory = asyncio.run(run_server(visits, gate=False, maxLines=1))
+    with tempfile.TemporaryDirectory() as scratch:
+        alone(write_q8, folder, weights := Path(scratch, "q8_0.gguf"))
+        llama, *llama_costs = alone(run_rival, rivals.llama_cpp, weights, threads, requests)
+    block, gated = (asyncio.run(run_server(visits, gate=gate))[0] for gate in (False, True))
+    plain, *plain_costs = alone(run_rival, rivals.plain_transformers, folder, threads, requests[::_EVERY])
+    parts, _ = alone(inside.parts, DEFAULT_MODEL, threads, requests)
+    one_line = [request for visit in visits for request in visit.requests(1)]
+    line_parts, texts = alone(inside.parts, DEFAULT_MODEL, threads, one_line)
+
+    def row(name: str, answers: list[served.Answer], whole: bool, all_of_them: bool = True) -> list[str]:
+        chosen = [index for index, answer in enumerate(answers) if all_of_them or answer.ran_the_model]
+        fewer = [index for index in chosen if index % _EVERY == 0]
+        ours, few = ([answers[index].seconds for index in indices] for indices in (chosen, fewer))
+        theirs = [llama[index] for index in chosen], [plain[index // _EVERY] for index in fewer]
+        first, second = ([one.tokens[-1] if whole else one.first_line for one in side] for side in theirs)
+        cells = *map(spread, (ours, first, second)), ratio(ours, first), ratio(few, second)
+        return [name, str(len(chosen)), *cells]
+
+    engines = "Caveat", "llama.cpp", "transformers"
+    table(
+        ["Milliseconds, median / 95th", "Requests", *engines, "To llama.cpp", "To transformers"],
+        [
+            row("First scored line, gate off", line, False),
+            row("The same, where Caveat ran the model", line, False, False),
+            row("Whole block, gate off", block, True),
+            row("The same, where Caveat ran the model", block, True, False),
+            row("Gated answer, beside the others' first line", gated, False),
+        ],
+    )
+    ours = parts.prefilled / parts.prefilling, parts.tokens / parts.completing, started, memory
+    columns = ours, (*rates(llama), *llama_costs), (*rates(plain), *plain_costs)
+    names = "Prefill, tokens a second", "Decoding, tokens a second", "Start-up, seconds", "Peak memory, MB"
+    table(
+        ["", *engines],
+        ([name, *(f"{n:,.1f}" for n in cells)] for name, *cells in zip(names, *columns, strict=True)),
+    )
+    speed = inside.bandwidth(threads)
+    print(f"At {speed / 1e9:.1f} GB a second, the weights take {parts.weight_bytes / speed * 1e3:.1f} ms.")
+    print(
+        f"A pass: {parts.tokens / parts.passes:.2f} tokens, {parts.completing / parts.passes * 1e3:.1f} ms."
+    )
+    for name, one in (("a block", parts), ("one line", line_parts)):
+        print(f"Features and detector take {one.judging / one.completing:.1%} of {name} with a warm cache.")
+    same = np.mean([text == one.text for text, one in zip(texts, llama, strict=True)])
+    print(f"llama.cpp wrote the same first line {same:.0%} of the time.")
+    print(f"The gate showed {np.mean([answer.shown for answer in gated]):.0%} of the answers.")
+
+
+if __name__ == "__main__":
+    main()

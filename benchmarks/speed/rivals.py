@@ -1,0 +1,102 @@
+"""Complete a trace's requests with llama.cpp and with plain transformers.
+
+Caveat's own code builds their prompts, heals their first tokens and tells them when to stop, off the clock.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from caveat.core.llm.download import fetch
+from caveat.core.llm.load import load_vocabulary, pick_dtype
+from caveat.core.llm.network import Prediction
+from caveat.core.llm.prompt import build_prompt
+from caveat.core.llm.window import window_at
+from caveat.core.llm.writing import Writing
+from caveat.core.request import Request
+
+Choose = Callable[[torch.Tensor], int | None]
+Engine = Callable[[Sequence[int], Choose], int]  # returns how many of the prompt's tokens it had to read
+
+
+@dataclass
+class Timing:
+    tokens: list[float] = field(default_factory=list)  # the seconds until each
+    first_line: float = 0.0
+    prefilled: int = 0
+    text: str = ""
+
+
+def llama_cpp(weights: Path, threads: int) -> Engine:
+    import llama_cpp
+
+    model = llama_cpp.Llama(
+        str(weights), n_ctx=4096, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
+    )
+
+    def complete(prompt: Sequence[int], choose: Choose) -> int:
+        # Its prompt cache: what the last request shares with this one stays.
+        model.n_tokens = model.longest_token_prefix(model.input_ids[: model.n_tokens].tolist(), prompt[:-1])
+        unread = list(prompt[model.n_tokens :])
+        prefilled = len(unread)
+        while unread[0] is not None:
+            model.eval(unread)
+            logits = np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(model.ctx, -1), (model.n_vocab(),))
+            unread = [choose(torch.from_numpy(logits))]
+        return prefilled
+
+    return complete
+
+
+def plain_transformers(folder: Path, threads: int) -> Engine:
+    import transformers
+
+    torch.set_num_threads(threads)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=pick_dtype(torch.device("cpu")))
+
+    def complete(prompt: Sequence[int], choose: Choose) -> int:
+        def force(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            chosen = choose(scores[0])
+            scores[0, model.config.eos_token_id if chosen is None else chosen] = torch.inf
+            return scores
+
+        ids = torch.tensor([prompt])
+        model.generate(
+            ids,
+            attention_mask=torch.ones_like(ids),
+            do_sample=False,
+            max_new_tokens=999,
+            logits_processor=[force],
+        )
+        return len(prompt)
+
+    return complete
+
+
+def timings(engine: Engine, model: str, requests: Sequence[Request]) -> list[Timing]:
+    vocabulary = load_vocabulary(fetch(model))
+
+    def timing(request: Request) -> Timing:
+        window = window_at(request.text, request.offset, request.language)
+        prompt, found = build_prompt(window, vocabulary), Timing()
+        line, block = (Writing(window, prompt, vocabulary, lines, 2048) for lines in (1, request.max_lines))
+
+        def choose(logits: torch.Tensor) -> int | None:
+            nonlocal began
+            now = time.perf_counter()
+            found.tokens.append(now - began)
+            token = block.read(Prediction(logits, torch.empty(0)))
+            if not found.first_line and not (line.add(block.generation.steps[-1]) and token is not None):
+                found.first_line, found.text = found.tokens[-1], line.fitter.text
+            began += time.perf_counter() - now
+            return token
+
+        began = time.perf_counter()
+        found.prefilled = engine(prompt.ids, choose)
+        return found
+
+    return [timing(request) for request in requests]
