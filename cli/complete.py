@@ -41,9 +41,11 @@ def _place(text: str) -> tuple[Path, int | None, int | None]:
 
 
 def _note(line: ScoredLine) -> str:
+    if line.inherited:
+        return "builds on a doubtful line above"
     others = ", ".join(f"{choice.label} {choice.probability:.0%}" for choice in line.alternatives)
-    weakest = f"{line.record.verdict} at {line.weakest.label} {line.weakest.probability:.0%}"
-    return f"{weakest}; or {others}" if others else weakest
+    weakest = f"{line.record.verdict}: it chose {line.weakest.label} {line.weakest.probability:.0%}"
+    return f"{weakest} over {others}" if others else weakest
 
 
 def _show(request: Request, completion: Completion) -> None:

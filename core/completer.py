@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 
 from caveat.core.belief.verdict import belief_of, verdict_of
 from caveat.core.detectors import store
@@ -82,7 +83,9 @@ class Completer:
         if not text:
             return NOTHING
         shown = [(span, doubt) for span, doubt in judged if span.index < count and span.is_code]
-        return Completion(text, tuple(self._scored(request, writing, text, *pair) for pair in shown))
+        above = accumulate((doubt.risk for _, doubt in shown), max, initial=0.0)
+        lines = (self._scored(request, writing, text, *pair, next(above)) for pair in shown)
+        return Completion(text, tuple(lines))
 
     def _judge(self, writing: Writing) -> list[tuple[Span, Doubt]]:
         reading = read(writing)
@@ -98,7 +101,9 @@ class Completer:
         broken = breaking_line(window.before, fitter.text_of(count), window.language)
         return count if broken is None else broken
 
-    def _scored(self, request: Request, writing: Writing, text: str, span: Span, doubt: Doubt) -> ScoredLine:
+    def _scored(
+        self, request: Request, writing: Writing, text: str, span: Span, doubt: Doubt, risk_above: float
+    ) -> ScoredLine:
         window = writing.window
         parts = text.split("\n")
         # Not the window's left part, which lacks a byte-order mark that the editor's columns count.
@@ -130,4 +135,5 @@ class Completer:
         )
         code = span.line.code.rstrip()
         start, end = len(left) + len(indentation(code)), len(left) + len(code)
-        return ScoredLine(record, start, end, choices[0], alternatives, thresholds)
+        inherited = belief == "confident" and risk_above > doubt.risk
+        return ScoredLine(record, start, end, choices[0], alternatives, inherited, thresholds)

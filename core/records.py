@@ -54,6 +54,7 @@ class ScoredLine:
     end: int
     weakest: Choice  # the token where the line most likely goes wrong
     alternatives: tuple[Choice, ...]
+    inherited: bool  # the model was sure of it, given a riskier line that it wrote above
     thresholds: Thresholds  # of the detector that scored it
 
 

@@ -22,6 +22,8 @@ def record_of(mark: Mark, sensitivity: str) -> LineRecord:
 
 def diagnostic(mark: Mark, record: LineRecord, text: Text) -> types.Diagnostic:
     how = "though the model was sure" if record.belief == "confident" else "the model was guessing"
+    if mark.scored.inherited:
+        how = "it builds on a doubtful line above"
     return types.Diagnostic(
         range=text.range(mark.row, mark.scored.start, mark.end),
         message=f"{record.risk:.0%} risk: {how}",
@@ -53,6 +55,10 @@ def hover(mark: Mark, record: LineRecord, text: Text, markdown: bool) -> types.H
         WORDS[record.verdict],
         weakest,
     ]
+    if scored.inherited and record.flagged:
+        paragraphs[1:] = [
+            "The model was sure of it, but it builds on a doubtful line above: check that first."
+        ]
     kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
     return types.Hover(
         types.MarkupContent(kind, "\n\n".join(paragraphs)), text.range(mark.row, scored.start, mark.end)

@@ -22,7 +22,9 @@ class Columns:
 
     @classmethod
     def of(cls, rows: Sequence[dict[str, float]]) -> "Columns":
-        return cls(tuple(rows[0]), torch.from_numpy(np.array([list(row.values()) for row in rows], np.float32)))
+        return cls(
+            tuple(rows[0]), torch.from_numpy(np.array([list(row.values()) for row in rows], np.float32))
+        )
 
     def pick(self, names: tuple[str, ...]) -> torch.Tensor:
         if names == self.names:

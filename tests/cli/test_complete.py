@@ -49,7 +49,7 @@ def test_text_shows_each_risk_and_no_terminal_escape(caveat, file):
     assert above.split() == ["1", "def", "f(é):"]
     assert "%" in right
     assert wrong.endswith("% !     return a  # \\x1b[2J")
-    assert note.strip().startswith("^ unaware at `a` 20%")
+    assert note.strip().startswith("^ unaware: it chose `a` 20%")
 
 
 @pytest.mark.usefixtures("scripted")

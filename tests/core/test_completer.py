@@ -199,6 +199,12 @@ def test_a_flagged_line_that_the_model_was_sure_of_is_overconfident():
     assert line.record.verdict == "overconfident"
 
 
+def test_a_sure_line_below_a_riskier_one_inherits_its_doubt():
+    lines = complete("def f():\n    ‸", "a = 1\n    b = ¿2\n    c = 3\n    d = ¿4\n").lines
+    assert [line.inherited for line in lines[1:]] == [False, True, False]
+    assert not lines[0].inherited
+
+
 def test_the_gate_cuts_before_the_first_doubtful_line_and_stops_decoding():
     model = ScriptedModel("a = 1\n    b = ¿2\n" + "".join(f"    c{n} = 3\n" for n in range(9)))
     assert complete("def f():\n    ‸", model, gate=True).text == "a = 1"
