@@ -22,7 +22,7 @@ local text, risks = {}, {}
 for _, mark in ipairs(vim.api.nvim_buf_get_extmarks(0, namespace, 0, -1, { details = true })) do
   for _, line in ipairs({ mark[4].virt_text, unpack(mark[4].virt_lines or {}) }) do
     for _, chunk in ipairs(line) do
-      table.insert(chunk[2] == 'ComplHint' and text or risks, chunk[1])
+      table.insert(chunk[2] == 'CaveatGhost' and text or risks, chunk[1])
     end
   end
 end
@@ -30,7 +30,7 @@ return { table.concat(text, '\\n'), risks }
 """
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
@@ -89,12 +89,14 @@ class Neovim:
     def servers(self):
         return [child for child in self.process.children() if not gone([child])]
 
-    def screenshot(self, name):
+    def screenshot(self, name, keys, condition):
         """Through a terminal that shows the same Neovim."""
         tmux = ["tmux", "-S", self.socket.with_name("tmux.sock"), "-u"]
         remote = f"{self.program} --remote-ui --server {self.socket}"
         subprocess.run([*tmux, "new-session", "-d", "-x", "104", "-y", "19", remote], check=True)
-        until(lambda: self.api.list_uis())
+        until(lambda: self.api.api.list_uis())
+        self.keys(keys)
+        until(condition)
         time.sleep(2)
         screen = subprocess.run(
             [*tmux, "capture-pane", "-e", "-p", "-N"], capture_output=True, text=True, check=True
@@ -284,10 +286,8 @@ def test_an_old_neovim_and_a_missing_server_are_explained(start, project):
 @pytest.mark.long
 def test_screenshot(start, project):
     neovim = start(settings={"maxLines": 5})
-    neovim.command("set number signcolumn=yes termguicolors scrolloff=8")
+    neovim.command("set number signcolumn=yes termguicolors")
     neovim.api.options["statusline"] = "%t %= %{v:lua.require'caveat'.status()} "
     neovim.open(project / "inventory.py")
-    neovim.keys("Go<M-\\>")
-    until(lambda: len(neovim.risks()) > 1)
-    neovim.screenshot("neovim.png")
+    neovim.screenshot("neovim.png", "Go<M-\\>", lambda: len(neovim.risks()) > 1)
     assert (OUTPUT / "neovim.png").stat().st_size > 10_000

@@ -8,7 +8,7 @@ const code = new Workbench();
 const setup = JSON.parse(process.argv[3]);
 const decodes = () => readFileSync(setup.log, "utf8").split('"decode"').length - 1;
 const notified = (text) =>
-  until(async () => (await code.texts(".notification-list-item")).some((one) => one.includes(text)), 500);
+  until(async () => (await code.texts(".notification-list-item")).some((one) => one.includes(text)), 400);
 
 async function typeAndSeeGhostText() {
   await code.goTo(11);
@@ -169,7 +169,7 @@ const scenarios = {
     await code.open("inventory.py");
     await code.page.getByRole("button", { name: "Install", exact: true }).click();
     await notified("Installing");
-    await code.ready(); // so the untrusted workspace's own model was not taken
+    await code.ready(400); // so the untrusted workspace's own model was not taken
     await code.open("inventory.py");
     await typeAndSeeGhostText();
 
@@ -195,7 +195,7 @@ const scenarios = {
     await code.keys.press("Control+b");
     const squiggles = await acceptBlock(() => code.screenshot("vscode-ghost"));
     await code.keys.press("Escape");
-    await hoverOver(squiggles.at(-1));
+    await hoverOver(squiggles[0]);
     await sleep(500);
     await code.screenshot("vscode-hover");
   },

@@ -13,14 +13,16 @@ const QUIET = {
   "workbench.colorTheme": "Default Dark Modern",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "chat.disableAIFeatures": true,
+  "editor.cursorSurroundingLines": 9,
   "editor.minimap.enabled": false,
   "editor.stickyScroll.enabled": false,
   "editor.quickSuggestions": { other: "off" },
   "files.autoSave": "off",
   "git.enabled": false,
+  "telemetry.telemetryLevel": "off",
 };
 
-export async function until(condition, seconds = 120) {
+export async function until(condition, seconds = 40) {
   for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(100)) {
     const value = await condition();
     if (value) return value;
@@ -44,6 +46,7 @@ export class Workbench {
       ...process.env,
       PATH: `${bin}:${path}`,
       EXTENSIONS_GALLERY: "{}",
+      VSCODE_CLI: "1", // Take this PATH, not a login shell's.
       XDG_CONFIG_HOME: join(scratch, "config"),
     };
     const profile = ["--user-data-dir", join(scratch, "user"), "--extensions-dir", join(scratch, "extensions")];
@@ -61,7 +64,7 @@ export class Workbench {
     await until(() => fetch(`http://${address}/healthz`).catch(() => false));
     this.browser = await launch();
     this.page = await this.browser.newPage({ viewport: { width: 1180, height: 620 } });
-    this.page.setDefaultTimeout(120_000);
+    this.page.setDefaultTimeout(40_000);
     await this.page.route(
       (url) => url.hostname !== "127.0.0.1",
       (route) => route.abort(),
@@ -84,8 +87,8 @@ export class Workbench {
     return (await this.texts('.statusbar-item[id^="caveat."]')).join("").trim();
   }
 
-  ready() {
-    return until(async () => (await this.status()) === "Caveat: ready", 400);
+  ready(seconds = 60) {
+    return until(async () => (await this.status()) === "Caveat: ready", seconds);
   }
 
   async open(name) {

@@ -62,10 +62,10 @@ INLINE Shorts to_halves(Floats x) { return (Shorts)vcvt_f16_f32((float32x4_t)x);
 
 #if LANES == 4
 #define WEIGHT_AT(lane, second) ((lane) + LANES * (second))
-#define PAUSE() __asm__ volatile("yield")
+INLINE void relax(void) { __asm__ volatile("yield"); }
 #else
 #define WEIGHT_AT(lane, second) (2 * (lane) + (second))
-#define PAUSE() _mm_pause()
+INLINE void relax(void) { _mm_pause(); }
 #endif
 
 #define VECTOR(at) (*(Floats *)(at))

@@ -18,7 +18,7 @@ static int claim(Member *member, int tasks) {
     while (next < end)
         if (atomic_compare_exchange_weak(&team->begun, &next, next + 1)) return next - member->before;
     for (int spins = 0; atomic_load(&team->finished) < end;) {
-        if (spins < 2000) PAUSE(), spins++;
+        if (spins < 2000) relax(), spins++;
         else sched_yield(); // The last task's thread may be waiting for this core.
     }
     member->before = end;

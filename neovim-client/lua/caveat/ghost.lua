@@ -48,15 +48,33 @@ local function remainder()
   end
 end
 
-local function draw(buffer, row, column, text)
-  local risks = {}
-  for _, record in ipairs(offer.item.command.arguments[1].lines) do
-    local label = ("  %d%%"):format(math.floor(record.risk * 100 + 0.5))
-    risks[record.line - row] = { label .. (record.flagged and " !" or ""), record.flagged and "CaveatFlagged" or "CaveatRisk" }
+--- Scroll just enough to show all that Tab would accept.
+local function reveal(lines_below)
+  local hidden = vim.fn.winline() + lines_below - vim.fn.winheight(0)
+  if hidden > 0 then
+    vim.fn.winrestview({ topline = math.min(vim.fn.line("w0") + hidden, vim.fn.line(".")) })
   end
-  local lines = {}
-  for index, line in ipairs(vim.split(text, "\n", { plain = true })) do
-    lines[index] = { { line, "ComplHint" }, index > 1 and risks[index] or nil }
+end
+
+local function draw(buffer, row, column, text)
+  local parts, lines, widths = vim.split(text, "\n", { plain = true }), {}, {}
+  for index, part in ipairs(parts) do
+    lines[index] = { { part, "CaveatGhost" } }
+    widths[index] = vim.fn.strdisplaywidth(index == 1 and vim.api.nvim_get_current_line() .. part or part)
+  end
+  local widest = math.max(unpack(widths))
+  for _, record in ipairs(offer.item.command.arguments[1].lines) do
+    local index = record.line - row
+    if lines[index] then
+      local gap = (" "):rep(widest - widths[index] + (index == 1 and 1 or 2))
+      local label = ("%s%3d%%%s"):format(gap, math.floor(record.risk * 100 + 0.5), record.flagged and " !" or "")
+      local chunk = { label, record.flagged and "CaveatFlagged" or "CaveatRisk" }
+      if index == 1 then -- after any closers right of the cursor
+        vim.api.nvim_buf_set_extmark(buffer, namespace, row, column, { virt_text = { chunk }, virt_text_pos = "eol" })
+      else
+        table.insert(lines[index], chunk)
+      end
+    end
   end
   vim.api.nvim_buf_set_extmark(buffer, namespace, row, column, {
     virt_text = lines[1],
@@ -64,9 +82,7 @@ local function draw(buffer, row, column, text)
     virt_lines = vim.list_slice(lines, 2),
     hl_mode = "combine",
   })
-  if risks[1] then -- after any closers right of the cursor
-    vim.api.nvim_buf_set_extmark(buffer, namespace, row, column, { virt_text = { risks[1] }, virt_text_pos = "eol" })
-  end
+  reveal(#lines - 1)
 end
 
 --- Takes the place of the completor's `show`, which would put old text back after any key.
@@ -190,6 +206,7 @@ end
 
 function M.setup(bindings)
   keys.setup(bindings, M)
+  vim.api.nvim_set_hl(0, "CaveatGhost", { link = "Comment", default = true })
   vim.api.nvim_set_hl(0, "CaveatRisk", { link = "DiagnosticOk", default = true })
   vim.api.nvim_set_hl(0, "CaveatFlagged", { link = "DiagnosticWarn", default = true })
   local group = vim.api.nvim_create_augroup("caveat.ghost", {})
