@@ -51,7 +51,7 @@ class Completer:
             f"generic-{self.model.identity.fingerprint}"
         ):
             return None
-        return f"{self.model.identity.name} uses the generic detector; `caveat train` can fit a better one."
+        return f"using the generic detector; `caveat train` can fit one to {self.model.identity.name}."
 
     def prepare(self, request: Request, cancelled: Callable[[], bool]) -> None:
         """Read what a request here, or a few lines on, would have to read first."""

@@ -10,9 +10,9 @@ const decodes = () => readFileSync(setup.log, "utf8").split('"decode"').length -
 const notified = (text) =>
   until(async () => (await code.texts(".notification-list-item")).some((one) => one.includes(text)), 400);
 
-async function typeAndSeeGhostText() {
+async function typeAndSeeGhostText(field = "sold") {
   await code.goTo(11);
-  await code.keys.type("\nsold: bool = Fal", { delay: 30 });
+  await code.keys.type(`\n${field}: bool = Fal`, { delay: 30 });
   await until(async () => (await code.ghost()).startsWith("se") && /risk.* \d+%/.test(await code.risks()));
 }
 
@@ -69,13 +69,13 @@ const scenarios = {
     await until(async () => (await code.squiggledLines()) === lines);
     await code.palette("View: Focus Problems");
     await until(async () => (await code.texts(".markers-panel .monaco-list-row")).join().includes("% risk"));
-    await code.palette("View: Close Panel");
+    await code.keys.press("Control+j");
     await code.palette("Caveat: Clear Marks");
     await until(async () => (await code.squiggledLines()) === "");
 
     await retrain();
     await code.open("inventory.py");
-    await typeAndSeeGhostText();
+    await typeAndSeeGhostText("hidden");
     await notified("in use");
     await until(async () => /ROC-AUC +0\.\d+ +0\.\d+/.test((await code.texts(".view-line")).join()));
     await code.screenshot("vscode-retrained");
@@ -138,9 +138,9 @@ const scenarios = {
     await until(async () => !(await code.ghost()) && !(await code.risks()));
 
     // C14: the suggestion goes on from the entry that is selected in the menu.
-    await code.keys.type("\npri");
+    await code.keys.type("\ncou");
     await code.keys.press("Control+Space");
-    await until(async () => (await code.ghost()).startsWith("cetotal"));
+    await until(async () => (await code.ghost()).startsWith("nttotal"));
     await code.keys.press("Escape");
 
     for (const toggle of ["Caveat: Toggle for This Language", "Caveat: Toggle"]) {
@@ -153,7 +153,8 @@ const scenarios = {
     }
 
     await code.palette("File: New Untitled Text File");
-    await code.keys.type("z = ");
+    await code.page.locator(".tab.active", { hasText: "Untitled" }).waitFor();
+    await code.keys.type("z = ", { delay: 200 });
     await until(async () => (await code.ghost()).startsWith("total"));
     await code.page.locator(".explorer-folders-view .monaco-list-row", { hasText: "cells.ipynb" }).dblclick();
     await code.page.locator(".cell-editor-container .view-line").first().click();
@@ -167,6 +168,8 @@ const scenarios = {
   async first_run() {
     await code.page.getByRole("button", { name: "No, I don't trust the authors" }).click();
     await code.open("inventory.py");
+    await until(async () => (await code.status()) === "Caveat: not installed");
+    await code.page.locator('.statusbar-item[id^="caveat."]').click(); // The first offer has faded by now.
     await code.page.getByRole("button", { name: "Install", exact: true }).click();
     await notified("Installing");
     await code.ready(400); // so the untrusted workspace's own model was not taken

@@ -8,6 +8,7 @@ import { fileURLToPath } from "node:url";
 import { launch } from "./browser.mjs";
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url));
+const EDITOR = ":is(.editor-instance, .cell-editor-container)";
 const QUIET = {
   "workbench.startupEditor": "none",
   "workbench.colorTheme": "Default Dark Modern",
@@ -50,8 +51,13 @@ export class Workbench {
       XDG_CONFIG_HOME: join(scratch, "config"),
     };
     const profile = ["--user-data-dir", join(scratch, "user"), "--extensions-dir", join(scratch, "extensions")];
-    mkdirSync(join(scratch, "user", "User"), { recursive: true });
-    writeFileSync(join(scratch, "user", "User", "settings.json"), JSON.stringify({ ...QUIET, ...settings }));
+    // code-server is a remote, and so keeps the paths of programs apart from the user's settings.
+    const { "caveat.serverPath": serverPath, ...others } = settings;
+    const scopes = { User: { ...QUIET, ...others }, Machine: { "caveat.serverPath": serverPath } };
+    for (const [scope, values] of Object.entries(scopes)) {
+      mkdirSync(join(scratch, "user", scope), { recursive: true });
+      writeFileSync(join(scratch, "user", scope, "settings.json"), JSON.stringify(values));
+    }
     const program = join(bin, "code-server");
     execFileSync(program, [...profile, "--install-extension", here("../../vscode-client/caveat.vsix")], { env });
     const address = `127.0.0.1:${await freePort()}`;
@@ -110,21 +116,23 @@ export class Workbench {
 
   async goTo(line) {
     await this.keys.press("Control+g");
-    await this.keys.type(`${line}\n`);
+    await this.page.locator(".quick-input-widget").waitFor();
+    await this.keys.type(String(line));
+    await this.page.locator(".quick-input-list", { hasText: `to line ${line}` }).waitFor();
+    await this.keys.press("Enter");
+    await this.page.locator(".quick-input-widget").waitFor({ state: "hidden" });
     await this.keys.press("End");
   }
 
   async ghost() {
-    const first = (
-      await this.texts(".editor-instance .ghost-text-decoration, .editor-instance .ghost-text-decoration-preview")
-    ).join("");
-    return [first, ...(await this.texts(".editor-instance .suggest-preview-text .view-line"))].join("\n");
+    const first = (await this.texts(`${EDITOR} :is(.ghost-text-decoration, .ghost-text-decoration-preview)`)).join("");
+    return [first, ...(await this.texts(`${EDITOR} .suggest-preview-text .view-line`))].join("\n");
   }
 
   /** The text that the extension draws after the first ghost line. */
   risks() {
     return this.page
-      .locator(".editor-instance .view-line span")
+      .locator(`${EDITOR} .view-line span`)
       .evaluateAll(
         (spans) =>
           spans.map((span) => getComputedStyle(span, "::after").content).find((content) => content.includes("risk")) ??
@@ -134,7 +142,7 @@ export class Workbench {
 
   /** Each as the number of its line, and its middle on the page. */
   squiggles() {
-    return this.page.locator(".editor-instance .squiggly-info").evaluateAll((waves) =>
+    return this.page.locator(`${EDITOR} .squiggly-info`).evaluateAll((waves) =>
       waves
         .map((wave) => {
           const numbers = [...wave.closest(".monaco-editor").querySelectorAll(".margin-view-overlays .line-numbers")];

@@ -1,5 +1,6 @@
 // Start, restart and talk to the language server.
 import * as os from "node:os";
+import { createInterface } from "node:readline";
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import { GhostText } from "./ghost";
@@ -10,6 +11,10 @@ import { Status, StatusBar } from "./status";
 const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 
 export type Report = lsp.WorkDoneProgressBegin | lsp.WorkDoneProgressReport | lsp.WorkDoneProgressEnd;
+
+function intoLog(input: NodeJS.ReadableStream, log: vscode.LogOutputChannel): void {
+  createInterface({ input }).on("line", (line) => log.info(line.replace(/^\d\d:\d\d:\d\d /, "")));
+}
 
 class Client extends lsp.LanguageClient {
   protected override fillInitializeParams(params: lsp.InitializeParams): void {
@@ -87,6 +92,8 @@ export class Server {
       {
         documentSelector: SCHEMES.map((scheme) => ({ scheme })),
         outputChannel: this.log,
+        // The server's log is on standard error, which would all be labelled as errors.
+        stdioOptions: { stdout: intoLog, stderr: intoLog },
         revealOutputChannelOn: lsp.RevealOutputChannelOn.Never,
         middleware: {
           provideInlineCompletionItems: (...args) => this.ghost.provide(...args),
