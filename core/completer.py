@@ -65,20 +65,21 @@ class Completer:
             return NOTHING
         writing = Writing.begin(self.model, window, request.max_lines)
 
+        judged: list[tuple[Span, Doubt]] = []
+        count = 0
+
         def reader(prediction: Prediction) -> int | None:
+            nonlocal judged, count
             known = len(writing.fitter.lines)
             token = writing.read(prediction)
-            if request.gate and token is not None and len(writing.fitter.lines) > known:
-                return (
-                    token
-                    if self._passing(writing, self._judge(writing)) == len(writing.fitter.lines)
-                    else None
-                )
+            lines = len(writing.fitter.lines)
+            if token is None or (request.gate and lines > known):
+                judged = self._judge(writing)
+                count = self._passing(writing, judged) if request.gate else lines
+                return token if count == lines else None
             return token
 
         self.model.decode(writing.generation.prompt, reader, self.detector.card.features.layers, cancelled)
-        judged = self._judge(writing)
-        count = self._passing(writing, judged) if request.gate else len(writing.fitter.lines)
         text = writing.fitter.text_of(count)
         if not text:
             return NOTHING

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from caveat.core import memory
 from caveat.core.detectors import store
 from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.progress import Progress
@@ -140,6 +141,7 @@ class Worker:
     def _unload(self) -> None:
         self._completer = self._model = None
         gc.collect()
+        memory.release()
 
     def _load(self) -> None:
         with self._changed:

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ def rates(timings: Sequence[rivals.Timing]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder that recipes/fetch_corpus.py filled")
-    parser.add_argument("--files", type=int, default=6)
+    parser.add_argument("--files", type=int, default=4)
     arguments = parser.parse_args()
     visits, threads, folder = trace(arguments.corpus, arguments.files), pick_threads(0), fetch(DEFAULT_MODEL)
     requests = [request for visit in visits for request in visit.requests(DEFAULT_MAX_LINES)]
@@ -81,7 +82,10 @@ def main() -> None:
     block, gated = (asyncio.run(run_server(visits, gate=gate))[0] for gate in (False, True))
     plain, *plain_costs = alone(run_rival, rivals.plain_transformers, folder, threads, requests[::_EVERY])
     parts, _ = alone(inside.parts, DEFAULT_MODEL, threads, requests)
-    one_line = [request for visit in visits for request in visit.requests(1)]
+    one_line = [replace(request, max_lines=1) for request in requests]
+    gated_parts, _ = alone(
+        inside.parts, DEFAULT_MODEL, threads, [replace(one, gate=True) for one in requests]
+    )
     line_parts, texts = alone(inside.parts, DEFAULT_MODEL, threads, one_line)
 
     def row(name: str, answers: list[served.Answer], whole: bool, all_of_them: bool = True) -> list[str]:
@@ -116,7 +120,7 @@ def main() -> None:
     print(
         f"A pass: {parts.tokens / parts.passes:.2f} tokens, {parts.completing / parts.passes * 1e3:.1f} ms."
     )
-    for name, one in (("a block", parts), ("one line", line_parts)):
+    for name, one in (("a block", parts), ("one line", line_parts), ("a gated answer", gated_parts)):
         print(f"Features and detector take {one.judging / one.completing:.1%} of {name} with a warm cache.")
     same = np.mean([text == one.text for text, one in zip(texts, llama, strict=True)])
     print(f"llama.cpp wrote the same first line {same:.0%} of the time.")

@@ -26,11 +26,12 @@ def ten_times(visit: Visit) -> Visit:
     )
 
 
-async def long_files(editor: served.Typist, visits: list[Visit]) -> None:
+async def long_files(visits: list[Visit]) -> None:
     visits = [visit for visit in visits if visit.offset > 2 * _STRIDE]
     visits = list({visit.name: visit for visit in visits}.values())
     for name, chosen in (("as they are", visits), ("ten times as long", list(map(ten_times, visits)))):
-        seconds = [answer.seconds for answer in await editor.play(chosen) if answer.ran_the_model]
+        async with served.server(gate=False, maxLines=1) as editor:  # a new one, with nothing cached
+            seconds = [answer.seconds for answer in await editor.play(chosen) if answer.ran_the_model]
         size = np.mean([len(visit.text) for visit in chosen]) / 1e3
         print(f"First line in files {name} ({size:.0f} KB): median {np.median(seconds) * 1e3:.0f} ms")
 
@@ -67,9 +68,10 @@ async def memory(editor: served.Typist, visits: list[Visit]) -> None:
 
 async def main(corpus: Path) -> None:
     visits = trace(corpus, 6)
+    await long_files(visits)
     async with served.server(gate=False, maxLines=1) as editor:
         print(f"Once loaded: {editor.process.memory_info().rss / 1e6:,.0f} MB", flush=True)
-        for part in (long_files, cancelling, memory):
+        for part in (cancelling, memory):
             await part(editor, visits)
         await asyncio.sleep(5)
         before = sum(editor.process.cpu_times()[:2])

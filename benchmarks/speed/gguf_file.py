@@ -7,6 +7,7 @@ import transformers
 
 
 def write_q8(folder: Path, target: Path) -> None:
+    transformers.logging.disable_progress_bar()
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="float32")
     config, kind = model.config, gguf.GGMLQuantizationType.Q8_0
     size = config.hidden_size // config.num_attention_heads

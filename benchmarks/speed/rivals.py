@@ -34,9 +34,9 @@ class Timing:
 def llama_cpp(weights: Path, threads: int) -> Engine:
     import llama_cpp
 
-    model = llama_cpp.Llama(
-        str(weights), n_ctx=4096, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
-    )
+    # At a prompt's usual length, flash attention and a mapped file each slow its decoding on a CPU.
+    quickest = {"flash_attn": False, "use_mmap": False, "n_threads": threads, "n_threads_batch": threads}
+    model = llama_cpp.Llama(str(weights), n_ctx=4096, verbose=False, **quickest)
 
     def complete(prompt: Sequence[int], choose: Choose) -> int:
         # Its prompt cache: what the last request shares with this one stays.
@@ -56,6 +56,7 @@ def plain_transformers(folder: Path, threads: int) -> Engine:
     import transformers
 
     torch.set_num_threads(threads)
+    transformers.logging.disable_progress_bar()
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=pick_dtype(torch.device("cpu")))
 
     def complete(prompt: Sequence[int], choose: Choose) -> int:

@@ -36,7 +36,7 @@ class Slots:
     def extend(self, count: int) -> None:
         old, shape = self.memory, list(self.memory.shape)
         if self.length + count > shape[3]:
-            shape[3] = ((self.length + count) // _GROWTH + 2) * _GROWTH
+            shape[3] = ((self.length + count) * 9 // 8 // _GROWTH + 1) * _GROWTH
             self.memory = old.new_zeros(shape)
             self.memory[:, :, :, : old.shape[3]] = old
         self.length += count

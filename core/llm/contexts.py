@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from caveat.core import memory
 from caveat.core.errors import Cancelled
 from caveat.core.llm.network import Cache, Network, Prediction
 
@@ -62,6 +63,8 @@ class Contexts:
             others.pop()
         context = context or Context(network.new_cache())
         self._recent = [context, *others]
+        if not shared:
+            memory.release()
         dropped = context.ids[max(shared - _OVERLAP, 0) :] if shared < len(context.ids) else []
         context.rewind(shared)
         return context, dropped

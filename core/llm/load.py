@@ -7,6 +7,7 @@ from typing import Any
 import psutil
 import torch
 
+from caveat.core import memory
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm import branching
 from caveat.core.llm.download import fetch, identify
@@ -108,5 +109,6 @@ def load_model(name: str, device: str = "auto", threads: int = 0, progress: Prog
         vocabulary = load_vocabulary(folder)
     except Exception as error:  # A checkpoint can be wrong in more ways than transformers has exceptions for.
         raise CaveatError(f"cannot load {name}: {first_line(error)}") from error
+    memory.release()
     context = getattr(config, "max_position_embeddings", None) or 2 * MAX_TOKENS
     return Model(identify(name, folder), vocabulary, network, context)
