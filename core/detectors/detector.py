@@ -76,11 +76,12 @@ class Detector(nn.Module):
         """One for each of the reading's spans."""
         lines, tokens = self(batched([self.inputs(reading)]))
         doubts = []
-        by_line = tokens[0].split([len(span.steps) for span in reading.spans])
-        for span, risk, log_odds in zip(reading.spans, self.calibrated(lines[0]), by_line, strict=True):
-            right = torch.sigmoid(log_odds).clamp(min=1e-6)
-            first_wrong = right.cumprod(0) / right * (1 - right)
-            doubts.append(Doubt(float(risk), span.steps[int(first_wrong.argmax())]))
+        chances = iter(torch.sigmoid(tokens[0]).tolist())
+        for span, risk in zip(reading.spans, self.calibrated(lines[0]).tolist(), strict=True):
+            first_wrong, right_so_far = {}, 1.0
+            for step, right in zip(span.steps, chances, strict=False):
+                first_wrong[step], right_so_far = right_so_far * (1 - right), right_so_far * right
+            doubts.append(Doubt(risk, max(first_wrong, key=first_wrong.__getitem__)))
         return doubts
 
     def save(self, folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -19,10 +20,30 @@ class Inputs:
     line_of: torch.Tensor  # [token]: the token's line, or -1 in padding
     lines: torch.Tensor  # [line, feature]
 
+    @cached_property
+    def membership(self) -> torch.Tensor:
+        """[batch, line, token]"""
+        return (self.line_of[:, None] == torch.arange(self.lines.shape[1])[:, None]).float()
+
+    @cached_property
+    def shares(self) -> torch.Tensor:
+        """[batch, line, token]: a product with it is the mean over each line."""
+        return self.membership / self.membership.sum(2, keepdim=True).clamp(min=1)
+
+    @cached_property
+    def both_states(self) -> torch.Tensor:
+        """The state that predicted each token, and the one computed when it was read back."""
+        # A line's last token has not been read back when the line is scored.
+        same_line = (self.line_of[:, 1:] == self.line_of[:, :-1])[..., None]
+        return torch.cat([self.states, F.pad(self.states[:, 1:] * same_line, (0, 0, 0, 1))], dim=2)
+
 
 def batched(inputs: Sequence[Inputs]) -> Inputs:
     def padded(name: str, fill: float = 0) -> torch.Tensor:
-        return pad_sequence([getattr(one, name) for one in inputs], batch_first=True, padding_value=fill)
+        parts = [getattr(one, name) for one in inputs]
+        return (
+            parts[0][None] if len(parts) == 1 else pad_sequence(parts, batch_first=True, padding_value=fill)
+        )
 
     return Inputs(
         padded("tokens"), padded("states").float(), padded("log_odds"), padded("line_of", -1), padded("lines")
@@ -35,15 +56,6 @@ class Shape:
     line_features: int
     components: int
     width: int
-
-
-def _membership(x: Inputs) -> torch.Tensor:
-    """[batch, line, token]"""
-    return (x.line_of[:, None] == torch.arange(x.lines.shape[1])[:, None]).float()
-
-
-def _mean(members: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    return members @ values / members.sum(2, keepdim=True).clamp(min=1)
 
 
 def _survival(members: torch.Tensor, log_odds: torch.Tensor) -> torch.Tensor:
@@ -63,15 +75,22 @@ class Linear(nn.Module):
 
     def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         """The log-odds that each line is wrong [batch, line], and that each token is right [batch, token]."""
-        members = _membership(x)
-        survival = _survival(members, x.log_odds)
-        pooled = _mean(members, torch.cat([x.tokens, x.states], dim=2))
+        survival = _survival(x.membership, x.log_odds)
+        pooled = x.shares @ torch.cat([x.tokens, x.states], dim=2)
         line = self.weights(torch.cat([pooled, x.lines, survival.asinh()], dim=2))[..., 0]
         return survival[..., 0].asinh() + line, x.log_odds
 
 
-def _perceptron(inputs: int, width: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, width), nn.GELU(), nn.Dropout(0.1), nn.Linear(width, outputs))
+class _Perceptron(nn.Sequential):
+    def __init__(self, inputs: int, width: int, outputs: int) -> None:
+        super().__init__(nn.Linear(inputs, width), nn.GELU(), nn.Dropout(0.1), nn.Linear(width, outputs))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        if self.training:
+            return super().forward(x)
+        # On a few tokens, calling the modules costs more than their arithmetic.
+        first, _, _, last = self
+        return F.linear(F.gelu(F.linear(x, first.weight, first.bias)), last.weight, last.bias)
 
 
 class Mlp(nn.Module):
@@ -81,13 +100,12 @@ class Mlp(nn.Module):
         super().__init__()
         width = shape.width
         self.features = nn.Linear(shape.token_features, width)
-        # The state that predicted a token, and the one computed when it was read back.
         self.states = nn.Linear(2 * shape.components, width, bias=False) if shape.components else None
         if self.states is not None:
             nn.init.zeros_(self.states.weight)
-        self.mix = _perceptron(width, 2 * width, width)
-        self.token = _perceptron(width, width, 1)
-        self.line = _perceptron(width + shape.line_features + 2, width, 1)
+        self.mix = _Perceptron(width, 2 * width, width)
+        self.token = _Perceptron(width, width, 1)
+        self.line = _Perceptron(width + shape.line_features + 2, width, 1)
 
     def encode(self, hidden: torch.Tensor) -> torch.Tensor:
         return hidden + self.mix(hidden)
@@ -95,17 +113,11 @@ class Mlp(nn.Module):
     def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         hidden = self.features(x.tokens)
         if self.states is not None:
-            # A line's last token has not been read back when the line is scored.
-            same_line = (x.line_of[:, 1:] == x.line_of[:, :-1])[..., None]
-            read_back = F.pad(x.states[:, 1:] * same_line, (0, 0, 0, 1))
-            hidden = hidden + F.dropout(
-                self.states(torch.cat([x.states, read_back], dim=2)), 0.3, self.training
-            )
+            hidden = hidden + F.dropout(self.states(x.both_states), 0.3, self.training)
         hidden = self.encode(hidden)
         tokens = x.log_odds + self.token(hidden)[..., 0]
-        members = _membership(x)
-        survival = _survival(members, tokens)
-        line = self.line(torch.cat([_mean(members, hidden), x.lines, survival.asinh()], dim=2))[..., 0]
+        survival = _survival(x.membership, tokens)
+        line = self.line(torch.cat([x.shares @ hidden, x.lines, survival.asinh()], dim=2))[..., 0]
         return survival[..., 0] + line, tokens
 
 

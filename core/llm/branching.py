@@ -20,6 +20,7 @@ def fits(config: Any) -> bool:
         and config.hidden_act == "silu"
         and rope.get("rope_type") in ("default", "linear", "llama3")
         and not getattr(config, "use_sliding_window", False)
+        and not getattr(config, "quantization_config", None)
     )
 
 

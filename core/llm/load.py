@@ -11,6 +11,7 @@ from caveat.core import memory
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm import branching
 from caveat.core.llm.download import fetch, identify
+from caveat.core.llm.int8 import compiling
 from caveat.core.llm.int8 import network as int8
 from caveat.core.llm.llama import LlamaNetwork
 from caveat.core.llm.model import Model
@@ -25,6 +26,9 @@ _MOST_THREADS = 8  # by default: a few already use up the memory's bandwidth
 def pick_device(name: str) -> torch.device:
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
+        # On Apple silicon the kernel reads a quarter of the bytes that MPS would, from the same memory.
+        if counts["mps"] and not isinstance(compiling.kernel(), str):
+            return torch.device("cpu")
         return torch.device(next(kind for kind, count in counts.items() if count))
     kind, _, index = name.partition(":")
     if kind not in counts or not (index or "0").isdecimal():

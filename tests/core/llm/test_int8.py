@@ -12,7 +12,7 @@ from caveat.core.errors import CaveatError
 from caveat.core.llm.branching import Slots
 from caveat.core.llm.generation import Generation
 from caveat.core.llm.int8 import compiling
-from caveat.core.llm.load import load_model
+from caveat.core.llm.load import load_model, pick_device
 from caveat.core.llm.tree import Bundle
 from caveat.core.llm.window import Window
 from caveat.core.syntax.languages import named
@@ -129,6 +129,22 @@ def test_a_damaged_or_unwritable_kernel_cache_does_no_harm(tmp_path, monkeypatch
     assert compiling.compiled(compiling._TARGET).forward
     place = f"first/{name}/not-a-folder"
     assert compiling.compiled(compiling._TARGET).forward
+
+
+@pytest.mark.parametrize(
+    ("gpus", "mps", "kernel", "expected"),
+    [
+        (1, False, object(), "cuda"),
+        (0, True, object(), "cpu"),
+        (0, True, "none", "mps"),
+        (0, False, "none", "cpu"),
+    ],
+)
+def test_the_device_that_auto_picks(monkeypatch, gpus, mps, kernel, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(compiling, "kernel", lambda: kernel)
+    assert pick_device("auto").type == expected
 
 
 def test_the_precision_can_be_forced(folder, monkeypatch):
