@@ -1,15 +1,19 @@
 """Where Caveat keeps what the user stores, and how it writes there without losing anything."""
 
+import json
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
+import cattrs
 import platformdirs
 
 from caveat.core.errors import CaveatError
+
+_T = TypeVar("_T")
 
 
 def home() -> Path:
@@ -37,6 +41,30 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def check_format(fields: dict[str, Any], known: int, what: object) -> None:
+    """Refuse a newer format. A ValueError says that there is no version at all."""
+    version = fields.get("format")
+    if not isinstance(version, int):
+        raise ValueError(f"its format is {json.dumps(version)}, not a whole number")
+    if version > known:
+        raise CaveatError(f"{what} has format {version}, which needs a newer Caveat")
+
+
+def _text(value: object, _: type) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{json.dumps(value)[:40]} stands where a string should")
+    return value
+
+
+def structured(fields: Any, kind: type[_T]) -> _T:
+    """Stored JSON as a dataclass."""
+    return _converter.structure(fields, kind)
+
+
+_converter = cattrs.Converter(detailed_validation=False)
+_converter.register_structure_hook(str, _text)  # By itself it would read null as "None".
 
 
 def first_time(event: str) -> bool:

@@ -1,23 +1,21 @@
 """The data set format: a versioned manifest, and a JSONL file of labelled passages for each split."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import cattrs
-
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.window import LAYOUT, Window
-from caveat.core.storage import write_atomically
+from caveat.core.storage import check_format, structured, write_atomically
 from caveat.core.syntax.languages import named
 from caveat.trainer.folder import SPLITS
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 _KIND = "caveat-dataset"
-_converter = cattrs.Converter(detailed_validation=False)
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,9 @@ def is_dataset(folder: Path) -> bool:
         data = (folder / MANIFEST).read_bytes()
     except OSError:
         return False
-    return _KIND in data[:400].replace(b"\0", b"").decode(errors="replace")
+    return (
+        re.search(rf'"kind"\s*:\s*"{_KIND}"', data.replace(b"\0", b"").decode(errors="replace")) is not None
+    )
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -97,11 +97,8 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
-        if fields["format"] > FORMAT:
-            raise CaveatError(
-                f"the data set {folder} has format {fields['format']}, which needs a newer Caveat"
-            )
-        manifest = _converter.structure(fields, Manifest)
+        check_format(fields, FORMAT, f"the data set {folder}")
+        manifest = structured(fields, Manifest)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CaveatError(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
     if manifest.model is None:
@@ -130,13 +127,15 @@ def read_rows(folder: Path, split: str) -> Iterator[Row]:
 
 def _row(line: str, place: str) -> Row:
     try:
-        row = _converter.structure(json.loads(line), Row)
+        row = structured(json.loads(line), Row)
     except KeyError as error:
         raise CaveatError(f"{place} lacks the field {error}") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise CaveatError(f"{place} is not a row of a data set: {first_line(error)}") from error
     if not (row.id.isascii() and row.id.isalnum()):  # It names a file of the cache.
         raise CaveatError(f"{place} has an id that is not made of letters and digits")
+    if not all(0 <= one.offset <= len(row.text) and one.tokens and one.max_lines > 0 for one in row.samples):
+        raise CaveatError(f"{place} has a completion outside its text, or an empty one")
     return row
 
 

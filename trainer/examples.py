@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from caveat.core.errors import CaveatError
 from caveat.core.features.reading import Reading, read
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Prediction
@@ -37,7 +38,10 @@ def _forcing(writing: Writing, sample: Sample, own_tokens: bool) -> Reader:
         ids += [min(vocabulary.special)] if sample.ended or not ids else []
 
     def reader(prediction: Prediction) -> int | None:
-        token = writing.read(prediction, ids[len(writing.generation.steps)])
+        forced = ids[len(writing.generation.steps)]
+        if not 0 <= forced < len(prediction.logits):
+            raise CaveatError(f"the data set is damaged: its model has no token {forced}")
+        token = writing.read(prediction, forced)
         return token if len(writing.generation.steps) < len(ids) else None
 
     return reader

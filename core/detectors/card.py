@@ -7,11 +7,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cattrs
-
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.window import LAYOUT
+from caveat.core.storage import check_format, structured
 
 FORMAT = 1
 CARD = "card.json"
@@ -82,10 +81,8 @@ def read_card(folder: Path) -> Card:
     """The card, once it and the weights beside it have been found whole."""
     try:
         fields = json.loads((folder / CARD).read_bytes())
-        version = fields["format"]
-        if version > FORMAT:
-            raise CaveatError(f"the detector {folder} has format {version}, which needs a newer Caveat")
-        card = cattrs.Converter(detailed_validation=False).structure(fields, Card)
+        check_format(fields, FORMAT, f"the detector {folder}")
+        card = structured(fields, Card)
         with (folder / WEIGHTS).open("rb") as weights:
             digest = hashlib.file_digest(weights, "sha256").hexdigest()
     except OSError as error:

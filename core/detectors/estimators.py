@@ -1,8 +1,9 @@
 """The networks that score lines. All are causal: a line's score is final as soon as the line ends."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -89,7 +90,7 @@ class _Perceptron(nn.Sequential):
         if self.training:
             return super().forward(x)
         # On a few tokens, calling the modules costs more than their arithmetic.
-        first, _, _, last = self
+        first, _, _, last = cast("Iterable[nn.Linear]", self)
         return F.linear(F.gelu(F.linear(x, first.weight, first.bias)), last.weight, last.bias)
 
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 from caveat.core.detectors.card import Card, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.storage import home, write_atomically
+from caveat.core.storage import check_format, home, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
 GENERIC = "generic"
@@ -65,8 +65,7 @@ def _choices() -> dict[str, dict[str, str]]:
     path = _choices_path()
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format"] > _CHOICES_FORMAT:
-            raise CaveatError(f"{path} has format {stored['format']}, which needs a newer Caveat")
+        check_format(stored, _CHOICES_FORMAT, path)
         return {
             role: {key: str(name) for key, name in names.items()} for role, names in stored["active"].items()
         }
