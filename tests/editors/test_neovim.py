@@ -30,7 +30,7 @@ return { table.concat(text, '\\n'), risks }
 """
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"

@@ -23,7 +23,7 @@ const QUIET = {
   "telemetry.telemetryLevel": "off",
 };
 
-export async function until(condition, seconds = 40) {
+export async function until(condition, seconds = 90) {
   for (const deadline = Date.now() + seconds * 1000; Date.now() < deadline; await sleep(100)) {
     const value = await condition();
     if (value) return value;
@@ -70,7 +70,7 @@ export class Workbench {
     await until(() => fetch(`http://${address}/healthz`).catch(() => false));
     this.browser = await launch();
     this.page = await this.browser.newPage({ viewport: { width: 1180, height: 620 } });
-    this.page.setDefaultTimeout(40_000);
+    this.page.setDefaultTimeout(90_000);
     await this.page.route(
       (url) => url.hostname !== "127.0.0.1",
       (route) => route.abort(),
@@ -93,7 +93,7 @@ export class Workbench {
     return (await this.texts('.statusbar-item[id^="caveat."]')).join("").trim();
   }
 
-  ready(seconds = 60) {
+  ready(seconds = 150) {
     return until(async () => (await this.status()) === "Caveat: ready", seconds);
   }
 

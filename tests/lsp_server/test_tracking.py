@@ -19,7 +19,7 @@ BLOCK = "total = price * count\n    return total"
 
 def scored(row, text, start=4, weakest="x"):
     record = LineRecord(row + 1, text, 0.6, True, 0.2, "uncertain", "unaware")
-    return ScoredLine(record, start, len(text), Choice(weakest, 0.2), (), Thresholds())
+    return ScoredLine(record, start, len(text), Choice(weakest, 0.2), (), False, Thresholds())
 
 
 def change(start, end, text):
