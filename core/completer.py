@@ -17,7 +17,7 @@ from caveat.core.llm.window import AHEAD, Window, window_at
 from caveat.core.llm.writing import Writing
 from caveat.core.records import NOTHING, Choice, Completion, LineRecord, ScoredLine
 from caveat.core.request import Request
-from caveat.core.source import indentation
+from caveat.core.source import indentation, line_start
 from caveat.core.storage import first_time
 from caveat.core.syntax.suffix import only_closers
 from caveat.core.syntax.validity import breaking_line
@@ -108,11 +108,7 @@ class Completer:
         window = writing.window
         parts = text.split("\n")
         # Not the window's left part, which lacks a byte-order mark that the editor's columns count.
-        left = (
-            ""
-            if span.index
-            else request.text[request.text.rfind("\n", 0, request.offset) + 1 : request.offset]
-        )
+        left = "" if span.index else request.text[line_start(request.text, request.offset) : request.offset]
         right = window.right if span.index == len(parts) - 1 else ""
         risk, belief = round(doubt.risk, 4), belief_of(span.probability)
         thresholds = self.detector.card.thresholds

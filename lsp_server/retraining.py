@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _DEFAULT_MINUTES = 10
 
 
-def _command(server: Server, argument: Any) -> list[str]:
-    source = argument.get("source") if isinstance(argument, dict) else None
+def _command(server: Server, argument: dict[str, Any]) -> list[str]:
+    source = argument.get("source")
     if isinstance(source, str) and source.startswith("file:"):
         source = to_fs_path(source)
     if not isinstance(source, str) or "\0" in source or not Path(source).is_absolute():
@@ -58,7 +58,7 @@ async def _watch(child: asyncio.subprocess.Process, bar: Bar) -> dict[str, Any]:
         output.cancel()
 
 
-async def retrain(server: Server, argument: Any) -> dict[str, Any] | None:
+async def retrain(server: Server, argument: dict[str, Any]) -> dict[str, Any] | None:
     """What `caveat train --json` prints, or None when the user cancels."""
     if server.retraining:
         raise CaveatError("a retraining is already running")

@@ -204,8 +204,8 @@ class Worker:
         )
 
     def _report(self, error: Exception) -> None:
-        if not isinstance(error, CaveatError):
+        if isinstance(error, CaveatError):
+            self._listener.state("failed", str(error))
+        else:
             log.exception("unexpected error")
-        self._listener.state(
-            "failed", first_line(error) if not isinstance(error, CaveatError) else str(error)
-        )
+            self._listener.state("failed", first_line(error))

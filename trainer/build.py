@@ -55,7 +55,7 @@ def _generate(
             if out_of_time() and passage not in needed:
                 continue
             writings = under_way[passage.id] = _writings(passage, model)
-            yield Bundle(passage.id, [w.generation.prompt.ids for w in writings], [w.read for w in writings])
+            yield Bundle(passage.id, [w.generation.prompt for w in writings], [w.read for w in writings])
 
     progress("Generating", done, total)
     for bundle in model.decode_many(bundles(), model.probed_layers):

@@ -59,7 +59,7 @@ def _traces(row: Row, model: Model, folder: Path, own_tokens: bool) -> list[Trac
     if traces is None or len(traces) != len(row.samples):
         writings = _writings(row, model)
         readers = [_forcing(*pair, own_tokens) for pair in zip(writings, row.samples, strict=True)]
-        bundle = Bundle(row.id, [writing.generation.prompt.ids for writing in writings], readers)
+        bundle = Bundle(row.id, [writing.generation.prompt for writing in writings], readers)
         list(model.decode_many([bundle], model.probed_layers))
         traces = [writing.generation.steps for writing in writings]
         save_traces(path, traces)

@@ -93,10 +93,8 @@ def train(
     if estimator is None:
         start, recipe = current, REFINING
     else:
-        start, recipe = (
-            untrained(data["train"], estimator, model.identity, model.probed_layers, Recipe()),
-            Recipe(),
-        )
+        recipe = Recipe()
+        start = untrained(data["train"], estimator, model.identity, model.probed_layers, recipe)
     detector = fitted(data, start, recipe, dataset, progress)
     detector.card = replace(detector.card, model=model.identity)
     folder = store.new_folder(source)

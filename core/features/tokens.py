@@ -47,7 +47,7 @@ def _copies(generation: Generation) -> Iterator[dict[str, float]]:
 
     for position, id in enumerate(ids[start:], start):
         if position >= known:
-            rival = next(other for other in generation.steps[position - known].candidates if other != id)
+            rival = generation.steps[position - known].rival
             longest = max(runs.values(), default=0)
             copies = [ids[place] == id for place, run in runs.items() if run == longest]
             yield {
@@ -69,7 +69,7 @@ def token_features(generation: Generation, spans: Sequence[Span]) -> list[dict[s
         for place, (index, logprob) in enumerate(zip(span.steps, span.logprobs, strict=True)):
             step = generation.steps[index]
             piece = generation.vocabulary.bytes_of([step.id])
-            rival = generation.vocabulary.bytes_of([next(id for id in step.candidates if id != step.id)])
+            rival = generation.vocabulary.bytes_of([step.rival])
             start = max((generation.ends[index - 1] if index else 0) - span.line.start, 0)
             written = generation.text[span.line.start : span.line.start + start]
             commented = len(written.strip()) >= len(span.line.code.strip()) and index != span.steps[-1]

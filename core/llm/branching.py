@@ -28,6 +28,13 @@ def head_size(config: Any) -> int:
     return getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
 
 
+def linear_groups(layer: Any) -> list[list[Any]]:
+    """A layer's linear layers, by the input that they share, in the order of use."""
+    attention, mlp = layer.self_attn, layer.mlp
+    query_key_value = [attention.q_proj, attention.k_proj, attention.v_proj]
+    return [query_key_value, [attention.o_proj], [mlp.gate_proj, mlp.up_proj], [mlp.down_proj]]
+
+
 @dataclass
 class Slots:
     network: "BranchingNetwork"

@@ -26,6 +26,11 @@ class Step:
     candidate_logprobs: tuple[float, ...]
     states: torch.Tensor  # [chosen layers, width], float16
 
+    @property
+    def rival(self) -> int:
+        """The likeliest of the other tokens."""
+        return next(id for id in self.candidates if id != self.id)
+
 
 class Generation:
     def __init__(self, prompt: Prompt, vocabulary: Vocabulary) -> None:

@@ -1,12 +1,13 @@
 """A lean forward pass for Llama-shaped models in torch, for any device."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 
-from caveat.core.llm.branching import BranchingNetwork, Slots, Tokens
+from caveat.core.llm.branching import BranchingNetwork, Slots, Tokens, linear_groups
 
 
 class _Projection:
@@ -29,13 +30,8 @@ class _Projection:
 
 class _Block:
     def __init__(self, layer: Any) -> None:
-        attention, mlp = layer.self_attn, layer.mlp
-        self.attention_norm = layer.input_layernorm
-        self.query_key_value = _Projection(attention.q_proj, attention.k_proj, attention.v_proj)
-        self.out = _Projection(attention.o_proj)
-        self.mlp_norm = layer.post_attention_layernorm
-        self.gate_up = _Projection(mlp.gate_proj, mlp.up_proj)
-        self.down = _Projection(mlp.down_proj)
+        self.attention_norm, self.mlp_norm = layer.input_layernorm, layer.post_attention_layernorm
+        self.query_key_value, self.out, self.gate_up, self.down = starmap(_Projection, linear_groups(layer))
 
 
 class LlamaNetwork(BranchingNetwork):

@@ -75,5 +75,5 @@ class Model:
             return
         for bundle in bundles:
             for prompt, reader in zip(bundle.prompts, bundle.readers, strict=True):
-                self.decode(Prompt(tuple(prompt), b"", False), reader, layers)
+                self.decode(prompt, reader, layers)
             yield bundle

@@ -11,6 +11,7 @@ import torch
 
 from caveat.core.llm.branching import BranchingNetwork, Slots, Tokens
 from caveat.core.llm.network import Prediction
+from caveat.core.llm.prompt import Prompt
 
 _ROOT = -1
 _CHUNK = 256
@@ -26,7 +27,7 @@ class Bundle:
     """Prompts that share most of their tokens, each with its reader."""
 
     name: str
-    prompts: Sequence[Sequence[int]]
+    prompts: Sequence[Prompt]
     readers: Sequence[Reader]
 
 
@@ -40,7 +41,7 @@ class _Tree:
         self._nodes: list[tuple[int, int]] = []  # the parent and token of each slot
         self._ancestors = torch.zeros(0, 0, dtype=torch.bool)
         for row, prompt in enumerate(bundle.prompts):
-            for id in prompt:
+            for id in prompt.ids:
                 self.grow(row, id)
 
     def grow(self, row: int, id: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from caveat.core.llm.branching import linear_groups
 from caveat.core.llm.int8 import layout
 
 _ROWS_AT_ONCE = 512  # so that no matrix is ever whole in float32
@@ -14,13 +15,6 @@ _CACHE_LINE = 64
 
 def padded(count: int, multiple: int = layout.PANEL) -> int:
     return -(-count // multiple) * multiple
-
-
-def _groups(layer: Any) -> list[list[Any]]:
-    """The linear layers that share an input, in the order of layout.Layer."""
-    attention, mlp = layer.self_attn, layer.mlp
-    query_key_value = [attention.q_proj, attention.k_proj, attention.v_proj]
-    return [query_key_value, [attention.o_proj], [mlp.gate_proj, mlp.up_proj], [mlp.down_proj]]
 
 
 def _bytes(linears: list[Any]) -> int:
@@ -35,7 +29,7 @@ class Weights:
         body = model.model
         self._kernel = kernel
         self._vectors: list[torch.Tensor] = []
-        matrices = [linears for layer in body.layers for linears in _groups(layer)] + [[model.lm_head]]
+        matrices = [linears for layer in body.layers for linears in linear_groups(layer)] + [[model.lm_head]]
         # One block in the order of use: numpy asks for huge pages, and a pass is a single stream.
         self.memory = np.zeros(sum(map(_bytes, matrices)) + _CACHE_LINE, np.uint8)
         self._free = padded(self.memory.ctypes.data, _CACHE_LINE)
@@ -46,7 +40,7 @@ class Weights:
 
     def _layer(self, layer: Any) -> layout.Layer:
         norms = layer.input_layernorm.weight, layer.post_attention_layernorm.weight
-        return layout.Layer(*map(self._vector, norms), *map(self._matrix, _groups(layer)))
+        return layout.Layer(*map(self._vector, norms), *map(self._matrix, linear_groups(layer)))
 
     def _vector(self, values: torch.Tensor) -> int:
         self._vectors.append(values.to(torch.float32, copy=True))

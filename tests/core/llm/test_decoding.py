@@ -84,7 +84,7 @@ def test_a_batch_writes_what_each_prompt_would_alone(tiny, family):
         for text in (CODE, CODE[::-1])
     ]
     batched = [[Generation(model.prompt(window(*cut)), model.vocabulary) for cut in cuts] for cuts in groups]
-    bundles = [Bundle("", [one.prompt.ids for one in ones], list(map(reader_of, ones))) for ones in batched]
+    bundles = [Bundle("", [one.prompt for one in ones], list(map(reader_of, ones))) for ones in batched]
     assert len(list(model.decode_many(bundles, LAYERS))) == 2
     for cuts, generations in zip(groups, batched, strict=True):
         for cut, generation in zip(cuts, generations, strict=True):

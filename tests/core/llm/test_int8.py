@@ -82,7 +82,7 @@ def test_a_tree_writes_what_each_prompt_would_alone(folder):
     model = load_model(str(folder), "cpu")
     texts = [[text[:cut] for cut in (50, 333, 700)] for text in (CODE, CODE[::-1])]
     trees = [[generation_at(model, text, 4) for text in group] for group in texts]
-    bundles = [Bundle("", [one.prompt.ids for one, _ in tree], [one for _, one in tree]) for tree in trees]
+    bundles = [Bundle("", [one.prompt for one, _ in tree], [one for _, one in tree]) for tree in trees]
     list(model.decode_many(bundles, LAYERS))
     for group, tree in zip(texts, trees, strict=True):
         for text, (batched, _) in zip(group, tree, strict=True):
