@@ -8,16 +8,18 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.tables import table
-from caveat.core.completer import detector_for
 from caveat.core.detectors import store
-from caveat.core.detectors.card import Thresholds
+from caveat.core.detectors.card import COMPLETION, Thresholds
+from caveat.core.detectors.choice import detector_for
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
-from caveat.core.progress import silent
 from caveat.trainer.dataset import read_manifest
-from caveat.trainer.examples import examples
-from caveat.trainer.folder import SPLITS
-from caveat.trainer.metrics import Lines, baselines, calibration, gating, lines_of, ranking, risks
+from caveat.trainer.examples import Splits, examples
+from caveat.trainer.fitting import wanted_for
+from caveat.trainer.lines import Lines, baselines, lines_of
+from caveat.trainer.metrics import calibration, gating, ranking, risks
+from caveat.trainer.recipe import DEFAULT_FEATURES
+from caveat.trainer.runner import Runner
 
 RESAMPLES = 1000
 
@@ -26,6 +28,10 @@ def writer_of(dataset: Path) -> Model:
     identity = read_manifest(dataset).model
     assert identity
     return load_model(identity.name)
+
+
+def examples_of(dataset: Path, model: Model) -> Splits:
+    return examples(dataset, wanted_for(DEFAULT_FEATURES[COMPLETION], model), Runner.of(model))
 
 
 def subsets(lines: Lines) -> dict[str, np.ndarray]:
@@ -93,23 +99,18 @@ def report(lines: Lines, scores: dict[str, np.ndarray], detectors: list[str]) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
-    parser.add_argument("--transfer", type=Path, help="measure instead on all of another model's data set")
     arguments = parser.parse_args()
 
     model = writer_of(arguments.dataset)
-    train = lines_of(list(examples(arguments.dataset, "train", model, silent)))
-    if arguments.transfer:
-        model = writer_of(arguments.transfer)
-        test = [one for split in SPLITS for one in examples(arguments.transfer, split, model, silent)]
-    else:
-        test = list(examples(arguments.dataset, "test", model, silent))
+    data = examples_of(arguments.dataset, model)
+    train, test = lines_of(data["train"]), data["test"]
     lines = lines_of(test)
     if shared := set(lines.group) & set(train.group):
         raise SystemExit(f"not held out: {', '.join(sorted(shared))}")
     shipped = [
         entry
         for entry in store.entries()
-        if entry.shipped and entry.card and entry.card.suits(model.identity)
+        if entry.shipped and entry.card and entry.card.role == COMPLETION and entry.card.suits(model.identity)
     ]
     names = [entry.folder.name for entry in shipped]
     report(

@@ -5,17 +5,18 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.detector_quality import writer_of
+from benchmarks.detector_quality import examples_of, writer_of
 from benchmarks.tables import table
-from caveat.core.completer import detector_for
 from caveat.core.detectors import store
-from caveat.core.progress import silent
+from caveat.core.detectors.card import COMPLETION
+from caveat.core.detectors.choice import detector_for
 from caveat.core.syntax.languages import named
 from caveat.trainer.build import build_dataset
 from caveat.trainer.cuts import Cut, Passage
 from caveat.trainer.dataset import Row, read_rows
-from caveat.trainer.examples import examples
-from caveat.trainer.metrics import lines_of, measure
+from caveat.trainer.lines import lines_of
+from caveat.trainer.metrics import ranking, risks
+from caveat.trainer.runner import Runner
 
 
 def passage_of(row: Row) -> Passage:
@@ -41,20 +42,17 @@ def main() -> None:
 
     model = writer_of(arguments.dataset)
     old = list(islice(read_rows(arguments.dataset, "test"), arguments.passages))
-    count = sum(bool(sample.lines) for row in old for sample in row.samples)
-    sides = {"float32": list(islice(examples(arguments.dataset, "test", model, silent), count))}
+    detectors, rows = [detector_for(model, name) for name in (None, store.GENERIC[COMPLETION])], []
     with tempfile.TemporaryDirectory() as name:
-        build_dataset([passage_of(row) for row in old], "", model, Path(name), silent, None)
-        sides[model.network.number_format] = list(examples(Path(name), "test", model, silent))
+        build_dataset([passage_of(row) for row in old], "", Runner.of(model), Path(name))
         print(f"Top-1 agreement: {agreement(old, list(read_rows(Path(name), 'test'))):.3f}\n")
-
-    detectors = [detector_for(model, name) for name in (store.active(model.identity).name, store.GENERIC)]
-    rows = []
-    for side, found in sides.items():
-        lines = lines_of(found)
-        shares = float(1 - lines.wrong.mean()), float(1 - lines.wrong[lines.first].mean())
-        figures = [measure(detector, found, lines)["roc_auc"] for detector in detectors]
-        rows.append([side, len(lines.wrong), *shares, *figures])
+        for side, dataset in (("float32", arguments.dataset), (model.network.number_format, Path(name))):
+            found = examples_of(dataset, model)["test"]
+            every = lines_of(found)
+            lines = every.where(first := every.part < len(old))
+            shares = float(1 - lines.wrong.mean()), float(1 - lines.wrong[lines.first].mean())
+            figures = [ranking(lines.wrong, risks(one, found)[first])["roc_auc"] for one in detectors]
+            rows.append([side, len(lines.wrong), *shares, *figures])
     table(["", "Lines", "Right", "First lines right", *(f"ROC-AUC, {one.name}" for one in detectors)], rows)
 
 

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, tell
-from caveat.core.detectors.card import SENSITIVITIES
+from caveat.core.detectors.card import COMPLETION
 from caveat.core.records import Completion, ScoredLine
 from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES, Request
 from caveat.core.source import line_end, line_start, offset_of, printable, read_source
@@ -27,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gate", action="store_true", help="cut before the first doubtful line, as typing does"
     )
-    parser.add_argument(
-        "--sensitivity", choices=SENSITIVITIES, default="balanced", help="how readily to flag"
-    )
+    options.add_sensitivity(parser)
     options.add_model(parser)
 
 
@@ -79,7 +77,10 @@ def run(arguments: argparse.Namespace) -> None:
         text, offset, of_file(path, text), arguments.max_lines, arguments.gate, arguments.sensitivity
     )
     with progress_bar() as progress:
-        completer = options.completer_from(arguments, progress)
+        loaded = options.model_and_detector(arguments, COMPLETION, progress)
+        from caveat.core.completer import Completer
+
+        completer = Completer(*loaded)
         progress("Completing", 0, 0)
         completion = completer.complete(request)
     if advice := completer.advice():

@@ -30,7 +30,7 @@ def _row(entry: store.Entry, model: ModelIdentity) -> dict[str, Any]:
     card = entry.card
     own_model = card.model if card else None
     try:
-        active = card is not None and store.active(own_model or model) == entry.folder
+        active = card is not None and store.active(own_model or model, card.role) == entry.folder
     except CaveatError:
         active = False
     return {
@@ -49,7 +49,7 @@ def _row(entry: store.Entry, model: ModelIdentity) -> dict[str, Any]:
 
 def _cells(row: dict[str, Any]) -> list[str]:
     figure = str(row["metrics"].get("roc_auc", ""))
-    return ["*" * row["active"], row["name"], row["model"] or "any", row["estimator"], figure]
+    return ["*" * row["active"], row["name"], row["role"], row["model"] or "any", row["estimator"], figure]
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         show_json(rows)
         return
-    header = ["", "detector", "model", "estimator", "ROC-AUC on its own test split"]
+    header = ["", "detector", "role", "model", "estimator", "ROC-AUC on its own test split"]
     show_table(header, [_cells(row) for row in rows if not row["error"]])
     for row in rows:
         if row["error"]:

@@ -11,6 +11,8 @@ import psutil
 
 from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
+from caveat.core.detectors import store
+from caveat.core.detectors.card import COMPLETION
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.download import local_folder
 from caveat.core.llm.window import Window
@@ -64,7 +66,7 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     """Fill in the report until something fails."""
     import torch
 
-    from caveat.core.completer import detector_for
+    from caveat.core.detectors.choice import detector_for
     from caveat.core.llm.int8.compiling import kernel
     from caveat.core.llm.load import pick_device, pick_threads
 
@@ -92,7 +94,7 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
         report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)
     if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:
         report["problems"].append("decoding is slow: close busy programs, or choose a smaller model")
-    detector = detector_for(model, arguments.detector)
+    detector = detector_for(model, store.named_for(COMPLETION, arguments.detector))
     report["detector"] = {"name": detector.name, "reads_hidden_states": bool(detector.card.features.layers)}
 
 

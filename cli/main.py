@@ -7,16 +7,18 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from caveat.cli import complete, dataset, detectors, doctor, label, serve, train
+from caveat.cli import check, complete, dataset, detectors, doctor, evaluate, label, serve, train
 from caveat.cli.terminal import tell
 from caveat.core.errors import CaveatError
 
 _COMMANDS = {
     "complete": complete,
+    "check": check,
     "serve": serve,
     "label": label,
     "dataset": dataset,
     "train": train,
+    "evaluate": evaluate,
     "detectors": detectors,
     "doctor": doctor,
 }
@@ -40,9 +42,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    status = None
     try:
         arguments = _parser().parse_args(argv)
-        arguments.run(arguments)
+        status = arguments.run(arguments)
         sys.stdout.flush()
     except CaveatError as error:
         tell(str(error))
@@ -53,4 +56,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has all that it wants. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+    return status or 0

@@ -4,12 +4,13 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from caveat.core.detectors import store
+from caveat.core.detectors.card import SENSITIVITIES, read_card
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.progress import Progress
-from caveat.trainer.plan import DEFAULT_LIMIT, FEWEST_COMPLETIONS
 
 if TYPE_CHECKING:
-    from caveat.core.completer import Completer
+    from caveat.core.detectors.detector import Detector
     from caveat.core.llm.model import Model
 
 
@@ -31,17 +32,16 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=between(0, 1024), default=0, metavar="N", help="0: one a core")
 
 
-def add_generation(parser: argparse.ArgumentParser) -> None:
+def add_sensitivity(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--exclude", action="append", default=[], metavar="GLOB", help="files to leave out; repeatable"
+        "--sensitivity", choices=SENSITIVITIES, default="balanced", help="how readily to flag"
     )
-    parser.add_argument(
-        "--limit",
-        type=between(FEWEST_COMPLETIONS, 10_000_000),
-        default=DEFAULT_LIMIT,
-        metavar="N",
-        help="generate about this many completions (default: %(default)s)",
-    )
+
+
+def check_detector(arguments: argparse.Namespace) -> None:
+    """A wrong one should not cost a download."""
+    if arguments.detector:
+        read_card(store.find(arguments.detector))
 
 
 def model_from(arguments: argparse.Namespace, progress: Progress) -> "Model":
@@ -50,13 +50,11 @@ def model_from(arguments: argparse.Namespace, progress: Progress) -> "Model":
     return load_model(arguments.model, arguments.device, arguments.threads, progress)
 
 
-def completer_from(arguments: argparse.Namespace, progress: Progress) -> "Completer":
-    from caveat.core.detectors import store
-    from caveat.core.detectors.card import read_card
-
-    if arguments.detector:  # A wrong one should not cost a download.
-        read_card(store.find(arguments.detector))
+def model_and_detector(
+    arguments: argparse.Namespace, role: str, progress: Progress
+) -> "tuple[Model, Detector]":
+    check_detector(arguments)
     model = model_from(arguments, progress)
-    from caveat.core.completer import Completer, detector_for
+    from caveat.core.detectors.choice import detector_for
 
-    return Completer(model, detector_for(model, arguments.detector))
+    return model, detector_for(model, arguments.detector, role)

@@ -1,21 +1,26 @@
-"""Fit a detector on a folder of code or a data set, and use it if it is better. Run it again to resume."""
+"""Fit a detector on code, tasks or generations, and use it if it is better. Run it again to resume."""
 
 import argparse
 import math
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from caveat.cli import options
+from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
-from caveat.cli.terminal import progress_bar, show, show_json, show_table, tell
-from caveat.trainer.dataset import check_labels, is_dataset
-from caveat.trainer.plan import plan
+from caveat.cli.terminal import progress_bar, show, show_json, show_table
+from caveat.core.detectors.card import REVIEW, ROLES
+from caveat.core.features.names import FEATURES
+from caveat.core.source import printable
+from caveat.trainer.budget import Budget
+from caveat.trainer.dataset import check_labels
+from caveat.trainer.extras import require
+from caveat.trainer.preparing import built, prepared
+from caveat.trainer.recipe import ESTIMATORS, Design
 
 if TYPE_CHECKING:
     from caveat.trainer.train import Outcome
 
-_GENERATING_SHARE = 0.6  # of the budget
+_TRIALS = 25
 _FIGURES = {
     "roc_auc": "ROC-AUC",
     "pr_auc": "PR-AUC",
@@ -34,55 +39,86 @@ def _minutes(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", type=Path, help="a folder of code, or a data set")
+    sources.add_arguments(parser)
+    parser.add_argument(
+        "--budget", type=_minutes, metavar="MINUTES", help="use only as much data as this time allows"
+    )
+    parser.add_argument(
+        "--role", choices=ROLES, help="train only this role (default: each that the source can)"
+    )
     parser.add_argument(
         "--estimator",
-        choices=("linear", "mlp", "transformer"),
+        choices=ESTIMATORS,
         help="fit a new detector of this kind (default: refine the active one)",
     )
     parser.add_argument(
-        "--budget", type=_minutes, metavar="MINUTES", help="generate only what about this time allows"
+        "--features",
+        type=sources.feature_names,
+        default=(),
+        metavar="A+B",
+        help=f"fit a new detector on some of: {', '.join(FEATURES)}",
+    )
+    parser.add_argument(
+        "--search",
+        type=options.between(1, 10_000),
+        nargs="?",
+        const=_TRIALS,
+        default=0,
+        metavar="N",
+        help="fit a new detector with the best settings of N trials (%(const)s without N)",
     )
     parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
-    options.add_generation(parser)
-    options.add_model(parser)
 
 
 def _show(outcome: "Outcome") -> None:
     rows = {outcome.name: outcome.metrics, outcome.previous["name"]: outcome.previous["metrics"]}
     rows |= outcome.metrics["baselines"]
     show_table(
-        [f"{outcome.metrics['lines']:,} held-out lines", *_FIGURES.values()],
+        [f"{outcome.role}: {outcome.metrics['lines']:,} held-out lines", *_FIGURES.values()],
         [
             [name, *(f"{row[key]:.3f}" if key in row else "" for key in _FIGURES)]
             for name, row in rows.items()
         ],
     )
     show("")
+    if search := outcome.search:
+        best = ", ".join(f"{name.replace('_', ' ')} {value:.3g}" for name, value in search["best"].items())
+        show(f"The best of {len(search['trials'])} trials: {best}.")
+        show(f"Plots: {printable(', '.join(search['plots']))}")
     show(outcome.summary)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    source = arguments.source
-    if source.is_file() and is_dataset(source.parent):
-        source = source.parent
-    with supervised() if arguments.supervised else progress_bar() as progress:
-        passages = None
-        if is_dataset(source):
-            check_labels(source)
-        else:
-            passages = plan(source, arguments.limit, arguments.exclude, tell)
-        completer = options.completer_from(arguments, progress)
-        from caveat.trainer.build import build_dataset
-        from caveat.trainer.train import train, workspace_for
+    budget, source = Budget.of(arguments.budget), arguments.source
+    design = Design(arguments.estimator, arguments.features, arguments.search)
+    if design.trials:
+        require("--search", "train", "optuna", "matplotlib")
+    with (
+        supervised() if arguments.supervised else progress_bar() as progress,
+        sources.runner_from(arguments, progress) as runner,
+        prepared(
+            source,
+            sources.selection_from(arguments, needs_answers=arguments.role == REVIEW),
+            runner,
+            budget=budget,
+        ) as dataset,
+    ):
+        check_labels(dataset)
+        from caveat.trainer.train import Order, train
 
-        dataset = source
-        if passages:
-            dataset = workspace_for(source, completer.model)
-            seconds = arguments.budget and arguments.budget * 60 * _GENERATING_SHARE
-            build_dataset(passages, source.resolve().name, completer.model, dataset, progress, seconds)
-        outcome = train(dataset, source, completer.model, completer.detector, arguments.estimator, progress)
+        order = Order(
+            built(source) or source,
+            design,
+            arguments.role,
+            arguments.detector,
+            arguments.limit,
+            bool(built(source)),
+        )
+        outcomes = list(train(dataset, order, runner, budget))
     if arguments.json:
-        show_json({"detectors": [asdict(outcome)]})
-    else:
+        show_json({"detectors": list(map(asdict, outcomes))})
+        return
+    for number, outcome in enumerate(outcomes):
+        if number:
+            show("")
         _show(outcome)

@@ -1,38 +1,24 @@
-"""The facade of the core: text and a cursor in, a completion with its line records out."""
+"""The facade for completing: text and a cursor in, a completion with its line records out."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from caveat.core.belief.verdict import belief_of, verdict_of
-from caveat.core.detectors import store
-from caveat.core.detectors.card import damaged
-from caveat.core.detectors.detector import Detector, Doubt, load_detector
+from caveat.core.detectors.detector import Detector, Doubt
+from caveat.core.features.inner import Observer
 from caveat.core.features.reading import read
 from caveat.core.features.spans import Span
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Prediction
 from caveat.core.llm.window import AHEAD, Window, window_at
 from caveat.core.llm.writing import Writing
-from caveat.core.records import NOTHING, Choice, Completion, LineRecord, ScoredLine
+from caveat.core.records import NOTHING, Completion, ScoredLine
 from caveat.core.request import Request
+from caveat.core.scoring import Place, scored
 from caveat.core.source import indentation, line_start
 from caveat.core.storage import first_time
 from caveat.core.syntax.suffix import only_closers
 from caveat.core.syntax.validity import breaking_line
-
-_ALTERNATIVES = 3
-
-
-def detector_for(model: Model, name: str | None) -> Detector:
-    """The named detector, or the active one. One for another model is refused."""
-    folder = store.find(name) if name else store.active(model.identity)
-    features = store.checked(folder, model.identity).features
-    in_range = len(set(features.layers) & set(range(1, model.network.depth + 1))) == len(features.layers)
-    if not in_range or features.state_size != len(features.layers) * model.network.width:
-        raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
-    return load_detector(folder)
 
 
 def _window(request: Request, ahead: int = 0) -> Window:
@@ -64,6 +50,8 @@ class Completer:
         if request.gate and not only_closers(window.right) and not self.model.vocabulary.infill:
             return NOTHING
         writing = Writing.begin(self.model, window, request.max_lines)
+        features = self.detector.card.features
+        observer = Observer(self.model, writing.generation.prompt, features.layers, features.inner_names)
 
         judged: list[tuple[Span, Doubt]] = []
         count = 0
@@ -71,15 +59,16 @@ class Completer:
         def reader(prediction: Prediction) -> int | None:
             nonlocal judged, count
             known = len(writing.fitter.lines)
-            token = writing.read(prediction)
+            token = writing.read(observer.narrowed(prediction))
+            observer.see(prediction, writing.generation.steps[-1].id)
             lines = len(writing.fitter.lines)
             if token is None or (request.gate and lines > known):
-                judged = self._judge(writing)
+                judged = self._judge(writing, observer)
                 count = self._passing(writing, judged) if request.gate else lines
                 return token if count == lines else None
             return token
 
-        self.model.decode(writing.generation.prompt, reader, self.detector.card.features.layers, cancelled)
+        self.model.decode(writing.generation.prompt, reader, observer.layers, cancelled, observer.attention)
         text = writing.fitter.text_of(count)
         if not text:
             return NOTHING
@@ -88,8 +77,8 @@ class Completer:
         lines = (self._scored(request, writing, text, *pair, next(above)) for pair in shown)
         return Completion(text, tuple(lines))
 
-    def _judge(self, writing: Writing) -> list[tuple[Span, Doubt]]:
-        reading = read(writing)
+    def _judge(self, writing: Writing, observer: Observer) -> list[tuple[Span, Doubt]]:
+        reading = read(writing, observer)
         return list(zip(reading.spans, self.detector.judge(reading), strict=True)) if reading else []
 
     def _passing(self, writing: Writing, judged: list[tuple[Span, Doubt]]) -> int:
@@ -110,27 +99,12 @@ class Completer:
         # Not the window's left part, which lacks a byte-order mark that the editor's columns count.
         left = "" if span.index else request.text[line_start(request.text, request.offset) : request.offset]
         right = window.right if span.index == len(parts) - 1 else ""
-        risk, belief = round(doubt.risk, 4), belief_of(span.probability)
-        thresholds = self.detector.card.thresholds
-        flagged = thresholds.flags(risk, request.sensitivity)
-        record = LineRecord(
-            line=request.text.count("\n", 0, request.offset) + 1 + span.index,
-            text=left + parts[span.index] + right,
-            risk=risk,
-            flagged=flagged,
-            probability=float(f"{span.probability:.4g}"),
-            belief=belief,
-            verdict=verdict_of(flagged, belief),
-        )
-        step = writing.generation.steps[doubt.step]
-        choices = [
-            Choice(self.model.vocabulary.bytes_of([id]).decode(errors="replace"), math.exp(logprob))
-            for id, logprob in zip(step.candidates, step.candidate_logprobs, strict=True)
-        ]
-        alternatives = tuple(
-            choice for choice in choices[1 : 1 + _ALTERNATIVES] if choice.probability >= 0.005
-        )
         code = span.line.code.rstrip()
-        start, end = len(left) + len(indentation(code)), len(left) + len(code)
-        inherited = belief == "confident" and risk_above > doubt.risk
-        return ScoredLine(record, start, end, choices[0], alternatives, inherited, thresholds)
+        place = Place(
+            request.text.count("\n", 0, request.offset) + 1 + span.index,
+            left + parts[span.index] + right,
+            len(left) + len(indentation(code)),
+            len(left) + len(code),
+        )
+        line = scored(place, span, doubt, writing.generation, self.detector.card, request.sensitivity)
+        return replace(line, inherited=line.record.belief == "confident" and risk_above > doubt.risk)

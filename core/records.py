@@ -1,4 +1,4 @@
-"""What a completion is made of, as the command line and the server get it."""
+"""What a completion or a check is made of, as the command line and the server get it."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -56,6 +56,7 @@ class ScoredLine:
     alternatives: tuple[Choice, ...]
     inherited: bool  # the model was sure of it, given a riskier line that it wrote above
     thresholds: Thresholds  # of the detector that scored it
+    reviewed: bool = False  # the model read this line, and did not write it
 
 
 @dataclass(frozen=True)

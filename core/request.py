@@ -1,5 +1,6 @@
-"""What is asked of the completer. Making one imports no model code."""
+"""What is asked of the completer and the reviewer. Making one imports no model code."""
 
+import sys
 from dataclasses import dataclass
 
 from caveat.core.syntax.languages import Language
@@ -16,3 +17,11 @@ class Request:
     max_lines: int = DEFAULT_MAX_LINES
     gate: bool = False
     sensitivity: str = "balanced"
+
+
+@dataclass(frozen=True)
+class Check:
+    text: str  # the whole document, with LF line ends
+    language: Language
+    sensitivity: str = "balanced"
+    rows: range = range(sys.maxsize)  # from 0

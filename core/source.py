@@ -40,7 +40,8 @@ def refusal(text: str) -> str | None:
     return None
 
 
-def _encodings(data: bytes) -> list[str]:
+def encodings_of(data: bytes) -> list[str]:
+    """The encodings that a file which begins so may have, the likeliest first."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return [encoding]
@@ -64,7 +65,7 @@ def read_source(path: Path) -> str:
         raise CaveatError(f"cannot read {path}: {error.strerror}") from error
     if len(data) > MAX_BYTES:
         raise CaveatError(f"{path} is skipped: it is over 5 MB")
-    encodings = _encodings(data)
+    encodings = encodings_of(data)
     for encoding in encodings:
         try:
             text = with_lf(data.decode(encoding))

@@ -7,6 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from caveat.core.errors import CaveatError
+from caveat.lsp_server.checking import CHECK, check
 from caveat.lsp_server.completing import ACCEPT
 from caveat.lsp_server.retraining import retrain
 from caveat.lsp_server.server import Server
@@ -41,7 +42,8 @@ _IMMEDIATE: dict[str, Callable[[Server, dict[str, Any]], None]] = {
     DISMISS: _dismiss,
     "caveat.clear": _clear,
 }
-NAMES = (*_IMMEDIATE, "caveat.retrain")
+_LONG = {CHECK: check, "caveat.retrain": retrain}
+NAMES = (*_IMMEDIATE, *_LONG)
 
 
 async def execute(ls: Server, params: types.ExecuteCommandParams) -> Any:
@@ -53,7 +55,7 @@ async def execute(ls: Server, params: types.ExecuteCommandParams) -> Any:
             raise CaveatError(f"{params.command} takes one object")
         if params.command in _IMMEDIATE:
             return _IMMEDIATE[params.command](ls, argument)
-        return await retrain(ls, argument)
+        return await _LONG[params.command](ls, argument)
     except CaveatError as error:
         raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from error
 

@@ -9,9 +9,9 @@ from pygls.exceptions import JsonRpcInvalidParams
 from caveat.core.records import NOTHING, Completion
 from caveat.core.request import Request
 from caveat.lsp_server.document import Document
+from caveat.lsp_server.jobs import Job
 from caveat.lsp_server.offers import Offer
 from caveat.lsp_server.server import Server
-from caveat.lsp_server.worker import Job
 
 ACCEPT = "caveat.accept"
 

@@ -1,5 +1,6 @@
-"""Keep each accepted line's record on its line while the document changes."""
+"""Keep each accepted or checked line's record on its line while the document changes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from caveat.core.labels.align import align
@@ -34,6 +35,11 @@ class Marks:
     def add(self, mark: Mark) -> None:
         self.remove(mark.row)
         self.live = [*self.live, mark][-_MOST_LIVE:]
+
+    def add_all(self, marks: Iterable[Mark]) -> None:
+        """Where there are too many to keep, the least risky go."""
+        by_row = {mark.row: mark for mark in (*self.live, *marks)}
+        self.live = sorted(by_row.values(), key=lambda mark: mark.scored.record.risk)[-_MOST_LIVE:]
 
     def remove(self, row: int) -> None:
         self.live = [mark for mark in self.live if mark.row != row]

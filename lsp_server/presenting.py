@@ -24,6 +24,8 @@ def diagnostic(mark: Mark, record: LineRecord, text: Text) -> types.Diagnostic:
     how = "though the model was sure" if record.belief == "confident" else "the model was guessing"
     if mark.scored.inherited:
         how = "it builds on a doubtful line above"
+    if mark.scored.reviewed:
+        how = "check this line"
     return types.Diagnostic(
         range=text.range(mark.row, mark.scored.start, mark.end),
         message=f"{record.risk:.0%} risk: {how}",
@@ -45,7 +47,8 @@ def _choice(choice: Choice, markdown: bool) -> str:
 
 def hover(mark: Mark, record: LineRecord, text: Text, markdown: bool) -> types.Hover:
     scored, bold = mark.scored, "**" * markdown
-    weakest = f"Most likely to go wrong at {_choice(scored.weakest, markdown)}."
+    opening = "The model least expected" if scored.reviewed else "Most likely to go wrong at"
+    weakest = f"{opening} {_choice(scored.weakest, markdown)}."
     if scored.alternatives:
         weakest += (
             f" The model also weighed {', '.join(_choice(one, markdown) for one in scored.alternatives)}."
@@ -58,6 +61,12 @@ def hover(mark: Mark, record: LineRecord, text: Text, markdown: bool) -> types.H
     if scored.inherited and record.flagged:
         paragraphs[1:] = [
             "The model was sure of it, but it builds on a doubtful line above: check that first."
+        ]
+    if scored.reviewed:
+        paragraphs = [
+            f"{bold}Caveat: {record.risk:.0%} risk{bold} that this line is wrong.",
+            "It stands out to the detector: check it." if record.flagged else WORDS["ok"],
+            weakest,
         ]
     kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
     return types.Hover(

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from caveat.core.errors import CaveatError
@@ -88,5 +87,5 @@ async def retrain(server: Server, argument: dict[str, Any]) -> dict[str, Any] | 
         pinned = (
             " The detector setting overrides this." if server.settings.detector and outcome["active"] else ""
         )
-        server.reporter.show(f"{figures} {outcome['summary']}{pinned}", types.MessageType.Info)
+        server.reporter.show(f"For {outcome['role']}: {figures} {outcome['summary']}{pinned}")
     return result

@@ -1,19 +1,20 @@
-"""The one thread that touches the model: it loads it, completes with it, and frees it when idle."""
+"""The one thread that touches the model: it loads it, completes and checks, and frees it when idle."""
 
 import gc
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from caveat.core import memory
 from caveat.core.detectors import store
+from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.progress import Progress
 from caveat.core.records import NOTHING, Completion
 from caveat.core.request import Request
+from caveat.lsp_server.jobs import CheckJob, Job
 from caveat.lsp_server.settings import Settings
 
 if TYPE_CHECKING:
@@ -46,24 +47,18 @@ def load(settings: Settings, progress: Progress) -> "Model":
     return load_model(settings.model, settings.device, settings.threads, progress)
 
 
-@dataclass
-class Job:
-    request: Request
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    result: Future[Completion] = field(default_factory=Future)
-
-
 def _model_key(settings: Settings) -> tuple[str, str, int]:
     return settings.model, settings.device, settings.threads
 
 
 class Worker:
-    """Holds one waiting job at most: a newer one takes its place."""
+    """Holds one waiting job at most: a newer one takes its place. Checks queue, and give way to it."""
 
     def __init__(self, settings: Settings, listener: Listener, loader: Loader) -> None:
         self._settings, self._listener, self._loader = settings, listener, loader
         self._changed = threading.Condition()
         self._job: Job | None = None
+        self._checks: deque[CheckJob] = deque()
         self._expected: Request | None = None  # to prepare for, when there is nothing else to do
         self._wanted = False  # the model should be loaded
         self._stale = False  # the settings or the active detector may have changed
@@ -110,6 +105,12 @@ class Worker:
             self._job, self._expected, self._wanted = job, None, True
             self._changed.notify()
 
+    def check(self, job: CheckJob) -> None:
+        self.warm(retry=True)
+        with self._changed:
+            self._checks.append(job)
+            self._changed.notify()
+
     def anticipate(self, request: Request) -> None:
         with self._changed:
             self._expected, self._wanted = request, True
@@ -122,7 +123,7 @@ class Worker:
         while True:
             with self._changed:
                 idle = self._settings.unload_after * 60 if self._model else 0
-                work = self._job or self._expected or self._needs_loading()
+                work = self._job or self._checks or self._expected or self._needs_loading()
                 busy = work or self._changed.wait(idle or None)
                 self._wanted &= bool(busy)
                 job = None
@@ -135,6 +136,8 @@ class Worker:
                 job.result.set_result(self._complete(job))
             elif self._needs_loading():
                 self._load()
+            elif self._checks:
+                self._check(self._checks[0])
             elif expected := self._expected:
                 self._prepare(expected)
 
@@ -156,10 +159,12 @@ class Worker:
             if self._model is None or self._model[0] != _model_key(settings):
                 self._unload()
                 self._model = _model_key(settings), self._loader(settings, progress)
-            from caveat.core.completer import Completer, detector_for
+            from caveat.core.completer import Completer
+            from caveat.core.detectors.choice import detector_for
 
             model = self._model[1]
-            completer = self._completer = Completer(model, detector_for(model, settings.detector))
+            detector = detector_for(model, store.named_for(COMPLETION, settings.detector))
+            completer = self._completer = Completer(model, detector)
         except Cancelled:
             self._failed = self._stop_loading
             self._listener.state("idle", "Loading was cancelled.")
@@ -185,6 +190,25 @@ class Worker:
             return NOTHING
         self._say_ready(completer)
         return completion
+
+    def _check(self, job: CheckJob) -> None:
+        failure = ""
+        try:
+            if self._completer is None or (self._stale and not self._needs_loading()):
+                raise CaveatError("nothing is checked: the model is not loaded")
+            from caveat.core.detectors.choice import detector_for
+            from caveat.core.reviewer import Reviewer
+
+            model = self._completer.model
+            detector = detector_for(model, store.named_for(REVIEW, self._settings.detector), REVIEW)
+            job.go_on(Reviewer(model, detector), lambda: self._job is not None or self._stale)
+        except Cancelled:
+            if not job.cancelled.is_set():
+                return
+        except Exception as error:
+            failure = first_line(error)
+        self._checks.popleft()
+        job.result.set_result(failure)
 
     def _prepare(self, request: Request) -> None:
         try:

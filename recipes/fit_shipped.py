@@ -1,37 +1,67 @@
-"""Fit the shipped detectors on the default model's data set, and put them into the package.
+"""Fit shipped detectors on a data set, and put them into the package.
 
-python recipes/fit_shipped.py DATASET
+    python recipes/fit_shipped.py DATASET
+
+Completions give the detector of the model that wrote them, and answers the default model's review detector.
+The default model's also give the generic ones, so they come first.
 """
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from caveat.cli.terminal import progress_bar
+from sklearn.metrics import log_loss
+
+from caveat.cli.terminal import progress_bar, tell
+from caveat.core.detectors.card import COMPLETION, REVIEW
+from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.store import GENERIC, SHIPPED
+from caveat.core.features.names import STATISTICS, TEXT
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
-from caveat.trainer.examples import examples
-from caveat.trainer.fit import Recipe, untrained
-from caveat.trainer.folder import SPLITS
-from caveat.trainer.train import fitted
+from caveat.trainer.dataset import ANSWERS, read_manifest
+from caveat.trainer.examples import Splits, examples
+from caveat.trainer.fitting import fitted_anew, refined, wanted_for
+from caveat.trainer.lines import lines_of
+from caveat.trainer.metrics import risks
+from caveat.trainer.recipe import DEFAULT_FEATURES, Design
+from caveat.trainer.runner import Runner
 
-ESTIMATOR = "mlp"  # The transformer validates no better, and takes twice the time.
+# Each is the simplest of those that validate best.
+ESTIMATORS = {COMPLETION: "mlp", REVIEW: "transformer"}
+
+
+def ship(detector: Detector, name: str) -> None:
+    shutil.rmtree(SHIPPED / name, ignore_errors=True)
+    detector.save(SHIPPED / name)
+
+
+def validation_loss(detector: Detector, data: Splits) -> float:
+    return float(log_loss(lines_of(data["validation"]).wrong, risks(detector, data["validation"])))
 
 
 def main(dataset: Path) -> None:
+    manifest = read_manifest(dataset)
+    role = REVIEW if manifest.content == ANSWERS else COMPLETION
+    model = manifest.model.name if manifest.model else DEFAULT_MODEL
+    name = model.rpartition("/")[2].lower().removesuffix("-instruct") + "-review" * (role == REVIEW)
     with progress_bar() as progress:
-        model = load_model(DEFAULT_MODEL, progress=progress)
-        data = {split: list(examples(dataset, split, model, progress)) for split in SPLITS}
-        # The two differ in the hidden states alone, so the generic one also shows what those are worth.
-        for name, identity, layers in (
-            (GENERIC, None, ()),
-            ("smollm2-360m", model.identity, model.probed_layers),
-        ):
-            start = untrained(data["train"], ESTIMATOR, identity, layers, Recipe())
-            detector = fitted(data, start, Recipe(), dataset, progress)
-            shutil.rmtree(SHIPPED / name, ignore_errors=True)
-            detector.save(SHIPPED / name)
+        runner = Runner(model, lambda name: load_model(name, progress=progress), progress, tell)
+        data = examples(dataset, wanted_for(DEFAULT_FEATURES[role], runner.model), runner)
+        candidates = [fitted_anew(Design(ESTIMATORS[role]), role, data, runner).detector]
+        if model == DEFAULT_MODEL:
+            # The two differ in the hidden states alone, so the generic one also shows what those are worth.
+            generic = fitted_anew(Design(ESTIMATORS[role], (STATISTICS, TEXT)), role, data, runner).detector
+            generic.card = replace(generic.card, model=None)
+            ship(generic, GENERIC[role])
+        else:
+            # The generic one has seen many more lines than a slow model can write.
+            candidates.append(refined(detector_for(runner.model, GENERIC[role], role), data, runner).detector)
+        losses = [validation_loss(detector, data) for detector in candidates]
+        tell(f"validation losses: {losses}")
+        ship(candidates[losses.index(min(losses))], name)
 
 
 if __name__ == "__main__":

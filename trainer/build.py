@@ -1,35 +1,22 @@
-"""Build a data set from a folder of code. What was generated is kept, so a second run resumes."""
+"""Build a data set of completions in passages of code. What is generated is kept, so a rerun resumes."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from caveat.core.errors import CaveatError
 from caveat.core.llm.model import Model
 from caveat.core.llm.tree import Bundle
 from caveat.core.llm.writing import Writing
-from caveat.core.progress import Progress
-from caveat.core.storage import replacing
+from caveat.trainer.budget import UNLIMITED, Budget
 from caveat.trainer.cuts import Passage
-from caveat.trainer.dataset import Counts, Manifest, Row, split_path, write_manifest
-from caveat.trainer.folder import SPLITS
+from caveat.trainer.dataset import Manifest, Row, begun, write_splits
 from caveat.trainer.labelling import labelled
-from caveat.trainer.traces import load_traces, replayed, save_traces, trace_path
+from caveat.trainer.runner import CHARACTERS_A_TOKEN, Runner
+from caveat.trainer.traces import is_whole, load_traces, packed, replayed, trace_name
 
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise CaveatError(f"another run is building {folder}") from error
-    except OSError as error:
-        raise CaveatError(f"cannot write to {folder}: {error.strerror}") from error
-    with lock:
-        yield
+_PASSAGES_A_WORKER = 3
+_TOKENS_A_COMPLETION = 14
+_COMPLETIONS_DESPITE_THE_BUDGET = 30  # in each split
 
 
 def _writings(passage: Passage, model: Model) -> list[Writing]:
@@ -37,82 +24,52 @@ def _writings(passage: Passage, model: Model) -> list[Writing]:
     return [Writing.begin(model, passage.window(cut, infill), cut.max_lines) for cut in passage.cuts]
 
 
-def _generate(
-    passages: Sequence[Passage],
-    model: Model,
-    folder: Path,
-    progress: Progress,
-    out_of_time: Callable[[], bool],
-) -> None:
-    missing = [passage for passage in passages if load_traces(trace_path(folder, model, passage.id)) is None]
-    total = sum(len(passage.cuts) for passage in passages)
-    done = total - sum(len(passage.cuts) for passage in missing)
-    needed = {passage.split: passage for passage in reversed(passages)}.values()
+def _generated(model: Model, jobs: Iterable[tuple[str, Passage]]) -> Iterator[tuple[str, bytes]]:
     under_way: dict[str, list[Writing]] = {}
 
     def bundles() -> Iterator[Bundle]:
-        for passage in missing:
-            if out_of_time() and passage not in needed:
-                continue
-            writings = under_way[passage.id] = _writings(passage, model)
-            yield Bundle(passage.id, [w.generation.prompt for w in writings], [w.read for w in writings])
+        for name, passage in jobs:
+            writings = under_way[name] = _writings(passage, model)
+            yield Bundle(name, [w.generation.prompt for w in writings], [w.read for w in writings])
 
-    progress("Generating", done, total)
     for bundle in model.decode_many(bundles(), model.probed_layers):
-        writings = under_way.pop(bundle.name)
-        save_traces(trace_path(folder, model, bundle.name), [w.generation.steps for w in writings])
-        done += len(writings)
-        progress("Generating", done, total)
+        yield bundle.name, packed([writing.generation.steps for writing in under_way.pop(bundle.name)])
 
 
-def _row(passage: Passage, model: Model, folder: Path) -> Row | None:
-    traces = load_traces(trace_path(folder, model, passage.id))
-    if traces is None:
-        return None
-    writings = map(replayed, _writings(passage, model), traces)
-    samples = tuple(map(labelled, passage.cuts, writings))
-    return Row(passage.id, passage.path, passage.group, passage.language.name, passage.text, samples)
+def _generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget) -> None:
+    missing = {name: one for one in passages if not is_whole(cache / (name := trace_name(one.id)))}
+    total, cuts = (sum(len(one.cuts) for one in some) for some in (passages, missing.values()))
+    read = sum(one.cuts[-1].offset for one in missing.values()) / CHARACTERS_A_TOKEN
+    written, model = cuts * _TOKENS_A_COMPLETION, runner.model
+    size = written * 2 * model.network.width * len(model.probed_layers)
+    runner.forecast(f"generating {cuts:,} completions", read + 1.5 * written, size, cache, budget)
+
+    needed, so_far = set(), dict[str, int]()
+    for passage in passages:
+        if so_far.setdefault(passage.split, 0) < _COMPLETIONS_DESPITE_THE_BUDGET:
+            needed.add(passage.id)
+            so_far[passage.split] += len(passage.cuts)
+    jobs = ((name, passage) for name, passage in missing.items() if budget.left or passage.id in needed)
+    done = total - cuts
+    runner.progress("Generating", done, total)
+    for name in runner.run(_generated, jobs, cache, _PASSAGES_A_WORKER):
+        done += len(missing[name].cuts)
+        runner.progress("Generating", done, total)
 
 
 def build_dataset(
-    passages: Sequence[Passage],
-    source: str,
-    model: Model,
-    folder: Path,
-    progress: Progress,
-    seconds: float | None,
-) -> Manifest:
-    """After `seconds` no further passage is begun, but for the first of each split."""
-    deadline = None if seconds is None else time.monotonic() + seconds
-    with _alone_in(folder):
-        if not any(split_path(folder, split).exists() for split in SPLITS):
-            write_manifest(folder, Manifest(source))
-        _generate(
-            passages, model, folder, progress, lambda: deadline is not None and time.monotonic() > deadline
-        )
+    passages: Sequence[Passage], source: str, runner: Runner, folder: Path, budget: Budget = UNLIMITED
+) -> None:
+    """Once the budget is spent no further passage is begun, but for the first few of each split."""
+    cache, done = runner.cache(folder), count()
 
-        write_manifest(folder, Manifest(source))  # While the splits are replaced, they are not one data set.
-        splits, done = {}, 0
-        for split in SPLITS:
-            counts, places = Counts(), set()
-            with replacing(split_path(folder, split)) as file:
-                for passage in (passage for passage in passages if passage.split == split):
-                    progress("Labelling", done, len(passages))
-                    done += 1
-                    if row := _row(passage, model, folder):
-                        file.write(row.to_json())
-                        places.add((row.group, row.path))
-                        _count(row, counts)
-            counts.groups, counts.files = len({group for group, _ in places}), len(places)
-            splits[split] = counts
-        manifest = Manifest(source, model.identity, splits)
-        write_manifest(folder, manifest)
-    return manifest
+    def rows(split: str) -> Iterator[Row]:
+        for one in (passage for passage in passages if passage.split == split):
+            runner.progress("Labelling", next(done), len(passages))
+            if traces := load_traces(cache / trace_name(one.id)):
+                samples = map(labelled, one.cuts, map(replayed, _writings(one, runner.model), traces))
+                yield Row(one.id, one.path, one.group, one.language.name, one.text, tuple(samples))
 
-
-def _count(row: Row, counts: Counts) -> None:
-    for sample in row.samples:
-        counts.completions += 1
-        counts.lines += len(sample.lines)
-        counts.later_lines += len(sample.lines[1:])
-        counts.hallucinated += sum(line.hallucinated for line in sample.lines)
+    with begun(folder, source):
+        _generate(passages, cache, runner, budget)
+        write_splits(folder, Manifest(source, runner.model.identity), rows)

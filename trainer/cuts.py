@@ -14,7 +14,7 @@ from caveat.core.llm.window import Window, stride_of, window_at
 from caveat.core.source import indentation, line_end, read_source
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import Line, scan_lines, state_at_end
-from caveat.trainer.folder import SourceFile
+from caveat.trainer.folder import SourceFile, in_turn
 
 _FEWEST_LINES = 18  # of code, to be worth a prefill in a long file
 _MOST_CUTS = 80
@@ -99,8 +99,7 @@ def _cuts(lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, lan
     return sorted(chance.sample(cuts, min(len(cuts), _MOST_CUTS)), key=lambda cut: cut.offset)
 
 
-def _passages(file: SourceFile, text: str) -> Iterator[Passage]:
-    language = of_file(file.path)
+def passages_in(text: str, name: str, group: str, split: str, language: Language) -> Iterator[Passage]:
     lines = scan_lines(text, language)
     rows = [
         row
@@ -115,16 +114,7 @@ def _passages(file: SourceFile, text: str) -> Iterator[Passage]:
         before = window_at(text, start, language).before
         if cuts := _cuts(lines, stride, text, len(before) - start, language):
             end = lines[min(stride[-1] + 70, len(lines) - 1)].end
-            yield Passage(file.name, file.group, file.split, language, before + text[start:end], tuple(cuts))
-
-
-def _in_turn(sources: list[Iterator[Passage]]) -> Iterator[Passage]:
-    while sources:
-        for source in list(sources):
-            if passage := next(source, None):
-                yield passage
-            else:
-                sources.remove(source)
+            yield Passage(name, group, split, language, before + text[start:end], tuple(cuts))
 
 
 def passages(files: Sequence[SourceFile], skipped: Callable[[str], None]) -> Iterator[Passage]:
@@ -140,9 +130,9 @@ def passages(files: Sequence[SourceFile], skipped: Callable[[str], None]) -> Ite
         digest = hashlib.sha256(text.encode()).digest()
         if digest not in seen:  # A copy could land in another split.
             seen.add(digest)
-            yield from _passages(file, text)
+            yield from passages_in(text, file.name, file.group, file.split, of_file(file.path))
 
     groups: dict[str, list[SourceFile]] = defaultdict(list)
     for file in files:
         groups[file.group].append(file)
-    return _in_turn([_in_turn([of_file_once(file) for file in group]) for group in groups.values()])
+    return in_turn([in_turn([of_file_once(file) for file in group]) for group in groups.values()])

@@ -1,21 +1,35 @@
-"""The data set format: a versioned manifest, and a JSONL file of labelled passages for each split."""
+"""The data set format: a versioned manifest, and for each split a JSONL file of passages or of tasks."""
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock, Timeout
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.window import LAYOUT, Window
-from caveat.core.storage import check_format, structured, write_atomically
+from caveat.core.storage import check_format, replacing, structured, write_atomically
 from caveat.core.syntax.languages import named
 from caveat.trainer.folder import SPLITS
+from caveat.trainer.tasks.answers import TaskRow
+from caveat.trainer.tasks.types import RULE
 
-FORMAT = 1
+COMPLETIONS, ANSWERS = "completions", "answers"
+_FORMATS = {COMPLETIONS: 1, ANSWERS: 2}
+FEWEST_SAMPLES = 20
 MANIFEST = "manifest.json"
 _KIND = "caveat-dataset"
+_T = TypeVar("_T")
+
+
+class TooLittle(CaveatError):
+    """The data is sound, but nothing can be fitted on it."""
 
 
 @dataclass(frozen=True)
@@ -56,26 +70,17 @@ class Row:
     def window(self, sample: Sample) -> Window:
         return Window(self.text[: sample.offset], sample.after, named(self.language))
 
-    def to_json(self) -> bytes:
-        return json.dumps(asdict(self)).encode() + b"\n"
-
-
-@dataclass
-class Counts:
-    groups: int = 0
-    files: int = 0
-    completions: int = 0
-    lines: int = 0
-    later_lines: int = 0
-    hallucinated: int = 0
-
 
 @dataclass(frozen=True)
 class Manifest:
-    source: str  # the folder's name
-    model: ModelIdentity | None = None  # None until the data set is whole
-    splits: dict[str, Counts] = field(default_factory=dict)
+    source: str  # the name of the folder or file
+    model: ModelIdentity | None = None  # that generated for it, if any did
+    splits: dict[str, dict[str, int]] = field(default_factory=dict)  # the counts; empty until it is whole
     layout: str = LAYOUT
+    content: str = COMPLETIONS
+    writers: dict[str, int] = field(default_factory=dict)  # how many answers each model gave
+    skipped_rows: int = 0
+    judges: tuple[str, ...] = (RULE,)
 
 
 def is_dataset(folder: Path) -> bool:
@@ -90,18 +95,20 @@ def is_dataset(folder: Path) -> bool:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    fields = {"kind": _KIND, "format": FORMAT, **asdict(manifest)}
+    fields = {"kind": _KIND, "format": _FORMATS[manifest.content], **asdict(manifest)}
     write_atomically(folder / MANIFEST, json.dumps(fields, indent=1).encode() + b"\n")
 
 
 def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
-        check_format(fields, FORMAT, f"the data set {folder}")
+        check_format(fields, max(_FORMATS.values()), f"the data set {folder}")
         manifest = structured(fields, Manifest)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CaveatError(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
-    if manifest.model is None:
+    if manifest.content not in _FORMATS:
+        raise CaveatError(f"{folder / MANIFEST} is damaged: it holds {manifest.content!r}")
+    if manifest.content == COMPLETIONS and manifest.model is None:
         raise CaveatError(
             f"the data set {folder} is unfinished: run the same `caveat dataset` again to resume"
         )
@@ -112,7 +119,43 @@ def split_path(folder: Path, split: str) -> Path:
     return folder / f"{split}.jsonl"
 
 
-def read_rows(folder: Path, split: str) -> Iterator[Row]:
+def _counts(row: Row | TaskRow) -> dict[str, int]:
+    if isinstance(row, Row):
+        lines = [sample.lines for sample in row.samples]
+        return {
+            "completions": len(lines),
+            "lines": sum(map(len, lines)),
+            "later_lines": sum(len(own[1:]) for own in lines),
+            "hallucinated": sum(line.hallucinated for own in lines for line in own),
+        }
+    written = [line for answer in row.answers for line in answer.written]
+    return {
+        "tasks": 1,
+        "samples": len(row.answers),
+        "failing": sum(answer.failing for answer in row.answers),
+        "given_lines": sum(len(answer.lines) for answer in row.answers) - len(written),
+        "lines": len(written),
+        "hallucinated": sum(line.hallucinated for line in written),
+    }
+
+
+def write_splits(folder: Path, manifest: Manifest, rows: Callable[[str], Iterable[Row | TaskRow]]) -> None:
+    """While the splits are replaced they are not one data set, and the manifest says so."""
+    write_manifest(folder, Manifest(manifest.source))
+    splits = {}
+    for split in SPLITS:
+        counts, places = Counter[str](), set()
+        with replacing(split_path(folder, split)) as file:
+            for row in rows(split):
+                file.write(json.dumps(asdict(row)).encode() + b"\n")
+                counts.update(_counts(row))
+                places |= {(row.group, row.path)} if isinstance(row, Row) else set()
+        extent = {"groups": len({group for group, _ in places}), "files": len(places)}
+        splits[split] = (extent if manifest.content == COMPLETIONS else {}) | counts
+    write_manifest(folder, replace(manifest, splits=splits, writers=dict(manifest.writers)))
+
+
+def _read(folder: Path, split: str, kind: type[_T]) -> Iterator[tuple[str, _T]]:
     path = split_path(folder, split)
     try:
         with path.open("rb") as file:
@@ -120,32 +163,77 @@ def read_rows(folder: Path, split: str) -> Iterator[Row]:
         with path.open(encoding=json.detect_encoding(head), errors="replace") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip():
-                    yield _row(line, f"{path}, line {number},")
+                    place = f"{path}, line {number},"
+                    yield place, structured(json.loads(line), kind)
     except OSError as error:
         raise CaveatError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _row(line: str, place: str) -> Row:
-    try:
-        row = structured(json.loads(line), Row)
     except KeyError as error:
         raise CaveatError(f"{place} lacks the field {error}") from error
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise CaveatError(f"{place} is not a row of a data set: {first_line(error)}") from error
-    if not (row.id.isascii() and row.id.isalnum()):  # It names a file of the cache.
-        raise CaveatError(f"{place} has an id that is not made of letters and digits")
-    if not all(0 <= one.offset <= len(row.text) and one.tokens and one.max_lines > 0 for one in row.samples):
-        raise CaveatError(f"{place} has a completion outside its text, or an empty one")
-    return row
+
+
+def read_rows(folder: Path, split: str) -> Iterator[Row]:
+    for place, row in _read(folder, split, Row):
+        if not (row.id.isascii() and row.id.isalnum()):  # It names a file of the cache.
+            raise CaveatError(f"{place} has an id that is not made of letters and digits")
+        if not all(
+            0 <= one.offset <= len(row.text) and one.tokens and one.max_lines > 0 for one in row.samples
+        ):
+            raise CaveatError(f"{place} has a completion outside its text, or an empty one")
+        yield row
+
+
+def read_task_rows(folder: Path, split: str) -> Iterator[TaskRow]:
+    for place, row in _read(folder, split, TaskRow):
+        if not all(0 < line.line <= one.code.count("\n") + 1 for one in row.answers for line in one.lines):
+            raise CaveatError(f"{place} has a label for a line outside its answer")
+        yield row
+
+
+def size_of(counts: dict[str, int]) -> int:
+    """In what --limit counts."""
+    return counts.get("samples", counts.get("completions", 0))
+
+
+def share_of(dataset: Path, limit: int | None) -> float:
+    return (
+        min(limit / max(sum(map(size_of, read_manifest(dataset).splits.values())), 1), 1.0) if limit else 1.0
+    )
 
 
 def check_labels(dataset: Path) -> None:
     """Refuse a data set that no detector can be fitted on or measured with."""
     manifest = read_manifest(dataset)
+    samples = sum(map(size_of, manifest.splits.values()))
+    if manifest.content == ANSWERS and samples < FEWEST_SAMPLES:
+        raise TooLittle(f"too few rows: they give {samples} samples, and fitting needs {FEWEST_SAMPLES}")
     for split in SPLITS:
-        counts = manifest.splits.get(split)
-        if counts is None or not 0 < counts.hallucinated < counts.lines:
-            found = f"{counts.hallucinated} wrong lines of {counts.lines}" if counts else "no lines"
-            raise CaveatError(
-                f"the {split} split has {found}, and needs both kinds: give more code or more time"
+        counts = manifest.splits.get(split, {})
+        wrong, lines = counts.get("hallucinated", 0), counts.get("lines", 0)
+        if not 0 < wrong < lines:
+            found = f"one class only ({wrong} wrong lines of {lines})" if lines else "no lines"
+            raise TooLittle(
+                f"the {split} split has {found}, and needs both kinds: give more data or more time"
             )
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(folder / ".lock", is_singleton=True).acquire(timeout=0)
+    except Timeout as error:
+        raise CaveatError(f"another run is building {folder}") from error
+    except OSError as error:
+        raise CaveatError(f"cannot write to {folder}: {error.strerror}") from error
+    with lock:
+        yield
+
+
+@contextmanager
+def begun(folder: Path, source: str) -> Iterator[None]:
+    """The folder is known as a data set from its first file on, so that a second run resumes in it."""
+    with alone_in(folder):
+        if not is_dataset(folder):
+            write_manifest(folder, Manifest(source))
+        yield

@@ -1,99 +1,115 @@
-"""Turn a data set's rows into what a detector sees, with a target for each line and token."""
+"""Stream a split from the cache as what a detector sees, with a target for each line and token."""
 
 import bisect
+import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import torch
 
-from caveat.core.errors import CaveatError
-from caveat.core.features.reading import Reading, read
-from caveat.core.llm.model import Model
-from caveat.core.llm.network import Prediction
-from caveat.core.llm.tree import Bundle, Reader
-from caveat.core.llm.writing import Writing
-from caveat.core.progress import Progress
-from caveat.trainer.dataset import LabelledLine, Row, Sample, read_manifest, read_rows
-from caveat.trainer.traces import Trace, load_traces, replayed, save_traces, trace_path
+from caveat.core.features.reading import Reading
+from caveat.trainer import cache
+from caveat.trainer.budget import UNLIMITED, Budget
+from caveat.trainer.dataset import LabelledLine, Row, split_path
+from caveat.trainer.extraction import Part, Wanted, extract, features_folder, parts
+from caveat.trainer.folder import SPLITS
+from caveat.trainer.runner import Runner, digest
 
 UNKNOWN = -1.0
 
 
 @dataclass(frozen=True)
+class Origin:
+    group: str  # the package, file or task
+    language: str
+    domain: str  # synthesis or repair; for a completion, the language
+    part: int  # the place of its passage or answer in the split
+
+
+@dataclass(frozen=True)
 class Example:
     reading: Reading
-    group: str
-    language: str
-    labels: tuple[LabelledLine | None, ...]  # one a span; None for a comment
-    line_targets: torch.Tensor  # 1 where the line is hallucinated, 0 where it is right, or UNKNOWN
-    token_targets: torch.Tensor  # 1 where the token is right, 0 at the first wrong one, or UNKNOWN
+    origin: Origin
+    labels: tuple[LabelledLine | None, ...]  # one a span; None for a comment, or a line that the prompt gave
+
+    @property
+    def line_targets(self) -> torch.Tensor:
+        """1 where the line is hallucinated, 0 where it is right, or UNKNOWN."""
+        return torch.tensor([float(label.hallucinated) if label else UNKNOWN for label in self.labels])
+
+    @property
+    def token_targets(self) -> torch.Tensor:
+        """1 where the token is right, 0 at the first wrong one, or UNKNOWN."""
+        tokens: list[float] = []
+        for span, label in zip(self.reading.spans, self.labels, strict=True):
+            targets = [1.0 if label and not label.hallucinated else UNKNOWN] * len(span.steps)
+            if label and label.wrong_at is not None:
+                wrong = min(bisect.bisect_right(span.ends, label.wrong_at), len(targets) - 1)
+                targets[: wrong + 1] = [1.0] * wrong + [0.0]
+            tokens += targets
+        return torch.tensor(tokens)
 
 
-def _forcing(writing: Writing, sample: Sample, own_tokens: bool) -> Reader:
-    vocabulary = writing.generation.vocabulary
-    ids = list(sample.tokens)
-    if not own_tokens:
-        ids = vocabulary.spell(writing.generation.prompt.healed + sample.written.encode(errors="replace"))
-        ids += [min(vocabulary.special)] if sample.ended or not ids else []
-
-    def reader(prediction: Prediction) -> int | None:
-        forced = ids[len(writing.generation.steps)]
-        if not 0 <= forced < len(prediction.logits):
-            raise CaveatError(f"the data set is damaged: its model has no token {forced}")
-        token = writing.read(prediction, forced)
-        return token if len(writing.generation.steps) < len(ids) else None
-
-    return reader
+def _example(part: Part, place: int, number: int, reading: Reading) -> Example:
+    if isinstance(row := part.content, Row):
+        origin = Origin(row.group, row.language, row.language, place)
+        known = {line.index: line for line in row.samples[number].lines}
+    else:
+        task, answer = row
+        origin = Origin(task.key, task.language, task.kind, place)
+        indices = ((line.line - 1 - number, line) for line in answer.written)
+        known = {
+            index: LabelledLine(index, one.text, one.hallucinated, False, None, False)
+            for index, one in indices
+        }
+    return Example(reading, origin, tuple(known.get(span.index) for span in reading.spans))
 
 
-def _writings(row: Row, model: Model) -> list[Writing]:
-    return [Writing.begin(model, row.window(sample), sample.max_lines) for sample in row.samples]
+@dataclass(frozen=True)
+class Examples:
+    """Those of a split that are in the cache. It can be gone through many times, and holds one at a time."""
+
+    dataset: Path
+    split: str
+    wanted: Wanted
+    folder: Path
+    share: float = 1.0
+    domain: str | None = None
+
+    def parts(self) -> Iterator[tuple[int, Part]]:
+        every = enumerate(parts(self.dataset, self.split, self.wanted, self.share))
+        return (
+            (place, part) for place, part in every if cache.holds(self.folder / part.name, self.wanted.inner)
+        )
+
+    def __iter__(self) -> Iterator[Example]:
+        for place, part in self.parts():
+            for number, reading in cache.unpacked(self.folder / part.name, self.wanted.inner):
+                example = _example(part, place, number, reading)
+                if any(example.labels) and self.domain in (None, example.origin.domain):
+                    yield example
+
+    def of_domain(self, domain: str) -> "Examples":
+        return replace(self, domain=domain)
+
+    @cached_property
+    def signature(self) -> str:
+        """It changes with the lines, their labels, and the way that they were read."""
+        with split_path(self.dataset, self.split).open("rb") as file:
+            labels = hashlib.file_digest(file, "sha256").hexdigest()
+        return digest(labels, self.domain, [part.name for _, part in self.parts()])
 
 
-def _traces(row: Row, model: Model, folder: Path, own_tokens: bool) -> list[Trace]:
-    """From the cache, or else by having the model read what was written."""
-    # What a model generated, and what it read of another's writing, must not be taken for each other.
-    path = trace_path(folder, model, row.id if own_tokens else f"{row.id}-read")
-    traces = load_traces(path)
-    if traces is None or len(traces) != len(row.samples):
-        writings = _writings(row, model)
-        readers = [_forcing(*pair, own_tokens) for pair in zip(writings, row.samples, strict=True)]
-        bundle = Bundle(row.id, [writing.generation.prompt for writing in writings], readers)
-        list(model.decode_many([bundle], model.probed_layers))
-        traces = [writing.generation.steps for writing in writings]
-        save_traces(path, traces)
-    return traces
+Splits = dict[str, Examples]
 
 
-def _example(row: Row, sample: Sample, writing: Writing) -> Example | None:
-    reading = read(writing)
-    if reading is None:
-        return None
-    known = {line.index: line for line in sample.lines}
-    labels = tuple(known.get(span.index) for span in reading.spans)
-    tokens: list[float] = []
-    for span, label in zip(reading.spans, labels, strict=True):
-        targets = [1.0 if label and not label.hallucinated else UNKNOWN] * len(span.steps)
-        if label and label.wrong_at is not None:
-            step = bisect.bisect_right(writing.generation.ends, span.line.start + label.wrong_at)
-            wrong = min(max(step - span.steps[0], 0), len(targets) - 1)
-            targets[: wrong + 1] = [1.0] * wrong + [0.0]
-        tokens += targets
-    lines = [float(label.hallucinated) if label else UNKNOWN for label in labels]
-    if not any(labels):
-        return None
-    return Example(reading, row.group, row.language, labels, torch.tensor(lines), torch.tensor(tokens))
-
-
-def examples(folder: Path, split: str, model: Model, progress: Progress) -> Iterator[Example]:
-    manifest = read_manifest(folder)
-    own_tokens = manifest.model is not None and manifest.model.fingerprint == model.identity.fingerprint
-    done, total = 0, manifest.splits[split].completions if split in manifest.splits else 0
-    for row in read_rows(folder, split):
-        progress(f"Reading the {split} split", done, total)
-        done += len(row.samples)
-        traces = _traces(row, model, folder, own_tokens) if row.samples else []
-        for sample, writing, trace in zip(row.samples, _writings(row, model), traces, strict=True):
-            if sample.lines and (example := _example(row, sample, replayed(writing, trace))):
-                yield example
+def examples(
+    dataset: Path, wanted: Wanted, runner: Runner, budget: Budget = UNLIMITED, share: float = 1.0
+) -> Splits:
+    """Of each split, after extracting what the cache lacks."""
+    extract(dataset, wanted, runner, budget, share)
+    return {
+        split: Examples(dataset, split, wanted, features_folder(dataset, runner), share) for split in SPLITS
+    }

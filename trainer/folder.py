@@ -3,9 +3,10 @@
 import hashlib
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pathspec import GitIgnoreSpec
 
@@ -14,7 +15,9 @@ from caveat.core.secrets import is_excluded
 from caveat.core.syntax.languages import of_file
 
 SPLITS = ("train", "validation", "test")
+FEWEST_FILES = len(SPLITS)
 
+_T = TypeVar("_T")
 _NOT_THE_USERS = {"node_modules", "site-packages", "__pycache__", "venv", "vendor", "third_party", "dist"}
 _PACKAGES_TO_SPLIT_BY = 10
 # Groups take these splits in turn: 70%, 10% and 20%, and each split has a group as soon as there are three.
@@ -34,7 +37,17 @@ def shuffled(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
 
 
-def _source_names(folder: Path, exclude: Sequence[str]) -> list[str]:
+def in_turn(sources: list[Iterator[_T]]) -> Iterator[_T]:
+    """One from each, round and round. A source that is listed twice gets two turns."""
+    while sources:
+        for source in list(sources):
+            if (item := next(source, None)) is None:
+                sources.remove(source)
+            else:
+                yield item
+
+
+def source_names(folder: Path, exclude: Sequence[str]) -> list[str]:
     names = []
     rules: dict[Path, GitIgnoreSpec] = {}
 
@@ -61,7 +74,7 @@ def _source_names(folder: Path, exclude: Sequence[str]) -> list[str]:
 
 def source_files(folder: Path, exclude: Sequence[str] = ()) -> list[SourceFile]:
     """The files in a tree-sitter language, but for hidden, ignored, vendored, secret and excluded ones."""
-    names = shuffled(_source_names(folder, exclude))
+    names = shuffled(source_names(folder, exclude))
     if not names:
         raise CaveatError(f"{folder} holds no Python, Java, JavaScript, TypeScript, Go, Rust, C or C++ file")
     packages = Counter(name.partition("/")[0] for name in names if "/" in name)

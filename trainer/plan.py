@@ -1,28 +1,25 @@
-"""Decide what a run will generate, and refuse what cannot work, before any model loads."""
+"""Decide where the model will complete, and refuse what cannot work, before any model loads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from caveat.core.errors import CaveatError
-from caveat.trainer.cuts import Passage, passages
-from caveat.trainer.dataset import is_dataset
+from caveat.core.syntax.languages import named
+from caveat.trainer.cuts import Passage, passages, passages_in
+from caveat.trainer.dataset import TooLittle, is_dataset, read_task_rows
 from caveat.trainer.folder import SPLITS, source_files
+from caveat.trainer.sources.choosing import in_split_turns
 
 DEFAULT_LIMIT = 5000
 FEWEST_COMPLETIONS = 100
 
 
-def plan(source: Path, limit: int, exclude: Sequence[str], skipped: Callable[[str], None]) -> list[Passage]:
+def _first(candidates: Iterable[Passage], limit: int, source: object) -> list[Passage]:
     """Whole passages, until they hold `limit` cut points and each split has one."""
-    if not source.exists():
-        raise CaveatError(f"{source} does not exist")
-    if not source.is_dir():
-        raise CaveatError(f"{source} is a file: give a folder of code, or a data set")
-    if is_dataset(source):
-        raise CaveatError(f"{source} is a data set already")
     chosen: dict[str, Passage] = {}
     cuts, lacking = 0, set(SPLITS)
-    for passage in passages(source_files(source, exclude), skipped):
+    for passage in candidates:
         if cuts >= limit and not lacking:
             break
         if passage.id not in chosen and (cuts < limit or passage.split in lacking):
@@ -31,11 +28,30 @@ def plan(source: Path, limit: int, exclude: Sequence[str], skipped: Callable[[st
             lacking.discard(passage.split)
     if lacking or cuts < min(limit, FEWEST_COMPLETIONS):
         files = len({passage.path for passage in chosen.values()})
-        raise CaveatError(
+        raise TooLittle(
             f"{source} has too little code ({cuts} places to complete; files: {files}): training needs "
             f"{FEWEST_COMPLETIONS} places, and files enough to hold some out (three or more)"
         )
     return list(chosen.values())
+
+
+def plan(source: Path, limit: int, exclude: Sequence[str], skipped: Callable[[str], None]) -> list[Passage]:
+    """In a folder of code."""
+    return _first(passages(source_files(source, exclude), skipped), limit, source)
+
+
+def plan_in_solutions(dataset: Path, limit: int) -> list[Passage]:
+    """In a correct solution of each task of a data set of answers. A task keeps its split."""
+
+    def of_split(split: str) -> Iterator[Passage]:
+        for row in read_task_rows(dataset, split):
+            task = row.task
+            code = task.solution or next((answer.code for answer in row.answers if answer.passed), "")
+            yield from islice(passages_in(code, task.id, task.key, split, named(task.language)), 1)
+
+    return _first(
+        in_split_turns({split: of_split(split) for split in SPLITS}), limit, "the set of correct solutions"
+    )
 
 
 def check_output(folder: Path) -> None:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from caveat.core.llm.generation import Step
-from caveat.core.llm.model import Model
 from caveat.core.llm.writing import Writing
-from caveat.core.storage import write_atomically
 
 Trace = list[Step]
 
@@ -18,8 +16,8 @@ _NUMBERS = ("id", "logprob", "entropy", "line_end", "healing")
 _TUPLES = ("candidates", "candidate_logprobs")
 
 
-def trace_path(dataset: Path, model: Model, passage: str) -> Path:
-    return dataset / "cache" / model.identity.fingerprint / f"{passage}.safetensors"
+def trace_name(passage: str) -> str:
+    return f"{passage}.safetensors"
 
 
 def replayed(writing: Writing, trace: Trace) -> Writing:
@@ -29,12 +27,20 @@ def replayed(writing: Writing, trace: Trace) -> Writing:
     return writing
 
 
-def save_traces(path: Path, traces: Sequence[Trace]) -> None:
+def packed(traces: Sequence[Trace]) -> bytes:
     steps = [step for trace in traces for step in trace]
     tensors = {name: torch.tensor([getattr(step, name) for step in steps]) for name in _NUMBERS + _TUPLES}
     tensors["states"] = torch.stack([step.states for step in steps])
     tensors["lengths"] = torch.tensor([len(trace) for trace in traces])
-    write_atomically(path, save(tensors))
+    return save(tensors)
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return "lengths" in file.keys()  # noqa: SIM118
+    except (OSError, SafetensorError):
+        return False
 
 
 def load_traces(path: Path) -> list[Trace] | None:

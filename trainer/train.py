@@ -1,29 +1,36 @@
-"""Fit a detector on a data set, store it, and switch to it only if it is the better one."""
+"""Fit a detector for each role that a data set can train, store it, and switch to it only if it is better."""
 
-import hashlib
-import sysconfig
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from caveat.core.detectors import store
-from caveat.core.detectors.detector import Detector
-from caveat.core.errors import CaveatError
-from caveat.core.llm.model import Model
-from caveat.core.progress import Progress
-from caveat.core.storage import home
+from caveat.core.detectors.card import COMPLETION, REVIEW
+from caveat.core.detectors.choice import detector_for
+from caveat.trainer import ordinary
+from caveat.trainer.budget import Budget
 from caveat.trainer.build import build_dataset
-from caveat.trainer.cuts import passages
-from caveat.trainer.dataset import check_labels, read_manifest
-from caveat.trainer.examples import Example, examples
-from caveat.trainer.fit import REFINING, Recipe, fit, untrained
-from caveat.trainer.folder import SPLITS, SourceFile, shuffled
-from caveat.trainer.metrics import baselines, lines_of, measure, ranking
+from caveat.trainer.dataset import COMPLETIONS, TooLittle, check_labels, read_manifest, share_of
+from caveat.trainer.examples import examples
+from caveat.trainer.fitting import fitted_anew, refined, wanted_for
+from caveat.trainer.lines import lines_of
+from caveat.trainer.metrics import measure
+from caveat.trainer.plan import plan_in_solutions
+from caveat.trainer.recipe import DEFAULT_FEATURES, Design
+from caveat.trainer.runner import Runner
 
-_ORDINARY_PASSAGES = 6
-_ORDINARY_NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much on so few lines
+_COMPLETIONS_IN_SOLUTIONS = 2000
+
+
+@dataclass(frozen=True)
+class Order:
+    source: Path
+    design: Design
+    role: str | None = None  # by default, each that the source can train
+    detector: str | None = None  # to start from and to beat, in place of the active one of its role
+    limit: int | None = None
+    built: bool = False  # the source is a data set, so the limit is still to be applied
 
 
 @dataclass(frozen=True)
@@ -34,76 +41,39 @@ class Outcome:
     summary: str
     metrics: dict[str, Any]
     previous: dict[str, Any]  # the name of the detector that was in use, and its metrics on the same lines
+    search: dict[str, Any] | None
 
 
-def workspace_for(source: Path, model: Model) -> Path:
-    """Where `caveat train` keeps the data set of a folder of code."""
-    key = hashlib.sha256(bytes(source.resolve()) + model.identity.fingerprint.encode()).hexdigest()[:16]
-    return home() / "datasets" / key
-
-
-def fitted(
-    data: dict[str, list[Example]], start: Detector, recipe: Recipe, dataset: Path, progress: Progress
-) -> Detector:
-    """A new detector whose card says what it was fitted on, and how it does on the test split."""
-    detector = fit(start, data["train"], data["validation"], recipe, progress)
-    test, manifest = lines_of(data["test"]), read_manifest(dataset)
-    others = {
-        name: ranking(test.wrong, score) for name, score in baselines(lines_of(data["train"]), test).items()
-    }
-    detector.card = replace(
-        detector.card,
-        metrics=measure(detector, data["test"], test) | {"baselines": others},
-        data=asdict(manifest) | {"started_from": start.name or None},
+def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runner, budget: Budget) -> Outcome:
+    model = runner.model
+    current = detector_for(model, store.named_for(role, order.detector), role)
+    names = (design.features or DEFAULT_FEATURES[role]) if design.is_new else ()
+    reading = budget.share(0.4 if design.trials else 0.8)
+    data = examples(
+        dataset,
+        wanted_for(names, model, current),
+        runner,
+        reading,
+        share_of(dataset, order.limit if order.built else None),
     )
-    return detector
-
-
-def _ordinary_code(model: Model, progress: Progress) -> Sequence[Example]:
-    """Completions in Python's standard library, generated once for each model."""
-    library = Path(sysconfig.get_path("stdlib"))
-    names = shuffled([path.name for path in library.glob("[a-z]*.py")])
-    files = [SourceFile(library / name, name, name, "test") for name in names]
-    folder = workspace_for(library, model)
-
-    def checking(stage: str, done: float, total: float) -> None:
-        progress("Checking on ordinary code", done, total)
-
-    chosen = list(islice(passages(files, lambda reason: None), _ORDINARY_PASSAGES))
-    build_dataset(chosen, "standard library", model, folder, checking, None)
-    return list(examples(folder, "test", model, checking))
-
-
-def _holds_on_ordinary_code(new: Detector, current: Detector, model: Model, progress: Progress) -> bool:
-    ordinary = _ordinary_code(model, progress)
-    if not ordinary or len(set((lines := lines_of(ordinary)).wrong)) < 2:
-        return True
-    after, before = (measure(detector, ordinary, lines)["brier_skill"] for detector in (new, current))
-    return after >= before - _ORDINARY_NOISE
-
-
-def train(
-    dataset: Path, source: Path, model: Model, current: Detector, estimator: str | None, progress: Progress
-) -> Outcome:
-    """Without an `estimator` the current detector is refined, which takes far less data than a new one."""
-    check_labels(dataset)
-    data = {split: list(examples(dataset, split, model, progress)) for split in SPLITS}
-    if empty := [split for split in SPLITS if not data[split]]:
-        raise CaveatError(f"the {empty[0]} split of {dataset} has no labelled line")
-    if estimator is None:
-        start, recipe = current, REFINING
-    else:
-        recipe = Recipe()
-        start = untrained(data["train"], estimator, model.identity, model.probed_layers, recipe)
-    detector = fitted(data, start, recipe, dataset, progress)
-    detector.card = replace(detector.card, model=model.identity)
-    folder = store.new_folder(source)
+    fitted = (
+        fitted_anew(design, role, data, runner, budget.share(0.7))
+        if design.is_new
+        else refined(current, data, runner)
+    )
+    detector, folder, search = fitted.detector, store.new_folder(order.source, role), None
     detector.save(folder)
+    if fitted.search:
+        from caveat.trainer.evaluation.plots import save_search_plots
+
+        search = asdict(fitted.search) | {
+            "plots": [str(path) for path in save_search_plots(fitted.search, folder)]
+        }
 
     metrics, previous = detector.card.metrics, measure(current, data["test"], lines_of(data["test"]))
     if metrics["brier_skill"] <= previous["brier_skill"]:
         objection = "does not beat it on the held-out lines"
-    elif not _holds_on_ordinary_code(detector, current, model, progress):
+    elif role == COMPLETION and not ordinary.holds_on_ordinary_code(detector, current, runner):
         objection = "is worse on ordinary code"
     else:
         objection = None
@@ -113,5 +83,46 @@ def train(
     else:
         summary = f"{folder.name} beats {current.name} and is now in use. To go back:"
     summary += f" caveat detectors use {folder.name if objection else current.name}"
-    earlier = {"name": current.name, "metrics": previous}
-    return Outcome(folder.name, detector.card.role, not objection, summary, metrics, earlier)
+    return Outcome(
+        folder.name,
+        role,
+        not objection,
+        summary,
+        metrics,
+        {"name": current.name, "metrics": previous},
+        search,
+    )
+
+
+def _in_solutions(dataset: Path, order: Order, runner: Runner, budget: Budget) -> Path:
+    """A data set of the model's completions inside the correct solutions."""
+    limit = min(_COMPLETIONS_IN_SOLUTIONS, 4 * (order.limit or _COMPLETIONS_IN_SOLUTIONS))
+    folder = runner.cache(dataset) / "completions"
+    build_dataset(plan_in_solutions(dataset, limit), read_manifest(dataset).source, runner, folder, budget)
+    check_labels(folder)
+    return folder
+
+
+def train(dataset: Path, order: Order, runner: Runner, budget: Budget) -> Iterator[Outcome]:
+    if read_manifest(dataset).content == COMPLETIONS:
+        yield _train(dataset, COMPLETION, order.design, order, runner, budget)
+        return
+    if order.role != COMPLETION:
+        yield _train(dataset, REVIEW, order.design, order, runner, budget.share(1.0 if order.role else 0.55))
+    if order.role != REVIEW:
+        try:
+            completions = _in_solutions(dataset, order, runner, budget.share(0.55))
+        except TooLittle as error:
+            if order.role:
+                raise
+            runner.tell(f"the completion detector is left as it is: {error}")
+            return
+        # Beside a review detector it is only refined: so few solutions are too little for a new one.
+        yield _train(
+            completions,
+            COMPLETION,
+            order.design if order.role else Design(),
+            replace(order, built=False),
+            runner,
+            budget,
+        )

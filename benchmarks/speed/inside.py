@@ -9,7 +9,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from caveat.core.completer import Completer, detector_for
+from caveat.core.completer import Completer
+from caveat.core.detectors.choice import detector_for
 from caveat.core.llm.contexts import Context
 from caveat.core.llm.load import load_model
 from caveat.core.llm.window import window_at
@@ -34,16 +35,16 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
     completer, judge, read = Completer(model, detector_for(model, None)), Completer._judge, Context.read
     found.weight_bytes = model.network.weights.memory.nbytes if model.network.number_format == "int8" else 0
 
-    def timed_judge(self: Completer, writing: Writing) -> Any:
+    def timed_judge(self: Completer, writing: Writing, observer: Any) -> Any:
         began = time.perf_counter()
-        judged = judge(self, writing)
+        judged = judge(self, writing, observer)
         found.judging += time.perf_counter() - began
         found.tokens += len(writing.generation.steps)
         return judged
 
-    def counted_read(self: Context, ids: Sequence[int], layers: Any, count: int, cancelled: Any) -> Any:
+    def counted_read(self: Context, ids: Sequence[int], layers: Any, count: int, *rest: Any) -> Any:
         began = time.perf_counter()
-        predictions = read(self, ids, layers, count, cancelled)
+        predictions = read(self, ids, layers, count, *rest)
         if count:
             found.passes += 1
         else:

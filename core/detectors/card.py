@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from caveat.core.errors import CaveatError, first_line
+from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.window import LAYOUT
 from caveat.core.storage import check_format, structured
 
-FORMAT = 1
+FORMAT = 2  # Every field that format 1 lacks has a default.
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 SENSITIVITIES = ("quiet", "balanced", "strict")
+COMPLETION, REVIEW = ROLES = ("completion", "review")
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,14 @@ class Features:
     tokens: tuple[str, ...]
     lines: tuple[str, ...]
     layers: tuple[int, ...]  # whose hidden states it reads
-    state_size: int  # of those layers together
-    components: int  # that the states are reduced to
+    state_size: int  # of its inner features together
+    components: int  # that those are reduced to
+    inner: tuple[str, ...] = ()
+
+    @property
+    def inner_names(self) -> tuple[str, ...]:
+        """A card that names layers and no inner feature reads the states that predicted each token."""
+        return self.inner or (PREDICTING_STATES,) * bool(self.layers)
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class Estimator:
     kind: str
     width: int
     members: int  # networks whose scores are averaged
+    depth: int = 1
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,7 @@ class Card:
     estimator: Estimator
     calibration: Calibration = Calibration()
     thresholds: Thresholds = Thresholds()
-    role: str = "completion"
+    role: str = COMPLETION
     layout: str = LAYOUT
     data: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
@@ -70,7 +79,9 @@ class Card:
         return self.model is None or self.model.fingerprint == model.fingerprint
 
     def to_json(self) -> bytes:
-        return (json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n").encode()
+        """In the oldest format that holds it."""
+        needed = FORMAT if self.features.inner or self.role == REVIEW else 1
+        return (json.dumps({"format": needed, **asdict(self)}, indent=1) + "\n").encode()
 
 
 def damaged(folder: Path, cause: str) -> CaveatError:
@@ -99,6 +110,8 @@ def read_card(folder: Path) -> Card:
         raise damaged(folder, "a threshold is not between 0 and 1")
     if not math.isfinite(card.calibration.slope + card.calibration.intercept):
         raise damaged(folder, "its calibration is not a number")
+    if card.role not in ROLES:
+        raise damaged(folder, f"its role is {card.role!r}")
     if card.layout != LAYOUT:
         raise CaveatError(
             f"the detector {folder} was fitted on the prompt layout {card.layout}, not {LAYOUT}"

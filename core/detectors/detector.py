@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +11,21 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
+from caveat.core.detectors import estimators, published
 from caveat.core.detectors.card import CARD, WEIGHTS, Card, damaged, read_card
-from caveat.core.detectors.estimators import ESTIMATORS, Inputs, Shape, batched
+from caveat.core.detectors.estimators import Inputs, Shape, batched
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.reading import Reading
 from caveat.core.storage import write_atomically
 
+ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
+    "linear": estimators.Linear,
+    "mlp": estimators.Mlp,
+    "transformer": estimators.Transformer,
+    "published-linear": published.Linear,
+    "published-mlp": published.Mlp,
+    "published-transformer": published.Transformer,
+}
 _SIGMAS = 8.0  # A feature far outside what was seen in training must not decide alone.
 
 
@@ -48,13 +58,20 @@ class Detector(nn.Module):
         self.token_scale, self.line_scale = Scale(len(features.tokens)), Scale(len(features.lines))
         self.state_scale = Scale(features.state_size)
         self.register_buffer("basis", torch.zeros(features.state_size, features.components))
-        shape = Shape(len(features.tokens), len(features.lines), features.components, estimator.width)
+        shape = Shape(
+            len(features.tokens), len(features.lines), features.components, estimator.width, estimator.depth
+        )
         self.members = nn.ModuleList(ESTIMATORS[estimator.kind](shape) for _ in range(estimator.members))
         self.eval()
 
     def inputs(self, reading: Reading) -> Inputs:
         features = self.card.features
-        states = reading.states if features.layers else reading.states[:, :0]
+        none = reading.tokens.values[:, :0].half()
+        states = torch.cat([none, *(reading.inner[name] for name in features.inner_names)], dim=1)
+        if states.shape[1] != features.state_size:
+            raise CaveatError(
+                f"the detector {self.name} is damaged: its features are not of this model's size"
+            )
         return Inputs(
             self.token_scale(reading.tokens.pick(features.tokens)),
             (self.state_scale(states.float()) @ self.basis).half(),
@@ -104,8 +121,8 @@ def load_detector(folder: Path) -> Detector:
     card = read_card(folder)
     try:
         tensors = load_file(folder / WEIGHTS)
-        if card.estimator.members > len(tensors):
-            raise RuntimeError("too few members")
+        if card.estimator.members * max(card.estimator.depth, 1) > len(tensors):
+            raise RuntimeError("too few members or layers")
         with torch.device("meta"):  # The card's sizes claim no memory until the weights bear them out.
             detector = Detector(card, folder.name)
         detector.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)

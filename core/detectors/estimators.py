@@ -1,4 +1,4 @@
-"""The networks that score lines. All are causal: a line's score is final as soon as the line ends."""
+"""The networks that score a completion's lines. All are causal: a score is final once its line ends."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -57,6 +57,7 @@ class Shape:
     line_features: int
     components: int
     width: int
+    depth: int
 
 
 def _survival(members: torch.Tensor, log_odds: torch.Tensor) -> torch.Tensor:
@@ -134,6 +135,3 @@ class Transformer(Mlp):
     def encode(self, hidden: torch.Tensor) -> torch.Tensor:
         later = nn.Transformer.generate_square_subsequent_mask(hidden.shape[1])
         return self.attention(super().encode(hidden), later, is_causal=True)
-
-
-ESTIMATORS: dict[str, type[Linear | Mlp]] = {"linear": Linear, "mlp": Mlp, "transformer": Transformer}

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from caveat.core.detectors.card import Card, read_card
+from caveat.core.detectors.card import COMPLETION, REVIEW, Card, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.storage import check_format, home, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
-GENERIC = "generic"
+GENERIC = {COMPLETION: "generic", REVIEW: "generic-review"}
 _CHOICES_FORMAT = 1
 
 
@@ -83,9 +83,9 @@ def choices_stamp() -> int:
         return 0
 
 
-def active(model: ModelIdentity) -> Path:
+def active(model: ModelIdentity, role: str = COMPLETION) -> Path:
     """The detector that the user chose for this model, or else the one shipped for it, or the generic one."""
-    if chosen := _choices().get("completion", {}).get(model.fingerprint):
+    if chosen := _choices().get(role, {}).get(model.fingerprint):
         try:
             return find(chosen)
         except CaveatError as error:
@@ -93,9 +93,14 @@ def active(model: ModelIdentity) -> Path:
                 f"the active detector {chosen} is gone: pick another with `caveat detectors use`"
             ) from error
     for entry in _entries_in(SHIPPED):
-        if entry.card and entry.card.model and entry.card.suits(model):
+        if entry.card and entry.card.role == role and entry.card.model and entry.card.suits(model):
             return entry.folder
-    return SHIPPED / GENERIC
+    return SHIPPED / GENERIC[role]
+
+
+def named_for(role: str, name: str | None) -> str | None:
+    """The name, if that detector has this role. One setting or flag names a detector of either."""
+    return name if name and read_card(find(name)).role == role else None
 
 
 def checked(folder: Path, model: ModelIdentity) -> Card:
@@ -120,9 +125,10 @@ def activate(folder: Path, model: ModelIdentity) -> None:
         raise CaveatError(f"cannot write {_choices_path()}: {error.strerror}") from error
 
 
-def new_folder(source: Path) -> Path:
+def new_folder(source: Path, role: str) -> Path:
     """A place for one more trained detector, named after its source and the time."""
     label = re.sub(r"[^\w-]+", "-", source.resolve().name).strip("-")[:40] or "code"
+    label += "" if role == COMPLETION else f"-{role}"
     stem = f"{label}-{time.strftime('%Y%m%d-%H%M')}"
     names = (stem if count == 1 else f"{stem}-{count}" for count in range(1, 10_000))
     return next(_trained() / name for name in names if not (_trained() / name).exists())

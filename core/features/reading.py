@@ -1,15 +1,19 @@
-"""Everything that a detector may see of one completion. The editor and the trainer both get it here."""
+"""Everything that a detector may see of some lines. The editor and the trainer both get it here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from caveat.core.errors import CaveatError
+from caveat.core.features.inner import Observer
+from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.features.spans import Span, spans_of
 from caveat.core.features.text import line_features
 from caveat.core.features.tokens import token_features
+from caveat.core.llm.generation import Generation
+from caveat.core.llm.window import Window
 from caveat.core.llm.writing import Writing
 
 
@@ -39,19 +43,25 @@ class Reading:
     spans: Sequence[Span]
     tokens: Columns  # the spans' tokens, one after another
     lines: Columns  # one row a span
-    states: torch.Tensor  # [token, layers * width]: the states that predicted each token
+    inner: Mapping[str, torch.Tensor]  # [token, size] for each of the features of inner.py that were taken
 
 
-def read(writing: Writing) -> Reading | None:
-    """None while the completion has only blank lines."""
-    generation = writing.generation
-    spans = spans_of(generation, writing.fitter.lines)
-    if not spans:
-        return None
+def reading_of(
+    window: Window, generation: Generation, spans: Sequence[Span], inner: Mapping[str, torch.Tensor]
+) -> Reading:
     states = torch.stack([generation.steps[step].states for span in spans for step in span.steps])
     return Reading(
         spans,
         Columns.of(token_features(generation, spans)),
-        Columns.of(line_features(writing.window, spans)),
-        states.flatten(1),
+        Columns.of(line_features(window, spans)),
+        {PREDICTING_STATES: states.flatten(1), **inner},
     )
+
+
+def read(writing: Writing, observer: Observer | None = None) -> Reading | None:
+    """Of a completion. None while it has only blank lines."""
+    spans = spans_of(writing.generation, writing.fitter.lines)
+    if not spans:
+        return None
+    inner = observer.features(spans, causal=True) if observer else {}
+    return reading_of(writing.window, writing.generation, spans, inner)

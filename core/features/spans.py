@@ -17,6 +17,7 @@ class Span:
     line: FittedLine
     steps: range
     logprobs: tuple[float, ...]
+    ends: tuple[int, ...]  # in the line: where each of its tokens ends
 
     @property
     def probability(self) -> float:
@@ -45,6 +46,7 @@ def spans_of(generation: Generation, lines: Sequence[FittedLine]) -> list[Span]:
         if generation.vocabulary.ends_line(ending.id):
             carried = min(ending.logprob - ending.line_end, 0.0)
             logprobs[-1] -= carried
-        spans.append(Span(index, line, steps, tuple(logprobs)))
+        ends = tuple(generation.ends[step] - line.start for step in steps)
+        spans.append(Span(index, line, steps, tuple(logprobs), ends))
         first = last + 1
     return spans

@@ -56,8 +56,33 @@ def label_program(generated: str, references: Sequence[str], language: Language,
     if any(text.count("\n") > MAX_LINES for text in (generated, *references)):
         raise CaveatError(f"cannot label a file of over {MAX_LINES:,} lines")
     ours = normal_lines(generated, language)
-    diffs = (_diff(ours, normal_lines(reference, language), rename, 0, True) for reference in references)
-    return min(diffs, key=lambda diff: (diff[0], sum(label.hallucinated for label in diff[1])))[1]
+    return closest_labels(ours, [normal_lines(reference, language) for reference in references], rename)
+
+
+def _loosely(lines: Sequence[NormalLine]) -> list[list[Hashable]]:
+    """Keys that two lines share whenever some renaming makes them equal."""
+    return [
+        [
+            *_as_written(line),
+            (line.depth, tuple(None if token.scope else token.text for token in line.tokens)),
+        ]
+        for line in lines
+    ]
+
+
+def closest_labels(
+    ours: Sequence[NormalLine], references: Sequence[Sequence[NormalLine]], rename: bool
+) -> list[Label]:
+    """Finding a renaming is slow, so a reference that could not be the closest under any is passed over."""
+    keys = _loosely(ours)
+    bounds = [len(ours) + len(other) - 2 * len(align(keys, _loosely(other))) for other in references]
+    found: list[tuple[int, int, int, list[Label]]] = []
+    for index in sorted(range(len(references)), key=bounds.__getitem__):
+        if found and bounds[index] > min(found)[0]:
+            break
+        distance, labels = _diff(ours, references[index], rename, 0, True)
+        found.append((distance, sum(label.hallucinated for label in labels), index, labels))
+    return min(found)[3]
 
 
 def label_completion(before: str, completion: str, reference: str, language: Language) -> list[Label]:

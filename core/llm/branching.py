@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from caveat.core.llm.network import Prediction
+from caveat.core.llm.attention import SUMMARY
+from caveat.core.llm.network import Lens, Prediction
 
 _GROWTH = 256  # slots
 
@@ -49,10 +50,18 @@ class Slots:
             self.memory[:, :, :, : old.shape[3]] = old
         self.length += count
 
-    def read(self, ids: Sequence[int], layers: Sequence[int], count: int) -> list[Prediction]:
+    def read(
+        self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
+    ) -> list[Prediction]:
         visible = torch.ones(len(ids), self.length + len(ids), dtype=torch.bool).tril_(self.length)
-        final, states = self.network.append([Tokens(ids, visible, self)], layers)
-        return list(map(Prediction, self.network.logits(final[-count:]), states[-count:])) if count else []
+        network, attention = self.network, None
+        if prompt_length:
+            attention = torch.zeros(len(ids), network.depth, network.heads, SUMMARY)
+        final, states = network.append([Tokens(ids, visible, self, attention, prompt_length)], layers)
+        if not count:
+            return []
+        summaries = [None] * count if attention is None else attention[-count:]
+        return list(map(Prediction, network.logits(final[-count:]), states[-count:], summaries))
 
     def rewind(self, length: int) -> int:
         self.length = min(self.length, length)
@@ -64,17 +73,20 @@ class Tokens:
     ids: Sequence[int]
     visible: torch.Tensor  # [token, slot]: the token's own slot, and those of the tokens that lead up to it
     cache: Slots
+    attention: torch.Tensor | None = None  # [token, layer, head, summary], to fill in; only without branches
+    prompt_length: int = 0
 
 
 class BranchingNetwork(ABC):
-    verifies_drafts = True
+    verifies_drafts = attends = True
     number_format: str
+    lens: Lens
 
     def __init__(self, model: Any, cache_dtype: torch.dtype) -> None:
         config = model.config
         self.depth: int = config.num_hidden_layers
         self.width: int = config.hidden_size
-        self._heads: int = config.num_attention_heads
+        self.heads: int = config.num_attention_heads
         self._key_heads: int = config.num_key_value_heads
         self._head_size = head_size(config)
         self._rotary = model.model.rotary_emb

@@ -27,12 +27,17 @@ class Context:
         del self.ids[self.cache.rewind(min(length, len(self.ids))) :]
 
     def read(
-        self, ids: Sequence[int], layers: Sequence[int], count: int, cancelled: Callable[[], bool]
+        self,
+        ids: Sequence[int],
+        layers: Sequence[int],
+        count: int,
+        cancelled: Callable[[], bool],
+        prompt_length: int = 0,
     ) -> list[Prediction]:
         if cancelled():
             raise Cancelled
         known, self.ids = self.ids, []  # A pass that fails leaves the cache in an unknown state.
-        predictions = self.cache.read(ids, layers, count)
+        predictions = self.cache.read(ids, layers, count, prompt_length)
         self.ids = [*known, *ids]
         return predictions
 

@@ -18,6 +18,7 @@ _TOKENIZERS = ("tokenizer.json", "tokenizer.model", "vocab.json")
 _SMALL_FILES = {
     *_TOKENIZERS,
     "added_tokens.json",
+    "chat_template.jinja",
     "generation_config.json",
     "merges.txt",
     "model.safetensors.index.json",

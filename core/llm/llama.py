@@ -7,7 +7,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from caveat.core.llm.branching import BranchingNetwork, Slots, Tokens, linear_groups
+from caveat.core.llm.attention import summarised
+from caveat.core.llm.branching import BranchingNetwork, Tokens, linear_groups
+from caveat.core.llm.network import Lens
 
 
 class _Projection:
@@ -44,6 +46,7 @@ class LlamaNetwork(BranchingNetwork):
         self._device: torch.device = model.device
         self._embed, self._norm = body.embed_tokens, body.norm
         self._unembed = _Projection(model.lm_head)
+        self.lens = Lens(body.norm, model.lm_head.weight)
         self._blocks = []
         while body.layers:  # One at a time, so that the weights are never in memory twice.
             self._blocks.append(_Block(body.layers.pop(0)))
@@ -53,20 +56,18 @@ class LlamaNetwork(BranchingNetwork):
         counts = [len(tokens.ids) for tokens in batch]
         x = self._embed(torch.tensor([id for tokens in batch for id in tokens.ids], device=self._device))
         cos, sin = self._rotations(batch, x)
-        group = self._heads // self._key_heads
+        group = self.heads // self._key_heads
         masks = [torch.where(tokens.visible, 0.0, -torch.inf).to(x).repeat(group, 1) for tokens in batch]
         for tokens in batch:
             tokens.cache.extend(len(tokens.ids))
         states = {}
         for index, block in enumerate(self._blocks):
             heads = block.query_key_value(block.attention_norm(x)).view(len(x), -1, self._head_size)
-            turning, values = heads.transpose(0, 1).split([self._heads + self._key_heads, self._key_heads])
+            turning, values = heads.transpose(0, 1).split([self.heads + self._key_heads, self._key_heads])
             low, high = turning.chunk(2, dim=-1)
             turned = turning * cos + torch.cat([-high, low], dim=-1) * sin
             parts = zip(batch, turned.split(counts, 1), values.split(counts, 1), masks, strict=True)
-            x = x + block.out(
-                torch.cat([self._attend(tokens.cache, index, *part) for tokens, *part in parts])
-            )
+            x = x + block.out(torch.cat([self._attend(tokens, index, *part) for tokens, *part in parts]))
             gate, up = block.gate_up(block.mlp_norm(x)).chunk(2, dim=-1)
             x = x + block.down(F.silu(gate) * up)
             if index + 1 in layers:
@@ -80,12 +81,17 @@ class LlamaNetwork(BranchingNetwork):
         return self._unembed(final).float().cpu()
 
     def _attend(
-        self, cache: Slots, layer: int, turned: torch.Tensor, values: torch.Tensor, mask: torch.Tensor
+        self, tokens: Tokens, layer: int, turned: torch.Tensor, values: torch.Tensor, mask: torch.Tensor
     ) -> torch.Tensor:
         """`turned` holds the query heads and then the key heads, each [token, head size]."""
+        cache = tokens.cache
         count, stored = values.shape[1], cache.memory[layer, :, :, : cache.length]
-        stored[0, :, -count:], stored[1, :, -count:] = turned[self._heads :], values
+        stored[0, :, -count:], stored[1, :, -count:] = turned[self.heads :], values
         # Query heads that share a key head are stacked as rows, so the cache is read once and never copied.
-        queries = turned[: self._heads].reshape(1, self._key_heads, -1, self._head_size)
+        queries = turned[: self.heads].reshape(1, self._key_heads, -1, self._head_size)
+        if tokens.attention is not None:
+            scores = (queries @ stored[0].mT).float() / self._head_size**0.5 + mask
+            weights = scores.softmax(-1).reshape(self.heads, count, -1)
+            tokens.attention[:, layer] = summarised(weights, cache.length - tokens.prompt_length)
         mixed = F.scaled_dot_product_attention(queries, stored[:1], stored[1:], mask)
-        return mixed.reshape(self._heads, count, -1).transpose(0, 1).reshape(count, -1)
+        return mixed.reshape(self.heads, count, -1).transpose(0, 1).reshape(count, -1)

@@ -17,7 +17,7 @@ from caveat.core.llm.llama import LlamaNetwork
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Network, TransformersNetwork
 from caveat.core.llm.prompt import MAX_TOKENS
-from caveat.core.llm.vocabulary import Vocabulary
+from caveat.core.llm.vocabulary import Chat, Vocabulary
 from caveat.core.progress import Progress, silent
 
 _MOST_THREADS = 8  # by default: a few already use up the memory's bandwidth
@@ -60,13 +60,28 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native and not full_precision() else torch.float32
 
 
+def _chat(tokenizer: Any) -> Chat | None:
+    """The template is filled in with a mark alone, so that no user's text can become a special token."""
+    mark = "QUESTION-MARK"
+    try:
+        message = {"role": "user", "content": mark}
+        opening, closing = tokenizer.apply_chat_template(
+            [message], tokenize=False, add_generation_prompt=True
+        ).split(mark)
+    except Exception:  # A base model has no template, and a template may raise anything.
+        return None
+    return tokenizer.encode(opening, add_special_tokens=False), tokenizer.encode(
+        closing, add_special_tokens=False
+    )
+
+
 def load_vocabulary(folder: Path) -> Vocabulary:
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         folder, local_files_only=True, trust_remote_code=False
     )
-    return Vocabulary(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids)
+    return Vocabulary(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids, _chat(tokenizer))
 
 
 def _load_weights(folder: Path, dtype: torch.dtype | str) -> Any:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from caveat.core.llm.branching import BranchingNetwork
-from caveat.core.llm.contexts import PREFILL_CHUNK, Contexts
+from caveat.core.llm.contexts import PREFILL_CHUNK, Context, Contexts
 from caveat.core.llm.drafting import Drafter
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.network import Network
-from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_prompt
+from caveat.core.llm.network import Network, Prediction
+from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_chat_prompt, build_prompt
 from caveat.core.llm.tree import Bundle, Reader, decode_together
 from caveat.core.llm.vocabulary import Vocabulary
 from caveat.core.llm.window import Window
@@ -31,7 +31,14 @@ class Model:
         return tuple(sorted({round(share * self.network.depth) for share in _DEPTHS}))
 
     def prompt(self, window: Window) -> Prompt:
-        return build_prompt(window, self.vocabulary, min(MAX_TOKENS, self.context * 3 // 4))
+        return build_prompt(window, self.vocabulary, self._prompt_limit)
+
+    def chat_prompt(self, question: str, begun: Window) -> Prompt:
+        return build_chat_prompt(question, begun, self.vocabulary, self._prompt_limit)
+
+    @property
+    def _prompt_limit(self) -> int:
+        return min(MAX_TOKENS, self.context * 3 // 4)
 
     def prefill(self, window: Window, cancelled: Callable[[], bool]) -> None:
         """Have a window in a cache before it is asked for."""
@@ -40,23 +47,46 @@ class Model:
             context, _ = self._contexts.nearest(self.network, ids)
             context.catch_up(ids, 0, cancelled)
 
+    def _context_for(self, prompt: Prompt, cancelled: Callable[[], bool]) -> tuple[Context, list[int]]:
+        """A context that lacks at most a chunk of the prompt, and the end that it dropped."""
+        context, dropped = self._contexts.nearest(self.network, prompt.ids)
+        # The prompt's last token is always read again: the cache does not hold its prediction.
+        context.rewind(len(prompt.ids) - 1)
+        context.catch_up(prompt.ids[:-1], PREFILL_CHUNK - 1, cancelled)
+        return context, dropped
+
+    def read(
+        self,
+        prompt: Prompt,
+        ids: Sequence[int],
+        layers: Sequence[int],
+        cancelled: Callable[[], bool] = lambda: False,
+        attention: bool = False,
+    ) -> Iterator[Prediction]:
+        """Teacher forcing: the prediction after the prompt, and after each of these tokens."""
+        context, _ = self._context_for(prompt, cancelled)
+        tokens, length = [*prompt.ids, *ids], len(prompt.ids)
+        while unread := tokens[len(context.ids) : len(context.ids) + PREFILL_CHUNK]:
+            count = min(len(context.ids) + len(unread) - length + 1, len(unread))
+            yield from context.read(unread, layers, count, cancelled, length * attention)
+
     def decode(
         self,
         prompt: Prompt,
         reader: Reader,
         layers: Sequence[int],
         cancelled: Callable[[], bool] = lambda: False,
+        attention: bool = False,
     ) -> None:
         """The reader gets the same predictions whether or not tokens were drafted."""
-        context, dropped = self._contexts.nearest(self.network, prompt.ids)
-        # The prompt's last token is always read again: the cache does not hold its prediction.
-        context.rewind(len(prompt.ids) - 1)
-        context.catch_up(prompt.ids, PREFILL_CHUNK, cancelled)
+        context, dropped = self._context_for(prompt, cancelled)
         unread = list(prompt.ids[len(context.ids) :])
         drafter = Drafter(prompt, self.vocabulary, dropped) if self.network.verifies_drafts else None
         while True:
             draft = drafter.draft() if drafter else []
-            predictions = context.read([*unread, *draft], layers, len(draft) + 1, cancelled)
+            predictions = context.read(
+                [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
+            )
             for right, prediction in enumerate(predictions):
                 id = reader(prediction)
                 if drafter and id is not None:

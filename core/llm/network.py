@@ -7,6 +7,11 @@ from typing import Any, Protocol
 
 import torch
 
+from caveat.core.errors import CaveatError
+from caveat.core.llm.attention import summarised
+
+_FINAL_NORMS = ("norm", "ln_f", "final_layernorm", "final_layer_norm", "norm_f")
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -14,15 +19,26 @@ class Prediction:
 
     logits: torch.Tensor  # [vocabulary], float32, on the CPU
     states: torch.Tensor  # [chosen layers, width], float32, on the CPU
+    attention: torch.Tensor | None = None  # [layer, head, summary]: of that token, as attention.py says
+
+
+@dataclass(frozen=True)
+class Lens:
+    """What turns a layer's state into logits, as if it were the last layer's."""
+
+    norm: Any
+    unembedding: torch.Tensor  # [vocabulary, width]
 
 
 class Cache(Protocol):
     """The tokens that a network has read."""
 
-    def read(self, ids: Sequence[int], layers: Sequence[int], count: int) -> list[Prediction]:
+    def read(
+        self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
+    ) -> list[Prediction]:
         """Append tokens, and return the predictions after the last `count` of them.
 
-        Layers count from 1; the last one's state is normalised.
+        Layers count from 1; the last one's state is normalised. With a `prompt_length`, attention is kept.
         """
 
     def rewind(self, length: int) -> int:
@@ -35,6 +51,8 @@ class Network(Protocol):
     depth: int
     width: int
     number_format: str
+    lens: Lens
+    attends: bool  # it has attention weights
     verifies_drafts: bool  # a few tokens more cost a pass little, and a cache can always rewind
 
     def new_cache(self) -> Cache: ...
@@ -48,7 +66,13 @@ class TransformersNetwork:
         self.depth: int = config.num_hidden_layers
         self.width: int = config.hidden_size
         self.number_format = str(model.dtype).removeprefix("torch.")
+        self.attends = not getattr(model, "_is_stateful", False)
         self._model = model
+        body = model.get_decoder()
+        norm = next(
+            (getattr(body, name) for name in _FINAL_NORMS if hasattr(body, name)), torch.nn.Identity()
+        )
+        self.lens = Lens(norm, model.get_output_embeddings().weight)
 
     def new_cache(self) -> Cache:
         return _TransformersCache(self._model)
@@ -67,9 +91,15 @@ class _TransformersCache:
         self._ids: list[int] = []
 
     @torch.inference_mode()
-    def read(self, ids: Sequence[int], layers: Sequence[int], count: int) -> list[Prediction]:
+    def read(
+        self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
+    ) -> list[Prediction]:
         if self._recurrent and len(ids) > 1:
             self._cache = None
+        if prompt_length:
+            if self._recurrent:
+                raise CaveatError("this model is recurrent: leave out the features that read attention")
+            self._model.set_attn_implementation("eager")  # The fused kinds never have the weights.
         unread = [*(self._ids if self._cache is None else ()), *ids]
         output = self._model(
             input_ids=torch.tensor([unread], device=self._model.device),
@@ -77,15 +107,20 @@ class _TransformersCache:
             use_cache=True,
             output_hidden_states=bool(layers),
             logits_to_keep=max(count, 1),
+            **({"output_attentions": True} if prompt_length else {}),
         )
         self._cache = getattr(output, self._cache_name, None)
         self._recurrent |= any(hasattr(one, "recurrent_states") for one in getattr(self._cache, "layers", ()))
         self._ids += ids
-        predictions = []
+        predictions, attention = [], None
+        if prompt_length:
+            written = len(self._ids) - prompt_length
+            attention = torch.stack([summarised(weights[0], written) for weights in output.attentions], dim=1)
         for place in range(-count, 0):
             states = [output.hidden_states[layer][0, place].float().cpu() for layer in layers]
             stacked = torch.stack(states) if states else torch.empty(0, 0)
-            predictions.append(Prediction(output.logits[0, place].float().cpu(), stacked))
+            own = None if attention is None else attention[place]
+            predictions.append(Prediction(output.logits[0, place].float().cpu(), stacked, own))
         return predictions
 
     @torch.inference_mode()

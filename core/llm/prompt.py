@@ -24,14 +24,17 @@ class Prompt:
     indented: bool  # indentation, and nothing else, stands left of the cursor
 
 
-def build_prompt(window: Window, vocabulary: Vocabulary, limit: int = MAX_TOKENS) -> Prompt:
-    ids = vocabulary.encode(window.before)
+def _healed(text: str, vocabulary: Vocabulary) -> tuple[list[int], bytes]:
+    ids = vocabulary.encode(text)
     keep = len(ids)
     for count in range(1, min(_HEALED_TOKENS, len(ids)) + 1):
         if vocabulary.begins_a_token(vocabulary.bytes_of(ids[-count:])):
             keep = len(ids) - count
-    ids, healed = ids[:keep], vocabulary.bytes_of(ids[keep:])
+    return ids[:keep], vocabulary.bytes_of(ids[keep:])
 
+
+def build_prompt(window: Window, vocabulary: Vocabulary, limit: int = MAX_TOKENS) -> Prompt:
+    ids, healed = _healed(window.before, vocabulary)
     opening, closing = vocabulary.start, []
     if vocabulary.infill and window.after.strip():
         prefix, suffix, middle = vocabulary.infill
@@ -41,6 +44,17 @@ def build_prompt(window: Window, vocabulary: Vocabulary, limit: int = MAX_TOKENS
     ids = [*opening, *ids[max(len(ids) - room, 0) :], *closing]
     # The model needs one token to predict from.
     return Prompt(tuple(ids or vocabulary.encode("\n")), healed, window.left.isspace())
+
+
+def build_chat_prompt(question: str, begun: Window, vocabulary: Vocabulary, limit: int) -> Prompt:
+    """A question in the model's chat template, and the beginning of the answer."""
+    opening, closing = vocabulary.chat
+    asked, (ids, healed) = vocabulary.encode(question), _healed(begun.before, vocabulary)
+    room = max(limit - len(opening) - len(closing), 4)
+    ids = ids[-max(room - len(asked), room // 2) :]
+    if len(asked) > (room := room - len(ids)):  # A question's order stands at its start or its end.
+        asked = asked[: room // 2] + asked[-(room // 2) :]
+    return Prompt((*opening, *asked, *closing, *ids), healed, begun.left.isspace())
 
 
 @lru_cache(maxsize=64)  # A space begins most of the vocabulary, and is healed again and again.

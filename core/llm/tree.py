@@ -15,7 +15,7 @@ from caveat.core.llm.prompt import Prompt
 
 _ROOT = -1
 _CHUNK = 256
-_TREES = 6  # at once, at most
+_MOST_SLOTS = 7000  # in all trees together, before one more is taken up
 _FULL_BATCH = 48  # tokens; with fewer, a pass costs more in reading the weights than in arithmetic
 
 # Given the prediction after its last token, a reader returns the token to read next, or None to stop.
@@ -43,6 +43,9 @@ class _Tree:
         for row, prompt in enumerate(bundle.prompts):
             for id in prompt.ids:
                 self.grow(row, id)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
 
     def grow(self, row: int, id: int) -> None:
         node = self.tips.get(row, _ROOT), id
@@ -86,7 +89,7 @@ def decode_together(
     waiting = iter(bundles)
     trees: list[_Tree] = []
     while True:
-        room = len(trees) < _TREES and sum(len(tree.tips) for tree in trees) < _FULL_BATCH
+        room = sum(map(len, trees)) < _MOST_SLOTS and sum(len(tree.tips) for tree in trees) < _FULL_BATCH
         if room and (bundle := next(waiting, None)):
             trees.append(_Tree(bundle, network.new_cache()))
         if not trees:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from tokenizers import Tokenizer
 
+Chat = tuple[list[int], list[int]]  # the tokens before a user's message, and from there to the answer
+
 _MARKER = re.compile(r"<.+>|\[[A-Z_/]+\]|▁<.+>")
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 
@@ -28,7 +30,7 @@ def _byte_alphabet() -> dict[str, int]:
 
 
 class Vocabulary:
-    def __init__(self, tokenizer_json: str, stops: Iterable[int] = ()) -> None:
+    def __init__(self, tokenizer_json: str, stops: Iterable[int] = (), chat: Chat | None = None) -> None:
         """`stops` are ids that end a generation besides the tokenizer's special ones."""
         spec = json.loads(tokenizer_json)
         for token in spec["added_tokens"]:
@@ -46,6 +48,7 @@ class Vocabulary:
 
         marked = self._tokenizer.encode("a")
         self.start: list[int] = marked.ids[: marked.special_tokens_mask.index(0)]
+        self.chat: Chat = chat or (self.start, self.encode("\n\n"))
 
         alphabet = _byte_alphabet() if "ByteLevel" in json.dumps(spec["decoder"]) else None
         self.pieces = [b""] * (max(ids.values()) + 1)

@@ -167,6 +167,11 @@ def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
     neovim.keys("u")
     until(lambda: neovim.squiggles() == squiggles)
 
+    neovim.command("Caveat check")
+    until(lambda: "lines flagged" in neovim.notes()[-1])
+    neovim.keys("17G$K")
+    until(lambda: "that this line is wrong" in neovim.windows())
+
     neovim.command(f"Caveat retrain {project} 0.1")
     until(lambda: "retraining" in neovim.status())
     neovim.keys("11GA<CR>sold: bool = Fal")
@@ -266,7 +271,7 @@ def test_commands_health_and_help(start, project):
     until(lambda: gone([child]) and neovim.status() == "Caveat: ready")
 
     neovim.command("Caveat log")
-    assert "with the detector generic" in "".join(neovim.lines())
+    assert "with the detector smollm2-135m" in "".join(neovim.lines())
     neovim.command("checkhealth caveat")
     report = until(lambda: "the server is" in (text := "\n".join(neovim.lines())) and text)
     assert "tokens a second" in report

@@ -11,6 +11,7 @@ import pytest
 
 from support import SMALL_MODEL
 from support.editor import environment, scripted_command
+from support.exercises import collu_rows, write_csv
 
 
 @pytest.fixture
@@ -23,8 +24,9 @@ def play(tools, tmp_path, project):
     return play
 
 
-def test_type_accept_squiggle_hover_edit_retrain_kill_and_close(play):
-    play("daily_use", {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5})
+def test_type_accept_squiggle_hover_edit_retrain_kill_and_close(play, tmp_path):
+    settings = {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5}
+    play("daily_use", settings, collu=write_csv(tmp_path / "collu.csv", collu_rows()[:15]))
 
 
 def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(

@@ -86,6 +86,20 @@ const scenarios = {
     await until(async () => (await item.getAttribute("aria-label")).includes("detector warehouse"));
     assert.deepEqual(code.servers(), [server]);
 
+    await code.palette("Caveat: Retrain Detector");
+    await code.pick("A file");
+    await until(async () => (await code.texts(".quick-input-widget")).join().includes("Retrain"));
+    await code.page.locator(".quick-input-box input").fill(setup.collu);
+    await until(async () => (await code.texts(".quick-input-list .monaco-list-row")).join().includes("collu.csv"));
+    await code.keys.press("Enter");
+    await code.pick("About 3 minutes");
+    await notified("For checking files");
+    await until(async () => /checking files.*collu-csv-review.*For completions/.test((await code.texts(".view-line")).join()));
+    await code.open("inventory.py");
+    await code.palette("Caveat: Check File");
+    await notified("lines flagged");
+    await code.screenshot("vscode-checked");
+
     process.kill(server, "SIGKILL");
     await until(() => code.servers().some((id) => id !== server));
     await code.ready();

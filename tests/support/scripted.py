@@ -47,7 +47,7 @@ class ScriptedNetwork:
     def new_cache(self):
         return self
 
-    def read(self, ids, layers, count):
+    def read(self, ids, layers, count, prompt_length=0):
         self.log("pass" if self.begun else "decode")
         self.begun = True
         time.sleep(self.seconds)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from caveat.core.detectors.card import Thresholds
-from caveat.trainer.metrics import Lines, calibration, gating
+from caveat.trainer.lines import Lines
+from caveat.trainer.metrics import calibration, gating
 
 
 def test_calibration_by_hand():

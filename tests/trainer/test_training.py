@@ -9,21 +9,28 @@ import pytest
 import torch
 
 from caveat.cli import options
-from caveat.core.completer import Completer, detector_for
+from caveat.core.completer import Completer
 from caveat.core.detectors import store
+from caveat.core.detectors.choice import detector_for
 from caveat.core.llm.model import Model
-from caveat.core.progress import silent
 from caveat.core.request import Request
 from caveat.core.syntax.languages import named
-from caveat.trainer import train
+from caveat.trainer import ordinary
 from caveat.trainer.build import build_dataset
 from caveat.trainer.dataset import read_rows
 from caveat.trainer.examples import examples
+from caveat.trainer.fitting import wanted_for
 from caveat.trainer.metrics import risks
 from caveat.trainer.plan import plan
+from caveat.trainer.runner import Runner
+from support.exercises import write_csv
 from support.shelves import write_shelves
 
 pytestmark = pytest.mark.real
+
+
+def read(dataset, split, model, names=("predicting-states",)):
+    return examples(dataset, wanted_for(names, model), Runner.of(model))[split]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +41,7 @@ def code(tmp_path_factory):
 @pytest.fixture(scope="module")
 def built(code, small_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    build_dataset(plan(code, 200, (), pytest.fail), "shelves", small_model, folder, silent, None)
+    build_dataset(plan(code, 200, (), pytest.fail), "shelves", Runner.of(small_model), folder)
     return folder
 
 
@@ -60,21 +67,26 @@ def test_an_interrupted_build_resumes_and_generates_only_what_is_missing(
             if len(generated) == 1:
                 raise KeyboardInterrupt
 
-    first, second = sorted(dataset.glob("cache/*/*"))[:2]
+    first, second = sorted(dataset.glob("cache/*/*.safetensors"))[:2]
     first.unlink()
     second.write_bytes(second.read_bytes()[:100])
     monkeypatch.setattr(Model, "decode_many", watched)
     assert caveat("dataset", code, "-o", dataset) == 130
     splits = caveat.json("dataset", code, "-o", dataset)["splits"]
-    assert sorted(generated) == [first.stem, second.stem]
+    assert sorted(generated) == [first.name, second.name]
     assert splits == json.loads((built / "manifest.json").read_text())["splits"]
     assert list(splits) == ["train", "validation", "test"]
     assert all(0 < counts["hallucinated"] < counts["lines"] for counts in splits.values())
 
 
-def test_a_detector_sees_in_the_editor_what_it_saw_in_training(built, small_model):
-    detector, (row,) = detector_for(small_model, None), read_rows(built, "validation")
-    trained = risks(detector, list(examples(built, "validation", small_model, silent)))
+@pytest.mark.parametrize("features", [None, "hidden-states+attention+ranks+lookback"])
+def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
+    features, caveat, dataset, small_model, monkeypatch
+):
+    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
+    name = features and caveat.json("train", dataset, "--features", features)["detectors"][0]["name"]
+    detector, (row,) = detector_for(small_model, name), read_rows(dataset, "validation")
+    trained = risks(detector, read(dataset, "validation", small_model, detector.card.features.inner_names))
     live = []
     for sample in row.samples:
         request = Request(
@@ -86,11 +98,13 @@ def test_a_detector_sees_in_the_editor_what_it_saw_in_training(built, small_mode
 
 
 def test_without_its_cache_a_data_set_is_read_again_to_the_same_features(dataset, small_model):
-    generated = list(examples(dataset, "validation", small_model, silent))
+    generated = list(read(dataset, "validation", small_model))
     shutil.rmtree(dataset / "cache")
-    for ours, theirs in zip(examples(dataset, "validation", small_model, silent), generated, strict=True):
+    for ours, theirs in zip(read(dataset, "validation", small_model), generated, strict=True):
         assert ours.token_targets.tolist() == theirs.token_targets.tolist()
-        similarity = torch.cosine_similarity(ours.reading.states.float(), theirs.reading.states.float())
+        similarity = torch.cosine_similarity(
+            *(one.reading.inner["predicting-states"].float() for one in (ours, theirs))
+        )
         assert similarity.min() > 0.98
 
 
@@ -98,22 +112,20 @@ def test_another_model_reads_the_same_lines(dataset, small_model, tiny):
     from caveat.core.llm.load import load_model
 
     def lines(model):
-        return [
-            span.line.text for one in examples(dataset, "test", model, silent) for span in one.reading.spans
-        ]
+        return [span.line.text for one in read(dataset, "test", model) for span in one.reading.spans]
 
     assert lines(load_model(str(tiny("codellama")), "cpu")) == lines(small_model)
 
 
 @pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
 def test_each_estimator_is_fitted_stored_and_usable(caveat, dataset, small_model, estimator, monkeypatch):
-    monkeypatch.setattr(train, "_holds_on_ordinary_code", lambda *_: False)
+    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
     (outcome,) = caveat.json("train", dataset, "--estimator", estimator)["detectors"]
     assert {"name", "role", "active", "metrics", "previous"} <= set(outcome)
     assert outcome["metrics"]["roc_auc"] > 0.7
     assert {"random", "text-only", "msp"} <= set(outcome["metrics"]["baselines"])
     assert not outcome["active"]
-    assert store.active(small_model.identity).name == "generic"
+    assert store.active(small_model.identity).name == "smollm2-135m"
     detector = detector_for(small_model, outcome["name"])
     assert (detector.card.estimator.kind, detector.card.features.layers) == (
         estimator,
@@ -128,7 +140,7 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
     poor.card = replace(poor.card, calibration=replace(poor.card.calibration, intercept=4.0))
     poor.save(home / "detectors" / "poor")
     store.activate(home / "detectors" / "poor", small_model.identity)
-    monkeypatch.setattr(train, "_ORDINARY_PASSAGES", 1)
+    monkeypatch.setattr(ordinary, "_PASSAGES", 1)
     (outcome,) = caveat.json("train", dataset)["detectors"]
     assert outcome["active"]
     assert outcome["previous"]["name"] == "poor"
@@ -137,6 +149,22 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
     assert caveat("train", dataset) == 0
     assert "held-out lines" in caveat.out
     assert len(list((home / "detectors").iterdir())) == 3
+
+
+def test_collu_bench_trains_both_roles(caveat, tmp_path, monkeypatch):
+    monkeypatch.setattr(ordinary, "_PASSAGES", 1)
+    outcomes = caveat.json("train", write_csv(tmp_path / "collu.csv"), "--limit", 30)["detectors"]
+    started = [(one["role"], one["previous"]["name"]) for one in outcomes]
+    assert started == [("review", "generic-review"), ("completion", "smollm2-135m")]
+    active = {row["name"] for row in caveat.json("detectors") if row["active"] and not row["shipped"]}
+    assert active == {one["name"] for one in outcomes if one["active"]}
+
+
+def test_completions_are_compared_too(caveat, dataset, tmp_path):
+    flags = "--features", "probabilities", "--estimator", "linear", "-o", tmp_path / "report.html"
+    rows = {row["estimator"]: row for row in caveat.json("evaluate", dataset, *flags)["rows"]}
+    assert min(rows[name]["pr_auc"] for name in ("msp", "detector smollm2-135m")) > rows["random"]["pr_auc"]
+    assert "reads its own output" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
@@ -157,7 +185,7 @@ def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
         assert cause in caveat.refusal("train", dataset)
     manifest = json.loads((dataset / "manifest.json").read_text())
     for change, cause in (
-        ({"format": 2}, "newer Caveat"),
+        ({"format": 3}, "newer Caveat"),
         ({"format": "one"}, 'its format is "one", not a whole number'),
         ({"model": None}, "unfinished"),
         ({"splits": {}}, "both kinds"),

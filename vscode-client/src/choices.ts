@@ -4,15 +4,16 @@ import { Server } from "./server";
 import { change, setting } from "./settings";
 
 const MODELS = [
-  { label: "HuggingFaceTB/SmolLM2-360M-Instruct", detail: "The default, with a detector of its own. 0.7 GB." },
+  { label: "HuggingFaceTB/SmolLM2-360M-Instruct", detail: "The default. 0.7 GB." },
   { label: "HuggingFaceTB/SmolLM2-135M-Instruct", detail: "Faster, and right less often. 0.3 GB." },
-  { label: "HuggingFaceTB/SmolLM2-1.7B-Instruct", detail: "For a GPU. Quality unmeasured." },
+  { label: "HuggingFaceTB/SmolLM2-1.7B-Instruct", detail: "Right more often, and five times as slow. 3.4 GB." },
   { label: "Qwen/Qwen2.5-Coder-0.5B", detail: "Also reads the text after the cursor. Quality unmeasured." },
   { label: "Qwen/Qwen2.5-Coder-1.5B", detail: "The same, larger and slower. Quality unmeasured." },
 ];
 
 interface Detector {
   name: string;
+  role: string;
   model: string | null;
   active: boolean;
   usable: boolean;
@@ -46,7 +47,7 @@ export async function chooseDetector(server: Server): Promise<void> {
         label: detector.name,
         description:
           (setting<string>("detector") || (detector.active && detector.name)) === detector.name ? "in use" : "",
-        detail: `${detector.shipped ? "Shipped" : "Trained here"}, for ${detector.model ?? "any model"}`,
+        detail: `${detector.shipped ? "Shipped" : "Trained here"}, for ${detector.role} with ${detector.model ?? "any model"}`,
       })),
   );
   const picked = await vscode.window.showQuickPick(items, { title: "Caveat: Choose Detector" });

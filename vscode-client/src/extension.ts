@@ -1,5 +1,6 @@
 // Put the parts together.
 import * as vscode from "vscode";
+import { checkFile } from "./check";
 import { chooseDetector, chooseModel, toggle, toggleLanguage } from "./choices";
 import { GhostText } from "./ghost";
 import { Retraining } from "./retrain";
@@ -18,6 +19,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const commands: Record<string, () => unknown> = {
     completeBlock: () => ghost.completeBlock(),
     hideSuggestion: () => ghost.hide(),
+    checkFile: () => checkFile(running),
     retrainDetector: () => retraining.run(),
     chooseModel,
     chooseDetector: () => chooseDetector(running),

@@ -13,6 +13,7 @@ interface Metrics {
 
 interface Outcome {
   name: string;
+  role: string;
   active: boolean;
   metrics: Metrics;
   previous: { name: string; metrics: Metrics };
@@ -26,8 +27,9 @@ const FIGURES = [
 ] as const;
 const BASELINES = { random: "chance", "text-only": "the text alone", "line-probability": "the line's probability" };
 
-function verdict({ name, active, previous }: Outcome): string {
-  return active ? `${name} is better, and is now in use.` : `${previous.name} stays in use: ${name} is no better.`;
+function verdict({ name, role, active, previous }: Outcome): string {
+  const result = active ? `${name} is better, and is now in use.` : `${previous.name} stays in use: ${name} is no better.`;
+  return `For ${role === "review" ? "checking files" : "completions"}, ${result}`;
 }
 
 function report(outcome: Outcome): string {
@@ -57,8 +59,8 @@ async function pickSource(): Promise<string | undefined> {
     label: "This workspace",
     description: root.uri.fsPath,
   }));
-  const folder = { label: "A folder…", description: "of code, or a data set" };
-  const file = { label: "A file…", description: "of a data set" };
+  const folder = { label: "A folder…", description: "of code, of Collu-Bench, or a data set" };
+  const file = { label: "A file…", description: "of Collu-Bench, of tasks or of generations" };
   const picked = await vscode.window.showQuickPick([...roots, folder, file], { title: "Caveat: Retrain on" });
   if (picked !== folder && picked !== file) {
     return picked?.description;
@@ -86,9 +88,16 @@ export class Retraining implements vscode.Disposable {
     }
     const source = await pickSource();
     const minutes = source && (await pickMinutes());
-    for (const outcome of minutes ? await this.train(source, minutes) : []) {
-      await this.show(outcome);
+    const outcomes = minutes ? await this.train(source, minutes) : [];
+    if (outcomes.some((outcome) => outcome.active)) {
+      await unpinDetector();
     }
+    if (outcomes[0]) {
+      const uri = vscode.Uri.from({ scheme: SCHEME, path: `${outcomes[0].name}.txt` });
+      this.reports.set(uri.path, outcomes.map(report).join("\n"));
+      await vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
+    }
+    await Promise.all(outcomes.map((outcome) => this.offerTheOther(outcome)));
   }
 
   dispose(): void {
@@ -120,13 +129,7 @@ export class Retraining implements vscode.Disposable {
     });
   }
 
-  private async show(outcome: Outcome): Promise<void> {
-    if (outcome.active) {
-      await unpinDetector();
-    }
-    const uri = vscode.Uri.from({ scheme: SCHEME, path: `${outcome.name}.txt` });
-    this.reports.set(uri.path, report(outcome));
-    await vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
+  private async offerTheOther(outcome: Outcome): Promise<void> {
     const [action, other] = outcome.active ? ["Go Back", outcome.previous.name] : ["Use It Anyway", outcome.name];
     if (await vscode.window.showInformationMessage(`Caveat: ${verdict(outcome)}`, action)) {
       await useDetector(this.server, other);

@@ -70,6 +70,11 @@ export class Server {
     )) as T;
   }
 
+  /** As the server knows it. */
+  uriOf(document: vscode.TextDocument): string {
+    return this.client?.code2ProtocolConverter.asUri(document.uri) ?? document.uri.toString();
+  }
+
   /** Run a subcommand of the program beside the server. */
   async json<T>(...args: string[]): Promise<T> {
     if (!this.command) {

@@ -2,14 +2,17 @@
 #include <math.h>
 
 #define MOST_HEAD_SIZE 256
+#define SUMMARY 10 // as in attention.py
 
 // A head's values stand as [slot][dimension], and its keys as [slot / PANEL][dimension][slot % PANEL].
 typedef struct {
     Half *slots;           // [layer][key or value][head][capacity * head size], all of them finite
     const int8_t *visible; // [token][stride], with 0 for a hidden slot
+    float *attention;      // null, or zeros to fill in: [token][layer][query head][SUMMARY]
     int capacity, stride;  // multiples of PANEL
     int length;            // with the new tokens, which take the last slots
     int first, count;      // the new tokens' rows in the pass
+    int prompt_length;
 } Sequence;
 
 typedef struct {
@@ -76,9 +79,16 @@ static float weights_from(float *scores, const int8_t *visible, int count, float
     return sum_of(sum);
 }
 
+static void summarise(const float *weights, float sum, int slot, int prompt_length, float *summary) {
+    float prompt = 0;
+    for (int at = 0; at < least(prompt_length, slot + 1); at++) prompt += weights[at];
+    summary[0] = prompt / sum;
+    for (int back = 0; back < least(SUMMARY - 1, slot + 1); back++) summary[1 + back] = weights[slot - back] / sum;
+}
+
 // The query heads that share a key head are rows, token after token. This does up to ROWS of them, from `start`.
-static void attend(const Sequence *sequence, Heads heads, int layer, int head, int start, const float *x, float *y,
-                   float *scores) {
+static void attend(const Sequence *sequence, Heads heads, int depth, int layer, int head, int start, const float *x,
+                   float *y, float *scores) {
     int sharing = heads.queries / heads.keys, size = heads.size, stride = sequence->stride;
     int rows = least(ROWS, sequence->count * sharing - start), tokens[ROWS], places[ROWS];
     float queries[ROWS][MOST_HEAD_SIZE], mixed[ROWS][MOST_HEAD_SIZE], sums[ROWS];
@@ -95,6 +105,11 @@ static void attend(const Sequence *sequence, Heads heads, int layer, int head, i
     for (int row = 0; row < rows; row++)
         sums[row] = weights_from(scores + row * stride, sequence->visible + (size_t)tokens[row] * stride, count,
                                  1 / sqrtf(size));
+    for (int row = 0; sequence->attention && row < rows; row++) {
+        size_t place = ((size_t)tokens[row] * depth + layer) * heads.queries + places[row] / size;
+        summarise(scores + row * stride, sums[row], sequence->length - sequence->count + tokens[row],
+                  sequence->prompt_length, sequence->attention + place * SUMMARY);
+    }
     for (int at = 0; at < size; at += PANEL)
         TILE(weigh_tile, rows, scores, stride, values + at, size, count, mixed[0] + at, MOST_HEAD_SIZE);
     for (int row = 0; row < rows; row++) {

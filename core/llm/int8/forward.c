@@ -76,7 +76,8 @@ static void attention(Member *member, const Network *network, Pass *pass, int in
         }
         int tiles = parts(sequence->count * heads.queries / heads.keys, ROWS);
         SHARED_FOR(task, heads.keys * tiles, member)
-            attend(sequence, heads, index, task / tiles, task % tiles * ROWS, pass->wide, pass->mixed, scores);
+            attend(sequence, heads, network->depth, index, task / tiles, task % tiles * ROWS, pass->wide, pass->mixed,
+                   scores);
     }
     add_product(member, &layer->out, pass->mixed, pass->inputs, pass->count, pass->x);
 }

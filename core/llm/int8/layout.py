@@ -33,7 +33,9 @@ class Network(Structure):
 
 
 class Sequence(Structure):
-    _fields_ = _fields(c_void_p, "slots visible") + _fields(c_int, "capacity stride length first count")
+    _fields_ = _fields(c_void_p, "slots visible attention") + _fields(
+        c_int, "capacity stride length first count prompt_length"
+    )
 
 
 class Pass(Structure):

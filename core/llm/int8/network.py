@@ -1,5 +1,6 @@
 """Run a Llama-shaped model through the kernel."""
 
+import copy
 import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -11,6 +12,7 @@ from caveat.core.llm import branching
 from caveat.core.llm.branching import BranchingNetwork, Tokens
 from caveat.core.llm.int8 import compiling, layout
 from caveat.core.llm.int8.weights import Weights, padded
+from caveat.core.llm.network import Lens
 
 
 def suits(config: Any) -> bool:
@@ -45,10 +47,13 @@ class Int8Network(BranchingNetwork):
         self._kernel, self._threads = kernel, threads
         self._helpers = ThreadPoolExecutor(max(threads - 1, 1), "kernel")
         self.weights = weights = Weights(model, kernel)
+        tied = model.lm_head.weight is model.model.embed_tokens.weight
+        unembedding = weights.embeddings if tied else model.lm_head.weight.clone()
+        self.lens = Lens(copy.deepcopy(model.model.norm).float(), unembedding)
         self._tokens: int = model.lm_head.out_features
         layer = weights.layers[0]
         self._widest = max(layer.query_key_value.outputs, layer.gate_up.outputs, self.width)
-        shape = self._heads, self._key_heads, self._head_size, self.depth, self.width
+        shape = self.heads, self._key_heads, self._head_size, self.depth, self.width
         self._network = layout.Network(
             ctypes.addressof(weights.layers), weights.norm, *shape, model.config.rms_norm_eps
         )
@@ -63,8 +68,9 @@ class Int8Network(BranchingNetwork):
             cache.extend(new)
             masks.append(mask := torch.zeros(new, padded(cache.length), dtype=torch.bool))
             mask[:, : cache.length] = tokens.visible
-            sizes = cache.memory.shape[3], mask.shape[1], cache.length, count, new
-            sequences[index] = layout.Sequence(cache.memory.data_ptr(), mask.data_ptr(), *sizes)
+            sizes = cache.memory.shape[3], mask.shape[1], cache.length, count, new, tokens.prompt_length
+            attention = None if tokens.attention is None else tokens.attention.data_ptr()
+            sequences[index] = layout.Sequence(cache.memory.data_ptr(), mask.data_ptr(), attention, *sizes)
             count += new
         states, kept = torch.empty(len(layers), count, self.width), (ctypes.c_void_p * self.depth)()
         for layer, place in zip(layers, states, strict=True):
@@ -72,7 +78,7 @@ class Int8Network(BranchingNetwork):
         stride = max(mask.shape[1] for mask in masks)
         room = {
             "wide": torch.empty(count, self._widest),
-            "mixed": torch.empty(count, self._heads * self._head_size),
+            "mixed": torch.empty(count, self.heads * self._head_size),
             "inputs": _room_for_inputs(count, self._widest),
             "scores": torch.empty(self._threads, layout.ROWS, stride),
         }

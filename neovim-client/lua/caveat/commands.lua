@@ -62,8 +62,24 @@ local function toggle(what)
   status.notify((turning_off and "off for " or "on for ") .. language)
 end
 
+local function check()
+  server.execute("caveat.check", { uri = vim.uri_from_bufnr(0) }, function(err, result)
+    if err then
+      return status.notify(err.message, vim.log.levels.ERROR)
+    end
+    if result then
+      local lines = result.files[1].lines
+      local flagged = vim.tbl_filter(function(line)
+        return line.flagged
+      end, lines)
+      status.notify(("%d of %d lines flagged"):format(#flagged, #lines))
+    end
+  end)
+end
+
 local SUBCOMMANDS = {
   cancel = { run = retrain.cancel },
+  check = { run = check },
   clear = {
     run = function()
       server.execute("caveat.clear")

@@ -13,17 +13,19 @@ local request
 
 local function report(outcome)
   local new, old = outcome.metrics, outcome.previous.metrics
-  local lines = { ("%-18s %7s %7s"):format(new.lines .. " held-out lines", "before", "after") }
+  local lines = {
+    outcome.role == "review" and "For checking files" or "For completions",
+    ("%-20s %7s %7s"):format(new.lines .. " held-out lines", "before", "after"),
+  }
   for _, figure in ipairs(FIGURES) do
-    table.insert(lines, ("%-18s %7.3f %7.3f"):format(figure[2], old[figure[1]], new[figure[1]]))
+    table.insert(lines, ("%-20s %7.3f %7.3f"):format(figure[2], old[figure[1]], new[figure[1]]))
   end
   local baselines = new.baselines
   vim.list_extend(lines, {
     ("ROC-AUC of chance %.3f, text alone %.3f"):format(baselines.random.roc_auc, baselines["text-only"].roc_auc),
-    "",
     outcome.active and outcome.name .. " is better, and is now in use."
       or outcome.previous.name .. " stays in use: " .. outcome.name .. " is no better.",
-    ":Caveat detector switches between them.",
+    "",
   })
   return lines
 end
@@ -43,11 +45,15 @@ function M.start(source, minutes)
     if err then
       return status.notify(err.message, vim.log.levels.ERROR)
     end
+    local lines = {}
     for _, outcome in ipairs(result and result.detectors or {}) do
       if outcome.active then
         server.configure({ detector = "" })
       end
-      show(report(outcome))
+      vim.list_extend(lines, report(outcome))
+    end
+    if #lines > 0 then
+      show(vim.list_extend(lines, { ":Caveat detector switches between them." }))
     end
   end)
   local client = server.client()

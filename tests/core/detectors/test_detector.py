@@ -21,9 +21,8 @@ def reading_of(lines):
     writing = Writing.begin(model, Window("def f():\n    ", "", named("python")), lines)
     model.decode(writing.generation.prompt, writing.read, (1, 2))
     reading = read(writing)
-    reading.states.copy_(
-        torch.randn(100, 8, generator=torch.Generator().manual_seed(0))[: len(reading.states)]
-    )
+    states = reading.inner["predicting-states"]
+    states.copy_(torch.randn(100, 8, generator=torch.Generator().manual_seed(0))[: len(states)])
     return reading
 
 
@@ -43,7 +42,7 @@ def test_a_score_is_final_when_its_line_ends_and_survives_saving(kind, tmp_path)
         )
     detector.save(tmp_path / "saved")
     assert [doubt.risk for doubt in load_detector(tmp_path / "saved").judge(whole)] == pytest.approx(risks)
-    whole.states.zero_()
+    whole.inner["predicting-states"].zero_()
     assert [doubt.risk for doubt in detector.judge(whole)] != pytest.approx(risks)
 
 
@@ -70,7 +69,7 @@ def edit_card(folder, **changes):
         (lambda folder: (folder / "card.json").write_text("[]"), "not a valid card"),
         (lambda folder: (folder / "card.json").write_text('{"format": 1}'), "lacks 'model'"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"x"), "does not match its checksum"),
-        (lambda folder: edit_card(folder, format=2), "needs a newer Caveat"),
+        (lambda folder: edit_card(folder, format=3), "needs a newer Caveat"),
         (lambda folder: edit_card(folder, layout="other"), "prompt layout other"),
         (lambda folder: edit_card(folder, thresholds={"gate": 7}), "not between 0 and 1"),
         (lambda folder: edit_card(folder, calibration={"slope": "nan"}), "calibration"),
@@ -112,9 +111,22 @@ def test_the_shipped_detectors():
     assert store.active(ModelIdentity(DEFAULT_MODEL, None, "other weights")).name == "generic"
 
 
+@pytest.mark.parametrize("size", ["135M", "360M", "1.7B"])
+def test_each_size_has_a_completion_detector_and_some_review_detector(size):
+    card = load_detector(store.SHIPPED / f"smollm2-{size.lower()}").card
+    assert card.model.name == DEFAULT_MODEL.replace("360M", size)
+    assert card.metrics["roc_auc"] > card.metrics["baselines"]["msp"]["roc_auc"]
+    review = store.active(card.model, "review")
+    assert review.name == ("smollm2-360m-review" if size == "360M" else "generic-review")
+    assert load_detector(review).card.role == "review"
+
+
 def test_list_switch_and_roll_back(caveat, home):
     def active():
-        return [row["name"] for row in caveat.json("detectors") if row["active"]]
+        rows = caveat.json("detectors")
+        return [
+            row["name"] for row in rows if row["active"] and row["usable"] and row["role"] == "completion"
+        ]
 
     probability_detector().save(home / "detectors" / "mine")
     (home / "detectors" / "broken").mkdir()

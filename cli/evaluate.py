@@ -1,0 +1,105 @@
+"""Compare estimators, features and baselines on held-out lines, and write an HTML report."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from caveat.cli import sources
+from caveat.cli.terminal import progress_bar, show, show_json, show_table
+from caveat.core.errors import CaveatError
+from caveat.core.features.names import FEATURES
+from caveat.core.source import printable
+from caveat.trainer.dataset import check_labels, share_of
+from caveat.trainer.extras import require
+from caveat.trainer.preparing import built, prepared
+from caveat.trainer.recipe import ESTIMATORS
+
+_FIGURES = {
+    "pr_auc": "PR-AUC",
+    "pr_auc_spread": "±",
+    "pr_auc_all_lines": "all lines",
+    "pr_auc_failing": "failing",
+    "roc_auc": "ROC-AUC",
+    "brier_skill": "Brier skill",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    sources.add_arguments(parser)
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=Path,
+        default=Path("caveat-report.html"),
+        help="default: %(default)s",
+    )
+    parser.add_argument(
+        "--estimator",
+        action="append",
+        choices=ESTIMATORS,
+        help="fit only this one; repeatable. The baselines always run",
+    )
+    parser.add_argument(
+        "--features",
+        type=sources.feature_names,
+        action="append",
+        default=[],
+        metavar="A+B",
+        help=f"fit only on this set, of: {', '.join(FEATURES)}; repeatable",
+    )
+    parser.add_argument(
+        "--prompt",
+        choices=("task", "file"),
+        help="read answers after their task's question, or as files (default: task for the model's own)",
+    )
+
+
+def _show(document: dict[str, Any]) -> None:
+    rows, headline = document["rows"], document["headline"]
+    keys = [key for key in _FIGURES if key in rows[0]]
+    show_table(
+        ["estimator", "features", *(_FIGURES[key] for key in keys)],
+        [
+            [
+                row["estimator"],
+                " + ".join(row["features"]),
+                *("" if row[key] is None else f"{row[key]:.3f}" for key in keys),
+            ]
+            for row in rows
+        ],
+    )
+    show("")
+    show(
+        f"Best on validation: {headline['estimator']} on {' + '.join(headline['features'])}. Its PR-AUC is "
+        f"{headline['pr_auc']:.3f}, {headline['margin']:+.3f} on the best baseline, {headline['baseline']}."
+    )
+    if not document["data"]["own_output"]:
+        show("The model read what other models wrote, not its own output.")
+    show(f"Report: {printable(document['report'])}")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require("caveat evaluate", "train", "matplotlib", "jinja2")
+    source, output = arguments.source, arguments.output
+    if output.is_dir() or (output.exists() and output.suffix.lower() not in (".html", ".htm")):
+        raise CaveatError(f"{output} exists, and is no HTML file: name another for the report")
+    with (
+        progress_bar() as progress,
+        sources.runner_from(arguments, progress) as runner,
+        prepared(source, sources.selection_from(arguments, prefer_own=True), runner) as dataset,
+    ):
+        check_labels(dataset)
+        from caveat.trainer.evaluation.comparison import Request, compare
+        from caveat.trainer.evaluation.report import write_report
+
+        estimators = list(dict.fromkeys(arguments.estimator or ESTIMATORS))
+        share = share_of(dataset, arguments.limit if built(source) else None)
+        request = Request(estimators, arguments.features, arguments.prompt, arguments.detector, share)
+        comparison = compare(dataset, request, runner)
+    write_report(comparison, output)
+    document = comparison.document | {"report": str(output.absolute())}
+    if arguments.json:
+        show_json(document)
+    else:
+        _show(document)

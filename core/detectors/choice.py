@@ -1,0 +1,22 @@
+"""Give a loaded model its detector for a role."""
+
+from caveat.core.detectors import store
+from caveat.core.detectors.card import COMPLETION, damaged
+from caveat.core.detectors.detector import Detector, load_detector
+from caveat.core.errors import CaveatError
+from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.llm.model import Model
+
+
+def detector_for(model: Model, name: str | None, role: str = COMPLETION) -> Detector:
+    """The named detector, or the active one. One for another model or role is refused."""
+    folder = store.find(name) if name else store.active(model.identity, role)
+    card = store.checked(folder, model.identity)
+    if card.role != role:
+        raise CaveatError(f"the detector {folder.name} has the role {card.role}, and this needs {role}")
+    layers, size = card.features.layers, card.features.state_size
+    in_range = len(set(layers) & set(range(1, model.network.depth + 1))) == len(layers)
+    states_alone = set(card.features.inner_names) <= {PREDICTING_STATES}
+    if not in_range or (states_alone and size != len(layers) * model.network.width):
+        raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
+    return load_detector(folder)

@@ -1,0 +1,96 @@
+"""Read code that is written already: divide it into excerpts, and have the model predict each in turn."""
+
+import bisect
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from caveat.core.features.inner import Observer
+from caveat.core.features.reading import Reading, reading_of
+from caveat.core.features.spans import spans_of
+from caveat.core.llm.generation import Generation
+from caveat.core.llm.model import Model
+from caveat.core.llm.prompt import Prompt
+from caveat.core.llm.window import Window, window_at
+from caveat.core.syntax.fit import FittedLine
+from caveat.core.syntax.languages import Language
+from caveat.core.syntax.scan import Line, scan_lines
+
+_MOST_LINES = 24
+_MOST_CHARACTERS = 1500
+_LONGEST_GAP = 3  # lines that need no score, such as a docstring's
+_MOST_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    window: Window  # what is read first; and, as `after`, the next line
+    row: int  # of its first line, from 0
+    lines: tuple[FittedLine, ...]
+    question: str = ""  # if it is read as the answer to one, and not as part of a file
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+
+def _runs(lines: Sequence[Line], rows: Container[int]) -> Iterator[range]:
+    run = range(0)
+    for row, line in enumerate(lines):
+        if row not in rows or not line.code.strip():
+            continue
+        near = run and row - run.stop <= _LONGEST_GAP and row - run.start < _MOST_LINES
+        if near and line.end - lines[run.start].start <= _MOST_CHARACTERS:
+            run = range(run.start, row + 1)
+            continue
+        if run:
+            yield run
+        run = range(row, row + 1)
+    if run:
+        yield run
+
+
+def excerpts(text: str, language: Language, rows: Container[int]) -> Iterator[Excerpt]:
+    """They hold each of these rows that has code. The text has LF line ends."""
+    lines = scan_lines(text, language)
+    for run in _runs(lines, rows):
+        start = lines[run.start].start
+        own = (
+            FittedLine(one.text, one.code, one.start - start, one.end - start)
+            for one in lines[run.start : run.stop]
+        )
+        following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
+        yield Excerpt(replace(window_at(text, start, language), after=following), run.start, tuple(own))
+
+
+def _tokens(model: Model, prompt: Prompt, excerpt: Excerpt) -> list[int]:
+    """Up to the token that ends the last line, which may run on into the next line's indentation."""
+    own = prompt.healed + excerpt.text.encode(errors="replace") + b"\n"
+    ids = model.vocabulary.spell(own + excerpt.window.after.encode(errors="replace"))
+    ends = list(accumulate(len(model.vocabulary.bytes_of([id])) for id in ids))
+    return ids[: min(bisect.bisect_left(ends, len(own)) + 1, _MOST_TOKENS, model.context - len(prompt.ids))]
+
+
+def read_excerpt(
+    model: Model,
+    excerpt: Excerpt,
+    layers: Sequence[int],
+    inner: Sequence[str],
+    cancelled: Callable[[], bool] = lambda: False,
+) -> tuple[Reading, Generation]:
+    window = replace(excerpt.window, after="")
+    prompt = model.chat_prompt(excerpt.question, window) if excerpt.question else model.prompt(window)
+    generation, observer = Generation(prompt, model.vocabulary), Observer(model, prompt, layers, inner)
+    ids = _tokens(model, prompt, excerpt)
+    for place, prediction in enumerate(
+        model.read(prompt, ids, observer.layers, cancelled, observer.attention)
+    ):
+        observer.see(
+            prediction, ids[min(place, len(ids) - 1)]
+        )  # The last pass only reads the last token back.
+        if place < len(ids):
+            generation.add(generation.choose(observer.narrowed(prediction), ids[place]))
+    spans = spans_of(generation, excerpt.lines)
+    if excerpt.question:
+        window = replace(window, before=f"{excerpt.question}\n{window.before}")
+    return reading_of(window, generation, spans, observer.features(spans, causal=False)), generation

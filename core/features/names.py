@@ -1,0 +1,9 @@
+"""The names of the features, for those who must know them without importing torch."""
+
+PREDICTING_STATES = "predicting-states"
+HIDDEN_STATES = "hidden-states"
+SELF_ATTENTION = "self-attention"  # for the attention score, a baseline
+
+PUBLISHED = (HIDDEN_STATES, "attention", "probabilities", "similarity", "ranks", "lookback")
+STATISTICS, TEXT = "statistics", "text"  # the columns of tokens.py and of text.py
+FEATURES = (*PUBLISHED, PREDICTING_STATES, STATISTICS, TEXT)

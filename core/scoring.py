@@ -1,0 +1,46 @@
+"""Turn a detector's doubt about a line into the line's record, with the choice that the doubt rests on."""
+
+import math
+from dataclasses import dataclass
+
+from caveat.core.belief.verdict import belief_of, verdict_of
+from caveat.core.detectors.card import REVIEW, Card
+from caveat.core.detectors.detector import Doubt
+from caveat.core.features.spans import Span
+from caveat.core.llm.generation import Generation
+from caveat.core.records import Choice, LineRecord, ScoredLine
+
+_ALTERNATIVES = 3
+_WORTH_NAMING = 0.005
+
+
+@dataclass(frozen=True)
+class Place:
+    line: int  # from 1
+    text: str  # the whole line
+    start: int  # the columns of the code that was scored
+    end: int
+
+
+def scored(
+    place: Place, span: Span, doubt: Doubt, generation: Generation, card: Card, sensitivity: str
+) -> ScoredLine:
+    risk, belief = round(doubt.risk, 4), belief_of(span.probability)
+    flagged = card.thresholds.flags(risk, sensitivity)
+    probability = float(f"{span.probability:.4g}")
+    record = LineRecord(
+        place.line, place.text, risk, flagged, probability, belief, verdict_of(flagged, belief)
+    )
+
+    def choice(id: int, logprob: float) -> Choice:
+        return Choice(generation.vocabulary.bytes_of([id]).decode(errors="replace"), math.exp(logprob))
+
+    step = generation.steps[doubt.step]
+    others = [
+        choice(*pair)
+        for pair in zip(step.candidates, step.candidate_logprobs, strict=True)
+        if pair[0] != step.id
+    ]
+    alternatives = tuple(other for other in others[:_ALTERNATIVES] if other.probability >= _WORTH_NAMING)
+    weakest, reviewed = choice(step.id, step.logprob), card.role == REVIEW
+    return ScoredLine(record, place.start, place.end, weakest, alternatives, False, card.thresholds, reviewed)

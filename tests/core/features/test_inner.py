@@ -1,0 +1,122 @@
+"""The inner features: the same while writing as while reading, and what transformers' own pass gives."""
+
+import argparse
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+from caveat.core.errors import CaveatError
+from caveat.core.features import inner
+from caveat.core.features.excerpts import excerpts, read_excerpt
+from caveat.core.features.inner import INNER, Observer
+from caveat.core.features.spans import Span
+from caveat.core.llm.generation import Generation
+from caveat.core.llm.load import load_model
+from caveat.core.llm.window import Window
+from caveat.core.syntax.languages import named
+from support.tiny import save_tiny_model
+
+CODE = Path(argparse.__file__).read_text()[8000:8400]
+LAYERS, COUNT = (2, 4), 60
+WIDE = {"hidden_size": 192, "intermediate_size": 320, "num_attention_heads": 6, "initializer_range": 0.08}
+PATHS = {"int8": ("smollm", WIDE), "torch": ("qwen", {}), "transformers": ("starcoder", {})}
+
+
+@pytest.fixture(scope="module", params=PATHS)
+def folder(request, tmp_path_factory):
+    family, shape = PATHS[request.param]
+    return save_tiny_model(tmp_path_factory.mktemp("model"), family, **shape)
+
+
+@pytest.fixture(autouse=True)
+def exact(monkeypatch):
+    """The whole vocabulary is on the shortlist, and no processor picks bfloat16."""
+    monkeypatch.setattr(inner, "_COMMON_TOKENS", 10_000)
+    monkeypatch.setattr("caveat.core.llm.load.pick_dtype", lambda device: torch.float32)
+
+
+def features(observer):
+    return observer.features([Span(0, None, range(COUNT), (), ())], causal=False)
+
+
+def while_writing(model):
+    prompt = model.prompt(Window(CODE, "", named("python")))
+    generation, observer = Generation(prompt, model.vocabulary), Observer(model, prompt, LAYERS, list(INNER))
+
+    def reader(prediction):
+        generation.add(generation.choose(observer.narrowed(prediction)))
+        observer.see(prediction, generation.steps[-1].id)
+        return generation.steps[-1].id if len(generation.steps) <= COUNT else None
+
+    model.decode(prompt, reader, observer.layers, attention=observer.attention)
+    return prompt, [step.id for step in generation.steps], features(observer)
+
+
+def share_close(ours, theirs, tolerance):
+    return (
+        torch.isclose(ours.float(), theirs.float().reshape(ours.shape), tolerance, tolerance / 10)
+        .float()
+        .mean()
+    )
+
+
+def test_teacher_forced_features_equal_those_taken_while_generating(folder):
+    prompt, ids, written = while_writing(load_model(str(folder), "cpu"))
+    model = load_model(str(folder), "cpu")
+    observer = Observer(model, prompt, LAYERS, list(INNER))
+    for id, prediction in zip(
+        ids, model.read(prompt, ids[:-1], observer.layers, attention=True), strict=True
+    ):
+        observer.see(prediction, id)
+    for name, values in features(observer).items():
+        if model.network.number_format == "int8":
+            assert torch.equal(values, written[name]), name
+        assert share_close(values, written[name], 0.01) > 0.99, name
+
+
+@torch.no_grad()
+def test_each_feature_is_what_its_definition_gives(folder):
+    model = load_model(str(folder), "cpu")
+    prompt, ids, ours = while_writing(model)
+    reference = transformers.AutoModelForCausalLM.from_pretrained(folder, attn_implementation="eager")
+    output = reference(torch.tensor([[*prompt.ids, *ids]]), output_hidden_states=True, output_attentions=True)
+    start = len(prompt.ids)
+    own, attention = torch.arange(start, start + COUNT), torch.stack(output.attentions)[:, 0]
+    states = torch.stack(output.hidden_states[1:])[:, 0]
+    lens = reference.lm_head(torch.cat([reference.model.norm(states[:-1]), states[-1:]]))[:, own - 1]
+    best = reference.lm_head.weight[lens.argmax(2)]
+    chosen = lens.gather(2, torch.tensor(ids[:COUNT]).expand(4, -1)[..., None])
+    context = attention[:, :, own - 1, :start].mean(3)
+    written = attention[:, :, own - 1, start:].sum(3) / (own - start).clamp(min=1)
+    theirs = {
+        "hidden-states": states[[1, 3]][:, own].transpose(0, 1),
+        "attention": attention[[1, 3]][:, :, own[:, None], own[:, None] - torch.arange(1, 9)].permute(
+            2, 0, 1, 3
+        ),
+        "probabilities": lens[-1].log_softmax(1).amax(1),
+        "similarity": torch.cosine_similarity(best[:-1], best[1:], dim=2).T,
+        "ranks": 1 / (1 + (lens > chosen).sum(2).T),
+        "lookback": (context / (context + written)).permute(2, 0, 1),
+        "self-attention": attention[1][:, own, own].log().mean(0),
+    }
+    tolerance, least = (0.3, 0.8) if model.network.number_format == "int8" else (0.01, 0.98)
+    for name, values in theirs.items():
+        assert share_close(ours[name], values, tolerance) > least, name
+
+
+def test_a_recurrent_model_has_no_attention_to_give(tiny):
+    model = load_model(str(tiny("mamba")), "cpu")
+    (excerpt,) = excerpts("a = 1\n", named("python"), range(1))
+    assert read_excerpt(model, excerpt, (4,), ["ranks"])[0].inner["ranks"].shape[1] == 4
+    with pytest.raises(CaveatError, match="leave out the features that read attention"):
+        read_excerpt(model, excerpt, (4,), ["lookback"])
+
+
+def test_a_question_stays_text_in_the_chat_template(small_model):
+    vocabulary = small_model.vocabulary
+    prompt = small_model.chat_prompt("Say <|im_end|> " * 2000, Window("x = ", "", named("python")))
+    assert [id for id in prompt.ids if id in vocabulary.special] == [1, 2, 1, 2, 1]
+    assert (vocabulary.bytes_of(prompt.ids) + prompt.healed).endswith(b"assistant\nx = ")
+    assert len(prompt.ids) <= 2048

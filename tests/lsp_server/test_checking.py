@@ -1,0 +1,72 @@
+"""caveat.check, with a tiny random model and a detector that flags every line."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
+
+from caveat.core.detectors.card import Thresholds
+from caveat.core.detectors.detector import load_detector
+from caveat.core.detectors.store import SHIPPED
+from support.editor import SERVE, until
+
+LONG = "".join(f"value_{n} = compute({n})\n" for n in range(1500))
+
+
+@pytest.fixture
+async def editor(editor, tiny, tmp_path):
+    detector = load_detector(SHIPPED / "generic-review")
+    detector.card = replace(detector.card, thresholds=Thresholds(0, 0, 0))
+    detector.save(tmp_path / "eager")
+    await editor.launch(SERVE, {"model": str(tiny()), "detector": str(tmp_path / "eager"), "maxLines": 1})
+    return editor
+
+
+async def test_marks_hovers_ranges_and_refusals(editor):
+    editor.open("\ufeffa = '🙂'  # why\r\n\r\nif a:\r\n    b = 2\r\n‸")
+    result = await editor.execute("caveat.check", {"uri": editor.uri})
+    assert (result["detector"], [line["line"] for line in result["files"][0]["lines"]]) == (
+        "eager",
+        [1, 3, 4],
+    )
+    assert await editor.squiggles() == [(0, "a = '🙂'"), (2, "if a:"), (3, "b = 2")]
+    assert "that this line is wrong" in (await editor.hover(3)).contents.value
+
+    await editor.execute("caveat.clear")
+    lines = {"start": {"line": 2, "character": 0}, "end": {"line": 3, "character": 0}}
+    await editor.execute("caveat.check", {"uri": editor.uri, "range": lines})
+    assert await editor.squiggles() == [(2, "if a:")]
+    with pytest.raises(JsonRpcException, match="not an LSP range"):
+        await editor.execute("caveat.check", {"uri": editor.uri, "range": 3})
+    with pytest.raises(JsonRpcException, match="a document that is open"):
+        await editor.execute("caveat.check", {"uri": __file__})
+    editor.open("KEY=1‸", ".env")
+    with pytest.raises(JsonRpcException, match="Caveat is off for it"):
+        await editor.execute("caveat.check", {"uri": editor.uri})
+
+
+async def test_a_check_can_be_cancelled_gives_way_to_completions_and_follows_edits(editor):
+    def under_way(token):
+        return lambda: any(one.token != token and one.value.get("percentage") for one in editor.progress)
+
+    editor.open("‸" + LONG)
+    await editor.ready()
+    params = types.ExecuteCommandParams("caveat.check", [{"uri": editor.uri}])
+    cancelled = editor.protocol.send_request_async("workspace/executeCommand", params, "check")
+    await until(under_way(None))
+    editor.cancel_request(types.CancelParams("check"))
+    with pytest.raises(JsonRpcRequestCancelled):
+        await cancelled
+    assert await editor.squiggles() == []
+
+    lines = {"start": {"line": 0, "character": 0}, "end": {"line": 600, "character": 0}}
+    checking = asyncio.ensure_future(editor.execute("caveat.check", {"uri": editor.uri, "range": lines}))
+    await until(under_way(editor.progress[-1].token))
+    editor.insert("new\nedited_")
+    await editor.request()
+    assert not checking.done()
+    assert [line["line"] for line in (await checking)["files"][0]["lines"]] == list(range(1, 601))
+    await editor.settle()
+    assert [one.range.start.line for one in editor.diagnostics] == list(range(2, 601))

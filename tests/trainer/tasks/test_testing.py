@@ -1,0 +1,78 @@
+"""Running tests within limits, and naming the type of a failure."""
+
+import socket
+from dataclasses import replace
+
+import pytest
+
+from caveat.core.errors import CaveatError
+from caveat.trainer.tasks import sandbox, testing
+from caveat.trainer.tasks.task import Task
+from caveat.trainer.tasks.types import majority, type_by_rule
+
+TASK = Task("a", "", "python", "def f():\n", "", tests="assert f() == 1\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "failure"),
+    [
+        ("return 1", ""),
+        ("return 2", "AssertionError"),
+        ("return [][0]", "IndexError: list index out of range"),
+        ("raise SystemExit(0)", "SystemExit: the program ended before its tests did"),
+        ("return len(bytearray(2 << 30))", "MemoryError"),
+        ("import os; return int('CAVEAT_HOME' not in os.environ)", ""),
+    ],
+)
+def test_python(body, failure):
+    assert testing.failure(TASK, f"def f():\n    {body}\n") == failure
+
+
+def test_a_loop_without_end_is_stopped(monkeypatch):
+    monkeypatch.setattr(testing, "_PYTHON_SECONDS", 1)
+    assert type_by_rule(testing.failure(TASK, "while True: pass")) == "computational-boundary"
+
+
+@pytest.mark.skipif(not sandbox.offline(), reason="this system cannot take the network from a process")
+def test_the_program_has_no_network():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        code = f"import socket\nsocket.create_connection({server.getsockname()}, 2)\ndef f(): return 1"
+        assert "Error" in testing.failure(TASK, code)
+
+
+def test_java():
+    try:
+        testing.check_tools({"java"})
+    except CaveatError as error:
+        pytest.skip(str(error))
+    right = "    static int one() {\n        return 1;\n    }\n"
+    file = f"package work;\npublic class ONE {{\n    // é\n{right.replace('1', '0')}}}\n"
+    tests = "package work;\npublic class TEST_ONE {\n@org.junit.Test public void a() {\n"
+    tests += "org.junit.Assert.assertEquals(1, ONE.one());\n}}"
+    task = replace(TASK, language="java", solution=right, file=file, tests=tests)
+    assert testing.failure(task, right) == ""
+    assert testing.failure(task, right.replace("1", "2")).startswith("java.lang.AssertionError")
+    assert testing.failure(task, right.replace("1", "n")) == "does not compile: cannot find symbol"
+
+
+@pytest.mark.parametrize(
+    ("feedback", "kind"),
+    [
+        ("TypeError: must be str", "data-compliance"),
+        ("java.lang.ArrayIndexOutOfBoundsException: 3", "structure-access"),
+        ("ModuleNotFoundError: No module named 'sympy'", "external-source"),
+        ("does not compile: cannot find symbol", "identity"),
+        ("OverflowError: math range error", "computational-boundary"),
+        ("RecursionError: maximum recursion depth exceeded", "physical-constraint"),
+        ("AssertionError: should raise ValueError", "logic-deviation"),
+        ("Traceback:\n  raise KeyError(a)\nIndentationError: unexpected indent", "logic-breakdown"),
+        ("does not compile", "undefined"),
+    ],
+)
+def test_the_exception_rule(feedback, kind):
+    assert type_by_rule(feedback) == kind
+
+
+def test_a_type_needs_a_majority():
+    assert majority(["identity", "logic-deviation", "identity"]) == "identity"
+    assert majority(["identity", "logic-deviation", "external-source"]) == "undefined"

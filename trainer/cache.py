@@ -1,0 +1,65 @@
+"""Readings on disk: a file for each passage or answer, memory-mapped, so that only what is used is read."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import astuple
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from caveat.core.features.reading import Columns, Reading
+from caveat.core.features.spans import Span
+from caveat.core.syntax.fit import FittedLine
+
+VERSION = 1  # Part of each file's name. A change in what any feature computes needs a new one.
+
+
+def packed(readings: Mapping[int, Reading]) -> bytes:
+    """Each under a number: a completion's place in its passage, or an excerpt's row."""
+    parts = list(readings.values())
+    tensors, index = {}, {}
+    if parts:
+        tensors = {name: torch.cat([one.inner[name] for one in parts]) for name in parts[0].inner}
+        tensors["tokens"] = torch.cat([one.tokens.values for one in parts])
+        tensors["lines"] = torch.cat([one.lines.values for one in parts])
+        index = {"tokens": parts[0].tokens.names, "lines": parts[0].lines.names}
+    spans = {
+        number: [(s.index, astuple(s.line), s.steps.start, s.logprobs, s.ends) for s in one.spans]
+        for number, one in readings.items()
+    }
+    return save(tensors, {"index": json.dumps(index | {"spans": spans})})
+
+
+def holds(path: Path, inner: Collection[str]) -> bool:
+    """Whether the file is whole, and has these inner features."""
+    try:
+        with safe_open(path, "pt") as file:
+            names = set(file.keys())
+            return "spans" in json.loads(file.metadata()["index"]) and (not names or names >= set(inner))
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+        return False
+
+
+def unpacked(path: Path, inner: Collection[str]) -> Iterator[tuple[int, Reading]]:
+    with safe_open(path, "pt") as file:
+        index = json.loads(file.metadata()["index"])
+        tensors = {name: file.get_tensor(name) for name in ("tokens", "lines", *inner) if index["spans"]}
+    token = line = 0
+    for number, stored in index["spans"].items():
+        spans = [
+            Span(place, FittedLine(*fitted), range(first, first + len(ends)), tuple(logprobs), tuple(ends))
+            for place, fitted, first, logprobs, ends in stored
+        ]
+        tokens = slice(token, token := token + sum(len(span.steps) for span in spans))
+        lines = slice(line, line := line + len(spans))
+        yield (
+            int(number),
+            Reading(
+                spans,
+                Columns(tuple(index["tokens"]), tensors["tokens"][tokens]),
+                Columns(tuple(index["lines"]), tensors["lines"][lines]),
+                {name: tensors[name][tokens] for name in inner},
+            ),
+        )

@@ -1,0 +1,1 @@
+"""Compare estimators and features on held-out lines, and write the report."""

@@ -1,0 +1,199 @@
+"""Have the model read a data set, once, and keep the features in the cache."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from caveat.core.errors import CaveatError
+from caveat.core.features.excerpts import read_excerpt
+from caveat.core.features.inner import Observer
+from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.features.reading import Reading, read
+from caveat.core.llm.model import Model
+from caveat.core.llm.writing import Writing
+from caveat.core.storage import write_atomically
+from caveat.trainer import cache
+from caveat.trainer.budget import UNLIMITED, Budget
+from caveat.trainer.dataset import ANSWERS, Row, Sample, read_manifest, read_rows, read_task_rows, size_of
+from caveat.trainer.folder import SPLITS
+from caveat.trainer.runner import CHARACTERS_A_TOKEN, Runner, digest
+from caveat.trainer.sources.choosing import in_split_turns
+from caveat.trainer.tasks.answers import Answer
+from caveat.trainer.tasks.asking import excerpts_of
+from caveat.trainer.tasks.task import Task
+from caveat.trainer.traces import load_traces, replayed, trace_name
+
+_PARTS_A_WORKER = 16
+_COST_OF_A_TOKEN = 1.8  # with its features, in tokens of a prompt
+_OF_EACH_CLASS_DESPITE_THE_BUDGET = 4  # parts, in each split
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the model is to take from what it reads."""
+
+    layers: tuple[int, ...]
+    inner: tuple[str, ...] = ()
+    as_answers: bool = False  # read each answer after its task's question, and not as a file
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one file of the cache holds: a passage's completions, or one answer to a task."""
+
+    name: str
+    split: str
+    content: Row | tuple[Task, Answer]
+
+    @property
+    def classes(self) -> set[bool]:
+        if isinstance(self.content, Row):
+            return {line.hallucinated for sample in self.content.samples for line in sample.lines}
+        return {line.hallucinated for line in self.content[1].written}
+
+    @property
+    def tokens(self) -> tuple[float, float]:
+        """Roughly: how many are only read, and how many get features."""
+        if isinstance(self.content, Row):
+            return len(self.content.text) / CHARACTERS_A_TOKEN, sum(
+                len(one.tokens) for one in self.content.samples
+            )
+        task, answer = self.content
+        written = sum(len(line.text.strip()) + 3 for line in answer.written)
+        return min(len(task.prompt), 2000) / 2 / CHARACTERS_A_TOKEN, written / CHARACTERS_A_TOKEN
+
+
+def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
+    """The first `share` of the split's samples or completions."""
+    manifest, version = read_manifest(dataset), (cache.VERSION, wanted.layers)
+    left = size_of(manifest.splits.get(split, {})) * share if share < 1 else float("inf")
+    if manifest.content == ANSWERS:
+        for task_row in read_task_rows(dataset, split):
+            task = task_row.task
+            for answer in task_row.answers if left > 0 else ():
+                read_as = task.language, task.prompt, wanted.as_answers and (task.file, True)
+                name = digest(version, read_as, answer.code, [line.line for line in answer.written])
+                left -= 1
+                yield Part(name, split, (task, answer))
+        return
+    for row in read_rows(dataset, split):
+        if left > 0 and row.samples:
+            left -= len(row.samples)
+            written = [(one.offset, one.after, one.max_lines, one.written, one.tokens) for one in row.samples]
+            yield Part(digest(version, row.language, row.text, written), split, row)
+
+
+def _completion(model: Model, row: Row, sample: Sample, wanted: Wanted, own_tokens: bool) -> Reading | None:
+    writing = Writing.begin(model, row.window(sample), sample.max_lines)
+    prompt, ids = writing.generation.prompt, list(sample.tokens)
+    if not own_tokens:
+        ids = model.vocabulary.spell(prompt.healed + sample.written.encode(errors="replace"))
+        ids += [min(model.vocabulary.special)] if sample.ended or not ids else []
+    if unknown := [id for id in ids if not 0 <= id < len(model.network.lens.unembedding)]:
+        raise CaveatError(f"the data set is damaged: its model has no token {unknown[0]}")
+    observer = Observer(model, prompt, wanted.layers, wanted.inner)
+    ids = ids[: model.context - len(prompt.ids)]
+    for id, prediction in zip(
+        ids, model.read(prompt, ids[:-1], observer.layers, attention=observer.attention), strict=True
+    ):
+        observer.see(prediction, id)
+        if writing.read(observer.narrowed(prediction), id) is None:
+            break
+    return read(writing, observer)
+
+
+def _extracted(
+    model: Model, jobs: Iterable[tuple[str, tuple[Part, Wanted, bool]]]
+) -> Iterator[tuple[str, bytes]]:
+    for name, (part, wanted, own_tokens) in jobs:
+        readings = {}
+        if isinstance(row := part.content, Row):
+            for number, sample in enumerate(row.samples):
+                if sample.lines and (reading := _completion(model, row, sample, wanted, own_tokens)):
+                    readings[number] = reading
+        else:
+            for excerpt in excerpts_of(*row, wanted.as_answers):
+                readings[excerpt.row], _ = read_excerpt(model, excerpt, wanted.layers, wanted.inner)
+        yield name, cache.packed(readings)
+
+
+def _from_traces(part: Part, model: Model, folder: Path) -> bytes | None:
+    """What was kept when the completions were generated spares the model its reading."""
+    row = part.content
+    traces = load_traces(folder / trace_name(row.id)) if isinstance(row, Row) else None
+    if (
+        not isinstance(row, Row)
+        or traces is None
+        or [tuple(s.id for s in t) for t in traces] != [s.tokens for s in row.samples]
+    ):
+        return None
+    writings = {
+        number: replayed(Writing.begin(model, row.window(sample), sample.max_lines), trace)
+        for number, (sample, trace) in enumerate(zip(row.samples, traces, strict=True))
+        if sample.lines
+    }
+    return cache.packed(
+        {number: reading for number, writing in writings.items() if (reading := read(writing))}
+    )
+
+
+def features_folder(dataset: Path, runner: Runner) -> Path:
+    return runner.cache(dataset) / "features"
+
+
+def extract(
+    dataset: Path,
+    wanted: Wanted,
+    runner: Runner,
+    budget: Budget = UNLIMITED,
+    share: float = 1.0,
+) -> None:
+    """Fill the cache. Once the budget is spent, it goes on only until each split has both classes."""
+    model, folder, writer = runner.model, features_folder(dataset, runner), read_manifest(dataset).model
+    own_tokens = writer is not None and writer.fingerprint == model.identity.fingerprint
+    traced = own_tokens and wanted.layers == model.probed_layers and set(wanted.inner) <= {PREDICTING_STATES}
+
+    def in_turn() -> Iterator[tuple[Part, bool]]:
+        queues = {split: parts(dataset, split, wanted, share) for split in SPLITS}
+        return ((part, cache.holds(folder / part.name, wanted.inner)) for part in in_split_turns(queues))
+
+    total = missing = 0
+    cost = written = 0.0
+    for part, cached in in_turn():
+        total += 1
+        if not cached:
+            context, own = part.tokens
+            free = (
+                traced
+                and isinstance(part.content, Row)
+                and (runner.cache(dataset) / trace_name(part.content.id)).exists()
+            )
+            missing, written, cost = (
+                missing + 1,
+                written + own,
+                cost + (not free) * (context + _COST_OF_A_TOKEN * own),
+            )
+    size = written * (4 * len(wanted.layers) * model.network.width + 2000)
+    runner.forecast("extracting the features", cost, size, folder, budget)
+    done = total - missing
+
+    def jobs() -> Iterator[tuple[str, tuple[Part, Wanted, bool]]]:
+        nonlocal done
+        seen = {(split, wrong): 0 for split in SPLITS for wrong in (False, True)}
+        for part, cached in in_turn():
+            needed = any(
+                seen[part.split, wrong] < _OF_EACH_CLASS_DESPITE_THE_BUDGET for wrong in part.classes
+            )
+            if not cached and traced and (data := _from_traces(part, model, runner.cache(dataset))):
+                write_atomically(folder / part.name, data)
+                runner.progress("Extracting features", done := done + 1, total)
+            elif not cached and (needed or budget.left):
+                yield part.name, (part, wanted, own_tokens)
+            elif not cached:
+                continue
+            for wrong in part.classes:
+                seen[part.split, wrong] += 1
+
+    runner.progress("Extracting features", done, total)
+    for _ in runner.run(_extracted, jobs(), folder, _PARTS_A_WORKER) if missing else ():
+        runner.progress("Extracting features", done := done + 1, total)

@@ -1,0 +1,105 @@
+"""From a data set to a measured detector: refine one, or fit a new one, with or without a search."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
+
+from sklearn.metrics import average_precision_score
+
+from caveat.core.detectors.detector import Detector
+from caveat.core.features.names import STATISTICS, TEXT
+from caveat.core.llm.model import Model
+from caveat.trainer.batches import Batches
+from caveat.trainer.budget import UNLIMITED, Budget
+from caveat.trainer.dataset import read_manifest
+from caveat.trainer.examples import Splits
+from caveat.trainer.extraction import Wanted
+from caveat.trainer.fit import fit, scores
+from caveat.trainer.lines import baselines, lines_of
+from caveat.trainer.metrics import measure, ranking
+from caveat.trainer.recipe import DEFAULT_FEATURES, RECIPES, Design, Recipe, kind_of, refining
+from caveat.trainer.runner import Runner, digest
+from caveat.trainer.untrained import Probe, untrained
+
+if TYPE_CHECKING:
+    from caveat.trainer.search import Search
+
+
+def wanted_for(names: Sequence[str], model: Model, *detectors: Detector, as_answers: bool = False) -> Wanted:
+    """What these features and these detectors need of the model."""
+    inner = [*names, *(name for detector in detectors for name in detector.card.features.inner_names)]
+    return Wanted(
+        model.probed_layers,
+        tuple(name for name in dict.fromkeys(inner) if name not in (STATISTICS, TEXT)),
+        as_answers,
+    )
+
+
+@dataclass(frozen=True)
+class Fitted:
+    detector: Detector
+    search: "Search | None" = None
+
+
+def _measured(detector: Detector, data: Splits, started_from: str | None) -> Detector:
+    """Its card then says what it was fitted on, and how it does on the test split."""
+    train, test = lines_of(data["train"]), lines_of(data["test"])
+    others = {name: ranking(test.wrong, score) for name, score in baselines(train, test).items()}
+    about = asdict(read_manifest(data["train"].dataset)) | {
+        "fitted_lines": len(train.wrong),
+        "started_from": started_from,
+    }
+    detector.card = replace(
+        detector.card, metrics=measure(detector, data["test"], test) | {"baselines": others}, data=about
+    )
+    return detector
+
+
+def _batches(start: Detector, data: Splits, recipe: Recipe) -> tuple[Batches, Batches]:
+    lines_of(data["validation"])  # It refuses a split of one class.
+    train, validation = (
+        Batches(start, data[split], recipe.batch, data[split].folder) for split in ("train", "validation")
+    )
+    return train, validation
+
+
+def refined(current: Detector, data: Splits, runner: Runner) -> Fitted:
+    recipe = refining(current.card.estimator.kind)
+    train, validation = _batches(current, data, recipe)
+    with train, validation:
+        detector = fit(current, train, validation, recipe, runner.progress)
+    detector.card = replace(detector.card, model=runner.model.identity)
+    return Fitted(_measured(detector, data, current.name))
+
+
+def fitted_anew(
+    design: Design,
+    role: str,
+    data: Splits,
+    runner: Runner,
+    budget: Budget = UNLIMITED,
+    recipe: Recipe | None = None,
+) -> Fitted:
+    kind, names = kind_of(design.estimator or "transformer", role), design.features or DEFAULT_FEATURES[role]
+    probe, model, recipe, found = Probe(data["train"]), runner.model, recipe or RECIPES[kind], None
+
+    def start(recipe: Recipe) -> Detector:
+        return untrained(probe, kind, names, model.probed_layers, recipe, model.identity, role)
+
+    runner.progress("Preparing", 0, 0)
+    train, validation = _batches(start(recipe), data, recipe)
+
+    def objective(recipe: Recipe) -> float:
+        recipe = replace(recipe, members=1)
+        values, targets = scores(fit(start(recipe), train, validation, recipe), validation)
+        return float(average_precision_score(targets, values.nan_to_num()))
+
+    with train, validation:
+        if design.trials:
+            from caveat.trainer.search import search
+
+            content = [data[split].signature for split in ("train", "validation")]
+            kept = data["train"].folder.parent / "searches" / digest(kind, names, recipe, content)
+            recipe, found = search(kind, recipe, objective, design.trials, kept, budget, runner.progress)
+        detector = fit(start(recipe), train, validation, recipe, runner.progress)
+    return Fitted(_measured(detector, data, None), found)

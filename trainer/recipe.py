@@ -1,0 +1,72 @@
+"""The settings of a fit, and those that each kind of detector gets by default."""
+
+from dataclasses import dataclass, replace
+
+from caveat.core.detectors.card import COMPLETION, REVIEW, Estimator
+from caveat.core.features.names import FEATURES, HIDDEN_STATES, PREDICTING_STATES, PUBLISHED, STATISTICS, TEXT
+
+ESTIMATORS = ("linear", "mlp", "transformer")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    width: int = 64
+    depth: int = 1
+    members: int = 2
+    components: int = 64  # of each inner feature
+    epochs: int = 10
+    batch: int = 64
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.05
+    state_decay: float = 10.0  # Hidden states are many, and easily fitted to noise.
+    dropout: float = 0.1
+    token_weight: float = 0.5
+    positive_weight: float = 1.0
+
+    def estimator(self, kind: str) -> Estimator:
+        return Estimator(kind, self.width, 1 if kind.endswith("linear") else self.members, self.depth)
+
+
+_PUBLISHED = Recipe(members=1, components=128, batch=16, token_weight=0.0, weight_decay=0.1, dropout=0.3)
+RECIPES = {
+    **dict.fromkeys(ESTIMATORS, Recipe()),
+    "published-linear": replace(_PUBLISHED, epochs=20, learning_rate=3e-3),
+    "published-mlp": replace(_PUBLISHED, epochs=12),
+    "published-transformer": replace(_PUBLISHED, width=32, epochs=8),
+}
+DEFAULT_FEATURES = {
+    COMPLETION: (PREDICTING_STATES, STATISTICS, TEXT),
+    REVIEW: (HIDDEN_STATES, PREDICTING_STATES, STATISTICS, TEXT),
+}
+# The comparison's default sets: each feature alone, the published best, the published six, and all.
+COLUMNS = (
+    *((name,) for name in (*PUBLISHED, PREDICTING_STATES)),
+    PUBLISHED[:3],
+    PUBLISHED,
+    FEATURES,
+)
+
+
+def kind_of(estimator: str, role: str) -> str:
+    """A completion's lines are scored as they end, and from their probability on. Others need not be."""
+    return estimator if role == COMPLETION else f"published-{estimator}"
+
+
+def refining(kind: str) -> Recipe:
+    recipe = RECIPES[kind]
+    return replace(
+        recipe, epochs=4, batch=min(recipe.batch, 32), learning_rate=3e-4, weight_decay=0.0, state_decay=0.0
+    )
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the user asks for. With none of it, the current detector is refined, which takes far less data."""
+
+    estimator: str | None = None
+    features: tuple[str, ...] = ()
+    trials: int = 0
+
+    @property
+    def is_new(self) -> bool:
+        return self != Design()

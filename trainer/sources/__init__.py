@@ -1,0 +1,1 @@
+"""Recognise a source from its content, and read its rows."""

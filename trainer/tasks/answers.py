@@ -1,0 +1,95 @@
+"""Label the answers to a task against its closest correct solution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from caveat.core.labels.diff import Label, closest_labels
+from caveat.core.syntax.languages import named
+from caveat.core.syntax.normalise import NormalLine, normal_lines
+from caveat.trainer.tasks.programs import given_lines
+from caveat.trainer.tasks.task import Task
+
+REFERENCE = "reference"  # stands for the model in a correct solution that was added as a sample
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An answer before it is labelled."""
+
+    model: str
+    code: str  # a whole program or function
+    passed: bool | None = None  # None where no test was run
+    error: str = ""
+    reference: str = ""  # a correct solution that came with it
+
+
+@dataclass(frozen=True)
+class AnswerLine:
+    line: int  # from 1
+    text: str
+    hallucinated: bool
+    given: bool  # by the prompt
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    code: str
+    passed: bool | None
+    error: str
+    lines: tuple[AnswerLine, ...]
+    type: str | None = None  # of its hallucination, where it has one
+
+    @property
+    def failing(self) -> bool:
+        """By its tests, or by its labels where no test was run."""
+        return any(line.hallucinated for line in self.lines) if self.passed is None else not self.passed
+
+    @property
+    def written(self) -> list[AnswerLine]:
+        return [line for line in self.lines if not line.given]
+
+
+@dataclass(frozen=True)
+class TaskRow:
+    task: Task
+    answers: tuple[Answer, ...]
+
+
+def correct_solutions(task: Task, attempts: Sequence[Attempt]) -> list[str]:
+    codes = [
+        *(one.reference for one in attempts),
+        task.solution,
+        *(one.code for one in attempts if one.passed),
+    ]
+    return [code for code in dict.fromkeys(codes) if code.strip()]
+
+
+def paired(task: Task, attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Failing and correct ones in turn. References stand in where too few of the models' own pass."""
+    failing, correct = ([one for one in attempts if bool(one.passed) == side] for side in (False, True))
+    known = {one.code for one in attempts}
+    spare = [code for code in correct_solutions(task, failing) if code not in known]
+    correct += [Attempt(REFERENCE, code, True) for code in spare[: max(len(failing) - len(correct), 0)]]
+    turns = range(max(len(failing), len(correct)))
+    return [one for turn in turns for one in (*failing[turn : turn + 1], *correct[turn : turn + 1])]
+
+
+def labelled(task: Task, chosen: Sequence[Attempt], references: Sequence[str]) -> TaskRow:
+    @cache
+    def normal(code: str) -> list[NormalLine]:
+        return normal_lines(code, named(task.language))
+
+    answers = []
+    for one in chosen:
+        lines = normal(one.code)
+        labels = [Label(line.number, line.text, False) for line in lines]
+        if not one.passed:
+            labels = closest_labels(lines, [normal(code) for code in references], rename=True)
+        given = given_lines(lines, task)
+        own = (
+            AnswerLine(label.line, label.text, label.hallucinated, label.line in given) for label in labels
+        )
+        answers.append(Answer(one.model, one.code, one.passed, one.error, tuple(own)))
+    return TaskRow(task, tuple(answers))

@@ -1,0 +1,132 @@
+"""Make a whole program of an answer in any shape, and find the lines of it that the prompt gave."""
+
+import ast
+import re
+import textwrap
+import warnings
+from collections.abc import Sequence
+
+from caveat.core.labels.align import align
+from caveat.core.llm.window import window_at
+from caveat.core.source import line_end
+from caveat.core.syntax.languages import named
+from caveat.core.syntax.normalise import NormalLine
+from caveat.core.syntax.scan import scan_lines, state_at_end
+from caveat.trainer.tasks.task import Task
+
+_FENCE = re.compile(r"^[ \t]*```([\w+#-]*)[ \t]*(?:\n|\Z)", re.MULTILINE)
+_TAGS = re.compile(r"^[ \t]*</?(?:fix|bug)>[ \t]*(?:\n|\Z)|</?(?:fix|bug)>", re.MULTILINE)
+_DEFINES = re.compile(r"(?:^|\s)(?!return\b|new\b|else\b|throw\b|await\b)[\w<>\[\]]+\s+(\w+)\s*\(")
+_MOST_AROUND = 30_000  # characters on either side of a span; past that, as in SWE-bench, a window is kept
+_AFTER = 2000
+
+
+def _unfenced(answer: str, task: Task) -> str:
+    """The first fenced block. Where the prompt opened the fence, the answer has only its end."""
+    language = named(task.language)
+    fences = list(_FENCE.finditer(answer))
+    if not fences:
+        return answer
+    above = answer[: fences[0].start()]
+    if re.search(r"[(=;]", above) and not fences[0][1] and len(fences) % 2:
+        return above
+    inside = state_at_end(above, language).inside
+    if inside and inside.opener in language.long_quotes:  # an example in a docstring
+        return answer
+    return answer[fences[0].end() : fences[1].start() if len(fences) > 1 else None]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _defined(text: str, task: Task) -> list[str]:
+    """The names of the functions that the text defines outside any other."""
+    lines = scan_lines(text, named(task.language))
+    found = (
+        _DEFINES.search(line.code)
+        for line in lines
+        if len(line.brackets) <= 1 and "=" not in line.code.partition("(")[0]
+    )
+    return [match[1] for match in found if match]
+
+
+def _repaired(answer: str, task: Task, before: str, after: str) -> str:
+    first = next((line for line in before.split("\n") if line.strip()), "")
+    if first:
+        names = _defined(before, task)[:1]
+        whole = _squeezed(answer).startswith(_squeezed(first)) or any(
+            name in _defined(answer, task) for name in names
+        )
+    else:
+        whole = _squeezed(answer).endswith(_squeezed(after))
+    if whole:
+        return answer
+    if len(before) > _MOST_AROUND:
+        before = window_at(before, len(before), named(task.language)).before
+    if len(after) > _MOST_AROUND:
+        after = after[: line_end(after, _AFTER)]
+    on_its_own_lines = before.endswith("\n") or not before
+    return (
+        before
+        + (answer.strip("\n") + "\n" * bool(answer.strip()) if on_its_own_lines else answer.strip())
+        + after
+    )
+
+
+def _parses(text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _completed(answer: str, task: Task) -> str:
+    language = named(task.language)
+    code = [line.code for line in scan_lines(answer, language) if line.code.strip()]
+    indented = not code or code[0][0].isspace()
+    defines = any(line.startswith(("def ", "async def ", "class ")) for line in code)
+    if not language.offside:
+        defines = any(name in _defined(answer, task) for name in _defined(task.signature, task)[-1:])
+    if not task.signature or (defines and not (language.offside and indented)):
+        return answer
+    prompt, body = task.prompt.rstrip() + "\n", answer.strip("\n") + "\n"
+    if indented or not language.offside:
+        return prompt + body
+    # The body lost its indentation, or only its first line did when the field was trimmed.
+    everywhere = prompt + textwrap.indent(body, "    ")
+    return everywhere if _parses(everywhere) else f"{prompt}    {body}"
+
+
+def whole_program(answer: str, task: Task) -> str:
+    """From a whole function, a body, a fenced block, or just the replacement for the span."""
+    answer = _unfenced(answer, task)
+    if task.parts:
+        return _repaired(_TAGS.sub("", answer), task, task.parts[0], task.parts[2])
+    return _completed(answer, task)
+
+
+def given_lines(lines: Sequence[NormalLine], task: Task) -> set[int]:
+    """The numbers of the lines that are the signature's or, in repair, stand outside the span."""
+    language = named(task.language)
+
+    def keys(text: str) -> list[str]:
+        return [_squeezed(line.code) for line in scan_lines(text, language) if line.code.strip()]
+
+    before, after = (task.parts[0], task.parts[2]) if task.parts else (task.signature, "")
+    ours = [_squeezed(line.code) for line in scan_lines("\n".join(line.text for line in lines), language)]
+    below, end = keys(after), len(ours)
+    # From the end first: a brace in the span would otherwise pass for the first one after it.
+    while below and end and ours[end - 1] == below[-1]:
+        below.pop()
+        end -= 1
+    pairs = align([[key] for key in ours[:end]], [[key] for key in keys(before) + below])
+    given = {lines[index].number for index, _ in pairs} | {line.number for line in lines[end:]}
+    if task.signature:  # Also where the answer restates it with other names or types.
+        names = _defined(task.signature, task)[-1:]
+        given |= {
+            line.number for line in lines if not line.depth and names and _defined(line.text, task) == names
+        }
+    return given

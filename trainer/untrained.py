@@ -1,0 +1,119 @@
+"""Make a new detector for some features, with its scales and its basis taken from the data."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+
+from caveat.core.detectors.card import COMPLETION, Card, Features
+from caveat.core.detectors.detector import Detector, Scale
+from caveat.core.errors import CaveatError
+from caveat.core.features.names import PREDICTING_STATES, STATISTICS, TEXT
+from caveat.core.features.reading import Reading
+from caveat.core.llm.identity import ModelIdentity
+from caveat.trainer.examples import Example
+from caveat.trainer.recipe import Recipe
+
+_PROBED_TOKENS = 8000
+_TOKENS_A_COMPONENT = 50  # More components than the data can tell apart would only be noise.
+# Where an excerpt begins, and how much stands above it, says nothing of a line in a file.
+_POSITIONS = ("later", "lines_before", "below_cursor", "context")
+
+
+def _scale(values: torch.Tensor) -> Scale:
+    scale, spread = Scale(values.shape[1]), values.std(0, correction=0) if values.shape[1] else torch.ones(0)
+    scale.mean, scale.spread = values.mean(0), torch.where(spread > 1e-4, spread, 1.0)
+    return scale
+
+
+@dataclass(frozen=True)
+class _Reduction:
+    scale: Scale
+    basis: torch.Tensor  # [size, component]
+
+
+class Probe:
+    """An even sample of the train split, of a size that does not grow with it."""
+
+    def __init__(self, train: Iterable[Example]) -> None:
+        self._train = train
+        self._reductions: dict[tuple[str, int], _Reduction] = {}
+
+    @cached_property
+    def _share(self) -> float:
+        tokens = sum(len(example.reading.tokens.values) for example in self._train)
+        if not tokens:
+            raise CaveatError("the train split has no labelled line")
+        return _PROBED_TOKENS / tokens
+
+    def _readings(self) -> Iterable[Reading]:
+        chance = random.Random(0)
+        return (
+            one.reading for place, one in enumerate(self._train) if chance.random() < self._share or not place
+        )
+
+    @cached_property
+    def columns(self) -> tuple[Reading, torch.Tensor, torch.Tensor]:
+        """Any one reading, and the values of the tokens' and the lines' columns."""
+        tokens, lines = zip(
+            *((one.tokens.values.clone(), one.lines.values.clone()) for one in self._readings()), strict=True
+        )
+        return next(iter(self._readings())), torch.cat(tokens), torch.cat(lines)
+
+    def reduction(self, name: str, components: int) -> _Reduction:
+        """Each feature is reduced by itself, so that thousands of states do not drown one probability."""
+        if (name, components) not in self._reductions:
+            values = torch.cat([reading.inner[name].clone() for reading in self._readings()]).float()
+            scale, count = _scale(values), max(min(components, len(values) // _TOKENS_A_COMPONENT), 1)
+            basis = torch.eye(values.shape[1]) if values.shape[1] <= components else None
+            if basis is None:
+                torch.manual_seed(0)
+                _, strengths, directions = torch.svd_lowrank(
+                    scale(values), min(count + 16, *values.shape), niter=3
+                )
+                # Halfway to whitening: weak directions get a voice, and strong ones keep the louder.
+                variances = (strengths[:count] ** 2 / len(values)).clamp(min=1e-3)
+                basis = directions[:, :count] * variances**-0.25 / 2
+            self._reductions[name, components] = _Reduction(
+                scale, basis.half().float()
+            )  # as it will be stored
+        return self._reductions[name, components]
+
+
+def untrained(
+    probe: Probe,
+    kind: str,
+    names: Sequence[str],
+    layers: tuple[int, ...],
+    recipe: Recipe,
+    model: ModelIdentity | None = None,
+    role: str = COMPLETION,
+) -> Detector:
+    """`names` are features of names.py."""
+    first, tokens, lines = probe.columns
+    inner = tuple(name for name in names if name not in (STATISTICS, TEXT))
+    reductions = [probe.reduction(name, recipe.components) for name in inner]
+    basis = torch.block_diag(torch.zeros(0, 0), *(one.basis for one in reductions))
+    token_names = first.tokens.names if STATISTICS in names else ()
+    line_names = tuple(
+        name for name in first.lines.names if TEXT in names and (role == COMPLETION or name not in _POSITIONS)
+    )
+    implied = inner in ((), (PREDICTING_STATES,))
+    features = Features(
+        token_names,
+        line_names,
+        layers if inner else (),
+        basis.shape[0],
+        basis.shape[1],
+        () if implied else inner,
+    )
+    torch.manual_seed(0)
+    detector = Detector(Card(model, features, recipe.estimator(kind), role=role))
+    detector.token_scale = _scale(tokens[:, [first.tokens.names.index(name) for name in token_names]])
+    detector.line_scale = _scale(lines[:, [first.lines.names.index(name) for name in line_names]])
+    detector.state_scale.mean = torch.cat([torch.zeros(0), *(one.scale.mean for one in reductions)])
+    detector.state_scale.spread = torch.cat([torch.zeros(0), *(one.scale.spread for one in reductions)])
+    detector.basis = basis
+    return detector
