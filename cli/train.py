@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
-from caveat.cli.terminal import progress_bar, show, show_json, show_table
+from caveat.cli.terminal import progress_bar, show, show_json, show_table, tell
 from caveat.core.detectors.card import REVIEW, ROLES
+from caveat.core.errors import CaveatError
 from caveat.core.features.names import FEATURES
 from caveat.core.source import printable
 from caveat.trainer.budget import Budget
@@ -114,7 +115,13 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.limit,
             bool(built(source)),
         )
-        outcomes = list(train(dataset, order, runner, budget))
+        outcomes: list[Outcome] = []
+        try:
+            outcomes.extend(train(dataset, order, runner, budget))
+        except (CaveatError, KeyboardInterrupt):
+            for outcome in outcomes:  # The first role's detector may be in use already.
+                tell(outcome.summary)
+            raise
     if arguments.json:
         show_json({"detectors": list(map(asdict, outcomes))})
         return

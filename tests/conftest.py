@@ -13,6 +13,12 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "home"
 
 
+@pytest.fixture
+def one_thread(monkeypatch):
+    """For a tiny model, a second thread only costs time."""
+    monkeypatch.setattr("caveat.core.llm.load.pick_threads", lambda threads: 1)
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """The folder of a tiny random model of a family."""

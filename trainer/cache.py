@@ -32,14 +32,23 @@ def packed(readings: Mapping[int, Reading]) -> bytes:
     return save(tensors, {"index": json.dumps(index | {"spans": spans})})
 
 
-def holds(path: Path, inner: Collection[str]) -> bool:
-    """Whether the file is whole, and has these inner features."""
+def _names(path: Path) -> set[str] | None:
+    """Of its tensors; None where the file is missing or damaged."""
     try:
         with safe_open(path, "pt") as file:
-            names = set(file.keys())
-            return "spans" in json.loads(file.metadata()["index"]) and (not names or names >= set(inner))
+            return set(file.keys()) if "spans" in json.loads(file.metadata()["index"]) else None
     except (OSError, SafetensorError, KeyError, TypeError, ValueError):
-        return False
+        return None
+
+
+def holds(path: Path, inner: Collection[str]) -> bool:
+    """Whether the file is whole, and has these inner features. One without a reading has all."""
+    names = _names(path)
+    return names is not None and (not names or names >= set(inner))
+
+
+def inner_in(path: Path) -> list[str]:
+    return sorted((_names(path) or set()) - {"tokens", "lines"})
 
 
 def unpacked(path: Path, inner: Collection[str]) -> Iterator[tuple[int, Reading]]:

@@ -1,7 +1,7 @@
 """Have the model read a data set, once, and keep the features in the cache."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caveat.core.errors import CaveatError
@@ -188,7 +188,8 @@ def extract(
                 write_atomically(folder / part.name, data)
                 runner.progress("Extracting features", done := done + 1, total)
             elif not cached and (needed or budget.left):
-                yield part.name, (part, wanted, own_tokens)
+                inner = dict.fromkeys([*wanted.inner, *cache.inner_in(folder / part.name)])
+                yield part.name, (part, replace(wanted, inner=tuple(inner)), own_tokens)
             elif not cached:
                 continue
             for wrong in part.classes:

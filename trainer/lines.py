@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
-from caveat.core.errors import CaveatError
 from caveat.core.features.names import SELF_ATTENTION
+from caveat.trainer.dataset import TooLittle
 from caveat.trainer.examples import Example
 
 _TEXT_ONLY_LINES = 50_000
@@ -67,17 +69,19 @@ def lines_of(examples: Iterable[Example]) -> Lines:
             )
             first, comment = False, 0.0
     if len({row[0] for row in rows}) < 2:
-        raise CaveatError("a split lacks right or wrong lines: give more data or more time")
+        raise TooLittle("a split lacks right or wrong lines: give more data or more time")
     return Lines(*(np.array(column) for column in zip(*rows, strict=True)))
 
 
-def text_only(train: Lines) -> HistGradientBoostingClassifier:
-    """Boosted trees on the line's text, its position and its overlap with the context."""
+def text_only(train: Lines, *others: Lines) -> list[np.ndarray]:
+    """The others' log-odds, by boosted trees on a line's text, position and overlap with the context."""
     trees = HistGradientBoostingClassifier(
-        learning_rate=0.06, max_iter=300, early_stopping=False, max_leaf_nodes=15
+        learning_rate=0.06, max_iter=300, early_stopping=False, max_leaf_nodes=15, random_state=0
     )
     stride = -(-len(train.wrong) // _TEXT_ONLY_LINES)
-    return trees.fit(train.text[::stride], train.wrong[::stride])
+    with threadpool_limits(1, "openmp"):  # On a busy machine its threads spin for one another.
+        trees.fit(train.text[::stride], train.wrong[::stride])
+        return [trees.decision_function(lines.text) for lines in others]
 
 
 def unsupervised(lines: Lines) -> dict[str, np.ndarray]:
@@ -92,5 +96,5 @@ def unsupervised(lines: Lines) -> dict[str, np.ndarray]:
 def baselines(train: Lines, test: Lines) -> dict[str, np.ndarray]:
     return {
         "random": np.full(len(test.wrong), train.wrong.mean()),
-        "text-only": text_only(train).predict_proba(test.text)[:, 1],
+        "text-only": expit(text_only(train, test)[0]),
     } | unsupervised(test)

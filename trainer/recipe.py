@@ -27,12 +27,21 @@ class Recipe:
         return Estimator(kind, self.width, 1 if kind.endswith("linear") else self.members, self.depth)
 
 
-_PUBLISHED = Recipe(members=1, components=128, batch=16, token_weight=0.0, weight_decay=0.1, dropout=0.3)
+_PUBLISHED = Recipe(
+    members=1,
+    components=48,
+    epochs=8,
+    batch=16,
+    learning_rate=1e-3,
+    weight_decay=0.1,
+    dropout=0.3,
+    token_weight=0,
+)
 RECIPES = {
     **dict.fromkeys(ESTIMATORS, Recipe()),
-    "published-linear": replace(_PUBLISHED, epochs=20, learning_rate=3e-3),
-    "published-mlp": replace(_PUBLISHED, epochs=12),
-    "published-transformer": replace(_PUBLISHED, width=32, epochs=8),
+    "published-linear": replace(_PUBLISHED, epochs=20),
+    "published-mlp": _PUBLISHED,
+    "published-transformer": replace(_PUBLISHED, width=32, members=2),
 }
 DEFAULT_FEATURES = {
     COMPLETION: (PREDICTING_STATES, STATISTICS, TEXT),

@@ -1,11 +1,14 @@
 """Make a new detector for some features, with its scales and its basis taken from the data."""
 
+import math
 import random
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import torch
+from torch import nn
 
 from caveat.core.detectors.card import COMPLETION, Card, Features
 from caveat.core.detectors.detector import Detector, Scale
@@ -62,6 +65,12 @@ class Probe:
         )
         return next(iter(self._readings())), torch.cat(tokens), torch.cat(lines)
 
+    @cached_property
+    def log_odds(self) -> float:
+        """That a line is wrong."""
+        counts = Counter(label.hallucinated for one in self._train for label in one.labels if label)
+        return math.log((counts[True] + 1) / (counts[False] + 1))
+
     def reduction(self, name: str, components: int) -> _Reduction:
         """Each feature is reduced by itself, so that thousands of states do not drown one probability."""
         if (name, components) not in self._reductions:
@@ -116,4 +125,9 @@ def untrained(
     detector.state_scale.mean = torch.cat([torch.zeros(0), *(one.scale.mean for one in reductions)])
     detector.state_scale.spread = torch.cat([torch.zeros(0), *(one.scale.spread for one in reductions)])
     detector.basis = basis
+    for member in detector.members if kind.startswith("published") else ():
+        # It starts at chance. Learning the base rate first would take the epochs in which it overfits.
+        last = [module for module in member.modules() if isinstance(module, nn.Linear)][-1]
+        nn.init.zeros_(last.weight)
+        nn.init.constant_(last.bias, probe.log_odds)
     return detector

@@ -63,7 +63,7 @@ class Transformer(nn.Module):
             )
             for _ in range(shape.depth)
         )
-        self.classify = nn.Linear(width, 1)
+        self.classify = nn.Linear(2 * width, 1)
 
     def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         lengths = x.membership.sum(2).long()
@@ -78,5 +78,9 @@ class Transformer(nn.Module):
         for layer in self.layers:
             hidden = layer(hidden, src_key_padding_mask=absent)
         own = ((sides == 0) & ~absent)[..., None]
-        scores = self.classify(torch.where(own, hidden, 0.0).sum(1) / own.sum(1))[:, 0]
+        # Beyond the published mean: the line's last token, whose passes have seen all of it.
+        last = hidden[torch.arange(len(rows)), (ends - 1 - places[:, 0]).clamp(max=places.shape[1] - 1)]
+        scores = self.classify(torch.cat([torch.where(own, hidden, 0.0).sum(1) / own.sum(1), last], dim=1))[
+            :, 0
+        ]
         return scores.new_zeros(lengths.shape).index_put((rows, lines), scores), x.log_odds

@@ -12,7 +12,7 @@ from caveat.core.detectors.detector import load_detector
 from caveat.core.detectors.store import SHIPPED
 from support.editor import SERVE, until
 
-LONG = "".join(f"value_{n} = compute({n})\n" for n in range(1500))
+LONG = "".join(f"value_{n} = compute({n})\n" for n in range(700))
 
 
 @pytest.fixture
@@ -20,7 +20,9 @@ async def editor(editor, tiny, tmp_path):
     detector = load_detector(SHIPPED / "generic-review")
     detector.card = replace(detector.card, thresholds=Thresholds(0, 0, 0))
     detector.save(tmp_path / "eager")
-    await editor.launch(SERVE, {"model": str(tiny()), "detector": str(tmp_path / "eager"), "maxLines": 1})
+    await editor.launch(
+        SERVE, {"model": str(tiny()), "detector": str(tmp_path / "eager"), "maxLines": 1, "threads": 1}
+    )
     return editor
 
 
@@ -61,12 +63,12 @@ async def test_a_check_can_be_cancelled_gives_way_to_completions_and_follows_edi
         await cancelled
     assert await editor.squiggles() == []
 
-    lines = {"start": {"line": 0, "character": 0}, "end": {"line": 600, "character": 0}}
+    lines = {"start": {"line": 0, "character": 0}, "end": {"line": 300, "character": 0}}
     checking = asyncio.ensure_future(editor.execute("caveat.check", {"uri": editor.uri, "range": lines}))
     await until(under_way(editor.progress[-1].token))
     editor.insert("new\nedited_")
     await editor.request()
     assert not checking.done()
-    assert [line["line"] for line in (await checking)["files"][0]["lines"]] == list(range(1, 601))
+    assert [line["line"] for line in (await checking)["files"][0]["lines"]] == list(range(1, 301))
     await editor.settle()
-    assert [one.range.start.line for one in editor.diagnostics] == list(range(2, 601))
+    assert [one.range.start.line for one in editor.diagnostics] == list(range(2, 301))

@@ -1,4 +1,4 @@
-"""Build and extract on a Ray cluster of two workers, and kill one at its work. Prints how many it killed."""
+"""Build and extract on a Ray cluster and kill a worker at its work. Prints how many it killed."""
 
 import fcntl
 import socket
@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -21,8 +22,9 @@ killed = []
 
 
 def build(source, model, output, cluster=None):
-    runner = Runner(str(model), load_model, cluster=cluster)
-    with prepared(Path(source), Selection(), runner, Path(output)) as dataset:
+    runner = Runner(str(model), lambda name: load_model(name, "cpu", 1), cluster=cluster)
+    small_batches = patch("caveat.trainer.tasks.building._TASKS_A_WORKER", 3)
+    with small_batches, prepared(Path(source), Selection(), runner, Path(output)) as dataset:
         extract(dataset, Wanted(runner.model.probed_layers, tuple(INNER), True), runner)
 
 

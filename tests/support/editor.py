@@ -105,7 +105,7 @@ class Editor(LanguageClient):
         return types.Position(len(lines) - 1, len(lines[-1].encode(codec)) // size)
 
     def offset(self, position):
-        return next(offset for offset in range(len(self.text) + 1) if self.position(offset) == position)
+        return max(offset for offset in range(len(self.text) + 1) if self.position(offset) == position)
 
     def open(self, marked, name="app.py", language="python"):
         before, after = split_at_cursor(marked)

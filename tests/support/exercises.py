@@ -24,8 +24,6 @@ _METHOD = """static int {fold}_{test}(int[] numbers, int limit) {{
 """
 _SPAN = "        if (number {sign} limit)\n            result {operator}= number;\n"
 _COLUMNS = "idx model dataset task_id meta model_output closest_gt token_logprobs execution question answer"
-    ["idx", "model", "dataset", "task_id", "meta", "model_output", "closest_gt", "token_logprobs", "execution", "question", "answer"]
-)
 
 
 def _exercises():
@@ -86,7 +84,9 @@ def collu_rows():
     return [
         dict(
             zip(
-                _COLUMNS.split(), (*row, "AssertionError: größer", task["prompt"], task["solution"]), strict=True
+                _COLUMNS.split(),
+                (*row, "AssertionError: größer", task["prompt"], task["solution"]),
+                strict=True,
             )
         )
         for row, task in zip(rows, tasks(), strict=True)

@@ -26,6 +26,8 @@ from caveat.trainer.runner import Runner
 from caveat.trainer.tasks.types import TYPES
 from support.exercises import generations, tasks, write_csv, write_jsonl
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture
 def source(tmp_path):

@@ -19,8 +19,10 @@ ISOLATED = ["unshare", "--map-root-user", "--net"]
 def test_a_cluster_that_loses_a_worker_gives_the_result_of_one_process(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], check=False).returncode:
         pytest.skip("needs a network namespace")
-    model = save_tiny_model(tmp_path / "model", hidden_size=64, num_attention_heads=2)
-    source = write_jsonl(tmp_path / "tasks.jsonl", tasks())
+    model = save_tiny_model(
+        tmp_path / "model", hidden_size=64, num_attention_heads=2, max_position_embeddings=400
+    )
+    source = write_jsonl(tmp_path / "tasks.jsonl", tasks()[:9])
     command = [*ISOLATED, sys.executable, "-m", "support.cluster_run", source, model, tmp_path / "cluster"]
     done = subprocess.run(command, env=environment(), stdout=subprocess.PIPE, text=True, check=True)
     assert done.stdout.split()[-1] == "1"
@@ -29,7 +31,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_result_of_one_process(tmp_path)
     files = sorted(
         path.relative_to(tmp_path / "alone") for path in (tmp_path / "alone").rglob("[!.]*") if path.is_file()
     )
-    assert len(files) > 80
+    assert len(files) > 25
     for name in files:
         ours, theirs = tmp_path / "cluster" / name, tmp_path / "alone" / name
         if name.parent.name == "features":

@@ -101,7 +101,7 @@ def _cross_domain(
             own = train.where(train.domain == fitted_on)
         scores = {
             "pr_auc": entrant.test,
-            "text_only": text_only(own).decision_function(test.text),
+            "text_only": text_only(own, test)[0],
             "msp": test.msp,
         }
         for domain in domains:

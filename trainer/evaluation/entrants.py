@@ -40,10 +40,8 @@ def baseline_entrants(lines: dict[str, Lines]) -> Iterator[Entrant]:
     train, validation, test = lines["train"], lines["validation"], lines["test"]
     chance = np.full(len(test.wrong), train.wrong.mean())
     yield Entrant("random", (), np.zeros(len(validation.wrong)), chance, chance)
-    trees = text_only(train)
-    held_out = [
-        {"text-only": trees.decision_function(one.text)} | unsupervised(one) for one in (validation, test)
-    ]
+    pairs = zip((validation, test), text_only(train, validation, test), strict=True)
+    held_out = [{"text-only": by_text} | unsupervised(one) for one, by_text in pairs]
     for name in held_out[0]:
         on_validation, on_test = (one[name] for one in held_out)
         platt = make_pipeline(StandardScaler(), LogisticRegression()).fit(

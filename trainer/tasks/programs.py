@@ -16,7 +16,11 @@ from caveat.trainer.tasks.task import Task
 
 _FENCE = re.compile(r"^[ \t]*```([\w+#-]*)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _TAGS = re.compile(r"^[ \t]*</?(?:fix|bug)>[ \t]*(?:\n|\Z)|</?(?:fix|bug)>", re.MULTILINE)
-_DEFINES = re.compile(r"(?:^|\s)(?!return\b|new\b|else\b|throw\b|await\b)[\w<>\[\]]+\s+(\w+)\s*\(")
+_DEFINES_BY_WORD = re.compile(r"\s*(?:async\s+)?def\s+(\w+)")
+_DEFINES_BY_TYPE = re.compile(
+    r"\s*(?!(?:return|new|else|throw|await|assert|yield|case|do)\b)"
+    r"[\w@<][\w@<>\[\],.? \t]*[\w>\]]\s+(\w+)\s*\([^;]*?(?:\{|$)"
+)
 _MOST_AROUND = 30_000  # characters on either side of a span; past that, as in SWE-bench, a window is kept
 _AFTER = 2000
 
@@ -33,7 +37,11 @@ def _unfenced(answer: str, task: Task) -> str:
     inside = state_at_end(above, language).inside
     if inside and inside.opener in language.long_quotes:  # an example in a docstring
         return answer
-    return answer[fences[0].end() : fences[1].start() if len(fences) > 1 else None]
+    return (
+        answer[fences[0].end() :].partition("```")[0]
+        if len(fences) == 1
+        else answer[fences[0].end() : fences[1].start()]
+    )
 
 
 def _squeezed(text: str) -> str:
@@ -41,22 +49,27 @@ def _squeezed(text: str) -> str:
 
 
 def _defined(text: str, task: Task) -> list[str]:
-    """The names of the functions that the text defines outside any other."""
-    lines = scan_lines(text, named(task.language))
-    found = (
-        _DEFINES.search(line.code)
-        for line in lines
-        if len(line.brackets) <= 1 and "=" not in line.code.partition("(")[0]
-    )
-    return [match[1] for match in found if match]
+    """The names of the functions that the text defines."""
+    language = named(task.language)
+    pattern = _DEFINES_BY_WORD if language.offside else _DEFINES_BY_TYPE
+    return [match[1] for line in scan_lines(text, language) if (match := pattern.match(line.code))]
 
 
-def _repaired(answer: str, task: Task, before: str, after: str) -> str:
-    first = next((line for line in before.split("\n") if line.strip()), "")
-    if first:
-        names = _defined(before, task)[:1]
-        whole = _squeezed(answer).startswith(_squeezed(first)) or any(
-            name in _defined(answer, task) for name in names
+def _repaired(answer: str, task: Task, before: str, span: str, after: str) -> str:
+    if before.strip():
+        # Without a definition in the span, one at the answer's start is the function, or one around it.
+        first, names = before.strip().partition("\n")[0], _defined(before, task)[:1]
+        opening = re.sub(r"^\s*(?:@.*\s*)*", "", answer).partition("\n")[0]
+        redefines = (
+            names
+            and not _defined(span, task)
+            and not named(task.language).offside
+            and _defined(opening, task)
+        )
+        whole = (
+            redefines
+            or _squeezed(answer).startswith(_squeezed(first))
+            or set(names) & set(_defined(answer, task))
         )
     else:
         whole = _squeezed(answer).endswith(_squeezed(after))
@@ -104,7 +117,7 @@ def whole_program(answer: str, task: Task) -> str:
     """From a whole function, a body, a fenced block, or just the replacement for the span."""
     answer = _unfenced(answer, task)
     if task.parts:
-        return _repaired(_TAGS.sub("", answer), task, task.parts[0], task.parts[2])
+        return _repaired(_TAGS.sub("", answer), task, *task.parts)
     return _completed(answer, task)
 
 

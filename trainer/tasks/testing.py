@@ -25,9 +25,7 @@ _JARS = Path("/usr/share/java")
 
 
 def can_test(task: Task) -> bool:
-    return bool(task.tests.strip()) and (
-        task.language == "python" or (task.language == "java" and bool(task.file))
-    )
+    return bool(task.tests.strip()) and (task.language == "python" or _function_in_file(task) is not None)
 
 
 def _class_path() -> str:
@@ -61,23 +59,27 @@ def _python(task: Task, code: str, folder: Path) -> str:
 
 
 def _methods(text: str) -> Iterator[tuple[bytes | None, Node]]:
+    """The outermost first."""
     tree = parse(text, named("java"))
     nodes = [tree.root_node] if tree else []
     for node in nodes:
         if node.type in FUNCTIONS and (name := node.child_by_field_name("name")):
             yield name.text, node
-        else:
-            nodes += node.children
+        nodes += node.children
+
+
+def _function_in_file(task: Task) -> Node | None:
+    wanted = next((name for name, _ in _methods(f"class C {{\n{task.solution}\n}}")), None)
+    return next(
+        (node for name, node in _methods(task.file) if name == wanted and task.language == "java"), None
+    )
 
 
 def _with_function(task: Task, code: str) -> str:
     """The task's file, with the code in place of the function to repair."""
-    wanted = next((name for name, _ in _methods(f"class C {{\n{task.solution}\n}}")), None)
-    for name, node in _methods(task.file):
-        if name == wanted:
-            file = encoded(task.file)
-            return file[: node.start_byte].decode() + code.strip() + file[node.end_byte :].decode()
-    raise CaveatError(f"the file of the task {task.id} lacks the function to repair")
+    file, node = encoded(task.file), _function_in_file(task)
+    assert node is not None
+    return file[: node.start_byte].decode() + code.strip() + file[node.end_byte :].decode()
 
 
 def _class_name(source: str) -> str:

@@ -30,6 +30,7 @@ REPAIR = Task("b", "", "java", f"{BEFORE}<bug>\n        n++;\n</bug>\n{AFTER}", 
         textwrap.dedent(BODY),
         f"Sure (here it is):\n```python\n{SIGNATURE}{BODY}```\nIt returns the sign.",
         f"```\n{BODY}",
+        f"```python\n{BODY[:-1]}```",
         f"{SIGNATURE}{BODY}```\nDone.",
     ],
 )
@@ -46,6 +47,9 @@ def test_odd_repairs():
     assert whole_program("", REPAIR) == BEFORE + AFTER
     restated = "@Override\npublic long f(long n) {\n    return n;\n}"
     assert whole_program(restated, REPAIR) == restated
+    assert whole_program(renamed := restated.replace(" f(", " g("), REPAIR) == renamed
+    python = Task("d", "", "python", "if ready(a):\n<bug>\n    go()\n</bug>\n", "")
+    assert whole_program("    if not ready(b): go()", python) == "if ready(a):\n    if not ready(b): go()\n"
     assert (
         whole_program("a + 1", Task("c", "", "java", "int g() { return <bug>a</bug>; }", ""))
         == "int g() { return a + 1; }"
