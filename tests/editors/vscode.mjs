@@ -94,7 +94,9 @@ const scenarios = {
     await code.keys.press("Enter");
     await code.pick("About 3 minutes");
     await notified("For checking files");
-    await until(async () => /checking files.*collu-csv-review.*For completions/.test((await code.texts(".view-line")).join()));
+    await until(async () =>
+      /checking files.*collu-csv-review.*For completions/.test((await code.texts(".view-line")).join()),
+    );
     await code.open("inventory.py");
     await code.palette("Caveat: Check File");
     await notified("lines flagged");

@@ -169,6 +169,12 @@ def test_a_fault_leaves_the_active_detector_whole_and_the_next_run_resumes(
     assert len(reads) == 60 + (writes == 30)
 
 
+def test_other_features_are_added_to_the_cache_and_replace_none(train, source, reads):
+    for features in ("ranks", "lookback", "ranks"):
+        train(source, "--estimator", "linear", "--features", features, "--limit", 20)
+    assert len(reads) == 40
+
+
 def test_a_spent_budget_reads_only_enough_to_fit(train, source, reads):
     assert train(source, "--budget", 0.0001)["metrics"]["lines"] > 0
     assert 12 <= len(reads) < 30

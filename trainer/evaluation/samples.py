@@ -17,7 +17,7 @@ class Samples:
     """Each field has one entry an answer, but for `of_line`, which gives each line's answer."""
 
     failing: np.ndarray
-    tested: np.ndarray  # its failing or passing is a test's result, or it is a reference
+    tested: np.ndarray  # a test gave its result, or it is the reference beside one that was tested
     reference: np.ndarray
     type: np.ndarray
     given: np.ndarray  # how many lines the prompt gave
@@ -29,20 +29,18 @@ def samples_of(test: Examples, lines: Lines) -> Samples:
     rows, places = [], []
     for place, part in test.parts():
         assert not isinstance(part.content, Row)
-        answer = part.content[1]
+        task, answer = part.content
         given = [line.hallucinated for line in answer.lines if line.given]
-        rows.append(
-            (
-                answer.failing,
-                answer.passed is not None,
-                answer.model == REFERENCE,
-                answer.type or "",
-                len(given),
-                sum(given),
-            )
-        )
+        facts = task.key, answer.failing, answer.passed is not None, answer.model == REFERENCE
+        rows.append((*facts, answer.type or "", len(given), sum(given)))
         places.append(place)
-    return Samples(*map(np.array, zip(*rows, strict=True)), np.searchsorted(places, lines.part))  # type: ignore[call-arg]
+    tasks, failing, tested, reference, types, given_lines, given_wrong = map(
+        np.array, zip(*rows, strict=True)
+    )
+    tested &= np.isin(tasks, tasks[tested & ~reference])
+    return Samples(
+        failing, tested, reference, types, given_lines, given_wrong, np.searchsorted(places, lines.part)
+    )
 
 
 def function_risks(samples: Samples, risk: np.ndarray) -> dict[str, np.ndarray]:

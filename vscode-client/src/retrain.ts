@@ -28,7 +28,9 @@ const FIGURES = [
 const BASELINES = { random: "chance", "text-only": "the text alone", "line-probability": "the line's probability" };
 
 function verdict({ name, role, active, previous }: Outcome): string {
-  const result = active ? `${name} is better, and is now in use.` : `${previous.name} stays in use: ${name} is no better.`;
+  const result = active
+    ? `${name} is better, and is now in use.`
+    : `${previous.name} stays in use: ${name} is no better.`;
   return `For ${role === "review" ? "checking files" : "completions"}, ${result}`;
 }
 
