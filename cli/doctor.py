@@ -95,7 +95,10 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:
         report["problems"].append("decoding is slow: close busy programs, or choose a smaller model")
     detector = detector_for(model, store.named_for(COMPLETION, arguments.detector))
-    report["detector"] = {"name": detector.name, "reads_hidden_states": bool(detector.card.features.layers)}
+    report["detector"] = {
+        "name": detector.name,
+        "reads_hidden_states": bool(detector.card.features.inner_names),
+    }
 
 
 def run(arguments: argparse.Namespace) -> None:

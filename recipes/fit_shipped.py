@@ -21,6 +21,7 @@ from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import STATISTICS, TEXT
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
+from caveat.trainer import recipe
 from caveat.trainer.dataset import ANSWERS, read_manifest
 from caveat.trainer.examples import Splits, examples
 from caveat.trainer.fitting import fitted_anew, refined, wanted_for
@@ -29,8 +30,9 @@ from caveat.trainer.metrics import risks
 from caveat.trainer.recipe import DEFAULT_FEATURES, Design
 from caveat.trainer.runner import Runner
 
-# Each is the simplest of those that validate best.
+# These validate best.
 ESTIMATORS = {COMPLETION: "mlp", REVIEW: "transformer"}
+RECIPES = {COMPLETION: None, REVIEW: replace(recipe.RECIPES["published-transformer"], components=96)}
 
 
 def ship(detector: Detector, name: str) -> None:
@@ -50,9 +52,11 @@ def main(dataset: Path) -> None:
     with progress_bar() as progress:
         runner = Runner(model, lambda name: load_model(name, progress=progress), progress, tell)
         data = examples(dataset, wanted_for(DEFAULT_FEATURES[role], runner.model), runner)
-        candidates = [fitted_anew(Design(ESTIMATORS[role]), role, data, runner).detector]
+        candidates = [
+            fitted_anew(Design(ESTIMATORS[role]), role, data, runner, recipe=RECIPES[role]).detector
+        ]
         if model == DEFAULT_MODEL:
-            # The two differ in the hidden states alone, so the generic one also shows what those are worth.
+            # The two differ in the inner features alone, so the generic one shows what those are worth.
             generic = fitted_anew(Design(ESTIMATORS[role], (STATISTICS, TEXT)), role, data, runner).detector
             generic.card = replace(generic.card, model=None)
             ship(generic, GENERIC[role])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from caveat.core.detectors.card import COMPLETION, REVIEW, Estimator
-from caveat.core.features.names import FEATURES, HIDDEN_STATES, PREDICTING_STATES, PUBLISHED, STATISTICS, TEXT
+from caveat.core.features.names import FEATURES, PREDICTING_STATES, PUBLISHED, STATISTICS, TEXT
 
 ESTIMATORS = ("linear", "mlp", "transformer")
 
@@ -45,7 +45,7 @@ RECIPES = {
 }
 DEFAULT_FEATURES = {
     COMPLETION: (PREDICTING_STATES, STATISTICS, TEXT),
-    REVIEW: (HIDDEN_STATES, PREDICTING_STATES, STATISTICS, TEXT),
+    REVIEW: ("lookback", STATISTICS, TEXT),
 }
 # The comparison's default sets: each feature alone, the published best, the published six, and all.
 COLUMNS = (

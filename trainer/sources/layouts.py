@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -77,6 +78,10 @@ def _text(fields: dict[str, Any], column: str) -> str:
     return "" if missing else with_lf(str(value)).removeprefix("\ufeff").encode(errors="replace").decode()
 
 
+def _name(fields: dict[str, Any], column: str) -> str:
+    return unicodedata.normalize("NFKC", _text(fields, column)).strip()
+
+
 def _code(fields: dict[str, Any], column: str) -> str:
     text = _text(fields, column)
     if reason := refusal(text) or (
@@ -111,7 +116,7 @@ def _language(fields: dict[str, Any], dataset: str, code: str) -> str:
 
 
 def read_row(fields: dict[str, Any], layout: Layout) -> tuple[Task, Attempt | None]:
-    id, dataset = (_text(fields, column).strip() for column in ("task_id", "dataset"))
+    id, dataset = _name(fields, "task_id"), _name(fields, "dataset")
     prompt, solution = _text(fields, layout.prompt), _code(fields, layout.solution)
     language = _language(fields, dataset, solution or _text(fields, layout.reference))
     task = Task(id, dataset, language, prompt, "", _text(fields, "tests"), _text(fields, "file"))
@@ -128,5 +133,5 @@ def read_row(fields: dict[str, Any], layout: Layout) -> tuple[Task, Attempt | No
         whole_program(_code(fields, column), task) for column in (layout.code, layout.reference)
     )
     passed = False if layout is COLLU_BENCH else _passed(fields)
-    model = _text(fields, "model").strip() or "unknown"
+    model = _name(fields, "model") or "unknown"
     return task, Attempt(model, code, passed, _feedback(fields, layout.error), reference)

@@ -91,7 +91,7 @@ def _array_records(text: str, path: Path, columns: Collection[str]) -> Iterator[
 
 
 def _header(line: str, columns: Collection[str]) -> tuple[str, list[str]] | None:
-    """The separator and the names, if this line names two or more of the columns."""
+    """The separator, with its space if it has one, and the names; if this line names two or more of the columns."""
     for separator in _SEPARATORS:
         try:
             names = [
@@ -101,7 +101,7 @@ def _header(line: str, columns: Collection[str]) -> tuple[str, list[str]] | None
         except csv.Error:
             continue
         if len(set(names) & set(columns)) >= 2:
-            return separator, names
+            return separator + " " * (line.count(separator + " ") > len(names) // 2), names
     return None
 
 
@@ -109,7 +109,8 @@ def _csv_records(
     lines: Iterator[str], above: int, separator: str, names: list[str], columns: Collection[str]
 ) -> Iterator[Record]:
     csv.field_size_limit(MOST_ROW)
-    reader, number = csv.reader(lines, delimiter=separator), 0
+    # A space after the separator may be a field's indentation, unless the header has such spaces too.
+    reader, number = csv.reader(lines, delimiter=separator[0], skipinitialspace=separator.endswith(" ")), 0
     width = max(place for place, name in enumerate(names) if name) + 1
     while True:
         place = f"row {number + 1} (line {above + reader.line_num + 1})"

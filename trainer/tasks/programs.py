@@ -66,11 +66,8 @@ def _repaired(answer: str, task: Task, before: str, span: str, after: str) -> st
             and not named(task.language).offside
             and _defined(opening, task)
         )
-        whole = (
-            redefines
-            or _squeezed(answer).startswith(_squeezed(first))
-            or set(names) & set(_defined(answer, task))
-        )
+        restates = _squeezed(answer).startswith(_squeezed(first)) or set(names) & set(_defined(answer, task))
+        whole = bool(redefines or restates)
     else:
         whole = _squeezed(answer).endswith(_squeezed(after))
     if whole:

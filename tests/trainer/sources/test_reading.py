@@ -71,6 +71,13 @@ WAYS = {
     "utf-16": resaved(lambda text: text.encode("utf-16")),
     "windows-1252": resaved(lambda text: text.encode("cp1252")),
     "title rows": resaved(lambda text: f"sep=;\nCollu-Bench; exported\n;;\n{text}\n;;;\n".encode()),
+    "spaces after separators": lambda path: path.write_text(
+        "\n".join(
+            "; ".join('"{}"'.format(str(cell).replace('"', '""')) for cell in row)
+            for row in [collu_rows()[0], *map(dict.values, collu_rows())]
+        ),
+        encoding="utf-8",
+    ),
     "gzip": resaved(lambda text: gzip.compress(text.encode())),
     "capitals": renamed(str.upper),
     "spaces": renamed(lambda name: f" {name.replace('_', ' ').title()}"),
