@@ -1,5 +1,6 @@
 """Have the model read a data set, once, and keep the features in the cache."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,7 +60,7 @@ class Part:
                 len(one.tokens) for one in self.content.samples
             )
         task, answer = self.content
-        written = sum(len(line.text.strip()) + 3 for line in answer.written)
+        written = sum(len(line.text.strip()) + 12 for line in answer.written)
         return min(len(task.prompt), 2000) / 2 / CHARACTERS_A_TOKEN, written / CHARACTERS_A_TOKEN
 
 
@@ -141,60 +142,53 @@ def features_folder(dataset: Path, runner: Runner) -> Path:
     return runner.cache(dataset) / "features"
 
 
+def _in_turn(dataset: Path, wanted: Wanted, share: float) -> Iterator[Part]:
+    return in_split_turns({split: parts(dataset, split, wanted, share) for split in SPLITS})
+
+
+def _take_from_traces(dataset: Path, wanted: Wanted, runner: Runner, share: float) -> None:
+    model, folder = runner.model, features_folder(dataset, runner)
+    if wanted.layers == model.probed_layers and set(wanted.inner) <= {PREDICTING_STATES}:
+        for done, part in enumerate(_in_turn(dataset, wanted, share)):
+            if not cache.holds(folder / part.name, wanted.inner) and (
+                data := _from_traces(part, model, folder.parent)
+            ):
+                write_atomically(folder / part.name, data)
+                runner.progress("Extracting features", done, 0)
+
+
 def extract(
-    dataset: Path,
-    wanted: Wanted,
-    runner: Runner,
-    budget: Budget = UNLIMITED,
-    share: float = 1.0,
+    dataset: Path, wanted: Wanted, runner: Runner, budget: Budget = UNLIMITED, share: float = 1.0
 ) -> None:
     """Fill the cache. Once the budget is spent, it goes on only until each split has both classes."""
     model, folder, writer = runner.model, features_folder(dataset, runner), read_manifest(dataset).model
     own_tokens = writer is not None and writer.fingerprint == model.identity.fingerprint
-    traced = own_tokens and wanted.layers == model.probed_layers and set(wanted.inner) <= {PREDICTING_STATES}
-
-    def in_turn() -> Iterator[tuple[Part, bool]]:
-        queues = {split: parts(dataset, split, wanted, share) for split in SPLITS}
-        return ((part, cache.holds(folder / part.name, wanted.inner)) for part in in_split_turns(queues))
-
-    total = missing = 0
-    cost = written = 0.0
-    for part, cached in in_turn():
-        total += 1
-        if not cached:
-            context, own = part.tokens
-            free = (
-                traced
-                and isinstance(part.content, Row)
-                and (runner.cache(dataset) / trace_name(part.content.id)).exists()
-            )
-            missing, written, cost = (
-                missing + 1,
-                written + own,
-                cost + (not free) * (context + _COST_OF_A_TOKEN * own),
-            )
+    if own_tokens:
+        _take_from_traces(dataset, wanted, runner, share)
+    missing = {
+        part.name: part.tokens
+        for part in _in_turn(dataset, wanted, share)
+        if not cache.holds(folder / part.name, wanted.inner)
+    }
+    if not missing:
+        return
+    context, written = map(sum, zip(*missing.values(), strict=True))
     size = written * (4 * len(wanted.layers) * model.network.width + 2000)
-    runner.forecast("extracting the features", cost, size, folder, budget)
-    done = total - missing
+    runner.forecast("extracting the features", context + _COST_OF_A_TOKEN * written, size, folder, budget)
+    total = len(missing)
 
     def jobs() -> Iterator[tuple[str, tuple[Part, Wanted, bool]]]:
-        nonlocal done
-        seen = {(split, wrong): 0 for split in SPLITS for wrong in (False, True)}
-        for part, cached in in_turn():
-            needed = any(
-                seen[part.split, wrong] < _OF_EACH_CLASS_DESPITE_THE_BUDGET for wrong in part.classes
-            )
-            if not cached and traced and (data := _from_traces(part, model, runner.cache(dataset))):
-                write_atomically(folder / part.name, data)
-                runner.progress("Extracting features", done := done + 1, total)
-            elif not cached and (needed or budget.left):
+        seen = Counter[tuple[str, bool]]()
+        for part in _in_turn(dataset, wanted, share):
+            classes = [(part.split, wrong) for wrong in part.classes]
+            if part.name in missing:
+                if not budget.left and all(seen[one] >= _OF_EACH_CLASS_DESPITE_THE_BUDGET for one in classes):
+                    continue
+                del missing[part.name]
                 inner = dict.fromkeys([*wanted.inner, *cache.inner_in(folder / part.name)])
                 yield part.name, (part, replace(wanted, inner=tuple(inner)), own_tokens)
-            elif not cached:
-                continue
-            for wrong in part.classes:
-                seen[part.split, wrong] += 1
+            seen.update(classes)
 
-    runner.progress("Extracting features", done, total)
-    for _ in runner.run(_extracted, jobs(), folder, _PARTS_A_WORKER) if missing else ():
-        runner.progress("Extracting features", done := done + 1, total)
+    runner.progress("Extracting features", 0, total)
+    for done, _ in enumerate(runner.run(_extracted, jobs(), folder, _PARTS_A_WORKER), 1):
+        runner.progress("Extracting features", done, total)

@@ -91,7 +91,7 @@ def _array_records(text: str, path: Path, columns: Collection[str]) -> Iterator[
 
 
 def _header(line: str, columns: Collection[str]) -> tuple[str, list[str]] | None:
-    """The separator, with its space if it has one, and the names; if this line names two or more of the columns."""
+    """The separator, with any space after it, and the names; if the line names two or more of the columns."""
     for separator in _SEPARATORS:
         try:
             names = [

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from string import ascii_uppercase
 
 import torch
+import torch.nn.functional as F
 
 from caveat.core.llm.model import Model
 from caveat.core.llm.window import Window
@@ -21,28 +21,23 @@ class Case:
     feedback: str
 
 
-def _letters(model: Model, case: Case) -> torch.Tensor:
-    """The log-probability of each type's letter."""
-    options = "\n".join(
-        f"{letter}. {meaning}" for letter, (meaning, _) in zip(ascii_uppercase, TYPES.values(), strict=False)
-    )
+def _likelihoods(model: Model, case: Case) -> torch.Tensor:
+    """The mean log-probability of each type's meaning as the answer. By letter, small models guess."""
     question = (
-        f"Code can fail in these ways:\n{options}\n\n"
         f"Correct code:\n{case.correct[:_CODE]}\n\nFailing code:\n{case.failing[:_CODE]}\n\n"
-        f"Its tests report: {case.feedback[-300:] or 'nothing'}\n\n"
-        "In which way does it fail? Answer with the letter."
+        f"Its tests report: {case.feedback[-300:] or 'nothing'}\n\nWhy does it fail?"
     )
-    prompt = model.chat_prompt(question, Window("The answer is ", "", named("plaintext")))
-    (prediction,) = model.read(prompt, [], ())
-    ids = [
-        model.vocabulary.spell(prompt.healed + letter.encode())[-1]
-        for letter in ascii_uppercase[: len(TYPES)]
-    ]
-    return prediction.logits[ids].log_softmax(0)
+    prompt = model.chat_prompt(question, Window("It fails because ", "", named("plaintext")))
+    means = []
+    for meaning, _ in TYPES.values():
+        ids = model.vocabulary.spell(prompt.healed + meaning.encode())
+        logits = torch.stack([prediction.logits for prediction in model.read(prompt, ids[:-1], ())])
+        means.append(-F.cross_entropy(logits, torch.tensor(ids)))
+    return torch.stack(means)
 
 
 def judged(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, bytes]]:
-    # A small model has favourite letters. What it says of no case at all is taken off.
-    leaning = _letters(model, Case("N/A", "N/A", "N/A"))
+    # Some meanings are likelier words than others. What the model says of no case at all is taken off.
+    leaning = _likelihoods(model, Case("N/A", "N/A", "N/A"))
     for name, case in jobs:
-        yield name, list(TYPES)[int((_letters(model, case) - leaning).argmax())].encode()
+        yield name, list(TYPES)[int((_likelihoods(model, case) - leaning).argmax())].encode()
