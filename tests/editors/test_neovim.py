@@ -168,8 +168,8 @@ def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
     until(lambda: neovim.squiggles() == squiggles)
 
     neovim.command("Caveat check")
-    until(lambda: "lines flagged" in neovim.notes()[-1])
-    neovim.keys("17G$K")
+    until(lambda: "lines flagged" in "".join(neovim.notes()))
+    neovim.keys("16G$K")
     until(lambda: "that this line is wrong" in neovim.windows())
 
     neovim.command(f"Caveat retrain {project} 0.1")

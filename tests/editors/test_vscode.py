@@ -24,9 +24,9 @@ def play(tools, tmp_path, project):
     return play
 
 
-def test_type_accept_squiggle_hover_edit_retrain_kill_and_close(play, tmp_path):
-    settings = {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5}
-    play("daily_use", settings, collu=write_csv(tmp_path / "collu.csv", collu_rows()[:15]))
+def test_type_accept_squiggle_hover_edit_retrain_check_kill_and_close(play, project):
+    write_csv(project / "collu.csv", collu_rows()[:15])
+    play("daily_use", {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5})
 
 
 def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(

@@ -88,10 +88,8 @@ const scenarios = {
 
     await code.palette("Caveat: Retrain Detector");
     await code.pick("A file");
-    await until(async () => (await code.texts(".quick-input-widget")).join().includes("Retrain"));
-    await code.page.locator(".quick-input-box input").fill(setup.collu);
-    await until(async () => (await code.texts(".quick-input-list .monaco-list-row")).join().includes("collu.csv"));
-    await code.keys.press("Enter");
+    await code.page.locator(".quick-input-list .monaco-list-row", { hasText: "collu.csv" }).click();
+    await code.page.locator(".quick-input-title", { hasText: "Retrain for" }).waitFor();
     await code.pick("About 3 minutes");
     await notified("For checking files");
     await until(async () =>
