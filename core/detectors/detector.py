@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -61,7 +62,8 @@ class Detector(nn.Module):
         shape = Shape(
             len(features.tokens), len(features.lines), features.components, estimator.width, estimator.depth
         )
-        self.members = nn.ModuleList(ESTIMATORS[estimator.kind](shape) for _ in range(estimator.members))
+        with warnings.catch_warnings(action="ignore"):  # of a layer without inputs, for features left out
+            self.members = nn.ModuleList(ESTIMATORS[estimator.kind](shape) for _ in range(estimator.members))
         self.eval()
 
     def inputs(self, reading: Reading) -> Inputs:

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from caveat.cli import options
-from caveat.core.completer import Completer
 from support import SMALL_MODEL
 from support.editor import environment
 from support.hub import NAME
@@ -25,7 +24,7 @@ def file(tmp_path):
 @pytest.fixture
 def scripted(monkeypatch):
     model = ScriptedModel("a = 1\n    return ¿a  # \x1b[2J\n")
-    monkeypatch.setattr(options, "completer_from", lambda *_: Completer(model, probability_detector()))
+    monkeypatch.setattr(options, "model_and_detector", lambda *_: (model, probability_detector()))
 
 
 def command(*arguments, **env):

@@ -179,7 +179,10 @@ def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
     for change, cause in (
         ({"text": None}, "null stands where a string should"),
         ({"text": ""}, "outside its text"),
-        ({"id": "new", "samples": [row["samples"][0] | {"tokens": [10**6]}]}, "has no token 1000000"),
+        (
+            {"id": "new", "samples": [one | {"tokens": [10**6]} for one in row["samples"]]},
+            "has no token 1000000",
+        ),
     ):
         path.write_text(json.dumps(row | change))
         assert cause in caveat.refusal("train", dataset)
