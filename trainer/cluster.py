@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
@@ -18,6 +20,7 @@ from caveat.trainer.runner import Work
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model
 
+_SECONDS_TO_CONNECT = 10
 _RETRIES = 5  # of a batch of jobs whose worker died
 # A cluster that Caveat starts uses the loopback address. Ray's head asks cloud providers' metadata services
 # where it runs, even with its statistics off; a proxy that is no address ends that before any connection.
@@ -80,12 +83,22 @@ class Cluster:
                 ray.cancel(batch_under_way)
 
 
+def _knock(address: str) -> None:
+    """Ray itself would try a wrong address for many minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if not place.hostname or not place.port:
+        raise ValueError("give host:port, auto or local")
+    socket.create_connection((place.hostname, place.port), _SECONDS_TO_CONNECT).close()
+
+
 @contextmanager
 def connected(address: str, device: str, threads: int) -> Iterator[Cluster]:
     """`address` is Ray's own: host:port, ray://host:port, auto, or local for a cluster of this machine."""
     require("--ray", "ray", "ray")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
+        if address not in ("auto", "local"):
+            _knock(address)
         with patch.dict(os.environ, _ON_THIS_MACHINE if address == "local" else {}):
             import ray
 

@@ -1,6 +1,7 @@
 """A local Ray cluster, in a network namespace of its own."""
 
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -14,6 +15,14 @@ from support.exercises import tasks, write_jsonl
 from support.tiny import save_tiny_model
 
 ISOLATED = ["unshare", "--map-root-user", "--net"]
+
+
+def test_a_wrong_address_is_refused_at_once(caveat, tmp_path):
+    command = "dataset", write_jsonl(tmp_path / "tasks.jsonl", tasks()), "-o", tmp_path / "data", "--ray"
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert "cannot reach a Ray cluster" in caveat.refusal(*command, f"127.0.0.1:{deaf.getsockname()[1]}")
+    assert "give host:port, auto or local" in caveat.refusal(*command, "cluster")
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_result_of_one_process(tmp_path):
