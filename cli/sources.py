@@ -1,7 +1,7 @@
 """The options of the commands that take a SOURCE, and the run that they ask for."""
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,17 +20,11 @@ if TYPE_CHECKING:
     from caveat.core.llm.model import Model
 
 
-def names_from(known: Sequence[str]) -> Callable[[str], tuple[str, ...]]:
-    def names(text: str) -> tuple[str, ...]:
-        given = text.lower().replace("+", ",").replace("_", "-").replace(" ", "").split(",")
-        if unknown := [name for name in given if name not in known]:
-            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(known)}")
-        return tuple(name for name in known if name in given)
-
-    return names
-
-
-feature_names = names_from(FEATURES)
+def feature_names(text: str) -> tuple[str, ...]:
+    given = text.lower().replace("+", ",").replace("_", "-").replace(" ", "").split(",")
+    if unknown := [name for name in given if name not in FEATURES]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(FEATURES)}")
+    return tuple(name for name in FEATURES if name in given)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -121,12 +121,10 @@ def _extracted(
 def _from_traces(part: Part, model: Model, folder: Path) -> bytes | None:
     """What was kept when the completions were generated spares the model its reading."""
     row = part.content
-    traces = load_traces(folder / trace_name(row.id)) if isinstance(row, Row) else None
-    if (
-        not isinstance(row, Row)
-        or traces is None
-        or [tuple(s.id for s in t) for t in traces] != [s.tokens for s in row.samples]
-    ):
+    if not isinstance(row, Row):
+        return None
+    traces = load_traces(folder / trace_name(row.id))
+    if traces is None or [tuple(s.id for s in t) for t in traces] != [s.tokens for s in row.samples]:
         return None
     writings = {
         number: replayed(Writing.begin(model, row.window(sample), sample.max_lines), trace)

@@ -39,7 +39,6 @@ def holds_on_ordinary_code(new: Detector, current: Detector, runner: Runner) -> 
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
         return True
     ordinary = examples(folder, wanted_for((), model, new, current), quietly)["test"]
-    after, before = (
-        measure(detector, ordinary, lines_of(ordinary))["brier_skill"] for detector in (new, current)
-    )
+    lines = lines_of(ordinary)
+    after, before = (measure(detector, ordinary, lines)["brier_skill"] for detector in (new, current))
     return bool(after >= before - _NOISE)

@@ -60,8 +60,9 @@ def _refuse_filters(selection: Selection, source: Path, what: str) -> None:
         "--written-by": selection.writers,
         "--dataset": selection.datasets,
         "--run-tests": selection.run_tests,
+        "--judge": selection.judges,
     }
-    for flag, given in (flags | {"--judge": selection.judges}).items():
+    for flag, given in flags.items():
         if given:
             raise CaveatError(f"{flag} is for a table of tasks or generations, and {source} is {what}")
 

@@ -31,10 +31,6 @@ class Entrant:
     test: np.ndarray
     risk: np.ndarray  # on the test split, calibrated on the validation split
 
-    @property
-    def name(self) -> str:
-        return f"{self.estimator} on {' + '.join(self.features)}" if self.features else self.estimator
-
 
 def baseline_entrants(lines: dict[str, Lines]) -> Iterator[Entrant]:
     train, validation, test = lines["train"], lines["validation"], lines["test"]

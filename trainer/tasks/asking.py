@@ -63,7 +63,7 @@ def begun(task: Task, program: str) -> Window:
     """The answer as far as the program goes. It opens with the signature, or the lines above the span."""
     start = given_start(task)
     if program.startswith(start):
-        # With an open fence alone, a small model writes the whole function again.
+        # The lines above the span lead the model to go on in place.
         opening = "\n".join(start.split("\n")[-_LINES_BEGUN - 1 :]) if task.parts else task.signature
         program = opening + program[len(start) :]
     return Window(f"```{task.language}\n{_tail(program, 2 * _BEFORE)}", "", named(task.language))

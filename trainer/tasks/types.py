@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from caveat.core.source import line_start
+
 RULE = "rule"  # as a judge's name
 UNDEFINED = "undefined"
 
@@ -50,7 +52,7 @@ def type_by_rule(feedback: str) -> str:
     """An exception at the start of a line outranks one that a message only mentions; then the last counts."""
     found = [
         (
-            not re.search(r"\s", feedback[feedback.rfind("\n", 0, match.start()) + 1 : match.start()]),
+            not re.search(r"\s", feedback[line_start(feedback, match.start()) : match.start()]),
             match.start(),
             name,
         )
