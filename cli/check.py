@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from rich.text import Text
@@ -10,6 +11,7 @@ from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, tell
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.records import ScoredLine
 from caveat.core.request import Check
 from caveat.core.secrets import is_excluded
@@ -23,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=("text", "json"), default="text", help="json is the same as --json"
     )
     options.add_sensitivity(parser)
+    options.add_evidence(parser)
     options.add_model(parser)
 
 
@@ -59,7 +62,12 @@ def _show(files: dict[Path, list[ScoredLine]]) -> None:
             note = f"least expected: {line.weakest.label}" + (
                 f", where the model weighed {expected}" if expected else ""
             )
-            show(Text.assemble((place, "bold"), (f" {record.risk:.0%} risk", "red"), f"; {note}"))
+            note = printable("; ".join(one.message for one in record.evidence)) or note
+            show(
+                Text.assemble(
+                    (place, "bold"), (f" {record.risk:.0%} risk", "red"), f", {record.verdict}: {note}"
+                )
+            )
             show(f"    {printable(record.text.strip())}")
     records = [line.record for lines in files.values() for line in lines]
     show(f"{sum(record.flagged for record in records):,} of {len(records):,} lines are flagged")
@@ -67,15 +75,20 @@ def _show(files: dict[Path, list[ScoredLine]]) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     files: dict[Path, list[ScoredLine]] = {path: [] for path in _readable(arguments.paths)}
-    with progress_bar() as progress:
+    with progress_bar() as progress, closing(Examiner(tell)) as examiner:
         model, detector = options.model_and_detector(arguments, REVIEW, progress)
         from caveat.core.reviewer import Reviewer
 
         for path, lines in files.items():
             text = _text(path)
             progress(f"Checking {path}", 0, text.count("\n") + 1)
-            for found in Reviewer(model, detector).check(
-                Check(text, of_file(path, text), arguments.sensitivity)
+            for found in Reviewer(model, detector, examiner).check(
+                Check(
+                    text,
+                    of_file(path, text),
+                    arguments.sensitivity,
+                    origin=options.origin_of(path, arguments),
+                )
             ):
                 lines += found
                 progress(f"Checking {path}", found[-1].record.line, text.count("\n") + 1)

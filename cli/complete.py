@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from contextlib import closing
 from pathlib import Path
 
 from rich.text import Text
@@ -9,6 +10,7 @@ from rich.text import Text
 from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, tell
 from caveat.core.detectors.card import COMPLETION
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.records import Completion, ScoredLine
 from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES, Request
 from caveat.core.source import line_end, line_start, offset_of, printable, read_source
@@ -28,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--gate", action="store_true", help="cut before the first doubtful line, as typing does"
     )
     options.add_sensitivity(parser)
+    options.add_evidence(parser)
     options.add_model(parser)
 
 
@@ -65,8 +68,12 @@ def _show(request: Request, completion: Completion) -> None:
         show(Text.assemble((f"{number + index:>5} ", "dim"), (risk + " ", colour), *code))
         if record and record.flagged:
             line_of_record = scored[record.line]
-            margin = re.sub(r"[^\t]", " ", record.text[: line_of_record.start])
-            show(Text(f"{'':13}{margin}^ {_note(line_of_record)}", "yellow"))
+            notes = [
+                (one.start, f"{record.verdict}: {printable(one.message)}") for one in line_of_record.findings
+            ]
+            for column, note in notes or [(line_of_record.start, _note(line_of_record))]:
+                margin = re.sub(r"[^\t]", " ", printable(record.text[:column]))
+                show(Text(f"{'':13}{margin}^ {note}", "yellow"))
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -79,10 +86,14 @@ def run(arguments: argparse.Namespace) -> None:
     with progress_bar() as progress:
         loaded = options.model_and_detector(arguments, COMPLETION, progress)
         from caveat.core.completer import Completer
+        from caveat.core.preventing import prevented
 
         completer = Completer(*loaded)
         progress("Completing", 0, 0)
         completion = completer.complete(request)
+        if origin := options.origin_of(path, arguments):
+            with closing(Examiner(tell)) as examiner:
+                completion = prevented(completer, request, completion, examiner, origin)
     if advice := completer.advice():
         tell(advice)
     if arguments.json:

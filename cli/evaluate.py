@@ -6,13 +6,16 @@ from typing import Any
 
 from caveat.cli import sources
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
+from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import FEATURES
 from caveat.core.source import printable
-from caveat.trainer.dataset import check_labels, share_of
+from caveat.trainer.budget import UNLIMITED
+from caveat.trainer.dataset import ANSWERS, check_labels, read_manifest, share_of
 from caveat.trainer.extras import require
 from caveat.trainer.preparing import built, prepared
 from caveat.trainer.recipe import ESTIMATORS
+from caveat.trainer.runner import Runner
 
 _FIGURES = {
     "pr_auc": "PR-AUC",
@@ -53,6 +56,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=("task", "file"),
         help="read answers after their task's question, or as files (default: task for the model's own)",
     )
+    parser.add_argument(
+        "--belief", action="store_true", help="compare the belief classifier and its baselines instead"
+    )
+    sources.add_sampling(parser)
 
 
 def _show(document: dict[str, Any]) -> None:
@@ -76,7 +83,47 @@ def _show(document: dict[str, Any]) -> None:
     )
     if not document["data"]["own_output"]:
         show("The model read what other models wrote, not its own output.")
-    show(f"Report: {printable(document['report'])}")
+
+
+def _show_beliefs(document: dict[str, Any]) -> None:
+    keys = {"auc": "AUC", "oh": "OH", "uh": "UH", "truthful": "Truthful"}
+    rows = [
+        [
+            row["estimator"],
+            *("" if row[key] is None else f"{row[key]:.3f}" for key in keys),
+            f"{row['overconfident']}, {row['unaware']}",
+        ]
+        for row in document["rows"]
+    ]
+    show_table(["estimator", *keys.values(), "overconfident, unaware lines"], rows)
+    show("")
+    show("The lines to sample were picked by their probability, and are weighted for that.")
+
+
+def _risks(dataset: Path, arguments: argparse.Namespace, runner: Runner, share: float) -> dict[str, Any]:
+    from caveat.trainer.evaluation.comparison import Request, compare
+    from caveat.trainer.evaluation.report import write_report
+
+    estimators = list(dict.fromkeys(arguments.estimator or ESTIMATORS))
+    comparison = compare(
+        dataset, Request(estimators, arguments.features, arguments.prompt, arguments.detector, share), runner
+    )
+    write_report(comparison, arguments.output)
+    return comparison.document
+
+
+def _beliefs(
+    dataset: Path, sampling: Sampling, arguments: argparse.Namespace, runner: Runner, share: float
+) -> dict[str, Any]:
+    from caveat.trainer.belief.comparison import compare_beliefs
+    from caveat.trainer.evaluation.report import write_belief_report
+    from caveat.trainer.train import in_solutions
+
+    if read_manifest(dataset).content == ANSWERS:
+        dataset, share = in_solutions(dataset, arguments.limit, runner, UNLIMITED), 1.0
+    comparison = compare_beliefs(dataset, sampling, arguments.detector, runner, share)
+    write_belief_report(comparison, arguments.output)
+    return comparison.document
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -84,22 +131,22 @@ def run(arguments: argparse.Namespace) -> None:
     source, output = arguments.source, arguments.output
     if output.is_dir() or (output.exists() and output.suffix.lower() not in (".html", ".htm")):
         raise CaveatError(f"{output} exists, and is no HTML file: name another for the report")
+    sampling = sources.sampling_from(arguments) if arguments.belief else None
+    if arguments.belief and (not sampling or arguments.estimator or arguments.features or arguments.prompt):
+        raise CaveatError("--belief needs samples, and takes no --estimator, --features or --prompt")
     with (
         progress_bar() as progress,
         sources.runner_from(arguments, progress) as runner,
         prepared(source, sources.selection_from(arguments, prefer_own=True), runner) as dataset,
     ):
         check_labels(dataset)
-        from caveat.trainer.evaluation.comparison import Request, compare
-        from caveat.trainer.evaluation.report import write_report
-
-        estimators = list(dict.fromkeys(arguments.estimator or ESTIMATORS))
         share = share_of(dataset, arguments.limit if built(source) else None)
-        request = Request(estimators, arguments.features, arguments.prompt, arguments.detector, share)
-        comparison = compare(dataset, request, runner)
-    write_report(comparison, output)
-    document = comparison.document | {"report": str(output.absolute())}
+        if sampling:
+            document = _beliefs(dataset, sampling, arguments, runner, share)
+        else:
+            document = _risks(dataset, arguments, runner, share)
     if arguments.json:
-        show_json(document)
+        show_json(document | {"report": str(output.absolute())})
     else:
-        _show(document)
+        (_show_beliefs if sampling else _show)(document)
+        show(f"Report: {printable(str(output.absolute()))}")

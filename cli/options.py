@@ -1,11 +1,14 @@
 """The options that several commands share, and the loading that they ask for."""
 
 import argparse
+import shutil
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from caveat.core.detectors import store
 from caveat.core.detectors.card import SENSITIVITIES, read_card
+from caveat.core.evidence.findings import Origin
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.progress import Progress
 
@@ -35,6 +38,27 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 def add_sensitivity(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sensitivity", choices=SENSITIVITIES, default="balanced", help="how readily to flag"
+    )
+
+
+def add_evidence(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--python",
+        default="",
+        metavar="PATH",
+        help="the Python whose packages the code imports (default: look for one)",
+    )
+    parser.add_argument(
+        "--no-evidence", action="store_true", help="look for no syntax error or invented name"
+    )
+
+
+def origin_of(path: Path, arguments: argparse.Namespace) -> Origin | None:
+    python = arguments.python and (shutil.which(arguments.python) or arguments.python)
+    return (
+        None
+        if arguments.no_evidence
+        else Origin(str(path.absolute()), python and str(Path(python).absolute()))
     )
 
 

@@ -1,13 +1,16 @@
 """The options of the commands that take a SOURCE, and the run that they ask for."""
 
 import argparse
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from caveat.cli import options
 from caveat.cli.terminal import tell
+from caveat.core.belief.sampling import Sampling
+from caveat.core.errors import CaveatError
 from caveat.core.features.names import FEATURES
 from caveat.core.progress import Progress
 from caveat.trainer.cluster import connected
@@ -52,6 +55,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--ray", metavar="ADDRESS", help="generate and extract on this Ray cluster")
     options.add_model(parser)
+
+
+def above_zero(what: str) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < float(text) < math.inf:
+                return float(text)
+        raise argparse.ArgumentTypeError(f"{text!r} is not a {what} above 0")
+
+    return number
+
+
+def add_sampling(parser: argparse.ArgumentParser) -> None:
+    count: dict[str, Any] = {"type": options.between(0, 100), "metavar": "N"}
+    group = parser.add_argument_group("belief labels")
+    group.add_argument(
+        "--samples", default=Sampling.samples, help="of each line (default: %(default)s; 0: none)", **count
+    )
+    group.add_argument("--temperature", type=above_zero("number"), default=Sampling.temperature, metavar="T")
+    group.add_argument("--confident", help="from so many repetitions (default: all)", **count)
+    group.add_argument("--uncertain", help="below so many repetitions (default: half)", **count)
+
+
+def sampling_from(arguments: argparse.Namespace) -> Sampling | None:
+    if not (samples := arguments.samples):
+        return None
+    confident = samples if arguments.confident is None else arguments.confident
+    uncertain = max(samples // 2, 2) if arguments.uncertain is None else arguments.uncertain
+    if not 2 <= uncertain <= confident <= samples:
+        raise CaveatError(
+            f"need 2 <= --uncertain ({uncertain}) <= --confident ({confident}) <= --samples ({samples})"
+        )
+    return Sampling(samples, arguments.temperature, confident, uncertain)
 
 
 def selection_from(arguments: argparse.Namespace, **more: bool) -> Selection:

@@ -1,7 +1,6 @@
 """Fit a detector on code, tasks or generations, and use it if it is better. Run it again to resume."""
 
 import argparse
-import math
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -30,19 +29,13 @@ _FIGURES = {
 }
 
 
-def _minutes(text: str) -> float:
-    try:
-        if 0 < float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes above 0")
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     sources.add_arguments(parser)
     parser.add_argument(
-        "--budget", type=_minutes, metavar="MINUTES", help="use only as much data as this time allows"
+        "--budget",
+        type=sources.above_zero("number of minutes"),
+        metavar="MINUTES",
+        help="use only as much data as this time allows",
     )
     parser.add_argument(
         "--role", choices=ROLES, help="train only this role (default: each that the source can)"
@@ -68,6 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="fit a new detector with the best settings of N trials (%(const)s without N)",
     )
+    sources.add_sampling(parser)
     parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
 
 
@@ -92,6 +86,7 @@ def _show(outcome: "Outcome") -> None:
 def run(arguments: argparse.Namespace) -> None:
     budget, source = Budget.of(arguments.budget), arguments.source
     design = Design(arguments.estimator, arguments.features, arguments.search)
+    sampling = sources.sampling_from(arguments)
     if design.trials:
         require("--search", "train", "optuna", "matplotlib")
     with (
@@ -114,6 +109,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.detector,
             arguments.limit,
             bool(built(source)),
+            sampling,
         )
         outcomes: list[Outcome] = []
         try:

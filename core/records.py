@@ -1,13 +1,13 @@
 """What a completion or a check is made of, as the command line and the server get it."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
+from caveat.core.belief.verdict import Belief, Verdict, verdict_of
 from caveat.core.detectors.card import Thresholds
+from caveat.core.evidence.findings import SYNTAX, Finding
 from caveat.core.source import printable
-
-Belief = Literal["confident", "uncertain"]
-Verdict = Literal["ok", "overconfident", "unaware"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,40 @@ class ScoredLine:
     inherited: bool  # the model was sure of it, given a riskier line that it wrote above
     thresholds: Thresholds  # of the detector that scored it
     reviewed: bool = False  # the model read this line, and did not write it
+    sensitivity: str = "balanced"
+    written_at: int = 0  # where its code starts in the model's own text
+    findings: tuple[Finding, ...] = ()
+
+    def judged(self, sensitivity: str) -> "ScoredLine":
+        """With the record's flag, verdict and evidence as they follow from the rest."""
+        flagged = bool(self.findings) or self.thresholds.flags(self.record.risk, sensitivity)
+        evidence = tuple(Evidence(one.kind, one.message) for one in self.findings)
+        record = replace(
+            self.record, flagged=flagged, verdict=verdict_of(flagged, self.record.belief), evidence=evidence
+        )
+        return replace(self, record=record, sensitivity=sensitivity)
+
+    def examined(self, findings: Iterable[Finding]) -> "ScoredLine":
+        """With those of the findings that its own code is to blame for, and not the text beside it."""
+        own = (
+            one
+            for one in findings
+            if one.row == self.record.line - 1
+            and self.start < one.end
+            and (one.start < self.end or one.kind == SYNTAX)
+        )
+        return replace(self, findings=tuple(own)).judged(self.sensitivity)
+
+
+@dataclass(frozen=True)
+class Fix:
+    start: int  # the columns that it replaces
+    end: int
+    text: str
+    risk: float | None = None  # of the new line; None where it only puts a real name in
+
+    def applied_to(self, line: str) -> str:
+        return line[: self.start] + self.text + line[self.end :]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""What is asked of the completer and the reviewer. Making one imports no model code."""
+"""What is asked of the completer, the reviewer and the fixer. Making one imports no model code."""
 
 import sys
 from dataclasses import dataclass
 
+from caveat.core.evidence.findings import Finding, Origin
 from caveat.core.syntax.languages import Language
 
 DEFAULT_MAX_LINES = 12
@@ -25,3 +26,16 @@ class Check:
     language: Language
     sensitivity: str = "balanced"
     rows: range = range(sys.maxsize)  # from 0
+    origin: Origin | None = None  # None to look for no evidence
+
+
+@dataclass(frozen=True)
+class Doubted:
+    """A line to find fixes for."""
+
+    text: str  # the whole document, with LF line ends
+    language: Language
+    row: int
+    start: int  # the columns of the code that is in doubt
+    end: int
+    findings: tuple[Finding, ...] = ()

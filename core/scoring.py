@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from caveat.core.belief.verdict import belief_of, verdict_of
+from caveat.core.belief.verdict import Belief
 from caveat.core.detectors.card import REVIEW, Card
 from caveat.core.detectors.detector import Doubt
 from caveat.core.features.spans import Span
@@ -23,14 +23,16 @@ class Place:
 
 
 def scored(
-    place: Place, span: Span, doubt: Doubt, generation: Generation, card: Card, sensitivity: str
+    place: Place,
+    span: Span,
+    doubt: Doubt,
+    belief: Belief,
+    generation: Generation,
+    card: Card,
+    sensitivity: str,
 ) -> ScoredLine:
-    risk, belief = round(doubt.risk, 4), belief_of(span.probability)
-    flagged = card.thresholds.flags(risk, sensitivity)
     probability = float(f"{span.probability:.4g}")
-    record = LineRecord(
-        place.line, place.text, risk, flagged, probability, belief, verdict_of(flagged, belief)
-    )
+    record = LineRecord(place.line, place.text, round(doubt.risk, 4), False, probability, belief, "ok")
 
     def choice(id: int, logprob: float) -> Choice:
         return Choice(generation.vocabulary.bytes_of([id]).decode(errors="replace"), math.exp(logprob))
@@ -43,4 +45,5 @@ def scored(
     ]
     alternatives = tuple(other for other in others[:_ALTERNATIVES] if other.probability >= _WORTH_NAMING)
     weakest, reviewed = choice(step.id, step.logprob), card.role == REVIEW
-    return ScoredLine(record, place.start, place.end, weakest, alternatives, False, card.thresholds, reviewed)
+    line = ScoredLine(record, place.start, place.end, weakest, alternatives, False, card.thresholds, reviewed)
+    return line.judged(sensitivity)

@@ -29,7 +29,9 @@ def _rows(given: Any) -> range:
 def _mark(document: Document, checked: str, lines: list[ScoredLine]) -> None:
     """The lines that were not edited while they were checked, wherever they stand now."""
     marks = Marks()
-    marks.add_all(Mark(line.record.line - 1, line.record.text, line.end, line) for line in lines)
+    marks.add_all(
+        Mark(line.record.line - 1, line.record.text, line.end, line, examined=True) for line in lines
+    )
     marks.follow(Edit(0, checked.split("\n"), document.text.whole().split("\n")).trimmed())
     document.marks.add_all(marks.live)
 
@@ -45,9 +47,11 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     if reason := refusal(text) if document.allowed_by(server.settings) else "Caveat is off for it":
         raise CaveatError(f"this file is not checked: {reason}")
     rows = Check.rows if argument.get("range") is None else _rows(argument["range"])
-    job = CheckJob(Check(text, document.language, server.settings.sensitivity, rows))
+    job = CheckJob(
+        Check(text, document.language, server.settings.sensitivity, rows, document.origin(server.settings))
+    )
     bar, result = Bar(server, "Checking", job.cancelled.set), asyncio.wrap_future(job.result)
-    server.worker.check(job)
+    server.worker.enqueue(job)
     try:
         while not result.done():
             await asyncio.wait([result], timeout=0.25)

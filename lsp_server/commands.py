@@ -1,4 +1,4 @@
-"""Answer `workspace/executeCommand`, and offer the commands as code actions."""
+"""Answer `workspace/executeCommand`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,16 +9,17 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from caveat.core.errors import CaveatError
 from caveat.lsp_server.checking import CHECK, check
 from caveat.lsp_server.completing import ACCEPT
+from caveat.lsp_server.examining import examine_soon
+from caveat.lsp_server.fixing import DISMISS
 from caveat.lsp_server.retraining import retrain
 from caveat.lsp_server.server import Server
-
-DISMISS = "caveat.dismiss"
 
 
 def _accept(server: Server, argument: dict[str, Any]) -> None:
     for document in server.documents.values():
         document.accept(argument.get("id"))
         server.publish(document)
+        examine_soon(server, document)
 
 
 def _dismiss(server: Server, argument: dict[str, Any]) -> None:
@@ -58,17 +59,3 @@ async def execute(ls: Server, params: types.ExecuteCommandParams) -> Any:
         return await _LONG[params.command](ls, argument)
     except CaveatError as error:
         raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from error
-
-
-def code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
-    document = ls.documents.get(params.text_document.uri)
-    rows = range(params.range.start.line, params.range.end.line + 1)
-    actions = []
-    for diagnostic in document.published if document else ():
-        if diagnostic.range.start.line in rows:
-            argument = {"uri": params.text_document.uri, "line": diagnostic.range.start.line + 1}
-            command = types.Command("Mark as correct", DISMISS, arguments=[argument])
-            actions.append(
-                types.CodeAction(command.title, types.CodeActionKind.QuickFix, [diagnostic], command=command)
-            )
-    return actions

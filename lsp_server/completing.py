@@ -16,9 +16,9 @@ from caveat.lsp_server.server import Server
 ACCEPT = "caveat.accept"
 
 
-async def _run(server: Server, request: Request, pause: float) -> Completion:
+async def _run(server: Server, job: Job, pause: float) -> Completion:
     """The completion, or nothing as soon as an edit or a newer request supersedes this one."""
-    job, superseded = Job(request), asyncio.get_running_loop().create_future()
+    superseded = asyncio.get_running_loop().create_future()
 
     def supersede() -> None:
         job.cancelled.set()
@@ -78,7 +78,8 @@ async def _offer(
         settings.sensitivity,
     )
     server.worker.warm(retry=invoked)
-    completion = await _run(server, request, 0 if invoked else settings.delay / 1000)
+    job = Job(request, document.origin(settings) if invoked else None)
+    completion = await _run(server, job, 0 if invoked else settings.delay / 1000)
     if not completion.text:
         return None
     offer = Offer(

@@ -1,11 +1,14 @@
 """An open document: its text, the completions on offer in it, and the marks of those accepted."""
 
+import asyncio
 from collections import deque
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from lsprotocol import types
+from pygls.uris import to_fs_path
 
+from caveat.core.evidence.findings import Origin
 from caveat.core.secrets import is_excluded
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.marks import Mark, Marks
@@ -24,6 +27,8 @@ class Document:
         self.text = Text(item.text, encoding)
         self.marks = Marks()
         self.published: list[types.Diagnostic] = []
+        self.edits = 0  # Unlike the version, it is not the client's word.
+        self.examining: asyncio.Future[None] | None = None
         self._standing: list[Offer] = []
         self._recent: deque[Offer] = deque(maxlen=_OFFERS_KEPT)
 
@@ -42,8 +47,15 @@ class Document:
             and not is_excluded(self.path, settings.exclude)
         )
 
+    def origin(self, settings: Settings) -> Origin | None:
+        """None where no evidence is wanted."""
+        scheme = urlsplit(self.uri).scheme
+        path = to_fs_path(self.uri) if scheme == "file" else None
+        return Origin(path or "", settings.python_path, "cell" in scheme) if settings.evidence else None
+
     def change(self, change: types.TextDocumentContentChangeEvent) -> types.Position:
         """Returns the end of the last line that changed, which is where the cursor most likely is."""
+        self.edits += 1
         touched, changed = self.text.apply(change)
         self.marks.follow(changed)
         standing = []
@@ -79,5 +91,7 @@ class Document:
         for offer in self._recent:
             for scored in offer.completion.lines if offer.id == id else ():
                 row = scored.record.line - 1
-                if row < len(self.text) and self.text.line(row) == scored.record.text:
+                mark = self.marks.at(row)
+                accepted = mark and mark.end == scored.end and mark.scored.start == scored.start
+                if not accepted and row < len(self.text) and self.text.line(row) == scored.record.text:
                     self.marks.add(Mark(row, scored.record.text, scored.end, scored))

@@ -6,10 +6,11 @@ from typing import Any
 
 from lsprotocol import types
 
-from caveat.lsp_server import commands, presenting
+from caveat.lsp_server import commands, fixing, presenting
 from caveat.lsp_server.anticipating import anticipate
 from caveat.lsp_server.completing import inline_completion, menu_completion
 from caveat.lsp_server.document import Document
+from caveat.lsp_server.examining import examine_soon
 from caveat.lsp_server.server import Server
 
 _SECONDS_FOR_SETTINGS = 5
@@ -43,6 +44,8 @@ async def _did_change_configuration(ls: Server, params: types.DidChangeConfigura
         ls.configure(params.settings)
     else:
         await _pull_settings(ls)
+    for document in ls.documents.values():
+        examine_soon(ls, document)
 
 
 def _did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
@@ -60,12 +63,14 @@ def _did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
         for change in params.content_changes:
             anticipate(ls, document, document.change(change))
         ls.publish(document, moved=True)
+        examine_soon(ls, document)
 
 
 def _did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
     ls.supersede()
     if document := ls.documents.pop(params.text_document.uri, None):
         document.marks.clear()
+        examine_soon(ls, document)
         ls.publish(document)
 
 
@@ -80,11 +85,13 @@ def _hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     return presenting.hover(mark, record, document.text, types.MarkupKind.Markdown in (formats or ()))
 
 
-def _code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+async def _code_actions(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
     """LSP has no message for a move of the cursor, but editors ask for the actions at each new place."""
-    if document := ls.documents.get(params.text_document.uri):
-        anticipate(ls, document, params.range.end)
-    return commands.code_actions(ls, params)
+    document = ls.documents.get(params.text_document.uri)
+    if document is None:
+        return []
+    anticipate(ls, document, params.range.end)
+    return await fixing.code_actions(ls, document, params)
 
 
 _HANDLERS: dict[str, Callable[..., Any]] = {

@@ -6,36 +6,58 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from caveat.core.records import Completion, ScoredLine
-from caveat.core.request import Check, Request
+from caveat.core.evidence.findings import Origin
+from caveat.core.records import Completion, Fix, ScoredLine
+from caveat.core.request import Check, Doubted, Request
 
 if TYPE_CHECKING:
+    from caveat.core.completer import Completer
     from caveat.core.reviewer import Reviewer
 
 
 @dataclass
 class Job:
     request: Request
+    origin: Origin | None = None  # given where invented members are to be prevented
     cancelled: threading.Event = field(default_factory=threading.Event)
     result: Future[Completion] = field(default_factory=Future)
 
 
-@dataclass
-class CheckJob:
-    check: Check
+@dataclass(eq=False, kw_only=True)
+class QueuedJob:
+    """It gives way to completions: its work raises Cancelled when `stop` says so, and is taken up again."""
+
     cancelled: threading.Event = field(default_factory=threading.Event)
     result: Future[str] = field(default_factory=Future)  # why it failed; empty if it did not
+
+
+@dataclass(eq=False)
+class CheckJob(QueuedJob):
+    check: Check
     lines: list[ScoredLine] = field(default_factory=list)
     model: str = ""
     detector: str = ""
 
     @property
     def next_row(self) -> int:
-        return self.lines[-1].record.line if self.lines else self.check.rows.start
+        return self.lines[-1].record.line if self.lines else 0
 
-    def go_on(self, reviewer: "Reviewer", interrupted: Callable[[], bool]) -> None:
-        """Raises Cancelled when it is cancelled or interrupted, and keeps the lines that are done."""
+    def go_on(self, reviewer: "Reviewer", stop: Callable[[], bool]) -> None:
+        """It keeps the lines that are done."""
         self.model, self.detector = reviewer.model.identity.name, reviewer.detector.name
-        rest = replace(self.check, rows=range(self.next_row, self.check.rows.stop))
-        for lines in reviewer.check(rest, lambda: self.cancelled.is_set() or interrupted()):
+        rest = replace(
+            self.check, rows=range(max(self.next_row, self.check.rows.start), self.check.rows.stop)
+        )
+        for lines in reviewer.check(rest, stop):
             self.lines += lines
+
+
+@dataclass(eq=False)
+class FixJob(QueuedJob):
+    doubted: Doubted
+    fixes: list[Fix] = field(default_factory=list)
+
+    def go_on(self, completer: "Completer", stop: Callable[[], bool]) -> None:
+        from caveat.core.fixer import Fixer
+
+        self.fixes = Fixer(completer, stop).fixes(self.doubted)

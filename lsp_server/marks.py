@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from caveat.core.labels.align import align
-from caveat.core.records import ScoredLine
+from caveat.core.records import Fix, ScoredLine
 from caveat.lsp_server.text import Edit
 
 _MOST_LIVE = 2000
@@ -12,7 +12,7 @@ _MOST_DORMANT = 200
 _LARGEST_DIFF = 20_000  # lines; the table's memory grows with their square
 
 
-@dataclass
+@dataclass(eq=False)
 class Mark:
     row: int
     text: str  # of the line when it was accepted
@@ -20,6 +20,8 @@ class Mark:
     scored: ScoredLine
     # Once dormant: the last edit of this line deleted one character, so adding one can be its undoing.
     one_short: bool = False
+    examined: bool = False  # for evidence
+    fixes: list[Fix] | None = None  # once they have been asked for
 
 
 class Marks:

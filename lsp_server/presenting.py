@@ -1,39 +1,54 @@
-"""Put a marked line into words: its diagnostic, and its hover."""
+"""Put a marked line into words: its diagnostics, and its hover."""
 
 import re
 from dataclasses import replace
 
 from lsprotocol import types
 
-from caveat.core.belief.verdict import WORDS, verdict_of
+from caveat.core.belief.verdict import advice
 from caveat.core.records import Choice, LineRecord
+from caveat.core.source import printable
 from caveat.lsp_server.marks import Mark
 from caveat.lsp_server.text import Text
 
 
 def record_of(mark: Mark, sensitivity: str) -> LineRecord:
     """The record as it stands now: the line may have moved, and the sensitivity changed."""
-    record = mark.scored.record
-    flagged = mark.scored.thresholds.flags(record.risk, sensitivity)
-    return replace(
-        record, line=mark.row + 1, text=mark.text, flagged=flagged, verdict=verdict_of(flagged, record.belief)
+    return replace(mark.scored.judged(sensitivity).record, line=mark.row + 1, text=mark.text)
+
+
+def _next_step(mark: Mark, record: LineRecord) -> str:
+    if mark.scored.inherited and not record.evidence:
+        return "it builds on a doubtful line above, so check that first"
+    if record.belief == "confident":
+        return (
+            "the model "
+            + ("would write it too" if mark.scored.reviewed else "was sure")
+            + ", so check the facts"
+        )
+    return (
+        "the model "
+        + ("is unsure of it" if mark.scored.reviewed else "was guessing")
+        + ", so try a quick fix"
     )
 
 
-def diagnostic(mark: Mark, record: LineRecord, text: Text) -> types.Diagnostic:
-    how = "though the model was sure" if record.belief == "confident" else "the model was guessing"
-    if mark.scored.inherited:
-        how = "it builds on a doubtful line above"
-    if mark.scored.reviewed:
-        how = "check this line"
-    return types.Diagnostic(
-        range=text.range(mark.row, mark.scored.start, mark.end),
-        message=f"{record.risk:.0%} risk: {how}",
-        severity=types.DiagnosticSeverity.Information,
-        source="caveat",
-        code=record.verdict,
-        data=record.to_json(),
-    )
+def diagnostics(mark: Mark, record: LineRecord, text: Text) -> list[types.Diagnostic]:
+    """A warning on each name that evidence blames; without any, information on the line's code."""
+    step, findings = _next_step(mark, record), mark.scored.findings
+    places = [(one.start, one.end, f"{printable(one.message)}; {step}") for one in findings]
+    return [
+        types.Diagnostic(
+            range=text.range(mark.row, start, end),
+            message=message,
+            severity=types.DiagnosticSeverity.Warning if findings else types.DiagnosticSeverity.Information,
+            source="caveat",
+            code=record.verdict,
+            data=record.to_json(),
+        )
+        for start, end, message in places
+        or [(mark.scored.start, mark.end, f"{record.risk:.0%} risk: {step}")]
+    ]
 
 
 def _choice(choice: Choice, markdown: bool) -> str:
@@ -45,29 +60,27 @@ def _choice(choice: Choice, markdown: bool) -> str:
     return f"{label} ({choice.probability:.0%})"
 
 
+def _as_text(message: str, markdown: bool) -> str:
+    return re.sub(r"[\\`*_\[\]<>&|~#$:@]", r"\\\g<0>", printable(message)) if markdown else printable(message)
+
+
 def hover(mark: Mark, record: LineRecord, text: Text, markdown: bool) -> types.Hover:
     scored, bold = mark.scored, "**" * markdown
+    meaning = "this line is wrong" if scored.reviewed else "this is not the line you want"
     opening = "The model least expected" if scored.reviewed else "Most likely to go wrong at"
     weakest = f"{opening} {_choice(scored.weakest, markdown)}."
     if scored.alternatives:
         weakest += (
             f" The model also weighed {', '.join(_choice(one, markdown) for one in scored.alternatives)}."
         )
+    verdict = [advice(record.verdict, scored.reviewed), weakest]
+    if scored.inherited and record.flagged and not record.evidence:
+        verdict = ["The model was sure of it, but it builds on a doubtful line above: check that first."]
     paragraphs = [
-        f"{bold}Caveat: {record.risk:.0%} risk{bold} that this is not the line you want.",
-        WORDS[record.verdict],
-        weakest,
+        f"{bold}Caveat: {record.risk:.0%} risk{bold} that {meaning}.",
+        *(f"{bold}Evidence:{bold} {_as_text(one.message, markdown)}." for one in record.evidence),
+        *verdict,
     ]
-    if scored.inherited and record.flagged:
-        paragraphs[1:] = [
-            "The model was sure of it, but it builds on a doubtful line above: check that first."
-        ]
-    if scored.reviewed:
-        paragraphs = [
-            f"{bold}Caveat: {record.risk:.0%} risk{bold} that this line is wrong.",
-            "It stands out to the detector: check it." if record.flagged else WORDS["ok"],
-            weakest,
-        ]
     kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
     return types.Hover(
         types.MarkupContent(kind, "\n\n".join(paragraphs)), text.range(mark.row, scored.start, mark.end)

@@ -14,6 +14,8 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
+from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.findings import Question
 from caveat.core.source import refusal
 from caveat.lsp_server import presenting
 from caveat.lsp_server.document import Document
@@ -22,6 +24,8 @@ from caveat.lsp_server.settings import Settings, updated
 from caveat.lsp_server.worker import Loader, Worker
 
 log = logging.getLogger(__name__)
+
+_ROWS_OF_IMPORTS = 40
 
 
 class _Protocol(LanguageServerProtocol):
@@ -63,6 +67,7 @@ class Server(LanguageServer):
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.anticipating: asyncio.Future[None] | None = None
         self.retraining = False
+        self.examiner = Examiner(log.info)
         self._loader = loader
         self.settled = asyncio.Event()
         self._told: set[str] = set()
@@ -70,7 +75,7 @@ class Server(LanguageServer):
     def begin(self, options: Any) -> None:
         """On `initialize`. Its options are what later configuration falls back to."""
         self.reporter = Reporter(self, lambda: self.worker.stop_loading())
-        self.worker = Worker(self.settings, self.reporter, self._loader)
+        self.worker = Worker(self.settings, self.reporter, self._loader, self.examiner)
         self.configure(options)
         self._start_settings = self.settings
 
@@ -85,6 +90,8 @@ class Server(LanguageServer):
         self.supersede()
         for document in self.documents.values():
             document.withdraw_offers()
+            for mark in () if settings.evidence else document.marks.live:
+                mark.scored, mark.examined = mark.scored.examined(()), False
             self.publish(document)
             self.warm_for(document)
 
@@ -110,15 +117,22 @@ class Server(LanguageServer):
         return text
 
     def warm_for(self, document: Document) -> None:
-        if self.settled.is_set() and self.readable_text(document) is not None:
-            self.worker.warm()
+        text = self.readable_text(document) if self.settled.is_set() else None
+        if text is None:
+            return
+        self.worker.warm()
+        if (origin := document.origin(self.settings)) and document.language.name == "python":
+            self.examiner.warm(Question(text, "python", origin, tuple(range(_ROWS_OF_IMPORTS)), SECONDS))
 
     def publish(self, document: Document, moved: bool = False) -> None:
         """`moved`: the text changed, and the client may have shifted or dropped what it was shown."""
         marks = sorted(document.marks.live, key=lambda mark: mark.row)
         records = [(mark, presenting.record_of(mark, self.settings.sensitivity)) for mark in marks]
         diagnostics = [
-            presenting.diagnostic(mark, record, document.text) for mark, record in records if record.flagged
+            diagnostic
+            for mark, record in records
+            if record.flagged
+            for diagnostic in presenting.diagnostics(mark, record, document.text)
         ]
         if diagnostics != document.published or (moved and diagnostics):
             document.published = diagnostics

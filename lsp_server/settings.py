@@ -42,6 +42,10 @@ class Settings:
     unload_after: float = _setting(
         30.0, "Idle minutes before the model's memory is freed. 0: never.", minimum=0, maximum=100_000
     )
+    evidence: bool = _setting(True, "Look for syntax errors and invented names, and prevent the latter.")
+    python_path: str = _setting(
+        "", "The absolute path of the Python whose packages the code imports. Empty: look for one."
+    )
 
 
 def public_name(setting: Field[Any]) -> str:

@@ -5,23 +5,28 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
 from caveat.core import memory
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.errors import Cancelled, CaveatError, first_line
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.progress import Progress
 from caveat.core.records import NOTHING, Completion
 from caveat.core.request import Request
-from caveat.lsp_server.jobs import CheckJob, Job
+from caveat.lsp_server.jobs import CheckJob, FixJob, Job
 from caveat.lsp_server.settings import Settings
 
 if TYPE_CHECKING:
     from caveat.core.completer import Completer
     from caveat.core.llm.model import Model
+    from caveat.core.reviewer import Reviewer
 
 log = logging.getLogger(__name__)
+
+_SECONDS_TO_PREVENT = 2.0
 
 
 class Listener(Protocol):
@@ -52,13 +57,14 @@ def _model_key(settings: Settings) -> tuple[str, str, int]:
 
 
 class Worker:
-    """Holds one waiting job at most: a newer one takes its place. Checks queue, and give way to it."""
+    """Holds one waiting job at most: a newer one takes its place. Other jobs queue, and give way to it."""
 
-    def __init__(self, settings: Settings, listener: Listener, loader: Loader) -> None:
+    def __init__(self, settings: Settings, listener: Listener, loader: Loader, examiner: Examiner) -> None:
         self._settings, self._listener, self._loader = settings, listener, loader
+        self._examiner = examiner
         self._changed = threading.Condition()
         self._job: Job | None = None
-        self._checks: deque[CheckJob] = deque()
+        self._queue: deque[CheckJob | FixJob] = deque()
         self._expected: Request | None = None  # to prepare for, when there is nothing else to do
         self._wanted = False  # the model should be loaded
         self._stale = False  # the settings or the active detector may have changed
@@ -67,6 +73,7 @@ class Worker:
         self._stop_loading = False
         self._model: tuple[tuple[str, str, int], Model] | None = None
         self._completer: Completer | None = None
+        self._reviewer: Reviewer | None = None
         threading.Thread(target=self._run, name="model", daemon=True).start()
 
     @property
@@ -105,10 +112,11 @@ class Worker:
             self._job, self._expected, self._wanted = job, None, True
             self._changed.notify()
 
-    def check(self, job: CheckJob) -> None:
+    def enqueue(self, job: CheckJob | FixJob) -> None:
+        """Someone waits for a fix, so it goes first."""
         self.warm(retry=True)
         with self._changed:
-            self._checks.append(job)
+            (self._queue.appendleft if isinstance(job, FixJob) else self._queue.append)(job)
             self._changed.notify()
 
     def anticipate(self, request: Request) -> None:
@@ -123,7 +131,7 @@ class Worker:
         while True:
             with self._changed:
                 idle = self._settings.unload_after * 60 if self._model else 0
-                work = self._job or self._checks or self._expected or self._needs_loading()
+                work = self._job or self._queue or self._expected or self._needs_loading()
                 busy = work or self._changed.wait(idle or None)
                 self._wanted &= bool(busy)
                 job = None
@@ -131,24 +139,26 @@ class Worker:
                     job, self._job = self._job, None
             if not busy:
                 self._unload()
+                self._examiner.close()
                 self._listener.state("idle", "The model was unloaded after a long idle time.")
             elif job:
                 job.result.set_result(self._complete(job))
             elif self._needs_loading():
                 self._load()
-            elif self._checks:
-                self._check(self._checks[0])
+            elif self._queue:
+                self._go_on(self._queue[0])
             elif expected := self._expected:
                 self._prepare(expected)
 
     def _unload(self) -> None:
-        self._completer = self._model = None
+        self._completer = self._reviewer = self._model = None
         gc.collect()
         memory.release()
 
     def _load(self) -> None:
         with self._changed:
             settings, self._stale, self._stop_loading, self._completer = self._settings, False, False, None
+            self._reviewer = None
 
         def progress(stage: str, done: float, total: float) -> None:
             if self._stop_loading or not self._wanted or _model_key(self._settings) != _model_key(settings):
@@ -183,6 +193,7 @@ class Worker:
         self._listener.state("thinking", "")
         try:
             completion = completer.complete(job.request, job.cancelled.is_set)
+            completion = self._prevented(completer, job, completion)
         except Cancelled:
             completion = NOTHING
         except Exception as error:
@@ -191,7 +202,26 @@ class Worker:
         self._say_ready(completer)
         return completion
 
-    def _check(self, job: CheckJob) -> None:
+    def _prevented(self, completer: "Completer", job: Job, completion: Completion) -> Completion:
+        from caveat.core.preventing import may_invent, prevented
+
+        if job.origin and may_invent(job.request, completion):
+            with suppress(CaveatError):  # The user hears of an unusable Python once the lines are accepted.
+                return prevented(
+                    completer,
+                    job.request,
+                    completion,
+                    self._examiner,
+                    job.origin,
+                    _SECONDS_TO_PREVENT,
+                    job.cancelled.is_set,
+                )
+        return completion
+
+    def _go_on(self, job: CheckJob | FixJob) -> None:
+        def stop() -> bool:
+            return job.cancelled.is_set() or self._job is not None or self._stale or self._queue[0] is not job
+
         failure = ""
         try:
             if self._completer is None or (self._stale and not self._needs_loading()):
@@ -199,15 +229,21 @@ class Worker:
             from caveat.core.detectors.choice import detector_for
             from caveat.core.reviewer import Reviewer
 
-            model = self._completer.model
-            detector = detector_for(model, store.named_for(REVIEW, self._settings.detector), REVIEW)
-            job.go_on(Reviewer(model, detector), lambda: self._job is not None or self._stale)
+            if isinstance(job, FixJob):
+                job.go_on(self._completer, stop)
+            else:
+                model, name = self._completer.model, store.named_for(REVIEW, self._settings.detector)
+                self._reviewer = self._reviewer or Reviewer(
+                    model, detector_for(model, name, REVIEW), self._examiner
+                )
+                job.go_on(self._reviewer, stop)
         except Cancelled:
             if not job.cancelled.is_set():
                 return
         except Exception as error:
             failure = first_line(error)
-        self._checks.popleft()
+        with self._changed:
+            self._queue.remove(job)
         job.result.set_result(failure)
 
     def _prepare(self, request: Request) -> None:

@@ -3,23 +3,21 @@
 import hashlib
 import random
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from caveat.core.errors import CaveatError
 from caveat.core.llm.window import Window, stride_of, window_at
-from caveat.core.source import indentation, line_end, read_source
+from caveat.core.source import indentation, line_end
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import Line, scan_lines, state_at_end
-from caveat.trainer.folder import SourceFile, in_turn
+from caveat.trainer.folder import SourceFile, spread
 
 _FEWEST_LINES = 18  # of code, to be worth a prefill in a long file
 _MOST_CUTS = 80
 _WIDEST_LINE = 200
-_BLOCK_SHARE = 0.22
+BLOCK_SHARE = 0.22  # of the cuts, where the model may write several lines
 _BLOCK_LINES = 5
 _REFERENCE_LINES = 2  # more than the model may write, so that a line which it skipped is seen
 
@@ -79,7 +77,9 @@ def _closers(line: Line, column: int, language: Language) -> tuple[str, str] | N
     return None
 
 
-def _cuts(lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, language: Language) -> list[Cut]:
+def _cuts(
+    lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, language: Language, blocks: float
+) -> list[Cut]:
     chance = random.Random(text[lines[rows[0]].start : lines[rows[-1]].end])
     cuts = []
     for row in rows:
@@ -89,7 +89,7 @@ def _cuts(lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, lan
             if closers:
                 cuts.append(Cut(offset + shift, 1, *closers))
                 continue
-            max_lines = _BLOCK_LINES if chance.random() < _BLOCK_SHARE else 1
+            max_lines = _BLOCK_LINES if chance.random() < blocks else 1
             following = [
                 line for line in lines[row : row + 60] if line.code[max(offset - line.start, 0) :].strip()
             ]
@@ -99,7 +99,9 @@ def _cuts(lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, lan
     return sorted(chance.sample(cuts, min(len(cuts), _MOST_CUTS)), key=lambda cut: cut.offset)
 
 
-def passages_in(text: str, name: str, group: str, split: str, language: Language) -> Iterator[Passage]:
+def passages_in(
+    text: str, name: str, group: str, split: str, language: Language, blocks: float = BLOCK_SHARE
+) -> Iterator[Passage]:
     lines = scan_lines(text, language)
     rows = [
         row
@@ -112,27 +114,15 @@ def passages_in(text: str, name: str, group: str, split: str, language: Language
     for stride in strides:
         start = lines[stride[0]].start
         before = window_at(text, start, language).before
-        if cuts := _cuts(lines, stride, text, len(before) - start, language):
+        if cuts := _cuts(lines, stride, text, len(before) - start, language, blocks):
             end = lines[min(stride[-1] + 70, len(lines) - 1)].end
             yield Passage(name, group, split, language, before + text[start:end], tuple(cuts))
 
 
-def passages(files: Sequence[SourceFile], skipped: Callable[[str], None]) -> Iterator[Passage]:
-    """Every passage, taken from the groups in turn, so that any first few are spread over all of them."""
-    seen: set[bytes] = set()
+def passages(
+    files: Sequence[SourceFile], skipped: Callable[[str], None], blocks: float = BLOCK_SHARE
+) -> Iterator[Passage]:
+    def of_one(file: SourceFile, text: str) -> Iterator[Passage]:
+        return passages_in(text, file.name, file.group, file.split, of_file(file.path), blocks)
 
-    def of_file_once(file: SourceFile) -> Iterator[Passage]:
-        try:
-            text = read_source(file.path)
-        except CaveatError as error:
-            skipped(str(error))
-            return
-        digest = hashlib.sha256(text.encode()).digest()
-        if digest not in seen:  # A copy could land in another split.
-            seen.add(digest)
-            yield from passages_in(text, file.name, file.group, file.split, of_file(file.path))
-
-    groups: dict[str, list[SourceFile]] = defaultdict(list)
-    for file in files:
-        groups[file.group].append(file)
-    return in_turn([in_turn([of_file_once(file) for file in group]) for group in groups.values()])
+    return spread(files, of_one, skipped)

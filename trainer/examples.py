@@ -61,7 +61,7 @@ def _example(part: Part, place: int, number: int, reading: Reading) -> Example:
         origin = Origin(task.key, task.language, task.kind, place)
         indices = ((line.line - 1 - number, line) for line in answer.written)
         known = {
-            index: LabelledLine(index, one.text, one.hallucinated, False, None, False)
+            index: LabelledLine(index, one.text, one.hallucinated, False, one.wrong_at, False)
             for index, one in indices
         }
     return Example(reading, origin, tuple(known.get(span.index) for span in reading.spans))

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +12,7 @@ from pathspec import GitIgnoreSpec
 
 from caveat.core.errors import CaveatError
 from caveat.core.secrets import is_excluded
+from caveat.core.source import read_source
 from caveat.core.syntax.languages import of_file
 
 SPLITS = ("train", "validation", "test")
@@ -45,6 +46,31 @@ def in_turn(sources: list[Iterator[_T]]) -> Iterator[_T]:
                 sources.remove(source)
             else:
                 yield item
+
+
+def spread(
+    files: Sequence[SourceFile],
+    parts_of: Callable[[SourceFile, str], Iterator[_T]],
+    skipped: Callable[[str], None],
+) -> Iterator[_T]:
+    """The parts of each file's text, from the groups in turn, so that any first few cover all of them."""
+    seen: set[bytes] = set()
+
+    def of_file_once(file: SourceFile) -> Iterator[_T]:
+        try:
+            text = read_source(file.path)
+        except CaveatError as error:
+            skipped(str(error))
+            return
+        digest = hashlib.sha256(text.encode()).digest()
+        if digest not in seen:  # A copy could land in another split.
+            seen.add(digest)
+            yield from parts_of(file, text)
+
+    groups: dict[str, list[SourceFile]] = defaultdict(list)
+    for file in files:
+        groups[file.group].append(file)
+    return in_turn([in_turn([of_file_once(file) for file in group]) for group in groups.values()])
 
 
 def source_names(folder: Path, exclude: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """The labelled lines of a split as columns, with the scores that need no detector."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -73,15 +73,22 @@ def lines_of(examples: Iterable[Example]) -> Lines:
     return Lines(*(np.array(column) for column in zip(*rows, strict=True)))
 
 
-def text_only(train: Lines, *others: Lines) -> list[np.ndarray]:
-    """The others' log-odds, by boosted trees on a line's text, position and overlap with the context."""
+def boosted_trees(
+    features: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+) -> Callable[[np.ndarray], np.ndarray]:
+    """What gives other lines their log-odds."""
     trees = HistGradientBoostingClassifier(
         learning_rate=0.06, max_iter=300, early_stopping=False, max_leaf_nodes=15, random_state=0
     )
+    one_thread = threadpool_limits.wrap(1, "openmp")  # On a busy machine its threads spin for one another.
+    return one_thread(one_thread(trees.fit)(features, targets, weights).decision_function)
+
+
+def text_only(train: Lines, *others: Lines) -> list[np.ndarray]:
+    """The others' log-odds, from a line's text, position and overlap with the context."""
     stride = -(-len(train.wrong) // _TEXT_ONLY_LINES)
-    with threadpool_limits(1, "openmp"):  # On a busy machine its threads spin for one another.
-        trees.fit(train.text[::stride], train.wrong[::stride])
-        return [trees.decision_function(lines.text) for lines in others]
+    scores = boosted_trees(train.text[::stride], train.wrong[::stride])
+    return [scores(lines.text) for lines in others]
 
 
 def unsupervised(lines: Lines) -> dict[str, np.ndarray]:

@@ -5,10 +5,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.choice import detector_for
+from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer import ordinary
+from caveat.trainer.belief.teaching import taught
 from caveat.trainer.budget import Budget
 from caveat.trainer.build import build_dataset
 from caveat.trainer.dataset import COMPLETIONS, TooLittle, check_labels, read_manifest, share_of
@@ -31,6 +34,7 @@ class Order:
     detector: str | None = None  # to start from and to beat, in place of the active one of its role
     limit: int | None = None
     built: bool = False  # the source is a data set, so the limit is still to be applied
+    sampling: Sampling | None = None  # None to leave the belief classifier as it is
 
 
 @dataclass(frozen=True)
@@ -42,16 +46,18 @@ class Outcome:
     metrics: dict[str, Any]
     previous: dict[str, Any]  # the name of the detector that was in use, and its metrics on the same lines
     search: dict[str, Any] | None
+    belief: dict[str, Any] | None  # the classifier's figures
 
 
 def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runner, budget: Budget) -> Outcome:
     model = runner.model
     current = detector_for(model, store.named_for(role, order.detector), role)
     names = (design.features or DEFAULT_FEATURES[role]) if design.is_new else ()
+    sampling = order.sampling if role == COMPLETION else None
     reading = budget.share(0.4 if design.trials else 0.8)
     data = examples(
         dataset,
-        wanted_for(names, model, current),
+        wanted_for([*names, *(PREDICTING_STATES,) * bool(sampling)], model, current),
         runner,
         reading,
         share_of(dataset, order.limit if order.built else None),
@@ -62,6 +68,8 @@ def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runne
         else refined(current, data, runner)
     )
     detector, folder, search = fitted.detector, store.new_folder(order.source, role), None
+    belief = taught(current.belief, data, sampling, runner, budget.share(0.4)) if sampling else current.belief
+    detector.believe_as(belief)
     detector.save(folder)
     if fitted.search:
         from caveat.trainer.evaluation.plots import save_search_plots
@@ -91,12 +99,13 @@ def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runne
         metrics,
         {"name": current.name, "metrics": previous},
         search,
+        belief.believing.metrics if belief else None,
     )
 
 
-def _in_solutions(dataset: Path, order: Order, runner: Runner, budget: Budget) -> Path:
+def in_solutions(dataset: Path, samples: int | None, runner: Runner, budget: Budget) -> Path:
     """A data set of the model's completions inside the correct solutions."""
-    limit = min(_COMPLETIONS_IN_SOLUTIONS, 4 * (order.limit or _COMPLETIONS_IN_SOLUTIONS))
+    limit = min(_COMPLETIONS_IN_SOLUTIONS, 4 * (samples or _COMPLETIONS_IN_SOLUTIONS))
     folder = runner.cache(dataset) / "completions"
     build_dataset(plan_in_solutions(dataset, limit), read_manifest(dataset).source, runner, folder, budget)
     check_labels(folder)
@@ -111,7 +120,7 @@ def train(dataset: Path, order: Order, runner: Runner, budget: Budget) -> Iterat
         yield _train(dataset, REVIEW, order.design, order, runner, budget.share(1.0 if order.role else 0.55))
     if order.role != REVIEW:
         try:
-            completions = _in_solutions(dataset, order, runner, budget.share(0.55))
+            completions = in_solutions(dataset, order.limit, runner, budget.share(0.55))
         except TooLittle as error:
             if order.role:
                 raise

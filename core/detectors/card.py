@@ -7,13 +7,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.window import LAYOUT
 from caveat.core.storage import check_format, structured
 
-FORMAT = 2  # Every field that format 1 lacks has a default.
+FORMAT = 3  # Every field that an older format lacks has a default.
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 SENSITIVITIES = ("quiet", "balanced", "strict")
@@ -63,6 +64,18 @@ class Thresholds:
 
 
 @dataclass(frozen=True)
+class Believing:
+    """The belief classifier, which reads a state of the model's last layer."""
+
+    layer: int
+    width: int
+    token: str
+    probability: bool  # it takes the line's probability too
+    sampling: Sampling = field(default_factory=Sampling)  # that labelled its lines
+    metrics: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Card:
     model: ModelIdentity | None  # None in a generic detector
     features: Features
@@ -74,13 +87,19 @@ class Card:
     data: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     weights_sha256: str = ""
+    belief: Believing | None = None
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """Whose states it needs, for risks and for beliefs."""
+        return self.features.layers or ((self.belief.layer,) if self.belief else ())
 
     def suits(self, model: ModelIdentity) -> bool:
         return self.model is None or self.model.fingerprint == model.fingerprint
 
     def to_json(self) -> bytes:
         """In the oldest format that holds it."""
-        needed = FORMAT if self.features.inner or self.role == REVIEW else 1
+        needed = FORMAT if self.belief else 2 if self.features.inner or self.role == REVIEW else 1
         return (json.dumps({"format": needed, **asdict(self)}, indent=1) + "\n").encode()
 
 

@@ -17,6 +17,8 @@ def detector_for(model: Model, name: str | None, role: str = COMPLETION) -> Dete
     layers, size = card.features.layers, card.features.state_size
     in_range = len(set(layers) & set(range(1, model.network.depth + 1))) == len(layers)
     states_alone = set(card.features.inner_names) <= {PREDICTING_STATES}
+    if card.belief:
+        in_range &= (card.layers[-1], card.belief.width) == (model.network.depth, model.network.width)
     if not in_range or (states_alone and size != len(layers) * model.network.width):
         raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
     return load_detector(folder)

@@ -12,6 +12,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
+from caveat.core.belief.classifier import Classifier
+from caveat.core.belief.verdict import Belief, belief_of
 from caveat.core.detectors import estimators, published
 from caveat.core.detectors.card import CARD, WEIGHTS, Card, damaged, read_card
 from caveat.core.detectors.estimators import Inputs, Shape, batched
@@ -64,7 +66,18 @@ class Detector(nn.Module):
         )
         with warnings.catch_warnings(action="ignore"):  # of a layer without inputs, for features left out
             self.members = nn.ModuleList(ESTIMATORS[estimator.kind](shape) for _ in range(estimator.members))
+        self.belief = Classifier(card.belief) if card.belief else None
         self.eval()
+
+    def believe_as(self, classifier: Classifier | None) -> None:
+        self.belief = classifier
+        self.card = replace(self.card, belief=classifier.believing if classifier else None)
+
+    def beliefs(self, reading: Reading) -> list[Belief]:
+        """One for each of the reading's spans."""
+        if self.belief is None:
+            return [belief_of(span.probability) for span in reading.spans]
+        return ["confident" if sure else "uncertain" for sure in self.belief.confident(reading)]
 
     def inputs(self, reading: Reading) -> Inputs:
         features = self.card.features
@@ -106,7 +119,8 @@ class Detector(nn.Module):
     def save(self, folder: Path) -> None:
         """The folder appears whole or not at all, and never replaces another."""
         tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
-        weights = save(tensors | {"basis": self.basis.half().contiguous()})
+        large = [name for name in tensors if name.startswith(("basis", "belief.layers."))]
+        weights = save(tensors | {name: tensors[name].half() for name in large})
         card = replace(self.card, weights_sha256=hashlib.sha256(weights).hexdigest())
         partial = folder.with_name(f".{folder.name}.partial")
         try:

@@ -11,7 +11,7 @@ from caveat.core.features.spans import spans_of
 from caveat.core.llm.generation import Generation
 from caveat.core.llm.model import Model
 from caveat.core.llm.prompt import Prompt
-from caveat.core.llm.window import Window, window_at
+from caveat.core.llm.window import READING_STRIDE, Window, window_at
 from caveat.core.syntax.fit import FittedLine
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
@@ -60,7 +60,8 @@ def excerpts(text: str, language: Language, rows: Container[int]) -> Iterator[Ex
             for one in lines[run.start : run.stop]
         )
         following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
-        yield Excerpt(replace(window_at(text, start, language), after=following), run.start, tuple(own))
+        window = window_at(text, start, language, stride=READING_STRIDE)
+        yield Excerpt(replace(window, after=following), run.start, tuple(own))
 
 
 def _tokens(model: Model, prompt: Prompt, excerpt: Excerpt) -> list[int]:

@@ -1,6 +1,7 @@
-"""One greedy generation: choose each token, and keep what the model knew when it chose."""
+"""One generation: choose each token, and keep what the model knew when it chose."""
 
 import codecs
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,8 @@ from caveat.core.llm.vocabulary import Vocabulary
 
 CANDIDATES = 5
 _NEVER = -80.0  # a log-probability that is still a normal float32 once exponentiated
+
+Pick = Callable[[torch.Tensor], int]  # from the log-probabilities of all tokens to the one that is written
 
 
 @dataclass(frozen=True)
@@ -43,18 +46,18 @@ class Generation:
         self._unhealed = prompt.healed
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
-    def choose(self, prediction: Prediction, forced: int | None = None) -> Step:
-        """The likeliest allowed token, or the one that an earlier generation chose here."""
+    def choose(self, prediction: Prediction, pick: int | Pick | None = None) -> Step:
+        """The likeliest allowed token, unless another is given or picked."""
         logprobs = prediction.logits.log_softmax(-1).clamp_(min=_NEVER + 1)
         healing = 0.0
         if self._unhealed:
             index = healing_choices(self._unhealed, self.vocabulary, self.prompt.indented)
-            if forced is not None and forced not in index:
-                index = torch.cat([index, torch.tensor([forced])])
+            if isinstance(pick, int) and pick not in index:
+                index = torch.cat([index, torch.tensor([pick])])
             healing = float(logprobs[index].logsumexp(0))
             logprobs = torch.full_like(logprobs, _NEVER).index_put((index,), logprobs[index] - healing)
         best = logprobs.topk(CANDIDATES)
-        id = int(best.indices[0]) if forced is None else forced
+        id = int(best.indices[0]) if pick is None else pick if isinstance(pick, int) else pick(logprobs)
         return Step(
             id=id,
             logprob=float(logprobs[id]),
@@ -64,6 +67,12 @@ class Generation:
             candidates=tuple(best.indices.tolist()),
             candidate_logprobs=tuple(best.values.tolist()),
             states=prediction.states.clamp(-6e4, 6e4).half(),
+        )
+
+    def adds(self, id: int) -> str:
+        """What the token would add to `text`."""
+        return (
+            self.vocabulary.bytes_of([id])[len(self._unhealed) :].decode(errors="replace").replace("\r", "")
         )
 
     def add(self, step: Step) -> None:

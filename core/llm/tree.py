@@ -41,6 +41,9 @@ class _Tree:
         self._nodes: list[tuple[int, int]] = []  # the parent and token of each slot
         self._ancestors = torch.zeros(0, 0, dtype=torch.bool)
         for row, prompt in enumerate(bundle.prompts):
+            if row and prompt is bundle.prompts[row - 1]:
+                self.tips[row] = self.tips[row - 1]
+                continue
             for id in prompt.ids:
                 self.grow(row, id)
 
@@ -73,9 +76,10 @@ def _answer_readers(network: BranchingNetwork, trees: Sequence[_Tree]) -> None:
     while ready := [
         (tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)
     ]:
-        logits = network.logits(torch.stack([tree.read[slot][0] for tree, _, slot in ready]))
-        for (tree, row, slot), own in zip(ready, logits, strict=True):
-            chosen = tree.bundle.readers[row](Prediction(own, tree.read[slot][1]))
+        finals = {(tree, slot): tree.read[slot][0] for tree, _, slot in ready}  # Readers may share a slot.
+        logits = dict(zip(finals, network.logits(torch.stack(list(finals.values()))), strict=True))
+        for tree, row, slot in ready:
+            chosen = tree.bundle.readers[row](Prediction(logits[tree, slot], tree.read[slot][1]))
             if chosen is None:
                 del tree.tips[row]
             else:

@@ -19,6 +19,7 @@ LAYOUT = "anchored-1"
 # All in characters.
 _LEAST = 1400  # of context before the cursor's line, less the search for a good anchor
 _STRIDE = 1800
+READING_STRIDE = 2 * _STRIDE  # Nobody waits for one excerpt of a check, and fewer anchors spare rereading.
 _SEARCH = 400
 _LOOK_BACK = 60_000
 _IMPORTS_WITHIN = 8000
@@ -46,15 +47,15 @@ class Window:
         return self.after[: line_end(self.after, 0)]
 
 
-def stride_of(text: str, offset: int, ahead: int = 0) -> int:
+def stride_of(text: str, offset: int, ahead: int = 0, stride: int = _STRIDE) -> int:
     """A number that cursors share when they share an anchor."""
-    return max(line_start(text, offset) + ahead - _LEAST, 0) // _STRIDE
+    return max(line_start(text, offset) + ahead - _LEAST, 0) // stride
 
 
-def window_at(text: str, offset: int, language: Language, ahead: int = 0) -> Window:
+def window_at(text: str, offset: int, language: Language, ahead: int = 0, stride: int = _STRIDE) -> Window:
     """The window at a cursor in text with LF line ends, anchored as it will be `ahead` characters on."""
     after = text[offset : line_end(text, min(offset + _AFTER, len(text)))]
-    target = stride_of(text, offset, ahead) * _STRIDE
+    target = stride_of(text, offset, ahead, stride) * stride
     if target == 0:
         return Window(text[:offset], after, language)
     start = _scan_start(text, target)

@@ -1,6 +1,6 @@
 """Write one completion: take the model's predictions until the text that fits is known."""
 
-from caveat.core.llm.generation import Generation, Step
+from caveat.core.llm.generation import Generation, Pick, Step
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Prediction
 from caveat.core.llm.prompt import Prompt
@@ -8,7 +8,7 @@ from caveat.core.llm.vocabulary import Vocabulary
 from caveat.core.llm.window import Window
 from caveat.core.syntax.fit import Fitter
 
-_TOKENS_A_LINE = 80
+TOKENS_A_LINE = 80
 
 
 class Writing:
@@ -26,9 +26,9 @@ class Writing:
         prompt = model.prompt(window)
         return cls(window, prompt, model.vocabulary, max_lines, model.context - len(prompt.ids))
 
-    def read(self, prediction: Prediction, forced: int | None = None) -> int | None:
+    def read(self, prediction: Prediction, pick: int | Pick | None = None) -> int | None:
         """The token to read next, or None when the completion is finished."""
-        step = self.generation.choose(prediction, forced)
+        step = self.generation.choose(prediction, pick)
         return step.id if self.add(step) else None
 
     def add(self, step: Step) -> bool:
@@ -39,4 +39,4 @@ class Writing:
         count = len(generation.steps)
         if len(self.fitter.lines) != lines:
             self._line_began = count
-        return not self.fitter.done and count < min(self._room, self._line_began + _TOKENS_A_LINE)
+        return not self.fitter.done and count < min(self._room, self._line_began + TOKENS_A_LINE)

@@ -31,4 +31,4 @@ def load(settings, progress):
     return ScriptedModel(behaviour["script"], behaviour.get("seconds", 0), log)
 
 
-serve(Settings(detector=behaviour["detector"]), load)
+serve(Settings(detector=behaviour["detector"], evidence=behaviour.get("evidence", False)), load)

@@ -16,6 +16,7 @@ from caveat.core.llm.model import Model
 from caveat.core.request import Request
 from caveat.core.syntax.languages import named
 from caveat.trainer import ordinary
+from caveat.trainer.belief import teaching
 from caveat.trainer.build import build_dataset
 from caveat.trainer.dataset import read_rows
 from caveat.trainer.examples import examples
@@ -84,7 +85,10 @@ def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
     features, caveat, dataset, small_model, monkeypatch
 ):
     monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
-    name = features and caveat.json("train", dataset, "--features", features)["detectors"][0]["name"]
+    name = (
+        features
+        and caveat.json("train", dataset, "--features", features, "--samples", 0)["detectors"][0]["name"]
+    )
     detector, (row,) = detector_for(small_model, name), read_rows(dataset, "validation")
     trained = risks(detector, read(dataset, "validation", small_model, detector.card.features.inner_names))
     live = []
@@ -120,7 +124,7 @@ def test_another_model_reads_the_same_lines(dataset, small_model, tiny):
 @pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
 def test_each_estimator_is_fitted_stored_and_usable(caveat, dataset, small_model, estimator, monkeypatch):
     monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
-    (outcome,) = caveat.json("train", dataset, "--estimator", estimator)["detectors"]
+    (outcome,) = caveat.json("train", dataset, "--estimator", estimator, "--samples", 0)["detectors"]
     assert {"name", "role", "active", "metrics", "previous"} <= set(outcome)
     assert outcome["metrics"]["roc_auc"] > 0.7
     assert {"random", "text-only", "msp"} <= set(outcome["metrics"]["baselines"])
@@ -141,19 +145,21 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
     poor.save(home / "detectors" / "poor")
     store.activate(home / "detectors" / "poor", small_model.identity)
     monkeypatch.setattr(ordinary, "_PASSAGES", 1)
-    (outcome,) = caveat.json("train", dataset)["detectors"]
+    (outcome,) = caveat.json("train", dataset, "--samples", 0)["detectors"]
     assert outcome["active"]
     assert outcome["previous"]["name"] == "poor"
     assert outcome["metrics"]["brier_skill"] > outcome["previous"]["metrics"]["brier_skill"]
     assert store.active(small_model.identity).name == outcome["name"]
-    assert caveat("train", dataset) == 0
+    assert caveat("train", dataset, "--samples", 0) == 0
     assert "held-out lines" in caveat.out
     assert len(list((home / "detectors").iterdir())) == 3
 
 
 def test_collu_bench_trains_both_roles(caveat, tmp_path, monkeypatch):
     monkeypatch.setattr(ordinary, "_PASSAGES", 1)
-    outcomes = caveat.json("train", write_csv(tmp_path / "collu.csv"), "--limit", 30)["detectors"]
+    outcomes = caveat.json("train", write_csv(tmp_path / "collu.csv"), "--limit", 30, "--samples", 0)[
+        "detectors"
+    ]
     started = [(one["role"], one["previous"]["name"]) for one in outcomes]
     assert started == [("review", "generic-review"), ("completion", "smollm2-135m")]
     active = {row["name"] for row in caveat.json("detectors") if row["active"] and not row["shipped"]}
@@ -165,6 +171,41 @@ def test_completions_are_compared_too(caveat, dataset, tmp_path):
     rows = {row["estimator"]: row for row in caveat.json("evaluate", dataset, *flags)["rows"]}
     assert min(rows[name]["pr_auc"] for name in ("msp", "detector smollm2-135m")) > rows["random"]["pr_auc"]
     assert "reads its own output" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_beliefs_are_sampled_once_then_trained_and_compared(
+    caveat, dataset, small_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
+    monkeypatch.setattr("caveat.trainer.belief.labelling.SHARE_OF_THE_OTHERS", 0.4)
+    monkeypatch.setitem(teaching.FEWEST, "train", 5)
+    monkeypatch.setitem(teaching.FEWEST, "validation", 1)
+    monkeypatch.setattr("caveat.trainer.belief.fit._STEPS", 40)
+    monkeypatch.setattr("caveat.trainer.belief.comparison._ASKED", {"validation": 1, "test": 2})
+    labels = "--samples", 4, "--confident", 3, "--uncertain", 3
+    (outcome,) = caveat.json("train", dataset, "--detector", "generic", *labels)["detectors"]
+    detector = detector_for(small_model, outcome["name"])
+    assert (detector.card.belief.sampling.confident, detector.card.layers) == (3, (30,))
+    assert outcome["belief"]["test"]["auc"] > 0.8
+    text = "import os\nimport sys\n\nif __name__ == '__ma"
+    for cursor, belief in ((len(text), "confident"), (len("import "), "uncertain")):
+        (line,) = (
+            Completer(small_model, detector)
+            .complete(Request(text[:cursor], cursor, named("python"), 1))
+            .lines
+        )
+        assert line.record.belief == belief
+
+    monkeypatch.setattr("caveat.trainer.belief.labelling.Samples", None)
+    report = caveat.json("evaluate", dataset, "--belief", *labels, "-o", tmp_path / "beliefs.html")
+    assert {row["estimator"] for row in report["rows"]} == {
+        *("random", "text-only", "line-probability", "hidden-state", "hidden-state+line-probability"),
+        *("mind", "sar", "direct-instruction", "few-shot", "detector smollm2-135m"),
+    }
+    assert [len(report["ablations"][name]) for name in ("layers", "tokens")] == [3, 3]
+    assert len(report["histogram"]["wrong"]) == 4
+    assert (tmp_path / "beliefs.html").read_text(encoding="utf-8").count("data:image/svg+xml") == 2
+    assert "--confident (11) <= --samples (10)" in caveat.refusal("train", dataset, "--confident", 11)
 
 
 def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):

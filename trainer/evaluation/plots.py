@@ -10,7 +10,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
+from sklearn.decomposition import PCA
 from sklearn.metrics import precision_recall_curve
+from sklearn.preprocessing import StandardScaler
 
 from caveat.core.storage import write_atomically
 from caveat.trainer.evaluation.entrants import Entrant
@@ -73,6 +75,24 @@ def confusion(title: str, matrix: Sequence[Sequence[int]], names: tuple[str, str
     axes.invert_yaxis()
     for (row, column), count in np.ndenumerate(matrix):
         axes.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", fontsize=14)
+    return _drawn(axes)
+
+
+def repetitions(counts: Mapping[str, Sequence[float]]) -> bytes:
+    axes = _axes("How often the commonest sample came", "repetitions", "lines")
+    for shift, colour, (name, values) in zip((-0.2, 0.2), (_RIGHT, _WRONG), counts.items(), strict=True):
+        axes.bar(np.arange(1, len(values) + 1) + shift, values, 0.4, color=colour, label=name)
+    return _drawn(axes)
+
+
+def components(states: np.ndarray, confident: np.ndarray) -> bytes:
+    axes = _axes("The states of wrong lines", "first principal component", "second")
+    if len(states) > 2:
+        points = PCA(2, random_state=0).fit_transform(StandardScaler().fit_transform(states.astype(float)))
+        for own, colour, name in ((~confident, _RIGHT, "unaware"), (confident, _WRONG, "overconfident")):
+            axes.scatter(
+                points[own, 0], points[own, 1], s=8, color=colour, alpha=0.6, linewidths=0, label=name
+            )
     return _drawn(axes)
 
 

@@ -2,11 +2,13 @@
 
 import base64
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from sklearn.metrics import confusion_matrix
 
 from caveat.core.storage import write_atomically
+from caveat.trainer.belief.comparison import BeliefComparison
 from caveat.trainer.evaluation import plots
 from caveat.trainer.evaluation.comparison import Comparison
 from caveat.trainer.evaluation.samples import function_risks
@@ -56,16 +58,34 @@ def _pictures(comparison: Comparison) -> dict[str, dict[str, bytes]]:
     return {"lines": lines, "functions": functions}
 
 
-def write_report(comparison: Comparison, path: Path) -> None:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+def _write(template: str, path: Path, **values: Any) -> None:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
     environment.filters["figure"] = lambda value: "–" if value is None else f"{value:.3f}"
     environment.filters["embedded"] = lambda data: (
         f"data:image/svg+xml;base64,{base64.b64encode(data).decode()}"
     )
-    template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
+    write_atomically(path, environment.get_template(template).render(values).encode(errors="replace"))
+
+
+def write_belief_report(comparison: BeliefComparison, path: Path) -> None:
+    pictures = {
+        "Histogram of repetitions": plots.repetitions(comparison.document["histogram"]),
+        "Principal components of the states": plots.components(
+            comparison.test.states[:, -1], comparison.confident
+        ),
+    }
+    _write("belief.html", path, **comparison.document, pictures=pictures)
+
+
+def write_report(comparison: Comparison, path: Path) -> None:
     rows = {(row["estimator"], tuple(row["features"])): row for row in comparison.document["rows"]}
-    page = template.render(
-        comparison.document,
+    _write(
+        "report.html",
+        path,
+        **comparison.document,
         cells=rows,
         columns=list(dict.fromkeys(features for _, features in rows if features)),
         estimators=list(dict.fromkeys(estimator for estimator, features in rows if features)),
@@ -74,4 +94,3 @@ def write_report(comparison: Comparison, path: Path) -> None:
         published=_PUBLISHED,
         published_models=_PUBLISHED_MODELS,
     )
-    write_atomically(path, page.encode(errors="replace"))

@@ -30,6 +30,7 @@ class AnswerLine:
     text: str
     hallucinated: bool
     given: bool  # by the prompt
+    wrong_at: int | None = None  # in `text`: the first wrong character, where that is known
 
 
 @dataclass(frozen=True)

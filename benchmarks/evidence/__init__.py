@@ -1,0 +1,1 @@
+"""Measure the evidence, prevention and quick fixes on installed Python packages."""

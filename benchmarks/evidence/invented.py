@@ -1,0 +1,154 @@
+"""Have the model complete after real dots, and see which of its invented members are caught and prevented.
+
+Whether a member exists is judged by importing its owner. Each result is kept, so a rerun resumes.
+"""
+
+import argparse
+import json
+import random
+import re
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from benchmarks.evidence.packages import HELD_OUT, environment, files_of
+from benchmarks.tables import table
+from caveat.cli import options
+from caveat.core.completer import Completer
+from caveat.core.detectors.card import COMPLETION
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.findings import UNKNOWN_ATTRIBUTE, Origin
+from caveat.core.fixer import Fixer
+from caveat.core.llm.window import stride_of
+from caveat.core.preventing import prevented
+from caveat.core.progress import silent
+from caveat.core.records import Completion
+from caveat.core.request import Doubted, Request
+from caveat.core.source import read_source
+from caveat.core.syntax.languages import named
+from caveat.core.syntax.scan import scan_lines
+from caveat.trainer.folder import in_turn, shuffled
+
+PYTHON = named("python")
+SITES_A_WINDOW = 4, 10
+SECONDS = 60  # so that the figures do not depend on how busy the machine is
+
+
+def windows(path: str, sites: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """Sites on lines that are whole statements, whose rest can be cut off; grouped by the prompt's anchor."""
+    text, chance = read_source(Path(path)), random.Random(Path(path).name)
+    lines, by_row = scan_lines(text, PYTHON), {}
+    for site in chance.sample(sites, len(sites)):
+        line, following = lines[site["row"]], lines[site["row"] + 1 :][:1]
+        alone = not any(one.brackets or one.quoted for one in (line, *following))
+        if alone and line.text.isascii() and line.code.rstrip() == line.text and not line.text.endswith("\\"):
+            by_row[site["row"]] = site | {"path": path, "start": line.start, "line": line.text}
+    groups = [list(one) for _, one in groupby(sorted(by_row), lambda row: stride_of(text, lines[row].start))]
+    for rows in chance.sample(groups, len(groups)):
+        if len(rows) >= SITES_A_WINDOW[0]:
+            yield [by_row[row] for row in sorted(chance.sample(rows, min(len(rows), SITES_A_WINDOW[1])))]
+
+
+def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python: str) -> dict[str, Any]:
+    text, column = read_source(Path(site["path"])), site["column"]
+    offset, origin = site["start"] + column, Origin(site["path"], python)
+    request = Request(text[:offset] + text[site["start"] + len(site["line"]) :], offset, PYTHON, max_lines=1)
+
+    def outcome(completion: Completion) -> dict[str, Any]:
+        name = re.findall(r"^\w*", completion.text)[0]
+        real = site["real"] is None or name in (*site["real"], site["name"], "")
+        exact = site["line"][:column] + completion.text == site["line"]
+        return {
+            "text": completion.text,
+            "invented": not real,
+            "same_name": name == site["name"],
+            "exact": exact,
+        }
+
+    first = prevented(completer, request, completer.complete(request), examiner, origin, SECONDS, rounds=0)
+    findings = [one for line in first.lines for one in line.findings]
+    after = prevented(completer, request, first, examiner, origin, SECONDS) if findings else first
+    result = {
+        "kind": site["kind"] if site["real"] is not None else "dynamic",
+        "line": site["line"],
+        "caught": any(one.kind == UNKNOWN_ATTRIBUTE and one.start == column for one in findings),
+        "before": outcome(first),
+        "after": outcome(after),
+    }
+    if result["caught"]:
+        line = first.lines[0]
+        written = request.text[:offset] + first.text + request.text[offset:]
+        fixes = Fixer(completer).fixes(
+            Doubted(written, PYTHON, site["row"], line.start, line.end, line.findings)
+        )
+        right = [fix.applied_to(line.record.text) == site["line"] for fix in fixes]
+        named_right = bool(fixes) and fixes[0].text == site["name"]
+        result["fix"] = {
+            "verdict": line.record.verdict,
+            "first": any(right[:1]),
+            "any": any(right),
+            "name": named_right,
+        }
+    return result
+
+
+def report(results: list[dict[str, Any]]) -> None:
+    def counts(chosen: list[dict[str, Any]]) -> list[int]:
+        invented = [one for one in chosen if one["before"]["invented"]]
+        wrongly = sum(one["caught"] for one in chosen if not one["before"]["invented"])
+        removed = sum(not one["after"]["invented"] for one in invented)
+        rates = [
+            sum(one[when][key] for one in chosen)
+            for key in ("same_name", "exact")
+            for when in ("before", "after")
+        ]
+        return [len(chosen), len(invented), sum(one["caught"] for one in invented), wrongly, removed, *rates]
+
+    header = ["Receiver", "Completions", "Invented", "Caught", "Blamed though real", "Prevented"]
+    kinds = sorted({one["kind"] for one in results})
+    rows = [[kind, *counts([one for one in results if one["kind"] == kind])] for kind in kinds]
+    table([*header, "Author's name", "after", "Author's line", "after"], [*rows, ["All", *counts(results)]])
+    fixes = [one["fix"] for one in results if "fix" in one]
+    table(
+        [
+            "With evidence",
+            "Lines",
+            "First fix is the author's line",
+            "Any fix is",
+            "First has the author's name",
+        ],
+        (
+            [verdict, len(own), *(sum(one[key] for one in own) for key in ("first", "any", "name"))]
+            for verdict in ("overconfident", "unaware")
+            for own in [[one for one in fixes if one["verdict"] == verdict]]
+        ),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
+    parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
+    parser.add_argument("--windows", type=int, default=6, help="of each package")
+    options.add_model(parser)
+    arguments = parser.parse_args()
+    python, examiner, results = environment(arguments.environment), Examiner(print), []
+    completer = Completer(*options.model_and_detector(arguments, COMPLETION, silent))
+    for package in arguments.packages:
+        files = files_of(package, python)
+        names = {str(Path(path).relative_to(python.parents[1])): path for path in files}
+        every = in_turn([windows(names[name], files[names[name]]) for name in shuffled(list(names))])
+        for number, sites in enumerate(islice(every, arguments.windows)):
+            kept = (
+                arguments.environment
+                / f"invented-{completer.model.identity.fingerprint}-{package}-{number}.json"
+            )
+            if not kept.exists():
+                kept.write_text(json.dumps([trial(site, completer, examiner, str(python)) for site in sites]))
+            results += json.loads(kept.read_text())
+    report(results)
+
+
+if __name__ == "__main__":
+    main()

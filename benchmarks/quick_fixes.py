@@ -1,0 +1,87 @@
+"""Print how often a quick fix is the author's line, on a data set's wrong and flagged test lines."""
+
+import argparse
+import random
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from benchmarks.tables import table
+from caveat.cli import options
+from caveat.core.completer import Completer
+from caveat.core.detectors.card import COMPLETION
+from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.fixer import Fixer
+from caveat.core.labels.diff import label_completion
+from caveat.core.progress import silent
+from caveat.core.request import Doubted
+from caveat.core.source import indentation
+from caveat.trainer import cache
+from caveat.trainer.dataset import Row, Sample
+from caveat.trainer.examples import examples
+from caveat.trainer.fitting import wanted_for
+from caveat.trainer.runner import Runner
+
+
+def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[Row, Sample, str, str]]]:
+    """By verdict: each first wrong line of a completion, after the completion's text above it."""
+    model, detector, found = completer.model, completer.detector, defaultdict(dict)
+    test = examples(dataset, wanted_for([PREDICTING_STATES], model, detector), Runner.of(model))["test"]
+    for _, part in test.parts():
+        for number, reading in cache.unpacked(test.folder / part.name, test.wanted.inner):
+            sample = part.content.samples[number]
+            wrong = next((line.index for line in sample.lines if line.hallucinated), None)
+            for span, doubt, belief in zip(
+                reading.spans, detector.judge(reading), detector.beliefs(reading), strict=True
+            ):
+                if span.index == wrong and detector.card.thresholds.flags(doubt.risk, "strict"):
+                    above = sample.written[: span.line.start]
+                    key = part.content.text[: sample.offset] + above + span.line.text
+                    verdict = "overconfident" if belief == "confident" else "unaware"
+                    found[verdict][key] = part.content, sample, above, span.line.code.rstrip()
+    return {verdict: list(lines.values()) for verdict, lines in found.items()}
+
+
+def trial(completer: Completer, row: Row, sample: Sample, above: str, code: str) -> list[bool]:
+    """For each fix, whether it is the author's line."""
+    window = row.window(sample)
+    left = (window.before + above).rpartition("\n")[2]
+    start, end = len(left) + len(indentation(code)), len(left + code)
+    text = window.before + above + code + window.after
+    doubted = Doubted(text, window.language, (window.before + above).count("\n"), start, end)
+    fixed = (
+        above + fix.applied_to(left + code)[len(left) :] + window.right
+        for fix in Fixer(completer).fixes(doubted)
+    )
+    reference = sample.reference + window.right
+    return [
+        not any(
+            label.hallucinated for label in label_completion(window.before, one, reference, window.language)
+        )
+        for one in fixed
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--passages", type=int, default=20)
+    options.add_model(parser)
+    arguments = parser.parse_args()
+    completer, rows = Completer(*options.model_and_detector(arguments, COMPLETION, silent)), []
+    for verdict, lines in sorted(doubted_lines(arguments.dataset, completer).items()):
+        passages = list(dict.fromkeys(line[0].id for line in lines))[: arguments.passages]
+        own = [[line for line in lines if line[0].id == passage] for passage in passages]
+        chosen = [line for some in own for line in random.Random(0).sample(some, min(len(some), 4))]
+        began, results = time.perf_counter(), [trial(completer, *line) for line in chosen]
+        seconds = (time.perf_counter() - began) / len(results)
+        rows.append(
+            [verdict, len(results), sum(any(one[:1]) for one in results), sum(map(any, results)), seconds]
+        )
+    table(
+        ["Without evidence", "Lines", "First fix is the author's line", "Any fix is", "Seconds a line"], rows
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What can be shown wrong without running anything."""

@@ -1,0 +1,40 @@
+"""What is put to the examiner, and what it finds."""
+
+from dataclasses import dataclass
+
+SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = KINDS = (
+    "syntax",
+    "undefined-name",
+    "unknown-attribute",
+    "unknown-module",
+    "bad-arguments",
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a text lives."""
+
+    path: str = ""  # absolute; empty if it is no file
+    python: str = ""  # the interpreter of its environment; empty to look for one
+    fragment: bool = False  # such as a notebook's cell, whose names may be defined elsewhere
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str  # the whole document, with LF line ends
+    language: str
+    origin: Origin
+    rows: tuple[int, ...]  # from 0
+    seconds: float
+    reviewed: bool = False  # the lines are another author's, and not a completion
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    row: int
+    start: int  # the columns of the name or token at fault
+    end: int
+    names: tuple[str, ...] = ()  # the real ones that could stand there

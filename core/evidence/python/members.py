@@ -1,0 +1,179 @@
+"""Prove that a module or a class lacks a member: nothing defines it, and nothing makes members as it runs."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from tree_sitter import Node
+
+from caveat.core.evidence.python.code import CLASS, Code, decorators, field, last_name, text_of
+from caveat.core.evidence.python.environment import holds, top_package
+from caveat.core.evidence.python.guards import is_probed
+from caveat.core.evidence.python.resolving import Definition, Resolver
+
+MAKES_GLOBALS = re.compile(
+    r"\b(?:globals|locals|vars)\(\)(?!\))|\bexec\(|sys\.modules\[|\bglobal_enum\b|\._convert_\("
+)
+_MAKES_ATTRIBUTES = re.compile(
+    r"""\bsetattr\(\s*(?:self|cls|type\(self\))[\w.]*\s*,(?!\s*["']\w+["'])|__setattr__\((?!self\b[^)]*\)\s*(?:->|:))"""
+    r"""|(?:\b(?:self|cls)\.__dict__|\bvars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"""
+)
+_MAKES_ON_OTHERS = re.compile(r"\bsetattr\(|__getattr__|__dict__|\btype\(\w+[\w.]*,")
+_ADD_NOTHING = {
+    *("object", "Generic", "Protocol", "ABC", "ABCMeta", "EnumMeta", "EnumType", "NamedTuple"),
+    *("dataclass", "define", "frozen", "total_ordering", "unique", "final", "disjoint_base"),
+    *("runtime_checkable", "type_check_only", "deprecated"),
+}
+_MOST_FILES = 3000
+_DEEPEST = 12
+
+
+def bases(definition: Node) -> list[Node]:
+    """Each without its type arguments. Keywords such as `metaclass` are among them."""
+    listed = field(definition, "superclasses")
+    parts = [part for part in listed.named_children if part.type != "comment"] if listed else []
+    return [field(part, "value") or part if part.type == "subscript" else part for part in parts]
+
+
+class Members:
+    def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
+
+    @cached_property
+    def _project(self) -> dict[Path | None, str]:
+        """The text of each file in the document's package, or beside it."""
+        document = self._resolver.document
+        paths: Iterator[Path] = iter(())
+        if document.path:
+            package = top_package(document.path)
+            paths = package.rglob("*.py") if package else document.path.parent.glob("*.py")
+        texts: dict[Path | None, str] = {
+            path: path.read_text(errors="replace") for path in islice(paths, _MOST_FILES) if path.is_file()
+        }
+        return texts | {document.path: document.text}
+
+    def _files_with(self, *patterns: str) -> Iterator[Code]:
+        for path, text in self._project.items():
+            if all(re.search(pattern, text) for pattern in patterns) and (
+                code := self._resolver.code_of(path)
+            ):
+                yield code
+
+    def _set_from_outside(self, owner: str, name: str) -> bool:
+        """In the document, or in a file that mentions the owner."""
+        return any(
+            is_probed(code, name) or any(text_of(field(one, "object")) != "self" for one in code.stores(name))
+            for code in (self._resolver.document, *self._files_with(name, rf"\b{owner}\b"))
+        )
+
+    def module_lacks(self, module: Code, name: str, depth: int = 0) -> bool:
+        if (
+            module.bound_in(module.root, name)
+            or module.bound_in(module.root, "__getattr__")
+            or depth > _DEEPEST
+        ):
+            return False
+        if module.path and module.path.stem == "__init__" and holds(module.path.parent, name):
+            return False
+        if module.is_stub:
+            if name.startswith("_"):  # Stubs leave out what is private.
+                return False
+        elif MAKES_GLOBALS.search(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text):
+            return False
+        for statement in module.star_imports:
+            source = field(statement, "module_name")
+            values = self._resolver.values(module, source) if source else []
+            found = [self._resolver.definition(value) for value in values]
+            if not found or not all(one and self.module_lacks(one.code, name, depth + 3) for one in found):
+                return False
+        own = (
+            module.path.parent.name
+            if module.path and module.path.stem == "__init__"
+            else module.path and module.path.stem
+        )
+        return bool(depth) or not self._set_from_outside(re.escape(own or ""), name)
+
+    def class_lacks(self, definition: Definition, name: str) -> bool:
+        """Its subclasses in the project count too, since a value may be of any of them."""
+        owner = text_of(definition.node)
+        if "mixin" in owner.lower() or "Protocol" in map(last_name, bases(definition.holder)):
+            return False
+        if not self._ancestry_lacks(definition, name, 0) or self._set_from_outside(owner, name):
+            return False
+        return all(
+            self._ancestry_lacks(one, name, 0) if len(bases(one.holder)) > 1 else not self._defines(one, name)
+            for one in self._subclasses(owner)
+        )
+
+    def _subclasses(self, owner: str) -> Iterator[Definition]:
+        waiting, seen = [owner], {owner}
+        for parent in waiting:
+            for code in self._files_with(parent, rf"class \w+[^\n(]*\([^:]*\b{parent}\b"):
+                for node in code.mentions(parent):
+                    outer = node
+                    while outer.parent and outer.type in (
+                        "identifier",
+                        "attribute",
+                        "subscript",
+                        "argument_list",
+                    ):
+                        outer = outer.parent
+                    name = field(outer, "name") if outer.type == CLASS else None
+                    if name and name != node and parent in map(last_name, bases(outer)):
+                        yield Definition(code, name)
+                        waiting += {text_of(name)} - seen
+                        seen.add(text_of(name))
+
+    @staticmethod
+    def _defines(definition: Definition, name: str) -> bool:
+        code, body = definition.code, definition.holder
+        slots = (text_of(one.parent) for one in code.bound_in(body, "__slots__"))
+        return bool(
+            code.bound_in(body, name)
+            or code.stores(name, body)
+            or any(name in listed for listed in slots)
+            or is_probed(code, name)
+        )
+
+    def _ancestry_lacks(self, definition: Definition, name: str, depth: int) -> bool:
+        code, body = definition.code, definition.holder
+        if body.type != CLASS or body.has_error or depth > _DEEPEST or self._defines(definition, name):
+            return False
+        built_in = code.path is not None and code.path.name == "builtins.pyi"
+        hooks = ["__getattr__"] if built_in else ["__getattr__", "__getattribute__"]
+        if any(code.bound_in(body, hook) for hook in hooks) or _MAKES_ATTRIBUTES.search(text_of(body)):
+            return False
+        if text_of(definition.node) in ("Any", "type") or (
+            code.is_stub and not built_in and name.startswith("_")
+        ):
+            return False
+        makers, parents = decorators(body), []
+        for base in bases(body):
+            if base.type != "keyword_argument":
+                parents.append(base)
+            elif text_of(field(base, "name")) == "metaclass":
+                makers.append(base.named_children[-1])
+        for node in (*makers, *parents):
+            if last_name(node) in _ADD_NOTHING:
+                continue
+            found = self._resolver.definitions(code, node) if node.type in ("identifier", "attribute") else []
+            if not found or not all(
+                self._ancestry_lacks(one, name, depth + 1)
+                if node in parents
+                else self._adds_nothing(one, name)
+                for one in found
+            ):
+                return False
+        return True
+
+    @staticmethod
+    def _adds_nothing(maker: Definition, name: str) -> bool:
+        """Of a metaclass or a class decorator."""
+        text, defined = text_of(maker.holder), field(maker.holder, "body") is not None
+        return defined and not (
+            maker.code.is_stub
+            or _MAKES_ON_OTHERS.search(text)
+            or re.search(rf"""[."']{name}\b|def {name}\b""", text)
+        )

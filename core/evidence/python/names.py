@@ -1,0 +1,89 @@
+"""Find names that nothing binds, and attributes that their owner lacks."""
+
+import builtins
+import re
+
+from tree_sitter import Node
+
+from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.evidence.python.certainty import Certainty
+from caveat.core.evidence.python.code import Code, ancestors, field, is_target, kind_of, text_of
+from caveat.core.evidence.python.guards import is_expected, is_probed
+from caveat.core.evidence.python.members import MAKES_GLOBALS, Members
+from caveat.core.evidence.python.resolving import Resolver
+
+_ALWAYS_THERE = {*dir(builtins), "WindowsError", "reveal_type", "get_ipython", "_", "PythonFinalizationError"}
+_NOT_READ = {"attribute": "attribute", "keyword_argument": "name"}
+_CLASS_OF_LITERAL = re.compile(r"[rRuUfF]*[\"']")
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__")  # The interpreter supplies many of these, and renames the others.
+
+
+def undefined_name(resolver: Resolver, node: Node) -> Finding | None:
+    code, name = resolver.document, text_of(node)
+    label = _NOT_READ.get(kind_of(node.parent))
+    if name in _ALWAYS_THERE or _is_special(name) or (label and field(node.parent, label) == node):
+        return None
+    if is_target(node) or code.bindings(name, node) or is_expected(code, node, "NameError"):
+        return None
+    # A parser that is lost may have put the binding into another scope.
+    if code.root.has_error and any(is_target(other) for other in code.mentions(name)):
+        return None
+    if MAKES_GLOBALS.search(code.text) or (
+        code.star_imports and not Members(resolver).module_lacks(code, name)
+    ):
+        return None
+    if code.path and code.path.stem == "__init__" and Members(resolver).module_lacks(code, name) is False:
+        return None  # Importing a submodule binds its name in the package.
+    return code.finding(UNDEFINED_NAME, f"'{name}' is not defined", node, resolver.names_at(code, node))
+
+
+def _defined_on_self(code: Code, owner: Node, name: str) -> bool:
+    """The commonest case, which needs no jedi."""
+    classes = (outer for outer in ancestors(owner) if outer.type == "class_definition")
+    return text_of(owner) in ("self", "cls") and any(
+        code.bound_in(one, name) or code.stores(name, one) for one in classes
+    )
+
+
+def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Finding | None:
+    code, owner, attribute = resolver.document, field(node, "object"), field(node, "attribute")
+    name = text_of(attribute)
+    if not owner or not attribute or not name or _is_special(name) or _defined_on_self(code, owner, name):
+        return None
+    if is_target(node) and kind_of(node.parent) != "augmented_assignment":
+        return None
+    if not Certainty(resolver).of(code, owner) or resolver.exists(code, attribute):
+        return None
+    if is_probed(code, name) or is_expected(code, node, "AttributeError"):
+        return None
+    if owner.type == "string":
+        lacking = ["str"] if _CLASS_OF_LITERAL.match(text_of(owner)) and not hasattr(str, name) else []
+    else:
+        lacking = _lacking(resolver, members, owner, name)
+    real = resolver.names_at(code, attribute) if lacking else set()
+    if not real or name in real:
+        return None
+    return code.finding(
+        UNKNOWN_ATTRIBUTE, f"{' | '.join(lacking)} has no attribute '{name}'", attribute, real
+    )
+
+
+def _lacking(resolver: Resolver, members: Members, owner: Node, name: str) -> list[str]:
+    """What to call the owner's types, if each of them provably lacks the name."""
+    code, called = resolver.document, set()
+    for value in resolver.values(code, owner):
+        if value.name == "NoneType":
+            continue
+        definition = resolver.definition(value)
+        if definition is None or value.name in ("builtins", "object"):
+            return []
+        if value.type == "module" and members.module_lacks(definition.code, name):
+            called.add(text_of(owner))
+        elif value.type in ("instance", "class") and members.class_lacks(definition, name):
+            called.add(value.name)
+        else:
+            return []
+    return sorted(called)

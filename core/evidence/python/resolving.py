@@ -1,0 +1,105 @@
+"""Ask jedi what a name stands for, in the document or in any file that it leads to."""
+
+import sys
+import sysconfig
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from keyword import iskeyword
+from pathlib import Path
+
+import jedi
+import parso.cache
+from jedi.api.classes import Name
+from tree_sitter import Node
+
+from caveat.core.evidence.python.code import Code, code_at, field, text_of
+from caveat.core.evidence.python.environment import Environment
+
+# Guesses from a function's callers, or from what is appended to a list, are no proof.
+jedi.settings.dynamic_params = jedi.settings.dynamic_array_additions = False
+jedi.settings.auto_import_modules = []
+# parso would drop trees that jedi still looks up. The examiner's process bounds its memory by ending.
+parso.cache._CACHED_SIZE_TRIGGER = sys.maxsize
+warnings.filterwarnings("ignore", "Module .* not importable")
+
+
+class _StandardLibrary(jedi.InterpreterEnvironment):
+    """jedi imports the compiled modules that lie on this path, and so none of the user's."""
+
+    def get_sys_path(self) -> list[str]:
+        library = Path(sysconfig.get_path("stdlib")).parent
+        return [
+            one
+            for one in sys.path
+            if Path(one).name in ("lib-dynload", "DLLs") and Path(one).is_relative_to(library)
+        ]
+
+
+@dataclass(frozen=True)
+class Definition:
+    code: Code
+    node: Node  # the name that is bound there; for a module, the tree's root
+
+    @property
+    def holder(self) -> Node:
+        """Such as the function or class that has this name."""
+        return self.node.parent or self.node
+
+
+class Resolver:
+    def __init__(self, document: Code, environment: Environment) -> None:
+        self.document, self.environment = document, environment
+        folders = list(map(str, environment.folders))
+        self._project = jedi.Project(folders[0], sys_path=folders, smart_sys_path=False)
+        self._scripts: dict[Code, jedi.Script] = {}
+        self.definitions = cache(self._definitions)
+
+    def _script(self, code: Code) -> jedi.Script:
+        if code not in self._scripts:
+            self._scripts[code] = jedi.Script(
+                code.text, path=code.path, environment=_StandardLibrary(), project=self._project
+            )
+        return self._scripts[code]
+
+    def code_of(self, path: Path | None) -> Code | None:
+        return self.document if path == self.document.path else code_at(path) if path else None
+
+    def definition(self, name: Name) -> Definition | None:
+        """None for what has no source."""
+        code = self.code_of(name.module_path) if name.line or name.module_path else None
+        if code is None or name.type == "namespace":
+            return None
+        if name.line is None:  # the class of a literal
+            return next((Definition(code, node) for node in code.bound_in(code.root, name.name)), None)
+        if name.type == "module" and (name.line, name.column) == (1, 0):
+            return Definition(code, code.root)
+        node = code.name_at(name.line - 1, name.column)
+        # jedi may hold another version of the file, from when that was the document.
+        return Definition(code, node) if node and text_of(node) == name.name else None
+
+    def _definitions(self, code: Code, node: Node) -> list[Definition]:
+        """Of a name or an attribute, past all imports. Empty unless every one is known."""
+        row, column = code.place(field(node, "attribute") or node)
+        names = self._script(code).goto(
+            row + 1, column + 1, follow_imports=True, follow_builtin_imports=True, prefer_stubs=True
+        )
+        found = [definition for name in names if (definition := self.definition(name))]
+        return found if len(found) == len(names) else []
+
+    def exists(self, code: Code, name: Node) -> bool:
+        row, column = code.place(name)
+        return bool(self._script(code).goto(row + 1, column + 1, follow_imports=True))
+
+    def values(self, code: Code, expression: Node, stubs: bool = True) -> list[Name]:
+        row, column = code.place(expression, end=True)
+        return list(self._script(code).infer(row + 1, column, prefer_stubs=stubs))
+
+    def names_at(self, code: Code, node: Node) -> set[str]:
+        """Those that could stand in this name's place."""
+        row, column = code.place(node)
+        return {
+            name
+            for one in self._script(code).complete(row + 1, column)
+            if (name := one.name).isidentifier() and not iskeyword(name)
+        }

@@ -1,0 +1,40 @@
+"""Build a data set in which most completions are blocks, and the test split is large.
+
+    python recipes/block_dataset.py CORPUS DATASET
+
+Overconfident lines are rare, and most of them are later lines of a block.
+"""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+
+from caveat.cli import options, terminal
+from caveat.trainer.build import build_dataset
+from caveat.trainer.cuts import passages
+from caveat.trainer.folder import source_files
+from caveat.trainer.runner import Runner
+
+PASSAGES = {"test": 40, "train": 32, "validation": 6}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("dataset", type=Path)
+    options.add_model(parser)
+    arguments = parser.parse_args()
+    files = source_files(arguments.corpus)
+    chosen = [
+        passage
+        for split, count in PASSAGES.items()
+        for passage in islice(passages([one for one in files if one.split == split], print, blocks=1), count)
+    ]
+    with terminal.progress_bar() as progress:
+        runner = Runner.of(options.model_from(arguments, progress))
+        runner.progress = progress
+        build_dataset(chosen, arguments.corpus.name, runner, arguments.dataset)
+
+
+if __name__ == "__main__":
+    main()

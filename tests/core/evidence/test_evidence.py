@@ -1,0 +1,286 @@
+"""`«name»` marks what must be found. Every other name in a case must pass."""
+
+import re
+import sys
+import textwrap
+import venv
+
+import pytest
+
+from caveat.core.errors import Cancelled, CaveatError
+from caveat.core.evidence.child import examine
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.findings import Origin, Question
+
+SHELF = """
+class Shelf:
+    limit: int
+
+    def __init__(self, name, *, size=3):
+        self.items = []
+        self.label: str = name
+
+    def add(self, item, count=1): ...
+
+    @classmethod
+    def empty(cls) -> "Shelf": ...
+
+    @staticmethod
+    def fits(item): ...
+
+    @property
+    def title(self) -> str: ...
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "pyproject.toml").touch()
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store" / "__init__.py").touch()
+    (tmp_path / "store" / "shelf.py").write_text(SHELF)
+    return tmp_path
+
+
+def question(text, path="", language="python", reviewed=False, seconds=120, **origin):
+    rows = tuple(range(text.count("\n") + 1))
+    return Question(text, language, Origin(str(path), **origin), rows, seconds, reviewed)
+
+
+def check(marked, path="", **more):
+    marked = textwrap.dedent(marked).lstrip("\n")
+    text = re.sub("[«»]", "", marked)
+    findings, lines = list(examine(question(text, path, **more))), text.split("\n")
+    for one in sorted(findings, key=lambda one: -one.start):
+        line = lines[one.row]
+        lines[one.row] = f"{line[: one.start]}«{line[one.start : one.end]}»{line[one.end :]}"
+    assert "\n".join(lines) == marked
+    return findings
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("python", "x = 1\ny = x + «)»\n"),
+        ("java", "class A {\n  void f() {\n    int x = «;»\n  }\n}\n"),
+        ("javascript", "const é = '🙂' + «;»\n"),
+        ("typescript", "let a: number = «;»\n"),
+        ("typescriptreact", "const a = <b>{1 +«}»</b>;\n"),
+        ("go", "package a\nfunc f() {\n\tx := «}»\n"),
+        ("rust", "fn f() {\n    let x = «;»\n}\n"),
+        ("c", "void f() {\n  int x = «;»\n}\n"),
+        ("cpp", "void f() {\n  auto x = «;»\n}\n"),
+    ],
+)
+def test_syntax(language, marked):
+    assert [one.kind for one in check(marked, language=language)] == ["syntax"]
+
+
+def test_a_byte_order_mark_counts_as_a_column():
+    check("\ufeffprint(«nope»)")
+
+
+def test_undefined_names():
+    findings = check("""
+        import os.path, json as j
+        TOTAL = [n for n in range(3) if (last := n)]
+
+        class A:
+            size = 1
+            double = size * 2
+
+            def f(self, a, *rest, b=size, **more):
+                global made
+                made, (c, *d) = later(a, key=b), rest
+                with open(__file__) as f:
+                    print("🙂", f, c, d, more, last, os, j, «size», «json», f"{«totl»}", lambda q: q)
+                match a:
+                    case [e, {"k": g}]:
+                        return e, g
+
+        def later(*args, key):
+            try:
+                unicode
+            except NameError as error:
+                return made, error, «a»
+    """)
+    assert (findings[0].kind, findings[0].message) == ("undefined-name", "'size' is not defined")
+    assert {"self", "TOTAL", "print"} <= set(findings[0].names)
+
+
+def test_names_that_may_come_from_elsewhere():
+    check("from os.path import *\njoin, «joyn»")
+    check("from «nowhere» import *\nanything")
+    check("globals()['a'] = 1\nprint(a)")
+    check("print(from_another_cell)", fragment=True)
+
+
+def test_modules_and_their_members(project):
+    (project / "store" / "lazy.py").write_text("def __getattr__(name): ...\n")
+    (project / "store" / "fast.cpython-311-x86_64-linux-gnu.so").touch()
+    (project / "store" / "app.py").touch()
+    findings = check(
+        """
+        import os, re, sys, xml.dom.«maxidom», «reqests»
+        from collections import OrderedDict, «SortedDict»
+        from . import shelf, lazy, fast, «shelves»
+        from .«shop» import anything
+        from .fast import compiled
+        try:
+            import optional
+        except ImportError:
+            optional = None
+
+        os.path.«joinpath»("a"), os.path.join("a"), os.startfile, re.IGNORECASE, re.«find»
+        shelf.Shelf, shelf.«Shelve», lazy.whatever, fast.whatever, optional.whatever
+        if hasattr(sys, "frozen"):
+            sys.frozen
+        """,
+        project / "store" / "app.py",
+        python=sys.executable,
+    )
+    joinpath = next(one for one in findings if "joinpath" in one.message)
+    assert (joinpath.kind, joinpath.message) == ("unknown-attribute", "os.path has no attribute 'joinpath'")
+    assert "join" in joinpath.names
+    assert [one.kind for one in findings[:2]] == ["unknown-module"] * 2
+
+
+def test_typed_objects(project):
+    check(
+        """
+        from pathlib import Path
+        from typing import Optional
+        from store.shelf import Shelf
+
+        class Tall(Shelf):
+            def f(self, path: Path, other: Optional["Shelf"], names: list[str]):
+                self.add(1), self.limit, self.«remove»(1), self.items.«push»(1), self.label.«length»
+                path.«read»(), path.parent.«basename», other.«weight», names.«add»("a"), self.title.«upcase»()
+                made, text = 1, 2
+                shelf = Shelf("a")
+                shelf.«size», Shelf.empty().«count», Shelf.«full», "".«reverse»()
+        """,
+        project / "app.py",
+    )
+
+
+def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
+    check(
+        """
+        from argparse import Namespace
+        from types import SimpleNamespace
+        from typing import Any
+        from store.shelf import Shelf
+
+        class Proxy:
+            def __getattr__(self, name): ...
+
+        class Bag:
+            def __init__(self, **values):
+                for key, value in values.items():
+                    setattr(self, key, value)
+
+        class Base:
+            def run(self):
+                self.step()
+
+        class Sub(Base):
+            def step(self): ...
+
+        class SortMixin:
+            def sort(self):
+                self.rows
+
+        def f(unknown, a: Any, b: Namespace, c: Shelf, d: Shelf, e: object):
+            class Child(unknown):
+                def g(self):
+                    self.inherited
+            text = ""
+            if a:
+                text = unknown()
+            either = a or ""
+            unknown.x, a.x, b.x, e.x, text.x, either.x, Proxy().x, Bag(x=1).x, SimpleNamespace(x=1).x
+            if isinstance(c, unknown):
+                c.special
+            d.added = 1
+            d.added, d.excused  # type: ignore
+        """,
+        project / "app.py",
+    )
+
+
+def test_calls(project):
+    findings = check(
+        """
+        import os, json
+        from dataclasses import dataclass
+        from functools import cache
+        from store.shelf import Shelf
+
+        def one(a, /, b=1): ...
+
+        @cache
+        def wrapped(a): ...
+
+        @dataclass
+        class Point:
+            x: int
+
+        def f(shelf: Shelf, rest, more):
+            «one»(), one(1), one(1, b=2), «one»(1, 2, 3), one(1, «c»=2), one(*rest), one(**more, «c»=1)
+            shelf.add(1), shelf.«add»(), Shelf.add(shelf, 1), shelf.fits(1), shelf.«empty»(1)
+            «Shelf»(), Shelf("a", «sise»=1), «Shelf»("a", 1), Point(1), wrapped(1, 2), one(x for x in rest)
+            os.path.«basename»("a", "b"), «len»(1, 2), max(1, 2), max(rest, key=len), json.dumps(1, any=2)
+            range(1), range(1, 2, 3), dict(a=1), int("1", 2), ", ".join(rest), rest.anything(1)
+        """,
+        project / "app.py",
+    )
+    assert {one.kind for one in findings} == {"bad-arguments"}
+    assert next(one for one in findings if "sise" in one.message).names == ("name", "size")
+
+
+def test_unfinished_code(project):
+    check("import os\n\ndef f(a):\n    if os.path.«exist»(a):\n\ndef g(): ...\n", project / "app.py")
+    check("import os\n\ndef f(a):\n    os.«getcd»(a,", project / "app.py")
+    check("def f(a): ...\nf(", project / "app.py")
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_the_environment_is_read_and_nothing_in_it_is_run(project, given):
+    prefix = project / ("elsewhere" if given else ".venv")
+    venv.create(prefix, symlinks=True)
+    (site,), ran = prefix.glob("lib/python*/site-packages"), project / "ran"
+    trap = f"import pathlib; pathlib.Path({str(ran)!r}).touch()\n"
+    (site / "widgets.py").write_text(trap + "def make(): ...\n")
+    for name in ("trap.pth", "sitecustomize.py"):
+        (site / name).write_text(trap)
+    (project / "json.py").write_text(trap)
+    if not given:
+        (prefix / "bin" / "python").unlink()
+        (prefix / "bin" / "python").write_text(f"#!/bin/sh\ntouch {ran}\n")
+        (prefix / "bin" / "python").chmod(0o755)
+    python = str(prefix / "bin" / "python") if given else ""
+    check("import widgets, «torch»\nwidgets.make(), widgets.«build»()\n", project / "app.py", python=python)
+    assert not ran.exists()
+
+
+def test_a_guessed_environment_that_lacks_much_is_not_trusted(tmp_path, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    check("import os\nimport «reqests»\n", tmp_path / "app.py")
+    check("import some_package\nimport another_package\n", tmp_path / "app.py")
+
+
+def test_the_examiner_keeps_to_its_time_and_can_be_cancelled(tmp_path):
+    told = []
+    examiner, slow = Examiner(told.append), tmp_path / "python"
+    slow.write_text("#!/bin/sh\nexec sleep 5\n")
+    slow.chmod(0o755)
+    assert examiner.findings(question("nope", python=str(slow), seconds=0.2)) == []
+    assert "did not finish within 0.2 s" in told[0]
+    with pytest.raises(Cancelled):
+        examiner.findings(question("nope"), lambda: True)
+    examiner.close()
+    assert [one.kind for one in examiner.findings(question("nope"))] == ["undefined-name"]
+    with pytest.raises(CaveatError, match=r"cannot run the Python .*missing"):
+        examiner.findings(question("nope", python=str(tmp_path / "missing")))
+    examiner.close()

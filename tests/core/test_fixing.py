@@ -1,0 +1,80 @@
+"""Prevention and quick fixes, with the real small model."""
+
+from dataclasses import replace
+
+import pytest
+
+from caveat.core.completer import Completer
+from caveat.core.detectors.choice import detector_for
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.findings import Finding, Origin
+from caveat.core.fixer import Fixer
+from caveat.core.llm.steering import Spot
+from caveat.core.preventing import prevented
+from caveat.core.request import Doubted, Request
+from caveat.core.syntax.languages import named
+
+pytestmark = pytest.mark.real
+
+PYTHON = named("python")
+
+
+@pytest.fixture(scope="module")
+def completer(small_model):
+    return Completer(small_model, detector_for(small_model, None))
+
+
+@pytest.fixture(scope="module")
+def examiner():
+    examiner = Examiner()
+    yield examiner
+    examiner.close()
+
+
+def test_a_spot_allows_whole_names_only():
+    spot = Spot(2, "j", ["join", "joined", "split"])
+    allowed = ["a", "a.o", "a.oin(", "a.oine", "a.oined "]
+    assert [
+        text for text in [*allowed, "a.(", "a.oi(", "a.oins", "a.split("] if spot.allows(text, False)
+    ] == allowed
+    assert spot.allows("a.oin", True) and not spot.allows("a.oi", True)
+    assert not Spot(0, "x", ["join"])
+
+
+@pytest.mark.parametrize(("indent", "typed"), [("    ", "stack."), ("\t", "stack.p"), ("    ", "sta")])
+def test_an_invented_member_is_decoded_again(completer, examiner, tmp_path, indent, typed):
+    (tmp_path / "pile.py").write_text("class Stack:\n    def put(self, item): ...\n")
+    text = "from pile import Stack\n\n\ndef fill(stack: Stack):\n"
+    text += "".join(f"{indent}stack.push({number})\n" for number in range(3)) + indent + typed
+    request, origin = Request(text, len(text), PYTHON, max_lines=2), Origin(str(tmp_path / "app.py"))
+    first = completer.complete(request)
+    (line, *_) = prevented(completer, request, first, examiner, origin, 120, rounds=0).lines
+    assert line.record.text.strip() == "stack.push(3)"
+    assert (line.record.risk < 0.5, line.record.flagged) == (True, True)
+    assert [one.message for one in line.record.evidence] == ["Stack has no attribute 'push'"]
+    after = prevented(completer, request, first, examiner, origin, 120)
+    assert after.lines[0].record.text.startswith(f"{indent}stack.put(")
+    assert not any(line.findings for line in after.lines)
+
+
+def test_what_the_user_typed_is_not_blamed_on_the_completion(completer, examiner):
+    text = "import os\n\nroot = os.path.joinpath("
+    request = Request(text, len(text), PYTHON, max_lines=1)
+    first = completer.complete(request)
+    after = prevented(completer, request, first, examiner, Origin(), 120)
+    assert after.text == first.text
+    assert "joinpath" not in str(after.lines[0].record.evidence)
+
+
+def test_real_names_come_first_and_then_other_lines_by_risk(completer):
+    line = "    return os.path.joinpath(root, name)  # whole"
+    finding = Finding("unknown-attribute", "", 3, 19, 27, ("abspath", "isdir", "join", "normpath", "__doc__"))
+    doubted = Doubted(f"import os\n\ndef locate(root, name):\n{line}\n", PYTHON, 3, 4, 39, (finding,))
+    fixes = Fixer(completer).fixes(doubted)
+    assert fixes[0].applied_to(line) == "    return os.path.join(root, name)  # whole"
+    risks = [fix.risk for fix in fixes[3:]]
+    assert risks and risks == sorted(risks)
+    assert not any("joinpath" in fix.text or "__doc__" in fix.text for fix in fixes)
+    assert all(fix.applied_to(line).endswith("  # whole") for fix in fixes)
+    lines = [fix.applied_to(line) for fix in Fixer(completer).fixes(replace(doubted, findings=()))]
+    assert line not in lines and len(set(lines)) == len(lines) == 3

@@ -1,0 +1,79 @@
+"""Evidence and quick fixes, as an editor gets them."""
+
+import pytest
+from lsprotocol import types
+
+from support import SMALL_MODEL
+from support.editor import SERVE, until
+
+
+def warnings(editor):
+    return [one for one in editor.diagnostics if one.severity == types.DiagnosticSeverity.Warning]
+
+
+def actions(editor, line, **context):
+    place = {"line": line, "character": 0}
+    params = {"range": {"start": place, "end": place}, "context": {"diagnostics": []} | context}
+    return editor.send_raw("textDocument/codeAction", params | {"textDocument": {"uri": editor.uri}})
+
+
+async def test_evidence_flags_an_accepted_line_whatever_its_risk_and_goes_when_it_is_settled(scripted):
+    editor = await scripted("json.dumps(__s_)", {"evidence": True})
+    editor.open('s = "🙂"; n = ‸\n')
+    (item,) = await editor.request(invoked=False)
+    assert not item.command.arguments[0]["lines"][0]["flagged"]
+    await editor.accept(item)
+    (warning,) = await until(lambda: warnings(editor))
+    assert await editor.squiggles() == [(0, "json")]
+    assert (warning.code, warning.data["flagged"]) == ("overconfident", True)
+    assert warning.message == "'json' is not defined; the model was sure, so check the facts"
+    assert warning.data["evidence"] == [{"kind": "undefined-name", "message": "'json' is not defined"}]
+    assert "**Evidence:** 'json' is not defined." in (await editor.hover(0)).contents.value
+
+    editor.configure(evidence=False)
+    assert await editor.squiggles() == []
+    editor.configure(evidence=True)
+    await until(lambda: warnings(editor))
+    editor.replace(0, 0, "import json\n")
+    await until(lambda: not editor.diagnostics)
+    assert "Nothing stands out" in (await editor.hover(1)).contents.value
+
+
+async def test_ghost_text_does_not_wait_for_evidence_and_a_wrong_python_is_named(scripted, tmp_path):
+    python, asked = tmp_path / "python", tmp_path / "asked"
+    python.write_text(f"#!/bin/sh\ntouch {asked}\nwhile [ -e {asked} ]; do sleep 0.1; done\n")
+    python.chmod(0o755)
+    editor = await scripted("os.nope", {"evidence": True}, options={"pythonPath": str(python)})
+    editor.open("import os\nx = ‸")
+    await editor.ready()
+    await until(asked.exists)
+    (item,) = await editor.request(invoked=False)
+    editor.configure(pythonPath=str(tmp_path / "missing"))
+    asked.unlink()
+    await editor.accept(item)
+    await editor.execute("caveat.accept", item.command.arguments[0])
+    await until(lambda: any("cannot run the Python" in message for message in editor.messages))
+
+
+@pytest.mark.real
+async def test_prevention_and_quick_fixes(editor):
+    await editor.launch(SERVE, {"model": SMALL_MODEL, "maxLines": 1})
+    code = "def fill(names: list):\n" + "".join(f"    names.push({n})\n" for n in range(3))
+    editor.open(code + "    names.‸")
+    await editor.execute("caveat.check", {"uri": editor.uri})
+    assert (1, "push") in await editor.squiggles()
+    assert [one["title"] for one in await actions(editor, 1, triggerKind=2)] == ["Mark as correct"]
+    first, *others, last = await actions(editor, 1)
+    assert (first["title"], first["isPreferred"], last["title"]) == (
+        "Change to append",
+        True,
+        "Mark as correct",
+    )
+    assert any(
+        one["title"].startswith("Replace with ") and one["title"].endswith("% risk)") for one in others
+    )
+    assert await actions(editor, 1, only=["source.organizeImports"]) == []
+
+    (ghost,) = await editor.request(invoked=False)
+    (invoked,) = await editor.request()
+    assert (ghost.insert_text, invoked.insert_text.partition("(")[0] in dir(list)) == ("push(3)", True)

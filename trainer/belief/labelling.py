@@ -1,0 +1,125 @@
+"""Choose the lines of a data set to sample, have the model sample them, and keep the counts in the cache."""
+
+import json
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from caveat.core.belief.consistency import Samples
+from caveat.core.belief.sampling import Sampling
+from caveat.core.features.reading import Reading
+from caveat.core.llm.model import Model
+from caveat.core.llm.tree import Bundle
+from caveat.core.llm.window import Window
+from caveat.trainer import cache
+from caveat.trainer.budget import Budget
+from caveat.trainer.dataset import Row
+from caveat.trainer.examples import Examples, Splits
+from caveat.trainer.extraction import Part
+from caveat.trainer.runner import CHARACTERS_A_TOKEN, Runner, digest
+from caveat.trainer.sources.choosing import in_split_turns
+
+# Confident lines are few, and nearly all are likely ones. Each of those is sampled, and some of the others.
+LIKELY, SHARE_OF_THE_OTHERS = 0.8, 0.2
+_PASSAGES_A_WORKER = 3
+_TOKENS_A_LINE = 30
+
+
+@dataclass(frozen=True)
+class Candidate:
+    row: Row
+    window: Window  # up to the line, or to the cursor in it
+    reading: Reading  # of its completion
+    place: int  # among the reading's spans
+    wrong: bool
+    reference: str  # the author's text from the completion's cursor on
+    weight: float  # how many lines it stands for
+
+    @property
+    def text(self) -> str:
+        return self.window.left + self.reading.spans[self.place].line.code.rstrip()
+
+
+def _candidates(examples: Examples, part: Part) -> list[Candidate]:
+    """Neighbouring cut points often lead to the same line, which counts once."""
+    row, chance, seen, found = part.content, random.Random(part.name), set(), []
+    assert isinstance(row, Row)
+    for number, reading in cache.unpacked(examples.folder / part.name, examples.wanted.inner):
+        sample, start = row.samples[number], row.window(row.samples[number])
+        labels = {line.index: line.hallucinated for line in sample.lines}
+        for place, span in enumerate(reading.spans):
+            window = replace(start, before=start.before + sample.written[: span.line.start])
+            if span.index not in labels or (key := window.before + span.line.text) in seen:
+                continue
+            seen.add(key)
+            share = 1.0 if span.probability >= LIKELY else SHARE_OF_THE_OTHERS
+            if chance.random() < share:
+                found.append(
+                    Candidate(row, window, reading, place, labels[span.index], sample.reference, 1 / share)
+                )
+    return found
+
+
+def _name(part: Part, windows: list[Window], sampling: Sampling) -> str:
+    return digest(
+        part.name, [len(window.before) for window in windows], sampling.samples, sampling.temperature
+    )
+
+
+def _counts(path: Path, lines: int) -> list[int] | None:
+    """None where the file is missing or damaged: it is only a cache."""
+    try:
+        counts = [int(count) for count in json.loads(path.read_bytes())]
+    except (OSError, ValueError, TypeError):
+        return None
+    return counts if len(counts) == lines else None
+
+
+def _sampled(
+    model: Model, jobs: Iterable[tuple[str, tuple[list[Window], Sampling]]]
+) -> Iterator[tuple[str, bytes]]:
+    """All samples of a passage's lines are one batch, over one cache."""
+    under_way: dict[str, list[Samples]] = {}
+
+    def bundles() -> Iterator[Bundle]:
+        for name, (windows, sampling) in jobs:
+            lines = under_way[name] = [Samples(model, window, sampling) for window in windows]
+            prompts = [line.prompt for line in lines for _ in line.readers]
+            yield Bundle(name, prompts, [reader for line in lines for reader in line.readers])
+
+    for bundle in model.decode_many(bundles(), ()):
+        yield bundle.name, json.dumps([line.repetitions() for line in under_way.pop(bundle.name)]).encode()
+
+
+def _passages(examples: Examples, sampling: Sampling) -> Iterator[tuple[Path, list[Candidate]]]:
+    for _, part in examples.parts():
+        if candidates := _candidates(examples, part):
+            name = _name(part, [one.window for one in candidates], sampling)
+            yield examples.folder.parent / "repetitions" / name, candidates
+
+
+def sample(data: Splits, sampling: Sampling, runner: Runner, budget: Budget) -> None:
+    """Fill the cache, until the budget is spent."""
+
+    def missing() -> Iterator[tuple[Path, list[Candidate]]]:
+        every = in_split_turns({split: _passages(examples, sampling) for split, examples in data.items()})
+        return ((path, lines) for path, lines in every if _counts(path, len(lines)) is None)
+
+    sizes = [(len(lines), len(lines[-1].window.before)) for _, lines in missing()]
+    tokens = sum(count * _TOKENS_A_LINE + characters / CHARACTERS_A_TOKEN for count, characters in sizes)
+    folder = data["train"].folder.parent / "repetitions"
+    runner.forecast(f"sampling {sum(count for count, _ in sizes):,} lines", tokens, 0, folder, budget)
+    jobs = (
+        (path.name, ([one.window for one in lines], sampling)) for path, lines in missing() if budget.left
+    )
+    runner.progress("Sampling", 0, len(sizes))
+    for done, _ in enumerate(runner.run(_sampled, jobs, folder, _PASSAGES_A_WORKER), 1):
+        runner.progress("Sampling", done, len(sizes))
+
+
+def counted(examples: Examples, sampling: Sampling) -> Iterator[tuple[Candidate, int]]:
+    """Each line that has been sampled, and how often its commonest sample came."""
+    for path, candidates in _passages(examples, sampling):
+        if counts := _counts(path, len(candidates)):
+            yield from zip(candidates, counts, strict=True)

@@ -1,0 +1,43 @@
+"""Give a new detector its belief classifier: the current one's, refined where there are lines enough."""
+
+from dataclasses import replace
+from typing import Any
+
+from caveat.core.belief.classifier import Classifier
+from caveat.core.belief.sampling import Sampling
+from caveat.core.detectors.card import Believing
+from caveat.trainer.belief.fit import Taught, figures, fit, scores_of, untaught
+from caveat.trainer.belief.labelling import sample
+from caveat.trainer.belief.lines import sampled
+from caveat.trainer.budget import Budget
+from caveat.trainer.examples import Splits
+from caveat.trainer.runner import Runner
+
+TOKEN = "line-end"
+FEWEST = {"train": 20, "validation": 4}  # lines of each class
+_REFINING_RATE = 1e-4
+
+
+def taught(
+    current: Classifier | None, data: Splits, sampling: Sampling, runner: Runner, budget: Budget
+) -> Classifier | None:
+    sample(data, sampling, runner, budget)
+    token, network = current.believing.token if current else TOKEN, runner.model.network
+    lines = {split: sampled(examples, sampling, token).decided(sampling) for split, examples in data.items()}
+    if any(lines[split].fewer(sampling) < count for split, count in FEWEST.items()):
+        runner.tell("beliefs are judged as before: too few lines were sampled to fit a classifier")
+        return current
+    runner.progress("Fitting beliefs", 0, 0)
+    train, validation = (Taught.of(lines[split], lines[split].confident(sampling)) for split in FEWEST)
+    if current:
+        classifier = fit(current, train, validation, _REFINING_RATE)
+    else:
+        classifier = fit(
+            untaught(Believing(network.depth, network.width, token, True), train), train, validation
+        )
+    test = lines["test"]
+    metrics: dict[str, Any] = {"fitted_lines": len(train.targets)}
+    if test.fewer(sampling):  # of right and wrong lines alike, since few wrong ones are confident
+        metrics |= {"test": figures(test, scores_of(classifier, test), sampling)}
+    classifier.believing = replace(classifier.believing, sampling=sampling, metrics=metrics)
+    return classifier
