@@ -1,103 +1,102 @@
-"""Score the lines of files that anyone wrote, and show those to check first."""
+"""Score code that anyone wrote, in files, folders or changes, and show the lines to check first."""
 
 import argparse
-from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from rich.text import Text
-
-from caveat.cli import options
-from caveat.cli.terminal import progress_bar, show, show_json, tell
+from caveat.cli import options, targets
+from caveat.cli.reports.checked import Checked, CheckedFile
+from caveat.cli.reports.heat_map import heat_map
+from caveat.cli.reports.sarif import sarif
+from caveat.cli.reports.text import show_text
+from caveat.cli.targets import Loader, Target
+from caveat.cli.terminal import progress_bar, show_json, tell
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.records import ScoredLine
+from caveat.core.records import ScoredLine, check_document
 from caveat.core.request import Check
-from caveat.core.secrets import is_excluded
-from caveat.core.source import printable, read_source
 from caveat.core.syntax.languages import of_file
+
+_LINES_AROUND = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="FILE", type=Path, nargs="+")
+    parser.add_argument("paths", metavar="PATH", type=Path, nargs="*", help="a file or a folder")
     parser.add_argument(
-        "--format", choices=("text", "json"), default="text", help="json is the same as --json"
+        "--diff",
+        nargs="?",
+        const="",
+        metavar="FILE",
+        help="only the lines that this patch adds (-: standard input); without FILE, git's uncommitted ones",
+    )
+    parser.add_argument(
+        "--format",
+        choices=("text", "json", "sarif", "html"),
+        default="text",
+        help="json is the same as --json",
+    )
+    parser.add_argument(
+        "--exclude", action="append", default=[], metavar="GLOB", help="files to leave out; repeatable"
     )
     options.add_sensitivity(parser)
     options.add_evidence(parser)
     options.add_model(parser)
 
 
-def _text(path: Path) -> str:
-    if is_excluded(str(path.absolute()), ()):
-        raise CaveatError(f"{path} is skipped: it may hold secrets")
-    return read_source(path)
+def _checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
+    texts = target.text.removesuffix("\n").split("\n")
+    near = {
+        line.record.line - 1 + step for line in lines for step in range(-_LINES_AROUND, _LINES_AROUND + 1)
+    }
+    shown = {target.number(row): text for row, text in enumerate(texts) if row in near or row in target.rows}
+    numbered = [
+        replace(line, record=replace(line.record, line=target.number(line.record.line - 1))) for line in lines
+    ]
+    return CheckedFile(str(target.path), numbered, shown)
 
 
-def _readable(paths: Sequence[Path]) -> list[Path]:
-    """A file that is there but cannot be checked is passed over, unless none can."""
-    readable, refusals = [], []
-    for path in dict.fromkeys(paths):
-        try:
-            _text(path)
-            readable.append(path)
-        except CaveatError as error:
-            if not path.is_file():
-                raise
-            refusals.append(error)
-    for refusal in refusals[: None if readable else -1]:
-        tell(str(refusal))
-    if not readable:
-        raise refusals[-1]
-    return readable
-
-
-def _show(files: dict[Path, list[ScoredLine]]) -> None:
-    for path, lines in files.items():
-        for line in (line for line in lines if line.record.flagged):
-            record = line.record
-            place = printable(f"{path}:{record.line}:{line.start + 1}:")
-            expected = ", ".join(f"{choice.label} {choice.probability:.0%}" for choice in line.alternatives)
-            note = f"least expected: {line.weakest.label}" + (
-                f", where the model weighed {expected}" if expected else ""
-            )
-            note = printable("; ".join(one.message for one in record.evidence)) or note
-            show(
-                Text.assemble(
-                    (place, "bold"), (f" {record.risk:.0%} risk", "red"), f", {record.verdict}: {note}"
-                )
-            )
-            show(f"    {printable(record.text.strip())}")
-    records = [line.record for lines in files.values() for line in lines]
-    show(f"{sum(record.flagged for record in records):,} of {len(records):,} lines are flagged")
-
-
-def run(arguments: argparse.Namespace) -> int:
-    files: dict[Path, list[ScoredLine]] = {path: [] for path in _readable(arguments.paths)}
+def _check(loaders: list[Loader], arguments: argparse.Namespace) -> Checked:
+    if not loaders:
+        return Checked(arguments.model, arguments.detector or "", [])
+    files = []
     with progress_bar() as progress, closing(Examiner(tell)) as examiner:
         model, detector = options.model_and_detector(arguments, REVIEW, progress)
         from caveat.core.reviewer import Reviewer
 
-        for path, lines in files.items():
-            text = _text(path)
-            progress(f"Checking {path}", 0, text.count("\n") + 1)
-            for found in Reviewer(model, detector, examiner).check(
-                Check(
-                    text,
-                    of_file(path, text),
-                    arguments.sensitivity,
-                    origin=options.origin_of(path, arguments),
-                )
-            ):
+        for done, load in enumerate(loaders):
+            target, lines = load(), list[ScoredLine]()
+            origin = None if target.numbers else options.origin_of(target.place, arguments)
+            check = Check(
+                target.text, of_file(target.path, target.text), arguments.sensitivity, target.rows, origin
+            )
+            progress("Checking", done, len(loaders))
+            for found in Reviewer(model, detector, examiner).check(check):
                 lines += found
-                progress(f"Checking {path}", found[-1].record.line, text.count("\n") + 1)
-    if arguments.json or arguments.format == "json":
-        listed = [
-            {"path": str(path), "lines": [line.record.to_json() for line in lines]}
-            for path, lines in files.items()
-        ]
-        show_json({"model": model.identity.name, "detector": detector.name, "files": listed})
+                progress(
+                    "Checking", done + found[-1].record.line / (target.text.count("\n") + 1), len(loaders)
+                )
+            files.append(_checked_file(target, lines))
+    return Checked(model.identity.name, detector.name, files)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.diff is not None:
+        loaders = targets.in_changes(arguments.diff, arguments.paths, arguments.exclude)
+    elif arguments.paths:
+        loaders = targets.in_paths(arguments.paths, arguments.exclude)
     else:
-        _show(files)
-    return int(any(line.record.flagged for lines in files.values() for line in lines))
+        raise CaveatError("give a PATH to check, or --diff (see `caveat check --help`)")
+    checked = _check(loaders, arguments)
+    if arguments.format == "sarif":
+        show_json(sarif(checked))
+    elif arguments.json or arguments.format == "json":
+        show_json(
+            check_document(checked.model, checked.detector, [(one.path, one.lines) for one in checked.files])
+        )
+    elif arguments.format == "html":
+        print(heat_map(checked))
+    else:
+        show_text(checked)
+    return int(bool(checked.flagged))

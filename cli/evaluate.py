@@ -8,7 +8,7 @@ from caveat.cli import sources
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
 from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import FEATURES
+from caveat.core.features.names import CHOICES
 from caveat.core.source import printable
 from caveat.trainer.budget import UNLIMITED
 from caveat.trainer.dataset import ANSWERS, check_labels, read_manifest, share_of
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="A+B",
-        help=f"fit only on this set, of: {', '.join(FEATURES)}; repeatable",
+        help=f"fit only on this set, of: {', '.join(CHOICES)}; repeatable",
     )
     parser.add_argument(
         "--prompt",

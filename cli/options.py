@@ -1,14 +1,13 @@
 """The options that several commands share, and the loading that they ask for."""
 
 import argparse
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from caveat.core.detectors import store
 from caveat.core.detectors.card import SENSITIVITIES, read_card
-from caveat.core.evidence.findings import Origin
+from caveat.core.evidence.findings import Origin, origin_at
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.progress import Progress
 
@@ -54,12 +53,7 @@ def add_evidence(parser: argparse.ArgumentParser) -> None:
 
 
 def origin_of(path: Path, arguments: argparse.Namespace) -> Origin | None:
-    python = arguments.python and (shutil.which(arguments.python) or arguments.python)
-    return (
-        None
-        if arguments.no_evidence
-        else Origin(str(path.absolute()), python and str(Path(python).absolute()))
-    )
+    return None if arguments.no_evidence else origin_at(path, arguments.python)
 
 
 def check_detector(arguments: argparse.Namespace) -> None:

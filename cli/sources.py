@@ -11,7 +11,7 @@ from caveat.cli import options
 from caveat.cli.terminal import tell
 from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import FEATURES
+from caveat.core.features.names import CHOICES
 from caveat.core.progress import Progress
 from caveat.trainer.cluster import connected
 from caveat.trainer.dataset import FEWEST_SAMPLES
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 
 def feature_names(text: str) -> tuple[str, ...]:
     given = text.lower().replace("+", ",").replace("_", "-").replace(" ", "").split(",")
-    if unknown := [name for name in given if name not in FEATURES]:
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(FEATURES)}")
-    return tuple(name for name in FEATURES if name in given)
+    if unknown := [name for name in given if name not in CHOICES]:
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(CHOICES)}")
+    return tuple(name for name in CHOICES if name in given)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

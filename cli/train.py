@@ -9,13 +9,13 @@ from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table, tell
 from caveat.core.detectors.card import REVIEW, ROLES
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import FEATURES
+from caveat.core.features.names import CHOICES
 from caveat.core.source import printable
 from caveat.trainer.budget import Budget
 from caveat.trainer.dataset import check_labels
 from caveat.trainer.extras import require
 from caveat.trainer.preparing import built, prepared
-from caveat.trainer.recipe import ESTIMATORS, Design
+from caveat.trainer.recipe import ESTIMATORS, SLIPS, Design
 
 if TYPE_CHECKING:
     from caveat.trainer.train import Outcome
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--estimator",
-        choices=ESTIMATORS,
+        choices=(*ESTIMATORS, SLIPS),
         help="fit a new detector of this kind (default: refine the active one)",
     )
     parser.add_argument(
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=sources.feature_names,
         default=(),
         metavar="A+B",
-        help=f"fit a new detector on some of: {', '.join(FEATURES)}",
+        help=f"fit a new detector on some of: {', '.join(CHOICES)}",
     )
     parser.add_argument(
         "--search",

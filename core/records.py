@@ -60,10 +60,18 @@ class ScoredLine:
     sensitivity: str = "balanced"
     written_at: int = 0  # where its code starts in the model's own text
     findings: tuple[Finding, ...] = ()
+    silenced: bool = False  # by a comment
+
+    @property
+    def blamed(self) -> list[tuple[int, int]]:
+        """The columns of each finding; without any, of the code."""
+        return [(one.start, one.end) for one in self.findings] or [(self.start, self.end)]
 
     def judged(self, sensitivity: str) -> "ScoredLine":
         """With the record's flag, verdict and evidence as they follow from the rest."""
-        flagged = bool(self.findings) or self.thresholds.flags(self.record.risk, sensitivity)
+        flagged = not self.silenced and (
+            bool(self.findings) or self.thresholds.flags(self.record.risk, sensitivity)
+        )
         evidence = tuple(Evidence(one.kind, one.message) for one in self.findings)
         record = replace(
             self.record, flagged=flagged, verdict=verdict_of(flagged, self.record.belief), evidence=evidence
@@ -100,3 +108,11 @@ class Completion:
 
 
 NOTHING = Completion("", ())
+
+
+def check_document(
+    model: str, detector: str, files: Iterable[tuple[str, list[ScoredLine]]]
+) -> dict[str, Any]:
+    """A check's result as JSON."""
+    listed = [{"path": path, "lines": [line.record.to_json() for line in lines]} for path, lines in files]
+    return {"model": model, "detector": detector, "files": listed}

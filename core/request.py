@@ -1,6 +1,7 @@
 """What is asked of the completer, the reviewer and the fixer. Making one imports no model code."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from caveat.core.evidence.findings import Finding, Origin
@@ -25,7 +26,7 @@ class Check:
     text: str  # the whole document, with LF line ends
     language: Language
     sensitivity: str = "balanced"
-    rows: range = range(sys.maxsize)  # from 0
+    rows: Sequence[int] = range(sys.maxsize)  # from 0, in order
     origin: Origin | None = None  # None to look for no evidence
 
 

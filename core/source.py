@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from caveat.core.errors import CaveatError
@@ -54,6 +55,23 @@ def encodings_of(data: bytes) -> list[str]:
     return ["utf-8", *([declared[1].decode()] if declared else []), "cp1252", "latin-1"]
 
 
+def decoded(data: bytes, name: str) -> str:
+    encodings = encodings_of(data)
+    for encoding in encodings:
+        with suppress(UnicodeError, LookupError):
+            return data.decode(encoding)
+    raise CaveatError(f"cannot read {name}: it begins like {encodings[0]}, but is not")
+
+
+def source_text(data: bytes, name: str) -> str:
+    if len(data) > MAX_BYTES:
+        raise CaveatError(f"{name} is skipped: it is over 5 MB")
+    text = with_lf(decoded(data, name))
+    if reason := refusal(text):
+        raise CaveatError(f"{name} is skipped: {reason}")
+    return text
+
+
 def read_source(path: Path) -> str:
     """The file's text, with LF line ends and no byte-order mark."""
     try:
@@ -63,18 +81,7 @@ def read_source(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise CaveatError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise CaveatError(f"{path} is skipped: it is over 5 MB")
-    encodings = encodings_of(data)
-    for encoding in encodings:
-        try:
-            text = with_lf(data.decode(encoding))
-        except (UnicodeError, LookupError):
-            continue
-        if reason := refusal(text):
-            raise CaveatError(f"{path} is skipped: {reason}")
-        return text
-    raise CaveatError(f"cannot read {path}: it begins like {encodings[0]}, but is not")
+    return source_text(data, str(path))
 
 
 def offset_of(text: str, line: int | None, column: int | None) -> int:

@@ -1,29 +1,51 @@
 """Check a document, or a range of it, with the review detector, and mark its lines."""
 
 import asyncio
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from caveat.core.changes.git import Repository
 from caveat.core.errors import CaveatError
-from caveat.core.records import ScoredLine
+from caveat.core.records import ScoredLine, check_document
 from caveat.core.request import Check
+from caveat.core.secrets import is_excluded
 from caveat.core.source import refusal
-from caveat.lsp_server.document import Document
+from caveat.core.syntax.languages import of_file
+from caveat.lsp_server.document import Document, file_of
 from caveat.lsp_server.jobs import CheckJob
 from caveat.lsp_server.marks import Mark, Marks
 from caveat.lsp_server.reporting import Bar
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.text import Edit
 
-CHECK = "caveat.check"
+CHECK, CHANGES = "caveat.check", "caveat.changes"
 
 
-def _rows(given: Any) -> range:
+def _rows(given: Any) -> Sequence[int]:
     try:
         start, end = given["start"], given["end"]
+        if not all(
+            isinstance(end[key], int) and isinstance(start[key], int) for key in ("line", "character")
+        ):
+            raise TypeError
         # A selection of whole lines ends at the start of the next.
-        return range(start["line"], max(end["line"] + bool(end["character"]), start["line"] + 1))
+        return Check.rows[
+            max(start["line"], 0) : max(end["line"] + bool(end["character"]), start["line"] + 1, 0)
+        ]
     except (KeyError, TypeError) as error:
         raise CaveatError(f"the range of {CHECK} is not an LSP range") from error
+
+
+def _path_of(uri: object) -> Path:
+    path = file_of(uri) if isinstance(uri, str) else None
+    if path is None:
+        raise CaveatError("uncommitted changes need {uri}, of a file or folder in a git repository")
+    return path
+
+
+def _uncommitted(path: Path, text: str, rows: Sequence[int]) -> list[int]:
+    return [row for row in Repository(path).added_rows(path, text) if row in rows]
 
 
 def _mark(document: Document, checked: str, lines: list[ScoredLine]) -> None:
@@ -47,6 +69,8 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     if reason := refusal(text) if document.allowed_by(server.settings) else "Caveat is off for it":
         raise CaveatError(f"this file is not checked: {reason}")
     rows = Check.rows if argument.get("range") is None else _rows(argument["range"])
+    if argument.get("uncommitted"):
+        rows = await asyncio.to_thread(_uncommitted, _path_of(uri), text, rows)
     job = CheckJob(
         Check(text, document.language, server.settings.sensitivity, rows, document.origin(server.settings))
     )
@@ -67,9 +91,22 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         raise CaveatError(failure)
     _mark(document, text, job.lines)
     server.publish(document)
-    records = [line.record.to_json() for line in job.lines]
+    return check_document(job.model, job.detector, [(document.path, job.lines)])
+
+
+async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
+    """The source files that may have uncommitted lines, for the client to open and check. None is read."""
+    repository = await asyncio.to_thread(Repository, _path_of(argument.get("uri")))
+    edited = {path: one.uri for one in server.documents.values() if one.edits and (path := one.file)}
+    uris = {path: path.as_uri() for path in repository.changed()}
+    uris |= {
+        path.resolve(): uri for path, uri in edited.items() if path.resolve().is_relative_to(repository.root)
+    }
+    wanted = (
+        path for path in uris if of_file(path).is_code and not is_excluded(str(path), server.settings.exclude)
+    )
     return {
-        "model": job.model,
-        "detector": job.detector,
-        "files": [{"path": document.path, "lines": records}],
+        "uris": [
+            uris[path] for path in wanted if of_file(path).name not in server.settings.disabled_languages
+        ]
     }

@@ -7,7 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from caveat.core.errors import CaveatError
-from caveat.lsp_server.checking import CHECK, check
+from caveat.lsp_server.checking import CHANGES, CHECK, changes, check
 from caveat.lsp_server.completing import ACCEPT
 from caveat.lsp_server.examining import examine_soon
 from caveat.lsp_server.fixing import DISMISS
@@ -43,7 +43,7 @@ _IMMEDIATE: dict[str, Callable[[Server, dict[str, Any]], None]] = {
     DISMISS: _dismiss,
     "caveat.clear": _clear,
 }
-_LONG = {CHECK: check, "caveat.retrain": retrain}
+_LONG = {CHECK: check, CHANGES: changes, "caveat.retrain": retrain}
 NAMES = (*_IMMEDIATE, *_LONG)
 
 

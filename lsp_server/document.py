@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from lsprotocol import types
@@ -19,11 +19,17 @@ from caveat.lsp_server.text import Text
 _OFFERS_KEPT = 4  # An editor can still be showing an older one.
 
 
+def file_of(uri: str) -> Path | None:
+    path = to_fs_path(uri) if uri.startswith("file:") else None
+    return Path(path) if path and "\0" not in path else None
+
+
 class Document:
     def __init__(self, item: types.TextDocumentItem, encoding: str) -> None:
         self.uri, self.version = item.uri, item.version
         self.language_id = str(getattr(item.language_id, "value", item.language_id))
         self.path = unquote(urlsplit(item.uri).path)
+        self.file = file_of(item.uri)
         self.text = Text(item.text, encoding)
         self.marks = Marks()
         self.published: list[types.Diagnostic] = []
@@ -49,14 +55,14 @@ class Document:
 
     def origin(self, settings: Settings) -> Origin | None:
         """None where no evidence is wanted."""
-        scheme = urlsplit(self.uri).scheme
-        path = to_fs_path(self.uri) if scheme == "file" else None
-        return Origin(path or "", settings.python_path, "cell" in scheme) if settings.evidence else None
+        cell = "cell" in urlsplit(self.uri).scheme
+        return Origin(str(self.file or ""), settings.python_path, cell) if settings.evidence else None
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> types.Position:
         """Returns the end of the last line that changed, which is where the cursor most likely is."""
         self.edits += 1
         touched, changed = self.text.apply(change)
+        marked = {offer.id for offer in self._standing if self.marks.at(offer.cursor[0])}
         self.marks.follow(changed)
         standing = []
         for offer in self._standing:
@@ -65,7 +71,7 @@ class Document:
             if accepted is not None:
                 standing.append(offer)
             if accepted:
-                for mark in offer.marks(self.text, since):
+                for mark in offer.marks(self.text, since, offer.id in marked):
                     self.marks.add(mark)
         self._standing = [offer for offer in standing if offer.present != offer.text]
         row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)

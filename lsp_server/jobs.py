@@ -1,5 +1,6 @@
 """What the message loop hands to the worker."""
 
+import bisect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -45,9 +46,7 @@ class CheckJob(QueuedJob):
     def go_on(self, reviewer: "Reviewer", stop: Callable[[], bool]) -> None:
         """It keeps the lines that are done."""
         self.model, self.detector = reviewer.model.identity.name, reviewer.detector.name
-        rest = replace(
-            self.check, rows=range(max(self.next_row, self.check.rows.start), self.check.rows.stop)
-        )
+        rest = replace(self.check, rows=self.check.rows[bisect.bisect_left(self.check.rows, self.next_row) :])
         for lines in reviewer.check(rest, stop):
             self.lines += lines
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from caveat.core.labels.align import align
+from caveat.core.labels.align import unchanged
 from caveat.core.records import Fix, ScoredLine
 from caveat.lsp_server.text import Edit
 
 _MOST_LIVE = 2000
 _MOST_DORMANT = 200
-_LARGEST_DIFF = 20_000  # lines; the table's memory grows with their square
 
 
 @dataclass(eq=False)
@@ -55,10 +54,8 @@ class Marks:
             return
         # A deleted line's mark waits at the next line, or just past the last one.
         waiting = [mark for mark in self._dormant if top <= mark.row <= bottom]
-        kept: dict[int, int] = {}
         inside = any(top <= mark.row < bottom for mark in (*self.live, *waiting))
-        if inside and len(edit.old) + len(edit.new) <= _LARGEST_DIFF:
-            kept = dict(align([[line] for line in edit.old], [[line] for line in edit.new]))
+        kept = unchanged(edit.old, edit.new) if inside else {}
 
         def moved(row: int) -> int:
             if not top <= row < bottom:
@@ -79,14 +76,12 @@ class Marks:
             mark.one_short = edit.growth == -1
         self._dormant = [*self._dormant, *edited][-_MOST_DORMANT:]
 
-    def _revive(self, waiting: list[Mark], edit: Edit, unchanged: set[int]) -> None:
+    def _revive(self, waiting: list[Mark], edit: Edit, kept: set[int]) -> None:
         # One character at a time is typing, and typing the same text by hand is not accepting it.
         typed = edit.growth == 1 and len(edit.old) == len(edit.new) == 1
         revived = []
         for mark in reversed(waiting):
-            rows = [
-                edit.row + n for n, line in enumerate(edit.new) if line == mark.text and n not in unchanged
-            ]
+            rows = [edit.row + n for n, line in enumerate(edit.new) if line == mark.text and n not in kept]
             rows = [row for row in rows if self.at(row) is None]
             if rows and (mark.one_short or not typed):
                 mark.row = min(rows, key=lambda row: abs(row - mark.row))

@@ -58,13 +58,16 @@ class Offer:
         present = self.present[: len(self.present) - (end - start)] + middle
         return present if new == old[:start] + middle + old[end:] and self.text.startswith(present) else None
 
-    def marks(self, text: Text, since: tuple[int, int]) -> list[Mark]:
-        """For the lines that have gained code since the cursor stood at `since`."""
+    def marks(self, text: Text, since: tuple[int, int], marked: bool) -> list[Mark]:
+        """For the lines that have gained code since the cursor stood at `since`.
+
+        If its line was `marked`, it stays so: a line break may have taken the text right of the cursor away.
+        """
         last_row, last_column = self.cursor
         marks = []
         for scored in self.completion.lines:
             row = scored.record.line - 1
             end = min(scored.end, last_column) if row == last_row else scored.end
-            if since < (row, end) and row <= last_row and end > scored.start:
+            if (since < (row, end) or (marked and row == since[0])) and row <= last_row and end > scored.start:
                 marks.append(Mark(row, text.line(row), end, scored))
         return marks

@@ -36,7 +36,10 @@ def _next_step(mark: Mark, record: LineRecord) -> str:
 def diagnostics(mark: Mark, record: LineRecord, text: Text) -> list[types.Diagnostic]:
     """A warning on each name that evidence blames; without any, information on the line's code."""
     step, findings = _next_step(mark, record), mark.scored.findings
-    places = [(one.start, one.end, f"{printable(one.message)}; {step}") for one in findings]
+    messages = [f"{printable(one.message)}; {step}" for one in findings] or [
+        f"{record.risk:.0%} risk: {step}"
+    ]
+    places = replace(mark.scored, end=mark.end).blamed
     return [
         types.Diagnostic(
             range=text.range(mark.row, start, end),
@@ -46,8 +49,7 @@ def diagnostics(mark: Mark, record: LineRecord, text: Text) -> list[types.Diagno
             code=record.verdict,
             data=record.to_json(),
         )
-        for start, end, message in places
-        or [(mark.scored.start, mark.end, f"{record.risk:.0%} risk: {step}")]
+        for (start, end), message in zip(places, messages, strict=True)
     ]
 
 
@@ -67,8 +69,7 @@ def _as_text(message: str, markdown: bool) -> str:
 def hover(mark: Mark, record: LineRecord, text: Text, markdown: bool) -> types.Hover:
     scored, bold = mark.scored, "**" * markdown
     meaning = "this line is wrong" if scored.reviewed else "this is not the line you want"
-    opening = "The model least expected" if scored.reviewed else "Most likely to go wrong at"
-    weakest = f"{opening} {_choice(scored.weakest, markdown)}."
+    weakest = f"Most likely to go wrong at {_choice(scored.weakest, markdown)}."
     if scored.alternatives:
         weakest += (
             f" The model also weighed {', '.join(_choice(one, markdown) for one in scored.alternatives)}."

@@ -4,7 +4,9 @@ import asyncio
 import itertools
 import logging
 import traceback
+from collections import deque
 from collections.abc import Callable, Generator
+from concurrent.futures import Future
 from importlib.metadata import version
 from pathlib import PurePosixPath
 from typing import Any
@@ -26,6 +28,7 @@ from caveat.lsp_server.worker import Loader, Worker
 log = logging.getLogger(__name__)
 
 _ROWS_OF_IMPORTS = 40
+_MESSAGES_REMEMBERED = 200
 
 
 class _Protocol(LanguageServerProtocol):
@@ -42,13 +45,22 @@ class _Protocol(LanguageServerProtocol):
             del self.fm.builtin_features[method]
 
     def structure_message(self, data: dict[str, Any]) -> Any:
+        """pygls calls this for every object of a message, the innermost first."""
         try:
+            if data.get("jsonrpc", self.VERSION) != self.VERSION:
+                raise JsonRpcInvalidParams
             return super().structure_message(data)
         except JsonRpcException:
             if "id" in data and "method" in data:  # pygls would leave the client waiting.
                 error = JsonRpcInvalidParams(f"malformed {data['method']} request")
                 self._send_response(data["id"], error=error.to_response_error())
             raise
+
+    def _check_handler_result(self, future: Future[Any]) -> None:
+        """pygls would keep the task of every notification whose handler waits."""
+        for key in [key for key, kept in self._request_futures.items() if kept is future]:
+            del self._request_futures[key]
+        super()._check_handler_result(future)
 
     @lsp_method(types.EXIT)
     def lsp_exit(self, *args: Any) -> Generator[Any, Any, None]:
@@ -70,7 +82,7 @@ class Server(LanguageServer):
         self.examiner = Examiner(log.info)
         self._loader = loader
         self.settled = asyncio.Event()
-        self._told: set[str] = set()
+        self._told: deque[str] = deque(maxlen=_MESSAGES_REMEMBERED)
 
     def begin(self, options: Any) -> None:
         """On `initialize`. Its options are what later configuration falls back to."""
@@ -103,7 +115,7 @@ class Server(LanguageServer):
 
     def tell_once(self, message: str) -> None:
         if message not in self._told:
-            self._told.add(message)
+            self._told.append(message)
             self.reporter.show(message, types.MessageType.Warning)
 
     def readable_text(self, document: Document) -> str | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from lsprotocol import types
 
+from caveat.core.labels.align import shared_ends
 from caveat.core.source import with_lf
 
 # str.splitlines would also split at form feed, U+2028 and others.
@@ -32,10 +33,7 @@ class Edit:
 
     def trimmed(self) -> "Edit":
         """Without the lines at either end that are as they were."""
-        most = min(len(self.old), len(self.new))
-        start = next((count for count in range(most) if self.old[count] != self.new[count]), most)
-        end = next((n for n in range(most - start) if self.old[-1 - n] != self.new[-1 - n]), most - start)
-        return self.inside(start, end)
+        return self.inside(*shared_ends(self.old, self.new))
 
 
 class Text:

@@ -8,7 +8,7 @@ from pathlib import Path
 from caveat.core.errors import CaveatError
 from caveat.core.features.excerpts import read_excerpt
 from caveat.core.features.inner import Observer
-from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.features.names import PREDICTING_STATES, RIVALS
 from caveat.core.features.reading import Reading, read
 from caveat.core.llm.model import Model
 from caveat.core.llm.writing import Writing
@@ -160,6 +160,8 @@ def extract(
 ) -> None:
     """Fill the cache. Once the budget is spent, it goes on only until each split has both classes."""
     model, folder, writer = runner.model, features_folder(dataset, runner), read_manifest(dataset).model
+    if RIVALS in wanted.inner and read_manifest(dataset).content != ANSWERS:
+        raise CaveatError(f"the feature {RIVALS} is for the review role, and these are completions")
     own_tokens = writer is not None and writer.fingerprint == model.identity.fingerprint
     if own_tokens:
         _take_from_traces(dataset, wanted, runner, share)

@@ -19,7 +19,7 @@ from caveat.trainer.examples import UNKNOWN
 from caveat.trainer.recipe import Recipe
 
 # Most code that is reviewed is right, so a threshold is set by the share of right lines that it flags.
-_FALSE_ALARMS = {"quiet": 0.005, "balanced": 0.02, "strict": 0.1}
+_FALSE_ALARMS = {"quiet": 0.001, "balanced": 0.006, "strict": 0.03}
 
 
 def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 1.0) -> torch.Tensor:

@@ -1,25 +1,21 @@
 """Find the source files of a folder, and split them so that related code stays on one side."""
 
 import hashlib
-import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from pathspec import GitIgnoreSpec
-
 from caveat.core.errors import CaveatError
-from caveat.core.secrets import is_excluded
 from caveat.core.source import read_source
 from caveat.core.syntax.languages import of_file
+from caveat.core.walking import names_in
 
 SPLITS = ("train", "validation", "test")
 FEWEST_FILES = len(SPLITS)
 
 _T = TypeVar("_T")
-_NOT_THE_USERS = {"node_modules", "site-packages", "__pycache__", "venv", "vendor", "third_party", "dist"}
 _PACKAGES_TO_SPLIT_BY = 10
 # Groups take these splits in turn: 70%, 10% and 20%, and each split has a group as soon as there are three.
 _TURNS = "train test validation train train train test train train train".split()  # noqa: SIM905
@@ -73,29 +69,8 @@ def spread(
     return in_turn([in_turn([of_file_once(file) for file in group]) for group in groups.values()])
 
 
-def source_names(folder: Path, exclude: Sequence[str]) -> list[str]:
-    names = []
-    rules: dict[Path, GitIgnoreSpec] = {}
-
-    def wanted(path: Path, slash: str) -> bool:
-        above = (parent for parent in path.parents if parent in rules)
-        ignored = any(
-            rules[parent].match_file(path.relative_to(parent).as_posix() + slash) for parent in above
-        )
-        return not (ignored or path.name.startswith(".") or path.name in _NOT_THE_USERS or path.is_symlink())
-
-    for top, folders, files in os.walk(folder):
-        here = Path(top)
-        if ".gitignore" in files:
-            lines = (here / ".gitignore").read_text("utf-8-sig", "replace").splitlines()
-            rules[here] = GitIgnoreSpec.from_lines(lines)
-        folders[:] = [name for name in folders if wanted(here / name, "/")]
-        for path in (here / name for name in files):
-            name = path.relative_to(folder).as_posix()
-            code = of_file(path).grammar and not is_excluded(str(path.absolute()), exclude)
-            if code and wanted(path, "") and path.is_file():
-                names.append(name)
-    return names
+def source_names(folder: Path, exclude: Sequence[str] = ()) -> list[str]:
+    return [name for name in names_in(folder, exclude) if of_file(Path(name)).grammar]
 
 
 def source_files(folder: Path, exclude: Sequence[str] = ()) -> list[SourceFile]:

@@ -1,9 +1,11 @@
-"""Check that a new completion detector has not been spoilt for everyday code: Python's standard library."""
+"""Check that a new detector has not been spoilt for everyday code: Python's standard library."""
 
 import sysconfig
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from caveat.core.detectors.card import REVIEW
 from caveat.core.detectors.detector import Detector
 from caveat.trainer.build import build_dataset
 from caveat.trainer.cuts import passages
@@ -15,26 +17,29 @@ from caveat.trainer.lines import lines_of
 from caveat.trainer.metrics import measure
 from caveat.trainer.preparing import workspace_for
 from caveat.trainer.runner import Runner
+from caveat.trainer.slips.building import build_with_slips
 
-_PASSAGES = 6
+_SOURCE = "standard library"
+_PASSAGES, _LINES_A_PASSAGE = 6, 50
 _NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much on so few lines
 
 
 def holds_on_ordinary_code(new: Detector, current: Detector, runner: Runner) -> bool:
-    """The completions are generated once for each model."""
-    library, model = Path(sysconfig.get_path("stdlib")), runner.model
+    """On the model's completions there; for review, on planted slips. Each model reads them once."""
+    library, model, role = Path(sysconfig.get_path("stdlib")), runner.model, new.card.role
     names = shuffled([path.name for path in library.glob("[a-z]*.py")])
     files = [SourceFile(library / name, name, name, "test") for name in names]
-    folder = workspace_for(library, model.identity.fingerprint)
-    quietly = Runner(
-        runner.name,
-        lambda name: model,
-        lambda stage, done, total: runner.progress("Checking on ordinary code", done, total),
-        cluster=runner.cluster,
+    folder = workspace_for(library, model.identity.fingerprint + REVIEW * (role == REVIEW))
+    quietly = replace(
+        runner,
+        load=lambda name: model,
+        progress=lambda stage, done, total: runner.progress("Checking on ordinary code", done, total),
+        tell=lambda message: None,
     )
-    build_dataset(
-        list(islice(passages(files, lambda reason: None), _PASSAGES)), "standard library", quietly, folder
-    )
+    if role == REVIEW:
+        build_with_slips(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.tell)
+    else:
+        build_dataset(list(islice(passages(files, quietly.tell), _PASSAGES)), _SOURCE, quietly, folder)
     counts = read_manifest(folder).splits["test"]
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
         return True

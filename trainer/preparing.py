@@ -10,8 +10,10 @@ from caveat.core.errors import CaveatError
 from caveat.core.storage import home
 from caveat.trainer.budget import UNLIMITED, Budget
 from caveat.trainer.dataset import ANSWERS, FEWEST_SAMPLES, begun, is_dataset, read_manifest
+from caveat.trainer.folder import source_files
 from caveat.trainer.plan import DEFAULT_LIMIT, plan
 from caveat.trainer.runner import Runner
+from caveat.trainer.slips.building import SHARES, build_with_slips
 from caveat.trainer.sources.choosing import FEWEST_TASKS, choose, matching
 from caveat.trainer.sources.finding import tables_of
 from caveat.trainer.sources.spool import Spool, plain_name, spooled
@@ -113,7 +115,17 @@ def prepared(
         if not tables:
             _refuse_filters(selection, source, "a folder of code")
             if selection.needs_answers:
-                raise _no_answers(source)
+                lines = selection.limit or DEFAULT_LIMIT
+                files, shares = source_files(source, selection.exclude), SHARES.items()
+                build_with_slips(
+                    files,
+                    {split: share * lines for split, share in shares},
+                    name,
+                    folder := folder_for(False),
+                    runner.tell,
+                )
+                yield folder
+                return
             passages = plan(source, selection.limit or DEFAULT_LIMIT, selection.exclude, runner.tell)
             from caveat.trainer.build import build_dataset
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 from caveat.core.detectors.card import COMPLETION, REVIEW, Estimator
-from caveat.core.features.names import FEATURES, PREDICTING_STATES, PUBLISHED, STATISTICS, TEXT
+from caveat.core.errors import CaveatError
+from caveat.core.features.names import FEATURES, PREDICTING_STATES, PUBLISHED, RIVALS, STATISTICS, TEXT
 
 ESTIMATORS = ("linear", "mlp", "transformer")
+SLIPS = "slips"  # for review alone, and not among those that are compared
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,13 @@ RECIPES = {
     "published-linear": replace(_PUBLISHED, epochs=20),
     "published-mlp": _PUBLISHED,
     "published-transformer": replace(_PUBLISHED, width=32, members=2),
+    SLIPS: Recipe(
+        members=3, components=32, epochs=14, batch=16, learning_rate=3e-3, state_decay=0.05, token_weight=1
+    ),
 }
 DEFAULT_FEATURES = {
     COMPLETION: (PREDICTING_STATES, STATISTICS, TEXT),
-    REVIEW: ("lookback", STATISTICS, TEXT),
+    REVIEW: ("lookback", STATISTICS, TEXT, RIVALS),
 }
 # The comparison's default sets: each feature alone, the published best, the published six, and all.
 COLUMNS = (
@@ -58,7 +63,9 @@ COLUMNS = (
 
 def kind_of(estimator: str, role: str) -> str:
     """A completion's lines are scored as they end, and from their probability on. Others need not be."""
-    return estimator if role == COMPLETION else f"published-{estimator}"
+    if estimator == SLIPS and role == COMPLETION:
+        raise CaveatError(f"the estimator {SLIPS} looks below a line, so it is for the review role")
+    return estimator if role == COMPLETION or estimator == SLIPS else f"published-{estimator}"
 
 
 def refining(kind: str) -> Recipe:

@@ -81,7 +81,7 @@ def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runne
     metrics, previous = detector.card.metrics, measure(current, data["test"], lines_of(data["test"]))
     if metrics["brier_skill"] <= previous["brier_skill"]:
         objection = "does not beat it on the held-out lines"
-    elif role == COMPLETION and not ordinary.holds_on_ordinary_code(detector, current, runner):
+    elif not ordinary.holds_on_ordinary_code(detector, current, runner):
         objection = "is worse on ordinary code"
     else:
         objection = None

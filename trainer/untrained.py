@@ -13,7 +13,7 @@ from torch import nn
 from caveat.core.detectors.card import COMPLETION, Card, Features
 from caveat.core.detectors.detector import Detector, Scale
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import PREDICTING_STATES, STATISTICS, TEXT
+from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.features.reading import Reading
 from caveat.core.llm.identity import ModelIdentity
 from caveat.trainer.examples import Example
@@ -113,7 +113,7 @@ def untrained(
     features = Features(
         token_names,
         line_names,
-        layers if inner else (),
+        layers if set(inner) - {RIVALS} else (),
         basis.shape[0],
         basis.shape[1],
         () if implied else inner,

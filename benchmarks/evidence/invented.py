@@ -12,7 +12,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks.evidence.packages import HELD_OUT, environment, files_of
+from benchmarks.evidence.packages import FOR_INVENTED_NAMES, environment, files_of
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.completer import Completer
@@ -129,7 +129,7 @@ def report(results: list[dict[str, Any]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
-    parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
+    parser.add_argument("packages", nargs="*", default=list(FOR_INVENTED_NAMES))
     parser.add_argument("--windows", type=int, default=6, help="of each package")
     options.add_model(parser)
     arguments = parser.parse_args()

@@ -4,7 +4,7 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, damaged
 from caveat.core.detectors.detector import Detector, load_detector
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.features.names import PREDICTING_STATES, RIVALS
 from caveat.core.llm.model import Model
 
 
@@ -17,6 +17,8 @@ def detector_for(model: Model, name: str | None, role: str = COMPLETION) -> Dete
     layers, size = card.features.layers, card.features.state_size
     in_range = len(set(layers) & set(range(1, model.network.depth + 1))) == len(layers)
     states_alone = set(card.features.inner_names) <= {PREDICTING_STATES}
+    if role == COMPLETION and RIVALS in card.features.inner_names:
+        raise damaged(folder, f"it reads {RIVALS}, which a completion does not have")
     if card.belief:
         in_range &= (card.layers[-1], card.belief.width) == (model.network.depth, model.network.width)
     if not in_range or (states_alone and size != len(layers) * model.network.width):

@@ -14,7 +14,7 @@ from torch import nn
 
 from caveat.core.belief.classifier import Classifier
 from caveat.core.belief.verdict import Belief, belief_of
-from caveat.core.detectors import estimators, published
+from caveat.core.detectors import estimators, published, slips
 from caveat.core.detectors.card import CARD, WEIGHTS, Card, damaged, read_card
 from caveat.core.detectors.estimators import Inputs, Shape, batched
 from caveat.core.errors import CaveatError, first_line
@@ -28,6 +28,7 @@ ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
     "published-linear": published.Linear,
     "published-mlp": published.Mlp,
     "published-transformer": published.Transformer,
+    "slips": slips.Slips,
 }
 _SIGMAS = 8.0  # A feature far outside what was seen in training must not decide alone.
 

@@ -1,6 +1,9 @@
 """What is put to the examiner, and what it finds."""
 
+import os
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = KINDS = (
     "syntax",
@@ -18,6 +21,13 @@ class Origin:
     path: str = ""  # absolute; empty if it is no file
     python: str = ""  # the interpreter of its environment; empty to look for one
     fragment: bool = False  # such as a notebook's cell, whose names may be defined elsewhere
+
+
+def origin_at(path: str | os.PathLike[str] | None, python: str) -> Origin:
+    """Both may be relative to this process's folder, which is not the examiner's."""
+    python = python and (shutil.which(python) or python)
+    file, python = (str(Path(one).expanduser().absolute()) if one else "" for one in (path, python))
+    return Origin(file, python)
 
 
 @dataclass(frozen=True)

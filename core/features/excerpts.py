@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from caveat.core.features.inner import Observer
-from caveat.core.features.reading import Reading, reading_of
+from caveat.core.features.names import RIVALS
+from caveat.core.features.reading import Columns, Reading, reading_of
+from caveat.core.features.rivals import NEAR, rival_features
 from caveat.core.features.spans import spans_of
 from caveat.core.llm.generation import Generation
 from caveat.core.llm.model import Model
@@ -27,6 +29,7 @@ class Excerpt:
     window: Window  # what is read first; and, as `after`, the next line
     row: int  # of its first line, from 0
     lines: tuple[FittedLine, ...]
+    below: str  # the lines after it
     question: str = ""  # if it is read as the answer to one, and not as part of a file
 
     @property
@@ -54,14 +57,14 @@ def excerpts(text: str, language: Language, rows: Container[int]) -> Iterator[Ex
     """They hold each of these rows that has code. The text has LF line ends."""
     lines = scan_lines(text, language)
     for run in _runs(lines, rows):
-        start = lines[run.start].start
+        start, end = lines[run.start].start, lines[run.stop - 1].end + 1
         own = (
             FittedLine(one.text, one.code, one.start - start, one.end - start)
             for one in lines[run.start : run.stop]
         )
         following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
         window = window_at(text, start, language, stride=READING_STRIDE)
-        yield Excerpt(replace(window, after=following), run.start, tuple(own))
+        yield Excerpt(replace(window, after=following), run.start, tuple(own), text[end : end + NEAR])
 
 
 def _tokens(model: Model, prompt: Prompt, excerpt: Excerpt) -> list[int]:
@@ -94,4 +97,7 @@ def read_excerpt(
     spans = spans_of(generation, excerpt.lines)
     if excerpt.question:
         window = replace(window, before=f"{excerpt.question}\n{window.before}")
-    return reading_of(window, generation, spans, observer.features(spans, causal=False)), generation
+    features = observer.features(spans, causal=False)
+    if RIVALS in inner:
+        features[RIVALS] = Columns.of(rival_features(window, generation, spans, excerpt.below)).values.half()
+    return reading_of(window, generation, spans, features), generation

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import HIDDEN_STATES, PREDICTING_STATES, SELF_ATTENTION
+from caveat.core.features.names import HIDDEN_STATES, PREDICTING_STATES, RIVALS, SELF_ATTENTION
 from caveat.core.features.spans import Span
 from caveat.core.llm.model import Model
 from caveat.core.llm.network import Prediction
@@ -83,7 +83,7 @@ class Observer:
 
     def __init__(self, model: Model, prompt: Prompt, layers: Sequence[int], names: Sequence[str]) -> None:
         """`layers` are those whose states are features."""
-        if unknown := set(names) - {*INNER, PREDICTING_STATES}:
+        if unknown := set(names) - {*INNER, PREDICTING_STATES, RIVALS}:
             raise CaveatError(f"the detector reads the feature {min(unknown)!r}, which needs a newer Caveat")
         self.model, self.prompt, self.seen = model, prompt, 0
         # The predicting states are in the generation's steps already.

@@ -3,6 +3,22 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
+_LARGEST_DIFF = 20_000  # lines; the table's memory grows with their square
+
+
+def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many lines at the start are equal, and how many of the others at the end."""
+    most = min(len(old), len(new))
+    start = next((count for count in range(most) if old[count] != new[count]), most)
+    return start, next((n for n in range(most - start) if old[-1 - n] != new[-1 - n]), most - start)
+
+
+def unchanged(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
+    """For each line that a minimal diff keeps, its new index. Of a very large change, none."""
+    if len(old) + len(new) > _LARGEST_DIFF:
+        return {}
+    return dict(align([[line] for line in old], [[line] for line in new]))
+
 
 def align(left: Sequence[Iterable[Hashable]], right: Sequence[Iterable[Hashable]]) -> list[tuple[int, int]]:
     """The index pairs of a longest common subsequence, each as early as it can be.

@@ -4,6 +4,7 @@ A cursor rarely sits where the tokenizer would split. So the last tokens are tak
 the model must write their text again, free to run on past the cursor within the same token.
 """
 
+import weakref
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -57,9 +58,15 @@ def build_chat_prompt(question: str, begun: Window, vocabulary: Vocabulary, limi
     return Prompt((*opening, *asked, *closing, *ids), healed, begun.left.isspace())
 
 
-@lru_cache(maxsize=64)  # A space begins most of the vocabulary, and is healed again and again.
 def healing_choices(remaining: bytes, vocabulary: Vocabulary, indented: bool) -> torch.Tensor:
     """The tokens that may come next while `remaining` is still to be written again."""
+    return _healing_choices(remaining, weakref.ref(vocabulary), indented)
+
+
+@lru_cache(maxsize=64)  # A space begins most of the vocabulary, and is healed again and again.
+def _healing_choices(remaining: bytes, held: weakref.ref[Vocabulary], indented: bool) -> torch.Tensor:
+    vocabulary = held()  # The cache must not keep an unloaded model's.
+    assert vocabulary
     choices = vocabulary.beginning_with(remaining)
     if indented:
         # The user stands on this line to write on it, not to skip it.

@@ -23,6 +23,11 @@ class Language:
     offside: bool = False  # indentation makes the blocks
     prose: bool = False
 
+    @property
+    def is_code(self) -> bool:
+        """Whether it is a known language of programs, and not one of prose or data."""
+        return bool(self.suffixes) and not self.prose and self.name not in ("css", "yaml", "toml")
+
 
 _CHARACTER = r"'(?:\\[^\n][^'\n]{0,8}|[^\\'\n])'"
 _REGEX = (

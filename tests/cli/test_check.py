@@ -1,10 +1,8 @@
 import json
-from dataclasses import replace
 
 import pytest
 
-from caveat.core.detectors.detector import load_detector
-from caveat.core.detectors.store import SHIPPED
+from support.detectors import flagging_from
 
 CODE = 'import os\n\n\ndef join(root, name):\n    """Größe."""\n    # note\n'
 CODE += '    return os.path.join(root, "\x1b[2J")\n'
@@ -17,13 +15,6 @@ def check(caveat, tiny):
         return json.loads(caveat.out)
 
     return check
-
-
-def flagging_from(threshold, folder):
-    detector = load_detector(SHIPPED / "generic-review")
-    detector.card = replace(detector.card, thresholds=replace(detector.card.thresholds, balanced=threshold))
-    detector.save(folder)
-    return folder
 
 
 def test_each_line_of_code_has_a_record_however_the_file_was_saved(check, tmp_path):

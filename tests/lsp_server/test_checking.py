@@ -1,15 +1,13 @@
 """caveat.check, with a tiny random model and a detector that flags every line."""
 
 import asyncio
-from dataclasses import replace
+import subprocess
 
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
-from caveat.core.detectors.card import Thresholds
-from caveat.core.detectors.detector import load_detector
-from caveat.core.detectors.store import SHIPPED
+from support.detectors import flagging_from
 from support.editor import SERVE, until
 
 LONG = "".join(f"value_{n} = compute({n})\n" for n in range(700))
@@ -17,11 +15,16 @@ LONG = "".join(f"value_{n} = compute({n})\n" for n in range(700))
 
 @pytest.fixture
 async def editor(editor, tiny, tmp_path):
-    detector = load_detector(SHIPPED / "generic-review")
-    detector.card = replace(detector.card, thresholds=Thresholds(0, 0, 0))
-    detector.save(tmp_path / "eager")
+    flagging_from(0.0, tmp_path / "eager")
     await editor.launch(
-        SERVE, {"model": str(tiny()), "detector": str(tmp_path / "eager"), "maxLines": 1, "threads": 1}
+        SERVE,
+        {
+            "model": str(tiny()),
+            "detector": str(tmp_path / "eager"),
+            "maxLines": 1,
+            "threads": 1,
+            "evidence": False,
+        },
     )
     return editor
 
@@ -72,3 +75,20 @@ async def test_a_check_can_be_cancelled_gives_way_to_completions_and_follows_edi
     assert [line["line"] for line in (await checking)["files"][0]["lines"]] == list(range(1, 301))
     await editor.settle()
     assert [one.range.start.line for one in editor.diagnostics] == list(range(2, 301))
+
+
+async def test_uncommitted_lines_are_those_of_the_editors_text(editor, tmp_path):
+    for name in ("saved.py", "unsaved.py", "same.py"):
+        (tmp_path / name).write_text("a = 1\n")
+    commit = "-c user.name=Test -c user.email=test@example.org -c commit.gpgsign=false commit -qm Begin"
+    for command in ("init -q", "add *.py", commit):
+        subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
+    (tmp_path / "saved.py").write_text("a = 2\n")
+    editor.open("‸a = 1\r\n", tmp_path / "unsaved.py")
+    editor.insert("b = 1\r\n")
+    changes = await editor.execute("caveat.changes", {"uri": tmp_path.as_uri()})
+    assert changes == {"uris": [(tmp_path / "saved.py").as_uri(), editor.uri]}
+    await editor.execute("caveat.check", {"uri": editor.uri, "uncommitted": True})
+    assert await editor.squiggles() == [(0, "b = 1")]
+    with pytest.raises(JsonRpcException, match="not a git repository"):
+        await editor.execute("caveat.changes", {"uri": tmp_path.parent.as_uri()})

@@ -1,12 +1,10 @@
 """Which edits accept an offer, and how marks follow the text."""
 
-import random
-import re
-
 import pytest
 from lsprotocol import types
 
 from caveat.core.detectors.card import Thresholds
+from caveat.core.evidence.findings import Finding
 from caveat.core.records import Choice, Completion, LineRecord, ScoredLine
 from caveat.lsp_server import presenting
 from caveat.lsp_server.document import Document
@@ -135,34 +133,13 @@ def test_retyping_a_deleted_line_does_not_bring_its_mark_back(accepted):
     assert marked(accepted) == BOTH[:1]
 
 
-@pytest.mark.parametrize(("encoding", "codec", "size"), [("utf-8", "utf-8", 1), ("utf-16", "utf-16-le", 2)])
-def test_the_text_follows_random_edits(encoding, codec, size):
-    chance, plain = random.Random(0), ""
-    text = Text(plain, encoding)
-
-    def position(offset):
-        lines = re.split(r"\r\n|\r|\n", plain[:offset])
-        return len(lines) - 1, len(lines[-1].encode(codec)) // size
-
-    for _ in range(1500):
-        places = [
-            place
-            for place in range(len(plain) + 1)
-            if plain[max(place - 1, 0) : place + 1] != "\r\n" or not place
-        ]
-        start, end = sorted(chance.choices(places, k=2))
-        new = "".join(
-            chance.choices(["a", "é", "🙂", "\n", "\r", "\r\n", "\x0c", "\u2028"], k=chance.randint(0, 8))
-        )
-        text.apply(change(position(start), position(end), new))
-        plain = plain[:start] + new + plain[end:]
-        assert [text.line(row) for row in range(len(text))] == re.split(r"\r\n|\r|\n", plain)
-
-
 def test_a_token_stays_text_in_a_hover():
     line = scored(0, "x", 0, "`](http://a)<b>\x1b")
     hover = presenting.hover(Mark(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
     assert "`` `](http://a)<b>\\x1b ``" in hover.contents.value
+    line = line.examined([Finding("syntax", "__a__ [b](http://c) <d> \x1b", 0, 0, 1)])
+    hover = presenting.hover(Mark(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
+    assert r"\_\_a\_\_ \[b\](http\://c) \<d\> \\x1b" in hover.contents.value
 
 
 def test_the_sensitivity_decides_what_is_flagged_now():

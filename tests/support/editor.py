@@ -109,7 +109,7 @@ class Editor(LanguageClient):
 
     def open(self, marked, name="app.py", language="python"):
         before, after = split_at_cursor(marked)
-        self.uri, self.text, self.cursor = f"file:///project/{name}", before + after, len(before)
+        self.uri, self.text, self.cursor = Path("/project", name).as_uri(), before + after, len(before)
         self.id = types.TextDocumentIdentifier(self.uri)
         item = types.TextDocumentItem(self.uri, language, self.version, self.text)
         self.text_document_did_open(types.DidOpenTextDocumentParams(item))

@@ -33,13 +33,15 @@ def matching(wanted: Sequence[str], present: Collection[str], what: str) -> set[
     return {name for name in present if not wanted or plain_name(name) in map(plain_name, wanted)}
 
 
+def split_of(key: str) -> str:
+    return _TURNS[int.from_bytes(hashlib.sha256(key.encode()).digest()[-4:]) % len(_TURNS)]
+
+
 def _splits(keys: Collection[str]) -> dict[str, str]:
     """A task's split follows from its name alone, so no filter or limit moves it. A few are dealt out."""
     if len(keys) < _TASKS_TO_SPLIT_BY_CHANCE:
         return {key: _TURNS[turn % len(_TURNS)] for turn, key in enumerate(shuffled(list(keys)))}
-    return {
-        key: _TURNS[int.from_bytes(hashlib.sha256(key.encode()).digest()[-4:]) % len(_TURNS)] for key in keys
-    }
+    return {key: split_of(key) for key in keys}
 
 
 def in_split_turns(queues: dict[str, Iterator[_T]]) -> Iterator[_T]:

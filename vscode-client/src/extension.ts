@@ -1,6 +1,6 @@
 // Put the parts together.
 import * as vscode from "vscode";
-import { checkFile } from "./check";
+import { checkFile, checkSelection, checkUncommitted } from "./check";
 import { chooseDetector, chooseModel, toggle, toggleLanguage } from "./choices";
 import { GhostText } from "./ghost";
 import { Retraining } from "./retrain";
@@ -20,6 +20,8 @@ export function activate(context: vscode.ExtensionContext): void {
     completeBlock: () => ghost.completeBlock(),
     hideSuggestion: () => ghost.hide(),
     checkFile: () => checkFile(running),
+    checkSelection: () => checkSelection(running),
+    checkUncommitted: () => checkUncommitted(running),
     retrainDetector: () => retraining.run(),
     chooseModel,
     chooseDetector: () => chooseDetector(running),

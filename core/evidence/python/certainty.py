@@ -39,7 +39,8 @@ _LITERALS = {
     *("string", "concatenated_string", "integer", "float", "none", "list", "dictionary", "set", "tuple"),
     *("list_comprehension", "dictionary_comprehension", "set_comprehension"),
 }
-_ALIASES = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Deque", "DefaultDict", "Self", "LiteralString"}
+# Not Self, which jedi takes for the class that defines the method.
+_ALIASES = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Deque", "DefaultDict", "LiteralString"}
 _WRAPPERS = {"Optional", "Union", "Final", "ClassVar"}
 _ANYTHING = {"Any", "object", "type", "Callable"}
 _DEEPEST = 8
@@ -111,7 +112,8 @@ class Certainty:
             and holder.parent
             and kind_of(holder.parent.parent) == "with_item"
         ):
-            return self.of(code, holder.parent.named_children[0], depth + 1)
+            manager = holder.parent.named_children[0]  # What another function's gives is too often generic.
+            return text_of(field(manager, "function")) == "open" and self.of(code, manager, depth + 1)
         if holder.type == "attribute" and holder.parent:
             node, holder = holder, holder.parent
         if holder.type in ("assignment", "typed_parameter", "typed_default_parameter"):

@@ -142,10 +142,11 @@ class Members:
         if body.type != CLASS or body.has_error or depth > _DEEPEST or self._defines(definition, name):
             return False
         built_in = code.path is not None and code.path.name == "builtins.pyi"
-        hooks = ["__getattr__"] if built_in else ["__getattr__", "__getattribute__"]
+        # A descriptor stands for some other value.
+        hooks = ["__getattr__", "__get__", "__set__", *["__getattribute__"] * (not built_in)]
         if any(code.bound_in(body, hook) for hook in hooks) or _MAKES_ATTRIBUTES.search(text_of(body)):
             return False
-        if text_of(definition.node) in ("Any", "type") or (
+        if text_of(definition.node) in ("Any", "type", "TypeVar") or (
             code.is_stub and not built_in and name.startswith("_")
         ):
             return False

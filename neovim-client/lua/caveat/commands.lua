@@ -1,4 +1,5 @@
 -- :Caveat and its subcommands.
+local check = require("caveat.check")
 local program = require("caveat.program")
 local retrain = require("caveat.retrain")
 local server = require("caveat.server")
@@ -62,24 +63,19 @@ local function toggle(what)
   status.notify((turning_off and "off for " or "on for ") .. language)
 end
 
-local function check()
-  server.execute("caveat.check", { uri = vim.uri_from_bufnr(0) }, function(err, result)
-    if err then
-      return status.notify(err.message, vim.log.levels.ERROR)
-    end
-    if result then
-      local lines = result.files[1].lines
-      local flagged = vim.tbl_filter(function(line)
-        return line.flagged
-      end, lines)
-      status.notify(("%d of %d lines flagged"):format(#flagged, #lines))
-    end
-  end)
-end
-
 local SUBCOMMANDS = {
-  cancel = { run = retrain.cancel },
-  check = { run = check },
+  cancel = {
+    run = function()
+      return check.cancel() or retrain.cancel()
+    end,
+  },
+  check = {
+    complete = function()
+      return { "uncommitted" }
+    end,
+    run = check.run,
+    ranged = true,
+  },
   clear = {
     run = function()
       server.execute("caveat.clear")
@@ -170,8 +166,11 @@ function M.setup()
     if not subcommand then
       return status.notify("the subcommands are " .. table.concat(names(), ", "), vim.log.levels.ERROR)
     end
+    if subcommand.ranged then
+      return subcommand.run(call.fargs[2], call.range > 0 and { call.line1, call.line2 } or nil)
+    end
     subcommand.run(unpack(call.fargs, 2))
-  end, { nargs = "*", complete = complete, desc = "Caveat: see :help :Caveat" })
+  end, { nargs = "*", range = true, complete = complete, desc = "Caveat: see :help :Caveat" })
 end
 
 return M

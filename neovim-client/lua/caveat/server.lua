@@ -89,6 +89,12 @@ function attach(buffer)
   current = vim.lsp.start(configuration(command), { bufnr = buffer, reuse_client = never })
 end
 
+--- Whether the server has the buffer, which it is given if need be.
+function M.attached(buffer)
+  attach(buffer)
+  return current ~= nil and vim.lsp.buf_is_attached(buffer, current)
+end
+
 function M.restart()
   local client = M.client()
   if client then

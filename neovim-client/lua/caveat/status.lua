@@ -1,7 +1,8 @@
 -- What the server is doing, for the status line and for messages.
 local M = { state = "off", message = "" }
 
-local retraining
+local SHOWN = { Checking = "checking", Retraining = "retraining" }
+local work = {} -- by token
 
 local function redraw()
   vim.schedule(function()
@@ -30,22 +31,22 @@ end
 function M.text()
   local server = package.loaded["caveat.server"]
   local state = server and not server.enabled_in(0) and "off" or M.state .. percent(M.percentage)
-  return "Caveat: " .. state .. (retraining and ", " .. retraining or "")
+  local words = vim.tbl_values(work)
+  table.sort(words)
+  return "Caveat: " .. table.concat({ state, unpack(words) }, ", ")
 end
 
 function M.setup()
-  local token
   vim.api.nvim_create_autocmd("LspProgress", {
     group = vim.api.nvim_create_augroup("caveat.status", {}),
     callback = function(event)
       local client, params = vim.lsp.get_client_by_id(event.data.client_id), event.data.params
-      if client and client.name == "caveat" and (params.value.title == "Retraining" or params.token == token) then
-        token = params.token
-        local stage = (params.value.message or ""):lower():match("^%a+")
-        retraining = "retraining" .. (stage and (" (%s%s)"):format(stage, percent(params.value.percentage)) or "")
-        if params.value.kind == "end" then
-          retraining = nil
-        end
+      local value = params.value
+      local what = client and client.name == "caveat" and (SHOWN[value.title] or (work[params.token] or ""):match("^%a+"))
+      if what then
+        local stage = (value.message or ""):lower():match("^%a+")
+        local detail = stage and (" (%s%s)"):format(stage, percent(value.percentage)) or percent(value.percentage)
+        work[params.token] = value.kind ~= "end" and what .. detail or nil
         redraw()
       end
     end,
@@ -53,7 +54,7 @@ function M.setup()
 end
 
 function M.forget_progress()
-  retraining = nil
+  work = {}
 end
 
 return M

@@ -155,7 +155,7 @@ def test_typed_objects(project):
         class Tall(Shelf):
             def f(self, path: Path, other: Optional["Shelf"], names: list[str]):
                 self.add(1), self.limit, self.«remove»(1), self.items.«push»(1), self.label.«length»
-                path.«read»(), path.parent.«basename», other.«weight», names.«add»("a"), self.title.«upcase»()
+                path.«read»(), path.name.«basename», other.«weight», names.«add»("a"), self.title.«upcase»()
                 made, text = 1, 2
                 shelf = Shelf("a")
                 shelf.«size», Shelf.empty().«count», Shelf.«full», "".«reverse»()
@@ -168,6 +168,7 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
     check(
         """
         from argparse import Namespace
+        from pathlib import Path
         from types import SimpleNamespace
         from typing import Any
         from store.shelf import Shelf
@@ -186,6 +187,15 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
 
         class Sub(Base):
             def step(self): ...
+
+        class Reset:
+            def __set__(self, owner, value): ...
+
+        class Graph:
+            edges = Reset()
+
+            def f(self, path: Path):
+                self.edges.get(1), path.with_suffix(".a").exists()
 
         class SortMixin:
             def sort(self):

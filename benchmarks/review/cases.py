@@ -1,0 +1,69 @@
+"""The held-out cases, as a data set of answers, so that the model reads each once."""
+
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchmarks import shared_data
+from caveat.core.labels.diff import label_program
+from caveat.core.syntax.languages import named
+from caveat.trainer.dataset import ANSWERS, Manifest, write_splits
+from caveat.trainer.folder import source_files
+from caveat.trainer.slips.finding import pick, planted, possible_slips
+from caveat.trainer.slips.pieces import Piece, pieces, task_of
+from caveat.trainer.sources.choosing import split_of
+from caveat.trainer.tasks.answers import Answer, AnswerLine, TaskRow
+from caveat.trainer.tasks.task import Task
+
+WORKING, REAL_BUG = "working code", "real bug"
+WORKING_LINES, SLIPS, WINDOW = 20_000, 200, 30
+
+
+def _answer(kind: str, code: str, rows: Sequence[int], wrong: set[int]) -> Answer:
+    texts = code.split("\n")
+    return Answer(
+        kind, code, None, "", tuple(AnswerLine(row + 1, texts[row], row in wrong, False) for row in rows)
+    )
+
+
+def _window(rows: Sequence[int], row: int, chance: random.Random) -> Sequence[int]:
+    """Lines of code among which this one may stand anywhere."""
+    start = max(min(rows.index(row) - chance.randrange(WINDOW), len(rows) - WINDOW), 0)
+    return rows[start : start + WINDOW]
+
+
+def _with_one_slip(piece: Piece) -> Iterator[Answer]:
+    chance = piece.chance
+    if slips := possible_slips(piece.text, piece.language, set(piece.rows), chance):
+        slip = pick(slips, chance)
+        yield _answer(
+            slip.kind, planted(piece.text, [slip]), _window(piece.rows, slip.row, chance), {slip.row}
+        )
+
+
+def _real_bugs() -> Iterator[TaskRow]:
+    """Each buggy function as its project had it. A line is wrong if the fix changes it, or goes before it."""
+    for row in shared_data.rows("tasks", "defects4j"):
+        task = Task(row["task_id"], row["dataset"], row["language"], row["prompt"], row["solution"])
+        if split_of(task.key) != "test" or not task.parts:
+            continue
+        code, chance = "".join(task.parts), random.Random(task.key)
+        labels = label_program(code, [task.solution], named(task.language), rename=False)
+        if wrong := [label.line - 1 for label in labels if label.hallucinated]:
+            rows = _window([label.line - 1 for label in labels], wrong[0], chance)
+            yield TaskRow(
+                Task(task.id, task.dataset, task.language, "", ""),
+                (_answer(REAL_BUG, code, rows, set(wrong)),),
+            )
+
+
+def write_cases(corpus: Path, folder: Path) -> None:
+    def rows(split: str) -> Iterator[TaskRow]:
+        slips = 0
+        for piece in pieces(source_files(corpus), split, WORKING_LINES, print) if split == "test" else ():
+            faulty = list(_with_one_slip(piece)) if slips < SLIPS else []
+            slips += len(faulty)
+            yield TaskRow(task_of(piece), (_answer(WORKING, piece.text, piece.rows, set()), *faulty))
+        yield from _real_bugs() if split == "test" else ()
+
+    write_splits(folder, Manifest(corpus.name, content=ANSWERS), rows)

@@ -1,0 +1,127 @@
+"""Print the shipped review detectors' figures, beside chance, the text alone and MSP."""
+
+import argparse
+import math
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.review.cases import REAL_BUG, WINDOW, WORKING, write_cases
+from benchmarks.tables import table
+from caveat.cli import options
+from caveat.core.detectors.card import REVIEW, SENSITIVITIES
+from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.detector import Detector
+from caveat.core.detectors.store import GENERIC
+from caveat.core.progress import silent
+from caveat.trainer.evaluation.figures import draws, interval, pr_auc
+from caveat.trainer.examples import Examples, examples
+from caveat.trainer.fitting import wanted_for
+from caveat.trainer.lines import Lines, lines_of, text_only
+from caveat.trainer.metrics import risks
+from caveat.trainer.runner import Runner
+from caveat.trainer.slips.finding import KINDS
+
+TOP = 3
+Scores = dict[str, np.ndarray]
+
+
+def scored(test: Examples, train: Lines, detectors: list[Detector]) -> tuple[Lines, Scores]:
+    lines = lines_of(test)
+    baselines = {"Text only": text_only(train, lines)[0], "MSP": lines.msp}
+    return lines, baselines | {f"`{one.name}`": risks(one, test) for one in detectors}
+
+
+def among_the_riskiest(lines: Lines, scores: Scores, kinds: np.ndarray) -> None:
+    def column(chosen: np.ndarray) -> list[object]:
+        cases = [np.flatnonzero(lines.part == part) for part in np.unique(lines.part[chosen])]
+        misses = [
+            math.comb((~lines.wrong[one]).sum(), TOP) / max(math.comb(len(one), TOP), 1) for one in cases
+        ]
+        # A tie counts against the wrong line.
+        hits = [
+            np.mean(
+                [
+                    (score[one][~lines.wrong[one]] >= score[one][lines.wrong[one]].max()).sum() < TOP
+                    for one in cases
+                ]
+            )
+            for score in scores.values()
+        ]
+        return [len(cases), 1 - np.mean(misses), *hits]
+
+    long = np.bincount(lines.part)[lines.part] >= WINDOW
+    sets = {"Planted slips": np.isin(kinds, KINDS), **{f"– {kind}": kinds == kind for kind in KINDS}}
+    sets |= {"Defects4J's bugs": kinds == REAL_BUG, f"– of {WINDOW} lines": (kinds == REAL_BUG) & long}
+    table(
+        ["Among the three riskiest", "Cases", "A random line", *scores],
+        ([name, *column(one)] for name, one in sets.items()),
+    )
+
+
+def flagged(lines: Lines, scores: Scores, kinds: np.ndarray, detectors: list[Detector]) -> None:
+    sets = {"Working code": kinds == WORKING, "Planted slips": np.isin(kinds, KINDS) & lines.wrong}
+    sets["Defects4J's wrong lines"] = (kinds == REAL_BUG) & lines.wrong
+    rows = (
+        [
+            name,
+            chosen.sum(),
+            f"`{one.name}`",
+            *(
+                f"{np.mean(scores[f'`{one.name}`'][chosen] >= getattr(one.card.thresholds, level)):.2%}"
+                for level in SENSITIVITIES
+            ),
+        ]
+        for name, chosen in sets.items()
+        for one in detectors
+    )
+    table(["Flagged", "Lines", "Detector", *SENSITIVITIES], rows)
+
+
+def generations(test: Examples, lines: Lines, scores: Scores) -> None:
+    answers = {place: part.content[1] for place, part in test.parts()}
+    parts = [part for part in np.unique(lines.part) if answers[part].passed is not None]
+    failed = np.array([not answers[part].passed for part in parts])
+    groups = np.array([lines.group[lines.part == part][0] for part in parts])
+    rows: list[list[object]] = [["Chance", lines.wrong.mean(), 0.5, 0.5, "", 0.5]]
+    for name, score in scores.items():
+        most, mean = (
+            np.array([pool(score[lines.part == part]) for part in parts]) for pool in (np.max, np.mean)
+        )
+        spread = interval(np.array([roc_auc_score(failed, most, sample_weight=one) for one in draws(groups)]))
+        ranking = pr_auc(lines.wrong, score), roc_auc_score(lines.wrong, score)
+        rows.append(
+            [
+                name,
+                *ranking,
+                roc_auc_score(failed, most),
+                "{:.2f} to {:.2f}".format(*spread),
+                roc_auc_score(failed, mean),
+            ]
+        )
+    header = [f"{len(lines.wrong)} lines of {len(parts)} functions", "Lines: PR-AUC", "ROC-AUC"]
+    table([*header, "Functions: ROC-AUC by the highest risk", "95% interval", "By the mean"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("dataset", type=Path, help="that the detectors were fitted on")
+    options.add_model(parser)
+    arguments = parser.parse_args()
+    runner, folder = Runner.of(options.model_from(arguments, silent)), arguments.dataset / "cases"
+    detectors = [detector_for(runner.model, name, REVIEW) for name in (GENERIC[REVIEW], arguments.detector)]
+    wanted = wanted_for((), runner.model, *detectors)
+    write_cases(arguments.corpus, folder)
+    cases, data = examples(folder, wanted, runner)["test"], examples(arguments.dataset, wanted, runner)
+    train = lines_of(data["train"])
+    lines, scores = scored(cases, train, detectors)
+    kinds = np.array([part.content[1].model for _, part in cases.parts()])[lines.part]
+    among_the_riskiest(lines, scores, kinds)
+    flagged(lines, scores, kinds, detectors)
+    generations(data["test"], *scored(data["test"], train, detectors))
+
+
+if __name__ == "__main__":
+    main()

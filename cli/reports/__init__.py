@@ -1,0 +1,1 @@
+"""The formats in which `caveat check` reports."""

@@ -1,0 +1,35 @@
+"""What every format is made from."""
+
+from dataclasses import dataclass
+
+from caveat.core.records import ScoredLine
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    path: str
+    lines: list[ScoredLine]
+    shown: dict[int, str]  # by number: the lines that were scored, and those around them
+
+
+@dataclass(frozen=True)
+class Checked:
+    model: str
+    detector: str
+    files: list[CheckedFile]
+
+    @property
+    def flagged(self) -> int:
+        return sum(line.record.flagged for file in self.files for line in file.lines)
+
+    @property
+    def summary(self) -> str:
+        return f"{self.flagged:,} of {sum(len(file.lines) for file in self.files):,} lines are flagged"
+
+
+def reason(line: ScoredLine) -> str:
+    """Why the line is worth a look."""
+    if line.findings:
+        return "; ".join(one.message for one in line.findings)
+    expected = ", ".join(f"{choice.label} {choice.probability:.0%}" for choice in line.alternatives)
+    return f"doubtful at {line.weakest.label}" + (f", where the model weighed {expected}" if expected else "")

@@ -1,0 +1,80 @@
+"""The checked lines, coloured by risk, as one HTML page that needs no other file and runs no script."""
+
+from collections.abc import Iterator
+from html import escape
+
+from caveat.cli.reports.checked import Checked, CheckedFile, reason
+from caveat.core.belief.verdict import advice
+from caveat.core.records import ScoredLine
+from caveat.core.source import printable
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Caveat: the lines to check first</title>
+<style>
+  :root { color-scheme: light dark }
+  body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
+  h1 { font-size: 1.4rem } h2 { font-size: 1.05rem; margin-top: 2rem; overflow-wrap: anywhere }
+  table { border-collapse: collapse; width: 100%; font: 13px/1.45 ui-monospace, monospace; tab-size: 4 }
+  td { padding: 0 0.5rem; vertical-align: top; white-space: pre-wrap; overflow-wrap: anywhere }
+  td:not(:last-child) { width: 1%; text-align: right; white-space: nowrap; opacity: 0.7 }
+  .flagged { font-weight: bold; box-shadow: inset 3px 0 #d55e00 }
+  .note td { font: italic 13px/1.45 system-ui, sans-serif; padding-bottom: 0.3rem }
+</style>
+"""
+_LISTED = 20
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def _row(anchor: str, number: int, text: str, line: ScoredLine | None) -> str:
+    if line is None:
+        return f"<tr><td>{number}<td><td>{_text(text)}"
+    record, why = line.record, _text(reason(line))
+    heat = 1.0 if line.findings else min(record.risk / max(line.thresholds.balanced, 1e-3), 1.0)
+    kind = ' class="flagged"' * record.flagged
+    row = f'<tr id="{anchor}"{kind} style="background: rgb(230 110 0 / {0.4 * heat:.2f})" title="{why}">'
+    row += f"<td>{number}<td>{record.risk:.0%}<td>{_text(text)}"
+    return (
+        row
+        + f'\n<tr class="note"><td><td><td>{why}. {advice(record.verdict, reviewed=True)}' * record.flagged
+    )
+
+
+def _section(index: int, file: CheckedFile) -> Iterator[str]:
+    yield f"<h2>{_text(file.path)}</h2>\n<table>"
+    scored = {line.record.line: line for line in file.lines}
+    for number, text in file.shown.items():
+        if number > 1 and number - 1 not in file.shown:
+            yield "<tr><td>⋮<td><td>"
+        yield _row(f"f{index}-{number}", number, text, scored.get(number))
+    yield "</table>"
+
+
+def heat_map(checked: Checked) -> str:
+    flagged = [
+        (index, line)
+        for index, file in enumerate(checked.files)
+        for line in file.lines
+        if line.record.flagged
+    ]
+    flagged.sort(key=lambda pair: (bool(pair[1].findings), pair[1].record.risk), reverse=True)
+    parts = [
+        f"{_HEAD}<h1>{checked.summary}</h1>",
+        f"<p>Read by {_text(checked.model)} with the detector {_text(checked.detector)}. ",
+        "It finds slips and invented names, and hardly tells a wrong algorithm from a right one.</p>\n<ol>",
+        *(
+            f'<li><a href="#f{index}-{line.record.line}">'
+            f"{_text(checked.files[index].path)}:{line.record.line}</a> {_text(reason(line))}"
+            for index, line in flagged[:_LISTED]
+        ),
+        "</ol>",
+        *(part for index, file in enumerate(checked.files) if file.lines for part in _section(index, file)),
+    ]
+    # As character references, so that the terminal's encoding does not matter.
+    return "\n".join([*parts, "</html>"]).encode("ascii", "xmlcharrefreplace").decode()

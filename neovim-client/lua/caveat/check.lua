@@ -1,0 +1,93 @@
+-- Check a buffer, some of its lines, or git's uncommitted changes, and say what came of it.
+local server = require("caveat.server")
+local status = require("caveat.status")
+
+local M = {}
+
+local request
+
+--- Calls `done` with the result, unless the command fails or is cancelled.
+local function execute(command, argument, done)
+  local id
+  id = server.execute(command, argument, function(err, result)
+    if request == id then
+      request = nil
+    end
+    if err or result then
+      done(result, err and err.message)
+    end
+  end)
+  request = id
+end
+
+--- One after another. A file that cannot be checked is passed over, unless it is the only one.
+local function check_all(buffers, argument, done)
+  local lines, flagged = 0, {}
+  local function from(index)
+    local buffer = buffers[index]
+    if not buffer then
+      status.notify(("%d of %d lines flagged"):format(#flagged, lines))
+      return done and done(flagged)
+    end
+    if not server.attached(buffer) then
+      return from(index + 1)
+    end
+    execute("caveat.check", vim.tbl_extend("force", argument, { uri = vim.uri_from_bufnr(buffer) }), function(result, cause)
+      if cause then
+        status.notify(cause, vim.log.levels.ERROR)
+        return #buffers > 1 and from(index + 1)
+      end
+      for _, line in ipairs(result.files[1].lines) do
+        lines = lines + 1
+        if line.flagged then
+          local why = line.evidence[1] and line.evidence[1].message or ("%.0f%% risk"):format(100 * line.risk)
+          table.insert(flagged, { bufnr = buffer, lnum = line.line, text = why .. ": " .. vim.trim(line.text) })
+        end
+      end
+      from(index + 1)
+    end)
+  end
+  from(1)
+end
+
+local function uncommitted()
+  local name = vim.api.nvim_buf_get_name(0)
+  local inside = vim.bo.buftype == "" and name ~= "" and name or vim.fn.getcwd()
+  execute("caveat.changes", { uri = vim.uri_from_fname(inside) }, function(result, cause)
+    if cause then
+      return status.notify(cause, vim.log.levels.ERROR)
+    end
+    local buffers = vim.tbl_map(vim.uri_to_bufnr, result.uris)
+    for _, buffer in ipairs(buffers) do
+      pcall(vim.fn.bufload, buffer) -- It complains of a swap file, and loads all the same.
+    end
+    check_all(buffers, { uncommitted = true }, function(flagged)
+      vim.fn.setqflist({}, " ", { title = "Caveat", items = flagged })
+      vim.cmd("cwindow")
+    end)
+  end)
+end
+
+--- `lines` is the first and the last, from 1.
+function M.run(what, lines)
+  if what == "uncommitted" then
+    return uncommitted()
+  elseif what then
+    return status.notify("check takes a range, or the word uncommitted", vim.log.levels.ERROR)
+  end
+  local range = lines and { start = { line = lines[1] - 1, character = 0 }, ["end"] = { line = lines[2], character = 0 } }
+  local buffer = vim.api.nvim_get_current_buf()
+  if not server.attached(buffer) then
+    return status.notify("this buffer is not served: see :checkhealth caveat", vim.log.levels.WARN)
+  end
+  check_all({ buffer }, { range = range })
+end
+
+--- Returns whether a check was under way.
+function M.cancel()
+  local client, id = server.client(), request
+  request = nil
+  return client ~= nil and id ~= nil and client:cancel_request(id)
+end
+
+return M

@@ -1,0 +1,82 @@
+"""Cut working code into pieces that one window serves, and make each an answer with slips in it."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from caveat.core.llm.window import READING_STRIDE, stride_of
+from caveat.core.syntax.languages import Language, of_file
+from caveat.core.syntax.scan import scan_lines
+from caveat.trainer.folder import SourceFile, spread
+from caveat.trainer.slips.finding import Slip, pick, planted, possible_slips
+from caveat.trainer.tasks.answers import PLANTED, Answer, AnswerLine, TaskRow
+from caveat.trainer.tasks.task import Task
+
+_FEWEST_LINES = 30
+_LARGEST_FILE = 120_000  # characters; larger ones are mostly generated
+_WIDEST_LINE = 300
+_LINES_A_SLIP = 7
+
+
+@dataclass(frozen=True)
+class Piece:
+    file: SourceFile
+    text: str  # the whole file
+    rows: tuple[int, ...]  # those of code, from 0
+
+    @property
+    def language(self) -> Language:
+        return of_file(self.file.path)
+
+    @property
+    def chance(self) -> random.Random:
+        return random.Random(f"{self.rows[0]} {self.text}")
+
+
+def _pieces_in(file: SourceFile, text: str) -> Iterator[Piece]:
+    lines = scan_lines(text, of_file(file.path)) if len(text) <= _LARGEST_FILE else []
+    code = [row for row, line in enumerate(lines) if line.code.strip()]
+    strides = groupby(code, lambda row: stride_of(text, lines[row].start, stride=READING_STRIDE))
+    found = [tuple(rows) for _, rows in strides]
+    random.Random(text).shuffle(found)
+    for rows in found:
+        if len(rows) >= _FEWEST_LINES and all(len(lines[row].text) <= _WIDEST_LINE for row in rows):
+            yield Piece(file, text, rows)
+
+
+def pieces(
+    files: Sequence[SourceFile], split: str, lines: int, skipped: Callable[[str], None]
+) -> list[Piece]:
+    """Of a split's groups in turn, until they hold so many lines of code."""
+    chosen = []
+    for piece in spread([file for file in files if file.split == split], _pieces_in, skipped):
+        if lines <= 0:
+            break
+        chosen.append(piece)
+        lines -= len(piece.rows)
+    return chosen
+
+
+def _scattered(piece: Piece) -> Iterable[Slip]:
+    chance = piece.chance
+    slips = possible_slips(piece.text, piece.language, set(piece.rows), chance)
+    for _ in range(len(piece.rows) // _LINES_A_SLIP):
+        if slips:
+            yield (slip := pick(slips, chance))
+            slips = [other for other in slips if abs(other.row - slip.row) > 2]
+
+
+def task_of(piece: Piece) -> Task:
+    return Task(f"{piece.file.name}:{piece.rows[0] + 1}", piece.file.group, piece.language.name, "", "")
+
+
+def with_slips(piece: Piece) -> TaskRow:
+    slips = {slip.row: slip for slip in _scattered(piece)}
+    code = planted(piece.text, list(slips.values()))
+    texts = code.split("\n")
+    lines = tuple(
+        AnswerLine(row + 1, texts[row], row in slips, False, slips[row].column if row in slips else None)
+        for row in piece.rows
+    )
+    return TaskRow(task_of(piece), (Answer(PLANTED, code, None, "", lines),))
