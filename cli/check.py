@@ -50,7 +50,9 @@ def _checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
     near = {
         line.record.line - 1 + step for line in lines for step in range(-_LINES_AROUND, _LINES_AROUND + 1)
     }
-    shown = {target.number(row): text for row, text in enumerate(texts) if row in near or row in target.rows}
+    shown = {
+        target.number(row): text for row, text in enumerate(texts) if row in near or target.rows == Check.rows
+    }
     numbered = [
         replace(line, record=replace(line.record, line=target.number(line.record.line - 1))) for line in lines
     ]

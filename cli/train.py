@@ -9,7 +9,7 @@ from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table, tell
 from caveat.core.detectors.card import REVIEW, ROLES
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import CHOICES
+from caveat.core.features.names import CHOICES, RIVALS
 from caveat.core.source import printable
 from caveat.trainer.budget import Budget
 from caveat.trainer.dataset import check_labels
@@ -86,6 +86,10 @@ def _show(outcome: "Outcome") -> None:
 def run(arguments: argparse.Namespace) -> None:
     budget, source = Budget.of(arguments.budget), arguments.source
     design = Design(arguments.estimator, arguments.features, arguments.search)
+    if (design.estimator == SLIPS or RIVALS in design.features) and arguments.role != REVIEW:
+        raise CaveatError(
+            f"{SLIPS} and {RIVALS} look below a line, so they are for the review role: give --role review"
+        )
     sampling = sources.sampling_from(arguments)
     if design.trials:
         require("--search", "train", "optuna", "matplotlib")

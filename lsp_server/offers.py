@@ -68,6 +68,10 @@ class Offer:
         for scored in self.completion.lines:
             row = scored.record.line - 1
             end = min(scored.end, last_column) if row == last_row else scored.end
-            if (since < (row, end) or (marked and row == since[0])) and row <= last_row and end > scored.start:
+            if (
+                (since < (row, end) or (marked and row == since[0]))
+                and row <= last_row
+                and end > scored.start
+            ):
                 marks.append(Mark(row, text.line(row), end, scored))
         return marks

@@ -15,7 +15,7 @@ from caveat.trainer.cuts import passages
 from caveat.trainer.folder import source_files
 from caveat.trainer.runner import Runner
 
-PASSAGES = {"test": 40, "train": 32, "validation": 6}
+PASSAGES = {"test": 54, "train": 32, "validation": 6}
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
     python recipes/fit_shipped.py DATASET
 
 Completions give the detector of the model that wrote them, and answers the default model's review detector.
-The default model's also give the generic ones, so they come first.
+The default model's also give the generic ones, so they come first. fit_beliefs.py comes last.
 """
 
 import shutil
@@ -18,21 +18,20 @@ from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.store import GENERIC, SHIPPED
-from caveat.core.features.names import STATISTICS, TEXT
+from caveat.core.features.names import RIVALS, STATISTICS, TEXT
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
-from caveat.trainer import recipe
 from caveat.trainer.dataset import ANSWERS, read_manifest
 from caveat.trainer.examples import Splits, examples
 from caveat.trainer.fitting import fitted_anew, refined, wanted_for
 from caveat.trainer.lines import lines_of
 from caveat.trainer.metrics import risks
-from caveat.trainer.recipe import DEFAULT_FEATURES, Design
+from caveat.trainer.recipe import DEFAULT_FEATURES, SLIPS, Design
 from caveat.trainer.runner import Runner
 
 # These validate best.
-ESTIMATORS = {COMPLETION: "mlp", REVIEW: "transformer"}
-RECIPES = {COMPLETION: None, REVIEW: replace(recipe.RECIPES["published-transformer"], components=96)}
+ESTIMATORS = {COMPLETION: "mlp", REVIEW: SLIPS}
+FOR_ANY_MODEL = {COMPLETION: (STATISTICS, TEXT), REVIEW: (STATISTICS, TEXT, RIVALS)}
 
 
 def ship(detector: Detector, name: str) -> None:
@@ -52,12 +51,10 @@ def main(dataset: Path) -> None:
     with progress_bar() as progress:
         runner = Runner(model, lambda name: load_model(name, progress=progress), progress, tell)
         data = examples(dataset, wanted_for(DEFAULT_FEATURES[role], runner.model), runner)
-        candidates = [
-            fitted_anew(Design(ESTIMATORS[role]), role, data, runner, recipe=RECIPES[role]).detector
-        ]
+        candidates = [fitted_anew(Design(ESTIMATORS[role]), role, data, runner).detector]
         if model == DEFAULT_MODEL:
             # The two differ in the inner features alone, so the generic one shows what those are worth.
-            generic = fitted_anew(Design(ESTIMATORS[role], (STATISTICS, TEXT)), role, data, runner).detector
+            generic = fitted_anew(Design(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner).detector
             generic.card = replace(generic.card, model=None)
             ship(generic, GENERIC[role])
         else:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from caveat.core.detectors.card import COMPLETION, REVIEW, Estimator
-from caveat.core.errors import CaveatError
 from caveat.core.features.names import FEATURES, PREDICTING_STATES, PUBLISHED, RIVALS, STATISTICS, TEXT
 
 ESTIMATORS = ("linear", "mlp", "transformer")
@@ -63,8 +62,6 @@ COLUMNS = (
 
 def kind_of(estimator: str, role: str) -> str:
     """A completion's lines are scored as they end, and from their probability on. Others need not be."""
-    if estimator == SLIPS and role == COMPLETION:
-        raise CaveatError(f"the estimator {SLIPS} looks below a line, so it is for the review role")
     return estimator if role == COMPLETION or estimator == SLIPS else f"published-{estimator}"
 
 

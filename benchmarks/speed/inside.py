@@ -9,8 +9,11 @@ from unittest.mock import patch
 
 import numpy as np
 
+from caveat.core.belief.verdict import Belief
 from caveat.core.completer import Completer
 from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.detector import Detector
+from caveat.core.features.reading import Reading
 from caveat.core.llm.contexts import Context
 from caveat.core.llm.load import load_model
 from caveat.core.llm.window import window_at
@@ -26,6 +29,7 @@ class Parts:
     passes: int = 0
     completing: float = 0.0  # all that follows the prefill
     judging: float = 0.0  # features and detector
+    believing: float = 0.0  # the classifier
     weight_bytes: int = 0
 
 
@@ -41,6 +45,14 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
         found.judging += time.perf_counter() - began
         found.tokens += len(writing.generation.steps)
         return judged
+
+    def timed_beliefs(reading: Reading) -> list[Belief]:
+        began = time.perf_counter()
+        believed = Detector.beliefs(completer.detector, reading)
+        found.believing += time.perf_counter() - began
+        return believed
+
+    completer.detector.beliefs = timed_beliefs
 
     def counted_read(self: Context, ids: Sequence[int], layers: Any, count: int, *rest: Any) -> Any:
         began = time.perf_counter()

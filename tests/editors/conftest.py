@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -21,4 +22,10 @@ def tools():
 def project(tmp_path):
     folder = write_shelves(tmp_path / "warehouse")
     shutil.copy(Path(__file__).parents[2] / "examples" / "inventory.py", folder)
+    commit = "-c user.name=Test -c user.email=test@example.org -c commit.gpgsign=false commit -qm Begin"
+    for command in ("init -q", "add .", commit):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True)
+    (folder / "paths.py").write_text(
+        "import os\n\n\ndef locate(root, name):\n    return os.path.joinpath(root, name)\n"
+    )
     return folder

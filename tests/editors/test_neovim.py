@@ -172,6 +172,19 @@ def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
     neovim.keys("16G$K")
     until(lambda: "that this line is wrong" in neovim.windows())
 
+    neovim.command("Caveat check uncommitted")
+    until(lambda: any("no attribute 'joinpath'" in one["text"] for one in neovim.api.call("getqflist")))
+    neovim.command(f"cclose | hide edit {project / 'paths.py'} | Caveat clear")
+    until(lambda: not neovim.squiggles())
+    neovim.command("5Caveat check")
+    assert until(neovim.squiggles) == [(5, "joinpath")]
+    until(lambda: "1 of 1 lines flagged" in "".join(neovim.notes()))
+    neovim.lua("vim.ui.select = function(items, _, choose) offered = #items; choose(items[1], 1) end")
+    neovim.keys("5Ggra")
+    until(lambda: neovim.lines()[4] == "    return os.path.join(root, name)" and not neovim.squiggles())
+    assert neovim.lua("return offered") > 4
+    neovim.command("hide buffer inventory.py")
+
     neovim.command(f"Caveat retrain {project} 0.1")
     until(lambda: "retraining" in neovim.status())
     neovim.keys("11GA<CR>sold: bool = Fal")

@@ -98,7 +98,26 @@ const scenarios = {
     await code.open("inventory.py");
     await code.palette("Caveat: Check File");
     await notified("lines flagged");
-    await code.screenshot("vscode-checked");
+
+    await code.palette("Caveat: Clear Marks");
+    await code.palette("Notifications: Clear All Notifications");
+    await code.palette("Caveat: Check Uncommitted Changes");
+    await notified("lines flagged");
+    await code.page.locator(".tab", { hasText: "paths.py" }).click();
+    await until(async () => (await code.squiggles(".squiggly-warning")).length === 1);
+    await code.palette("Caveat: Clear Marks");
+    await code.palette("Notifications: Clear All Notifications");
+    await code.goTo(5);
+    await code.keys.press("Shift+Home");
+    await code.palette("Caveat: Check Selection");
+    await notified("1 of 1 lines flagged");
+    await code.keys.press("Control+.");
+    await until(async () => (await code.texts(".action-widget .monaco-list-row")).join().includes("Mark as correct"));
+    await code.screenshot("vscode-fixes");
+    await code.keys.press("Enter");
+    await until(async () => (await code.texts(".view-line")).join().includes("os.path.join(root, name)"));
+    await until(async () => (await code.squiggledLines()) === "");
+    await code.keys.press("Control+s");
 
     process.kill(server, "SIGKILL");
     await until(() => code.servers().some((id) => id !== server));

@@ -141,8 +141,8 @@ export class Workbench {
   }
 
   /** Each as the number of its line, and its middle on the page. */
-  squiggles() {
-    return this.page.locator(`${EDITOR} .squiggly-info`).evaluateAll((waves) =>
+  squiggles(kind = ":is(.squiggly-info, .squiggly-warning)") {
+    return this.page.locator(`${EDITOR} ${kind}`).evaluateAll((waves) =>
       waves
         .map((wave) => {
           const numbers = [...wave.closest(".monaco-editor").querySelectorAll(".margin-view-overlays .line-numbers")];

@@ -13,7 +13,7 @@ from caveat.trainer.budget import Budget
 from caveat.trainer.examples import Splits
 from caveat.trainer.runner import Runner
 
-TOKEN = "line-end"
+TOKEN = "line-mean"  # The published choice, the line's end, validates far worse.
 FEWEST = {"train": 20, "validation": 4}  # lines of each class
 _REFINING_RATE = 1e-4
 

@@ -51,7 +51,9 @@ def in_split_turns(queues: dict[str, Iterator[_T]]) -> Iterator[_T]:
 
 def _in_order(spool: Spool, keys: Collection[str]) -> list[tuple[str, str]]:
     """Any first few are spread over the splits, and in each over the data sets."""
-    splits = _splits(keys if len(keys) < _TASKS_TO_SPLIT_BY_CHANCE else spool.datasets)
+    splits = _splits(spool.datasets)
+    if {splits[key] for key in keys} != set(SPLITS):  # A filter has left too few.
+        splits = _splits(keys)
     groups: dict[str, dict[str, list[tuple[str, str]]]] = {split: defaultdict(list) for split in SPLITS}
     for key in shuffled(list(keys)):
         groups[splits[key]][spool.datasets[key]].append((key, splits[key]))

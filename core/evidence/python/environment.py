@@ -116,6 +116,10 @@ def _choose(origin: Origin) -> tuple[str, Path | None, bool]:
         if (active := os.environ.get(variable)) and Path(python := _interpreter_in(Path(active))).is_file():
             return python, Path(active), variable == "CONDA_PREFIX"
     python = shutil.which("python3") or sys.executable
+    try:
+        _ask(python)
+    except CaveatError:  # Nobody asked for it, so it is no fault of theirs.
+        python = sys.executable
     return python, Path(python).parent.parent, True
 
 

@@ -1,0 +1,44 @@
+"""Fit a belief classifier on a data set of completions, and put it into its model's shipped detectors.
+
+python recipes/fit_beliefs.py DATASET [--minutes N]
+"""
+
+import argparse
+from pathlib import Path
+
+from fit_shipped import ship
+
+from caveat.cli.terminal import progress_bar, tell
+from caveat.core.belief.sampling import Sampling
+from caveat.core.detectors import store
+from caveat.core.detectors.detector import load_detector
+from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.llm.load import load_model
+from caveat.trainer.belief.teaching import taught
+from caveat.trainer.budget import Budget
+from caveat.trainer.dataset import read_manifest
+from caveat.trainer.examples import examples
+from caveat.trainer.fitting import wanted_for
+from caveat.trainer.runner import Runner
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("--minutes", type=float, help="of sampling")
+    arguments = parser.parse_args()
+    identity = read_manifest(arguments.dataset).model
+    with progress_bar() as progress:
+        runner = Runner(identity.name, lambda name: load_model(name, progress=progress), progress, tell)
+        data = examples(arguments.dataset, wanted_for([PREDICTING_STATES], runner.model), runner)
+        classifier = taught(None, data, Sampling(), runner, Budget.of(arguments.minutes))
+    tell(str(classifier.believing.metrics))
+    for entry in store.entries():
+        if entry.shipped and entry.card.model and entry.card.suits(identity):
+            detector = load_detector(entry.folder)
+            detector.believe_as(classifier)
+            ship(detector, entry.folder.name)
+
+
+if __name__ == "__main__":
+    main()
