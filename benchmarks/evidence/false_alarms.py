@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.evidence.packages import FOR_FALSE_ALARMS, environment, files_of
+from benchmarks.evidence.packages import HELD_OUT, environment, files_of
 from benchmarks.tables import table
 from caveat.core.evidence.child import examine
 from caveat.core.evidence.findings import Origin, Question
@@ -48,7 +48,7 @@ def other_languages(corpus: Path, most: int) -> Iterator[list[object]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages")
-    parser.add_argument("packages", nargs="*", default=list(FOR_FALSE_ALARMS))
+    parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
     parser.add_argument("--lines", type=int, default=2200, help="of each package")
     parser.add_argument("--corpus", type=Path, help="also the syntax of its test split's other languages")
     arguments = parser.parse_args()

@@ -12,7 +12,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks.evidence.packages import FOR_INVENTED_NAMES, environment, files_of
+from benchmarks.evidence.packages import HELD_OUT, environment, files_of
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.completer import Completer
@@ -32,6 +32,7 @@ from caveat.trainer.folder import in_turn, shuffled
 
 PYTHON = named("python")
 SITES_A_WINDOW = 4, 10
+STATIC = ("module", "self", "annotated")
 SECONDS = 60  # so that the figures do not depend on how busy the machine is
 
 
@@ -106,9 +107,16 @@ def report(results: list[dict[str, Any]]) -> None:
         return [len(chosen), len(invented), sum(one["caught"] for one in invented), wrongly, removed, *rates]
 
     header = ["Receiver", "Completions", "Invented", "Caught", "Blamed though real", "Prevented"]
-    kinds = sorted({one["kind"] for one in results})
+    kinds = (*STATIC, "uses setattr", "dynamic")
     rows = [[kind, *counts([one for one in results if one["kind"] == kind])] for kind in kinds]
-    table([*header, "Author's name", "after", "Author's line", "after"], [*rows, ["All", *counts(results)]])
+    table(
+        [*header, "Author's name", "after", "Author's line", "after"],
+        [
+            *rows,
+            ["The first three", *counts([one for one in results if one["kind"] in STATIC])],
+            ["All", *counts(results)],
+        ],
+    )
     fixes = [one["fix"] for one in results if "fix" in one]
     table(
         [
@@ -129,8 +137,8 @@ def report(results: list[dict[str, Any]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
-    parser.add_argument("packages", nargs="*", default=list(FOR_INVENTED_NAMES))
-    parser.add_argument("--windows", type=int, default=6, help="of each package")
+    parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
+    parser.add_argument("--windows", type=int, default=8, help="of each package")
     options.add_model(parser)
     arguments = parser.parse_args()
     python, examiner, results = environment(arguments.environment), Examiner(print), []

@@ -37,6 +37,16 @@ def _own_members(kind: type) -> set[str]:
     return names
 
 
+@cache
+def sets_by_name(owner: Any) -> bool:
+    """Whether a class sets attributes whose names it is given. Importing cannot show those."""
+    sources = []
+    for base in getattr(owner, "__mro__", ()):
+        with contextlib.suppress(OSError, TypeError):
+            sources.append(inspect.getsource(base))
+    return any(re.search(r"setattr\(\s*self, *[^\"' ]|self\.__dict__\.update", source) for source in sources)
+
+
 def _with_subclasses(kind: type) -> set[type]:
     return {kind}.union(*map(_with_subclasses, type.__subclasses__(kind)))
 
@@ -91,6 +101,7 @@ def _sites(function: ast.FunctionDef, owner: Any, module: types.ModuleType) -> I
         name = node.value.id if isinstance(node.value, ast.Name) and node.value.id not in bound else ""
         if receiver := typed.get(name) or _module_at(node.value, module, bound | set(typed)):
             kind = "self" if name == "self" else "annotated" if typed.get(name) else "module"
+            kind = "uses setattr" if isinstance(receiver, type) and sets_by_name(receiver) else kind
             column = (node.end_col_offset or 0) - len(node.attr)
             yield {
                 "row": node.lineno - 1,

@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from tree_sitter import Node
 
-from caveat.core.evidence.findings import Finding, Origin, Question
+from caveat.core.evidence.findings import UNKNOWN_ATTRIBUTE, Finding, Origin, Question
 from caveat.core.evidence.python.calls import bad_arguments
 from caveat.core.evidence.python.code import IMPORTS, Code
 from caveat.core.evidence.python.environment import environment_of
 from caveat.core.evidence.python.imports import unknown_imports
 from caveat.core.evidence.python.members import Members
+from caveat.core.evidence.python.mending import mended
 from caveat.core.evidence.python.names import undefined_name, unknown_attribute
 from caveat.core.evidence.python.resolving import Resolver
 
@@ -48,8 +50,7 @@ def _findings(resolver: Resolver, members: Members, node: Node, question: Questi
     return [bad_arguments(resolver, node)] if node.type == "call" else []
 
 
-def examine_python(text: str, question: Question, deadline: float) -> Iterator[Finding]:
-    resolver, members = _resolver(text, question.origin, int(time.monotonic() // _SECONDS_TO_TRUST))
+def _examine(resolver: Resolver, members: Members, question: Question, deadline: float) -> Iterator[Finding]:
     rows = set(question.rows)
     for node in _sites(resolver.document, rows):
         if time.monotonic() > deadline:
@@ -59,3 +60,17 @@ def examine_python(text: str, question: Question, deadline: float) -> Iterator[F
         except Exception:  # jedi fails on odd code in many ways, and each only means that nothing is known.
             continue
         yield from (finding for finding in findings if finding and finding.row in rows)
+
+
+def examine_python(text: str, question: Question, deadline: float) -> Iterator[Finding]:
+    period, places = int(time.monotonic() // _SECONDS_TO_TRUST), set()
+    resolver, members = _resolver(text, question.origin, period)
+    for finding in _examine(resolver, members, question, deadline):
+        places.add((finding.row, finding.start))
+        yield finding
+    for line in mended(resolver.document, set(question.rows)):
+        for one in _examine(
+            *_resolver(line.text, question.origin, period), replace(question, rows=(line.row,)), deadline
+        ):
+            if one.kind == UNKNOWN_ATTRIBUTE and (one.row, line.columns[one.start]) not in places:
+                yield replace(one, start=line.columns[one.start], end=line.columns[one.end])

@@ -13,9 +13,8 @@ from caveat.core.evidence.python.environment import holds, top_package
 from caveat.core.evidence.python.guards import is_probed
 from caveat.core.evidence.python.resolving import Definition, Resolver
 
-MAKES_GLOBALS = re.compile(
-    r"\b(?:globals|locals|vars)\(\)(?!\))|\bexec\(|sys\.modules\[|\bglobal_enum\b|\._convert_\("
-)
+_MAKES_GLOBALS = re.compile(r"\bexec\(|sys\.modules\[|\bglobal_enum\b|\._convert_\(")
+_NAMESPACE = r"\b(?:globals|locals|vars)\(\)"
 _MAKES_ATTRIBUTES = re.compile(
     r"""\bsetattr\(\s*(?:self|cls|type\(self\))[\w.]*\s*,(?!\s*["']\w+["'])|__setattr__\((?!self\b[^)]*\)\s*(?:->|:))"""
     r"""|(?:\b(?:self|cls)\.__dict__|\bvars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"""
@@ -28,6 +27,14 @@ _ADD_NOTHING = {
 }
 _MOST_FILES = 3000
 _DEEPEST = 12
+
+
+def makes_globals(text: str) -> bool:
+    """Whether the file may bind names as it runs: it writes to its namespace, or hands that to a function."""
+    aliases = re.findall(rf"(\w+) = {_NAMESPACE}", text)
+    namespace = "(?:" + "|".join([_NAMESPACE, *(rf"\b{alias}\b" for alias in aliases)]) + ")"
+    writes = rf"{namespace}(?:\[[^\n]*\]\s*=[^=]|\.(?:update|setdefault)|\s*\|=)|[(,]\s*(?:\w+=)?{namespace}\s*[,)]"
+    return bool(_MAKES_GLOBALS.search(text) or re.search(writes, text))
 
 
 def bases(definition: Node) -> list[Node]:
@@ -61,11 +68,18 @@ class Members:
             ):
                 yield code
 
-    def _set_from_outside(self, owner: str, name: str) -> bool:
+    def _set_from_outside(self, owner: str, name: str, module: bool = False) -> bool:
         """In the document, or in a file that mentions the owner."""
+
+        def may_be_the_owner(code: Code, node: Node | None) -> bool:
+            if module:
+                return last_name(node) == owner or f" as {text_of(node)}" in code.text
+            return text_of(node) not in ("self", "cls")
+
         return any(
-            is_probed(code, name) or any(text_of(field(one, "object")) != "self" for one in code.stores(name))
-            for code in (self._resolver.document, *self._files_with(name, rf"\b{owner}\b"))
+            is_probed(code, name)
+            or any(may_be_the_owner(code, field(one, "object")) for one in code.stores(name))
+            for code in (self._resolver.document, *self._files_with(name, rf"\b{re.escape(owner)}\b"))
         )
 
     def module_lacks(self, module: Code, name: str, depth: int = 0) -> bool:
@@ -80,7 +94,7 @@ class Members:
         if module.is_stub:
             if name.startswith("_"):  # Stubs leave out what is private.
                 return False
-        elif MAKES_GLOBALS.search(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text):
+        elif makes_globals(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text):
             return False
         for statement in module.star_imports:
             source = field(statement, "module_name")
@@ -88,12 +102,9 @@ class Members:
             found = [self._resolver.definition(value) for value in values]
             if not found or not all(one and self.module_lacks(one.code, name, depth + 3) for one in found):
                 return False
-        own = (
-            module.path.parent.name
-            if module.path and module.path.stem == "__init__"
-            else module.path and module.path.stem
-        )
-        return bool(depth) or not self._set_from_outside(re.escape(own or ""), name)
+        path = module.path or Path()
+        own = path.parent.name if path.stem == "__init__" else path.stem
+        return bool(depth) or not self._set_from_outside(own, name, module=True)
 
     def class_lacks(self, definition: Definition, name: str) -> bool:
         """Its subclasses in the project count too, since a value may be of any of them."""

@@ -9,7 +9,7 @@ from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Fin
 from caveat.core.evidence.python.certainty import Certainty
 from caveat.core.evidence.python.code import Code, ancestors, field, is_target, kind_of, text_of
 from caveat.core.evidence.python.guards import is_expected, is_probed
-from caveat.core.evidence.python.members import MAKES_GLOBALS, Members
+from caveat.core.evidence.python.members import Members, makes_globals
 from caveat.core.evidence.python.resolving import Resolver
 
 _ALWAYS_THERE = {*dir(builtins), "WindowsError", "reveal_type", "get_ipython", "_", "PythonFinalizationError"}
@@ -28,12 +28,12 @@ def undefined_name(resolver: Resolver, node: Node) -> Finding | None:
         return None
     if is_target(node) or code.bindings(name, node) or is_expected(code, node, "NameError"):
         return None
-    # A parser that is lost may have put the binding into another scope.
-    if code.root.has_error and any(is_target(other) for other in code.mentions(name)):
-        return None
-    if MAKES_GLOBALS.search(code.text) or (
-        code.star_imports and not Members(resolver).module_lacks(code, name)
+    # A parser that is lost may have put the binding into another scope, or taken it for a keyword argument.
+    if code.root.has_error and any(
+        is_target(other) or field(other.parent, "name") == other for other in code.mentions(name)
     ):
+        return None
+    if makes_globals(code.text) or (code.star_imports and not Members(resolver).module_lacks(code, name)):
         return None
     if code.path and code.path.stem == "__init__" and Members(resolver).module_lacks(code, name) is False:
         return None  # Importing a submodule binds its name in the package.

@@ -112,6 +112,8 @@ def test_names_that_may_come_from_elsewhere():
     check("from os.path import *\njoin, «joyn»")
     check("from «nowhere» import *\nanything")
     check("globals()['a'] = 1\nprint(a)")
+    check("space = globals()\nspace.update(a=1)\nprint(a)")
+    check("print(globals()['a'], «b»)")
     check("print(from_another_cell)", fragment=True)
 
 
@@ -253,6 +255,16 @@ def test_unfinished_code(project):
     check("import os\n\ndef f(a):\n    if os.path.«exist»(a):\n\ndef g(): ...\n", project / "app.py")
     check("import os\n\ndef f(a):\n    os.«getcd»(a,", project / "app.py")
     check("def f(a): ...\nf(", project / "app.py")
+    for line in (
+        "a = 'os.no' + os.«getcd»(",
+        "for x in set(os.«environs».keys()",
+        "return os.sep if os.«nope»",
+    ):
+        text = f"import os\n\ndef f(a):\n    {line}\n    b = 1\n    return b\n"
+        findings = examine(question(re.sub("[«»]", "", text), project / "app.py"))
+        assert [(one.row, one.start) for one in findings if one.kind != "syntax"] == [
+            (3, line.index("«") + 4)
+        ]
 
 
 @pytest.mark.parametrize("given", [False, True])
