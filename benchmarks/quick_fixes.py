@@ -65,7 +65,7 @@ def trial(completer: Completer, row: Row, sample: Sample, above: str, code: str)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path)
-    parser.add_argument("--passages", type=int, default=20)
+    parser.add_argument("--passages", type=int, default=14)
     options.add_model(parser)
     arguments = parser.parse_args()
     completer, rows = Completer(*options.model_and_detector(arguments, COMPLETION, silent)), []

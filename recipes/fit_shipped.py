@@ -18,7 +18,7 @@ from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.store import GENERIC, SHIPPED
-from caveat.core.features.names import RIVALS, STATISTICS, TEXT
+from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
 from caveat.trainer.dataset import ANSWERS, read_manifest
@@ -31,6 +31,7 @@ from caveat.trainer.runner import Runner
 
 # These validate best.
 ESTIMATORS = {COMPLETION: "mlp", REVIEW: SLIPS}
+FEATURES = DEFAULT_FEATURES | {REVIEW: (PREDICTING_STATES, *DEFAULT_FEATURES[REVIEW])}
 FOR_ANY_MODEL = {COMPLETION: (STATISTICS, TEXT), REVIEW: (STATISTICS, TEXT, RIVALS)}
 
 
@@ -50,8 +51,8 @@ def main(dataset: Path) -> None:
     name = model.rpartition("/")[2].lower().removesuffix("-instruct") + "-review" * (role == REVIEW)
     with progress_bar() as progress:
         runner = Runner(model, lambda name: load_model(name, progress=progress), progress, tell)
-        data = examples(dataset, wanted_for(DEFAULT_FEATURES[role], runner.model), runner)
-        candidates = [fitted_anew(Design(ESTIMATORS[role]), role, data, runner).detector]
+        data = examples(dataset, wanted_for(FEATURES[role], runner.model), runner)
+        candidates = [fitted_anew(Design(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
         if model == DEFAULT_MODEL:
             # The two differ in the inner features alone, so the generic one shows what those are worth.
             generic = fitted_anew(Design(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner).detector

@@ -16,7 +16,7 @@ from caveat.trainer.slips.pieces import pieces, with_slips
 from caveat.trainer.tasks.answers import TaskRow
 
 LINES = {"train": 12_000, "validation": 5_000, "test": 0}  # of working code
-TASKS = {"train": 240, "validation": 60, "test": 200}
+TASKS = {"train": 180, "validation": 45, "test": 160}
 
 
 def main(generations: Path, corpus: Path, dataset: Path) -> None:

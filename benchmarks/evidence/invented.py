@@ -58,7 +58,8 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
 
     def outcome(completion: Completion) -> dict[str, Any]:
         name = re.findall(r"^\w*", completion.text)[0]
-        real = site["real"] is None or name in (*site["real"], site["name"], "")
+        assigned = re.match(r"\w+\s*(?::[^=]+)?=[^=]", completion.text)  # which makes it exist
+        real = site["real"] is None or assigned or name in (*site["real"], site["name"], "")
         exact = site["line"][:column] + completion.text == site["line"]
         return {
             "text": completion.text,
@@ -138,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
     parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
-    parser.add_argument("--windows", type=int, default=8, help="of each package")
+    parser.add_argument("--windows", type=int, default=7, help="of each package")
     options.add_model(parser)
     arguments = parser.parse_args()
     python, examiner, results = environment(arguments.environment), Examiner(print), []

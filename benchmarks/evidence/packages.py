@@ -8,16 +8,16 @@ from typing import Any
 
 # No detector was fitted on these, and no rule of the evidence was made on them.
 HELD_OUT = {
-    "babel": "babel==2.19.0",
-    "docutils": "docutils==0.23.2",
-    "falcon": "falcon==4.4.0",
-    "fsspec": "fsspec==2026.9.0",
-    "kombu": "kombu==5.7.0",
-    "openpyxl": "openpyxl==3.1.5",
-    "prompt_toolkit": "prompt_toolkit==3.0.53",
-    "redis": "redis==8.2.1",
-    "urllib3": "urllib3==2.8.1",
-    "websockets": "websockets==17.4",
+    "apscheduler": "APScheduler==3.11.3",
+    "astroid": "astroid==4.4.2",
+    "dns": "dnspython==2.9.2",
+    "gunicorn": "gunicorn==27.0.1",
+    "hypothesis": "hypothesis==6.177.3",
+    "tqdm": "tqdm==4.70.2",
+    "markdown_it": "markdown-it-py==4.4.0",
+    "pika": "pika==1.5.2",
+    "scrapy": "Scrapy==2.19.0",
+    "sphinx": "Sphinx==9.0.4",
 }
 
 

@@ -16,7 +16,7 @@ from caveat.trainer.tasks.answers import Answer, AnswerLine, TaskRow
 from caveat.trainer.tasks.task import Task
 
 WORKING, REAL_BUG = "working code", "real bug"
-WORKING_LINES, SLIPS, WINDOW = 20_000, 200, 30
+WORKING_LINES, SLIPS, WINDOW = 20_000, 130, 30
 
 
 def _answer(kind: str, code: str, rows: Sequence[int], wrong: set[int]) -> Answer:

@@ -83,7 +83,7 @@ def read_excerpt(
     cancelled: Callable[[], bool] = lambda: False,
 ) -> tuple[Reading, Generation]:
     window = replace(excerpt.window, after="")
-    prompt = model.chat_prompt(excerpt.question, window) if excerpt.question else model.prompt(window)
+    prompt = model.chat_prompt(excerpt.question, window) if excerpt.question else model.steady_prompt(window)
     generation, observer = Generation(prompt, model.vocabulary), Observer(model, prompt, layers, inner)
     ids = _tokens(model, prompt, excerpt)
     for place, prediction in enumerate(

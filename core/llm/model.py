@@ -1,7 +1,7 @@
 """A loaded model: decode from a prompt, reusing the cache, and stop at once when asked."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from caveat.core.llm.branching import BranchingNetwork
 from caveat.core.llm.contexts import PREFILL_CHUNK, Context, Contexts
@@ -12,8 +12,10 @@ from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_chat_prompt, build_
 from caveat.core.llm.tree import Bundle, Reader, decode_together
 from caveat.core.llm.vocabulary import Vocabulary
 from caveat.core.llm.window import Window
+from caveat.core.source import line_end
 
 _LEFT_FOR_THE_REQUEST = 8  # tokens: not worth a pass of their own
+_STEP = 1000  # characters
 _DEPTHS = (0.72, 0.88, 1.0)
 
 
@@ -32,6 +34,16 @@ class Model:
 
     def prompt(self, window: Window) -> Prompt:
         return build_prompt(window, self.vocabulary, self._prompt_limit)
+
+    def steady_prompt(self, window: Window) -> Prompt:
+        """Of a window with too many tokens, whole steps are left out, so that the next one begins alike."""
+        prompt = self.prompt(window)
+        while len(prompt.ids) >= self._prompt_limit and len(window.before) > 2 * _STEP:
+            window = replace(
+                window, before=window.before[line_end(window.before, _STEP) + 1 :] or window.before[_STEP:]
+            )
+            prompt = self.prompt(window)
+        return prompt
 
     def chat_prompt(self, question: str, begun: Window) -> Prompt:
         return build_chat_prompt(question, begun, self.vocabulary, self._prompt_limit)

@@ -105,7 +105,9 @@ class Certainty:
             function = holder.parent
             assert function
             return (
-                holder.named_children[0] == node and is_method(function) and text_of(node) in ("self", "cls")
+                next(one for one in holder.named_children if one.type != "comment") == node
+                and is_method(function)
+                and text_of(node) in ("self", "cls")
             )
         if (
             holder.type == "as_pattern_target"

@@ -33,7 +33,8 @@ def makes_globals(text: str) -> bool:
     """Whether the file may bind names as it runs: it writes to its namespace, or hands that to a function."""
     aliases = re.findall(rf"(\w+) = {_NAMESPACE}", text)
     namespace = "(?:" + "|".join([_NAMESPACE, *(rf"\b{alias}\b" for alias in aliases)]) + ")"
-    writes = rf"{namespace}(?:\[[^\n]*\]\s*=[^=]|\.(?:update|setdefault)|\s*\|=)|[(,]\s*(?:\w+=)?{namespace}\s*[,)]"
+    writes = rf"{namespace}(?:\[[^\n]*\]\s*=[^=]|\.(?:update|setdefault)|\s*\|=)"
+    writes += rf"|[(,]\s*(?:\w+=)?{namespace}\s*[,)]"
     return bool(_MAKES_GLOBALS.search(text) or re.search(writes, text))
 
 
@@ -82,6 +83,19 @@ class Members:
             for code in (self._resolver.document, *self._files_with(name, rf"\b{re.escape(owner)}\b"))
         )
 
+    def _may_be_left_out(self, code: Code, name: str) -> bool:
+        """Stubs leave out what is private. For the standard library's classes, its source can tell."""
+        if not (code.is_stub and code.path and name.startswith("_")):
+            return False
+        module = code.path.stem.lstrip("_") if code.path.parent.name == "stdlib" else ""
+        paths = [
+            folder / f"{prefix}{module}.py"
+            for folder in self._resolver.environment.library
+            for prefix in ("", "_py")
+        ]
+        sources = [path.read_text(errors="replace") for path in paths if path.is_file()]
+        return not sources or any(re.search(rf"\b{name}\b", source) for source in sources)
+
     def module_lacks(self, module: Code, name: str, depth: int = 0) -> bool:
         if (
             module.bound_in(module.root, name)
@@ -91,10 +105,8 @@ class Members:
             return False
         if module.path and module.path.stem == "__init__" and holds(module.path.parent, name):
             return False
-        if module.is_stub:
-            if name.startswith("_"):  # Stubs leave out what is private.
-                return False
-        elif makes_globals(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text):
+        dynamic = makes_globals(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text)
+        if name.startswith("_") if module.is_stub else dynamic:
             return False
         for statement in module.star_imports:
             source = field(statement, "module_name")
@@ -114,7 +126,9 @@ class Members:
         if not self._ancestry_lacks(definition, name, 0) or self._set_from_outside(owner, name):
             return False
         return all(
-            self._ancestry_lacks(one, name, 0) if len(bases(one.holder)) > 1 else not self._defines(one, name)
+            self._ancestry_lacks(one, name, 0, own=False)
+            if len(bases(one.holder)) > 1
+            else not self._defines(one, name)
             for one in self._subclasses(owner)
         )
 
@@ -148,17 +162,20 @@ class Members:
             or is_probed(code, name)
         )
 
-    def _ancestry_lacks(self, definition: Definition, name: str, depth: int) -> bool:
+    def _ancestry_lacks(self, definition: Definition, name: str, depth: int, own: bool = True) -> bool:
+        """What a subclass sets by a name that it is given is not for its base to rely on."""
         code, body = definition.code, definition.holder
         if body.type != CLASS or body.has_error or depth > _DEEPEST or self._defines(definition, name):
             return False
         built_in = code.path is not None and code.path.name == "builtins.pyi"
         # A descriptor stands for some other value.
         hooks = ["__getattr__", "__get__", "__set__", *["__getattribute__"] * (not built_in)]
-        if any(code.bound_in(body, hook) for hook in hooks) or _MAKES_ATTRIBUTES.search(text_of(body)):
+        if any(code.bound_in(body, hook) for hook in hooks) or (
+            own and _MAKES_ATTRIBUTES.search(text_of(body))
+        ):
             return False
         if text_of(definition.node) in ("Any", "type", "TypeVar") or (
-            code.is_stub and not built_in and name.startswith("_")
+            not built_in and self._may_be_left_out(code, name)
         ):
             return False
         makers, parents = decorators(body), []
@@ -172,7 +189,7 @@ class Members:
                 continue
             found = self._resolver.definitions(code, node) if node.type in ("identifier", "attribute") else []
             if not found or not all(
-                self._ancestry_lacks(one, name, depth + 1)
+                self._ancestry_lacks(one, name, depth + 1, own)
                 if node in parents
                 else self._adds_nothing(one, name)
                 for one in found

@@ -13,7 +13,7 @@ import parso.cache
 from jedi.api.classes import Name
 from tree_sitter import Node
 
-from caveat.core.evidence.python.code import Code, code_at, field, text_of
+from caveat.core.evidence.python.code import CLASS, Code, code_at, field, kind_of, text_of
 from caveat.core.evidence.python.environment import Environment
 
 # Guesses from a function's callers, or from what is appended to a list, are no proof.
@@ -80,6 +80,12 @@ class Resolver:
 
     def _definitions(self, code: Code, node: Node) -> list[Definition]:
         """Of a name or an attribute, past all imports. Empty unless every one is known."""
+        if code.is_stub and code.path and kind_of(field(node, "object")) == "identifier":
+            # Of a compiled module, jedi would take `_socket.socket` for the class that derives from it.
+            beside = code_at(code.path.with_name(f"{text_of(field(node, 'object'))}.pyi"))
+            bound = beside.bound_in(beside.root, text_of(field(node, "attribute"))) if beside else []
+            if beside and [kind_of(name.parent) for name in bound] == [CLASS]:
+                return [Definition(beside, bound[0])]
         row, column = code.place(field(node, "attribute") or node)
         names = self._script(code).goto(
             row + 1, column + 1, follow_imports=True, follow_builtin_imports=True, prefer_stubs=True

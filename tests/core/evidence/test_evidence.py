@@ -150,6 +150,7 @@ def test_modules_and_their_members(project):
 def test_typed_objects(project):
     check(
         """
+        import io, socket
         from pathlib import Path
         from typing import Optional
         from store.shelf import Shelf
@@ -158,7 +159,11 @@ def test_typed_objects(project):
             def f(self, path: Path, other: Optional["Shelf"], names: list[str]):
                 self.add(1), self.limit, self.«remove»(1), self.items.«push»(1), self.label.«length»
                 path.«read»(), path.name.«basename», other.«weight», names.«add»("a"), self.title.«upcase»()
-                made, text = 1, 2
+
+            def g(  # a comment
+                self, peer: socket.socket, stream: io.IOBase
+            ):
+                self.«nope», peer.«set_option», peer.setsockopt, stream.«_decode», stream._checkClosed
                 shelf = Shelf("a")
                 shelf.«size», Shelf.empty().«count», Shelf.«full», "".«reverse»()
         """,
