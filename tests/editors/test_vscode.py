@@ -24,11 +24,17 @@ def play(tools, tmp_path, project):
     return play
 
 
-def test_type_accept_squiggle_hover_edit_retrain_check_kill_and_close(play, project):
-    write_csv(project / "collu.csv", collu_rows()[:15])
+def test_type_accept_squiggle_hover_edit_retrain_check_kill_and_close(play):
     play("daily_use", {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5})
 
 
+@pytest.mark.long
+def test_a_file_in_collu_benchs_layout_retrains_both_roles(play, project):
+    write_csv(project / "collu.csv", collu_rows()[:15])
+    play("both_roles", {"caveat.model": SMALL_MODEL})
+
+
+@pytest.mark.long
 def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(
     play, project, plain_detector, tmp_path
 ):

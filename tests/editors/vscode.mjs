@@ -86,15 +86,6 @@ const scenarios = {
     await until(async () => (await item.getAttribute("aria-label")).includes("detector warehouse"));
     assert.deepEqual(code.servers(), [server]);
 
-    await code.palette("Caveat: Retrain Detector");
-    await code.pick("A file");
-    await code.page.locator(".quick-input-list .monaco-list-row", { hasText: "collu.csv" }).click();
-    await code.page.locator(".quick-input-title", { hasText: "Retrain for" }).waitFor();
-    await code.pick("About 3 minutes");
-    await notified("For checking files");
-    await until(async () =>
-      /checking files.*collu-csv-review.*For completions/.test((await code.texts(".view-line")).join()),
-    );
     await code.open("inventory.py");
     await code.palette("Caveat: Check File");
     await notified("lines flagged");
@@ -126,6 +117,20 @@ const scenarios = {
     code.page.on("dialog", (dialog) => dialog.accept());
     await code.page.goto("about:blank");
     await until(() => !isRunning(revived), 15);
+  },
+
+  async both_roles() {
+    await code.open("inventory.py");
+    await code.ready();
+    await code.palette("Caveat: Retrain Detector");
+    await code.pick("A file");
+    await code.page.locator(".quick-input-list .monaco-list-row", { hasText: "collu.csv" }).click();
+    await code.page.locator(".quick-input-title", { hasText: "Retrain for" }).waitFor();
+    await code.pick("About 3 minutes");
+    await notified("For checking files");
+    await until(async () =>
+      /checking files.*collu-csv-review.*For completions/.test((await code.texts(".view-line")).join()),
+    );
   },
 
   // The scripted model writes `total = price * count` and `return total`, both flagged; the gate is off.

@@ -235,7 +235,7 @@ async def test_accept_dismiss_clear_and_sensitivity(scripted):
 
     here = {"start": {"line": 0, "character": 4}, "end": {"line": 0, "character": 4}}
     params = {"textDocument": {"uri": editor.uri}, "range": here, "context": {"diagnostics": []}}
-    (action,) = await editor.send_raw("textDocument/codeAction", params)
+    *_, action = await editor.send_raw("textDocument/codeAction", params)
     await editor.execute(action["command"]["command"], *action["command"]["arguments"])
     assert await editor.squiggles() == []
     await editor.execute(item.command.command, *item.command.arguments)

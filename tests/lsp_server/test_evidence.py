@@ -1,5 +1,8 @@
 """Evidence and quick fixes, as an editor gets them."""
 
+import re
+from fractions import Fraction
+
 import pytest
 from lsprotocol import types
 
@@ -74,6 +77,8 @@ async def test_prevention_and_quick_fixes(editor):
     )
     assert await actions(editor, 1, only=["source.organizeImports"]) == []
 
+    code = code.replace("list", "Stack").replace("names", "stack")
+    editor.open(f"from fractions import Fraction as Stack\n\n{code}    stack.‸", "other.py")
     (ghost,) = await editor.request(invoked=False)
     (invoked,) = await editor.request()
-    assert (ghost.insert_text, invoked.insert_text.partition("(")[0] in dir(list)) == ("push(3)", True)
+    assert (ghost.insert_text, re.match(r"\w+", invoked.insert_text)[0] in dir(Fraction)) == ("push(3)", True)

@@ -150,7 +150,7 @@ def test_modules_and_their_members(project):
 def test_typed_objects(project):
     check(
         """
-        import io, socket
+        import argparse, socket
         from pathlib import Path
         from typing import Optional
         from store.shelf import Shelf
@@ -161,9 +161,9 @@ def test_typed_objects(project):
                 path.«read»(), path.name.«basename», other.«weight», names.«add»("a"), self.title.«upcase»()
 
             def g(  # a comment
-                self, peer: socket.socket, stream: io.IOBase
+                self, peer: socket.socket, parser: argparse.ArgumentParser
             ):
-                self.«nope», peer.«set_option», peer.setsockopt, stream.«_decode», stream._checkClosed
+                self.«nope», peer.«set_option», peer.setsockopt, parser.«_decode», parser._defaults
                 shelf = Shelf("a")
                 shelf.«size», Shelf.empty().«count», Shelf.«full», "".«reverse»()
         """,
