@@ -11,6 +11,7 @@ import pytest
 
 from caveat.core.detectors import store
 from caveat.core.detectors.choice import detector_for
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.features.names import FEATURES
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
@@ -27,6 +28,11 @@ from caveat.trainer.tasks.types import TYPES
 from support.exercises import generations, tasks, write_csv, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("one_thread")
+
+
+@pytest.fixture(autouse=True)
+def unchecked_on_ordinary_code(monkeypatch):
+    monkeypatch.setattr("caveat.trainer.ordinary.holds_on_ordinary_code", lambda *_: True)
 
 
 @pytest.fixture
@@ -126,7 +132,9 @@ def test_check_sees_what_training_saw(estimator, caveat, train, source, tiny, tm
     for row in read_task_rows(tmp_path / "data", "test"):
         for answer in row.answers:
             rows = range(answer.written[0].line - 1, answer.written[-1].line)
-            found = Reviewer(model, detector).check(Check(answer.code, named(row.task.language), rows=rows))
+            found = Reviewer(model, detector, Examiner()).check(
+                Check(answer.code, named(row.task.language), rows=rows)
+            )
             live += [line.record.risk for lines in found for line in lines]
     data = examples(tmp_path / "data", wanted_for((), model, detector), Runner.of(model))
     assert np.abs(live - risks(detector, data["test"])).max() < 0.03

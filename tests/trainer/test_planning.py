@@ -84,5 +84,5 @@ def test_what_cannot_work_is_refused_before_the_model_loads(caveat, tmp_path):
     assert "too little code" in refusal(tmp_path)
     assert "has no rows of" in refusal(tmp_path / "a.py")
     assert "--written-by is for a table" in caveat.refusal("train", tmp_path, "--written-by", "a")
-    assert "give more data" in caveat.refusal("train", tmp_path, "--role", "review")
+    assert "too few rows" in caveat.refusal("train", tmp_path, "--role", "review")
     assert "is not empty" in caveat.refusal("dataset", LIBRARY, "-o", tmp_path)

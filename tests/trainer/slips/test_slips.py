@@ -51,8 +51,11 @@ def test_rivals_name_what_the_model_expected(small_model):
 
 def test_a_folder_trains_the_review_role_on_planted_slips(caveat, tiny, tmp_path, one_thread, monkeypatch):
     monkeypatch.setattr(ordinary, "_PASSAGES", 1)
-    for path in write_shelves(tmp_path / "code").iterdir():
-        path.write_text(path.read_text() * 3)
+    for path in list(write_shelves(tmp_path / "code").iterdir()):
+        for copy in range(4):
+            path.with_stem(f"{path.stem}{copy}").write_text(
+                path.read_text().replace("best", f"best{copy}") * 3
+            )
     command = "train", tmp_path / "code", "--model", tiny()
     (outcome,) = caveat.json(*command, "--role", "review")["detectors"]
     assert (outcome["role"], outcome["previous"]["name"]) == ("review", "generic-review")
