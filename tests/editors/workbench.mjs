@@ -144,6 +144,7 @@ export class Workbench {
   squiggles(kind = ":is(.squiggly-info, .squiggly-warning)") {
     return this.page.locator(`${EDITOR} ${kind}`).evaluateAll((waves) =>
       waves
+        .filter((wave) => wave.isConnected)
         .map((wave) => {
           const numbers = [...wave.closest(".monaco-editor").querySelectorAll(".margin-view-overlays .line-numbers")];
           const number = numbers.find((one) => one.parentElement.style.top === wave.parentElement.style.top);

@@ -80,5 +80,11 @@ async def test_prevention_and_quick_fixes(editor):
     code = code.replace("list", "Stack").replace("names", "stack")
     editor.open(f"from fractions import Fraction as Stack\n\n{code}    stack.‸", "other.py")
     (ghost,) = await editor.request(invoked=False)
-    (invoked,) = await editor.request()
-    assert (ghost.insert_text, re.match(r"\w+", invoked.insert_text)[0] in dir(Fraction)) == ("push(3)", True)
+    assert ghost.insert_text == "push(3)"
+    for _ in range(30):  # On a busy machine the evidence can come too late.
+        (invoked,) = await editor.request()
+        if invoked.insert_text != ghost.insert_text:
+            break
+        editor.insert("9")
+        editor.replace(editor.cursor - 1, editor.cursor, "")
+    assert re.match(r"\w+", invoked.insert_text)[0] in dir(Fraction)
