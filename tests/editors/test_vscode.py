@@ -29,6 +29,11 @@ def test_type_accept_squiggle_hover_edit_retrain_check_kill_and_close(play):
 
 
 @pytest.mark.long
+def test_check_uncommitted_changes_and_a_selection_then_fix_a_name(play):
+    play("fixes", {"caveat.model": SMALL_MODEL})
+
+
+@pytest.mark.long
 def test_a_file_in_collu_benchs_layout_retrains_both_roles(play, project):
     write_csv(project / "collu.csv", collu_rows()[:15])
     play("both_roles", {"caveat.model": SMALL_MODEL})

@@ -90,8 +90,18 @@ const scenarios = {
     await code.palette("Caveat: Check File");
     await notified("lines flagged");
 
-    await code.palette("Caveat: Clear Marks");
-    await code.palette("Notifications: Clear All Notifications");
+    process.kill(server, "SIGKILL");
+    await until(() => code.servers().some((id) => id !== server));
+    await code.ready();
+    const [revived] = code.servers();
+    code.page.on("dialog", (dialog) => dialog.accept());
+    await code.page.goto("about:blank");
+    await until(() => !isRunning(revived), 15);
+  },
+
+  async fixes() {
+    await code.open("inventory.py");
+    await code.ready();
     await code.palette("Caveat: Check Uncommitted Changes");
     await notified("lines flagged");
     await code.page.locator(".tab", { hasText: "paths.py" }).click();
@@ -102,6 +112,7 @@ const scenarios = {
     await code.keys.press("Shift+Home");
     await code.palette("Caveat: Check Selection");
     await notified("1 of 1 lines flagged");
+    await code.page.locator(`.editor-instance [class*="lightbulb"]`).first().waitFor();
     await code.keys.press("Control+.");
     await until(async () => (await code.texts(".action-widget .monaco-list-row")).join().includes("Mark as correct"));
     await code.screenshot("vscode-fixes");
@@ -109,14 +120,6 @@ const scenarios = {
     await until(async () => (await code.texts(".view-line")).join().includes("os.path.join(root, name)"));
     await until(async () => (await code.squiggledLines()) === "");
     await code.keys.press("Control+s");
-
-    process.kill(server, "SIGKILL");
-    await until(() => code.servers().some((id) => id !== server));
-    await code.ready();
-    const [revived] = code.servers();
-    code.page.on("dialog", (dialog) => dialog.accept());
-    await code.page.goto("about:blank");
-    await until(() => !isRunning(revived), 15);
   },
 
   async both_roles() {
