@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import psutil
 
@@ -35,7 +35,7 @@ def examine(question: Question) -> Iterator[Finding]:
 
     for one in found():
         shift = 0 if one.row else len(question.text) - len(text)  # An editor's columns count the mark.
-        yield Finding(one.kind, one.message, one.row, one.start + shift, one.end + shift, one.names)
+        yield replace(one, start=one.start + shift, end=one.end + shift)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = KINDS = (
+SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = (
     "syntax",
     "undefined-name",
     "unknown-attribute",

@@ -117,7 +117,7 @@ class Certainty:
             manager = holder.parent.named_children[0]  # What another function's gives is too often generic.
             return text_of(field(manager, "function")) == "open" and self.of(code, manager, depth + 1)
         if holder.type == "attribute" and holder.parent:
-            node, holder = holder, holder.parent
+            holder = holder.parent
         if holder.type in ("assignment", "typed_parameter", "typed_default_parameter"):
             if annotation := field(holder, "type"):
                 return self._is_plain(code, annotation)

@@ -52,13 +52,6 @@ def inside(node: Node, outer: Node | None) -> bool:
     return outer is not None and outer.start_byte <= node.start_byte and node.end_byte <= outer.end_byte
 
 
-def descendants(node: Node) -> Iterator[Node]:
-    stack = [node]
-    while stack:
-        yield (node := stack.pop())
-        stack += reversed(node.named_children)
-
-
 def decorators(definition: Node) -> list[Node]:
     """Each without its arguments."""
     holder = definition.parent

@@ -44,7 +44,7 @@ def _findings(resolver: Resolver, members: Members, node: Node, question: Questi
     if node.type in IMPORTS:
         return list(unknown_imports(resolver, members, node, question.reviewed))
     if node.type == "identifier" and not question.origin.fragment:
-        return [undefined_name(resolver, node)]
+        return [undefined_name(resolver, members, node)]
     if node.type == "attribute":
         return [unknown_attribute(resolver, members, node)]
     return [bad_arguments(resolver, node)] if node.type == "call" else []

@@ -21,7 +21,7 @@ def _is_special(name: str) -> bool:
     return name.startswith("__")  # The interpreter supplies many of these, and renames the others.
 
 
-def undefined_name(resolver: Resolver, node: Node) -> Finding | None:
+def undefined_name(resolver: Resolver, members: Members, node: Node) -> Finding | None:
     code, name = resolver.document, text_of(node)
     label = _NOT_READ.get(kind_of(node.parent))
     if name in _ALWAYS_THERE or _is_special(name) or (label and field(node.parent, label) == node):
@@ -33,9 +33,9 @@ def undefined_name(resolver: Resolver, node: Node) -> Finding | None:
         is_target(other) or field(other.parent, "name") == other for other in code.mentions(name)
     ):
         return None
-    if makes_globals(code.text) or (code.star_imports and not Members(resolver).module_lacks(code, name)):
+    if makes_globals(code.text) or (code.star_imports and not members.module_lacks(code, name)):
         return None
-    if code.path and code.path.stem == "__init__" and Members(resolver).module_lacks(code, name) is False:
+    if code.path and code.path.stem == "__init__" and not members.module_lacks(code, name):
         return None  # Importing a submodule binds its name in the package.
     return code.finding(UNDEFINED_NAME, f"'{name}' is not defined", node, resolver.names_at(code, node))
 

@@ -97,9 +97,9 @@ class Resolver:
         row, column = code.place(name)
         return bool(self._script(code).goto(row + 1, column + 1, follow_imports=True))
 
-    def values(self, code: Code, expression: Node, stubs: bool = True) -> list[Name]:
+    def values(self, code: Code, expression: Node) -> list[Name]:
         row, column = code.place(expression, end=True)
-        return list(self._script(code).infer(row + 1, column, prefer_stubs=stubs))
+        return list(self._script(code).infer(row + 1, column, prefer_stubs=True))
 
     def names_at(self, code: Code, node: Node) -> set[str]:
         """Those that could stand in this name's place."""
