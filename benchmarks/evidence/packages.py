@@ -8,16 +8,16 @@ from typing import Any
 
 # No detector was fitted on these, and no rule of the evidence was made on them.
 HELD_OUT = {
-    "apscheduler": "APScheduler==3.11.3",
-    "astroid": "astroid==4.4.2",
-    "dns": "dnspython==2.9.2",
-    "gunicorn": "gunicorn==27.0.1",
-    "hypothesis": "hypothesis==6.177.3",
-    "tqdm": "tqdm==4.70.2",
-    "markdown_it": "markdown-it-py==4.4.0",
-    "pika": "pika==1.5.2",
-    "scrapy": "Scrapy==2.19.0",
-    "sphinx": "Sphinx==9.0.4",
+    "aiohttp": "aiohttp==3.14.5",
+    "celery": "celery==5.7.0",
+    "coverage": "coverage==7.18.0",
+    "docx": "python-docx==1.2.0",
+    "git": "GitPython==3.2.1",
+    "isort": "isort==9.0.2",
+    "pylint": "pylint==4.2.1",
+    "_pytest": "pytest==9.2.0",
+    "trio": "trio==0.35.0",
+    "werkzeug": "Werkzeug==3.1.9",
 }
 
 

@@ -17,9 +17,7 @@ from caveat.core.storage import structured
 from caveat.core.syntax.languages import named
 
 SECONDS = 10.0  # for a completion's lines, or an excerpt's
-_SECONDS_OF_GRACE = (
-    20.0  # for the name that it is busy with; what jedi has read by then is kept for the next time
-)
+_SECONDS_OF_GRACE = 20.0  # for the name that it is busy with, since jedi keeps what it has read
 _SECONDS_BETWEEN_LOOKS = 0.01
 
 

@@ -62,8 +62,9 @@ def decorator_names(definition: Node) -> set[str]:
 
 
 class Certainty:
-    def __init__(self, resolver: Resolver) -> None:
-        self._resolver = resolver
+    def __init__(self, resolver: Resolver, narrowed: Node | None = None) -> None:
+        """The caller answers for what `narrowed` may be narrowed to."""
+        self._resolver, self._narrowed = resolver, narrowed
 
     def of(self, code: Code, node: Node | None, depth: int = 0) -> bool:
         if node is None or depth > _DEEPEST or node.has_error:
@@ -72,7 +73,7 @@ class Certainty:
             return self._of_call(code, node, depth + 1)
         if node.type not in ("identifier", "attribute"):
             return node.type in _LITERALS
-        if is_narrowed(node) and text_of(node) != "cls":
+        if node != self._narrowed and is_narrowed(code, node) and text_of(node) != "cls":
             return False
         if node.type == "attribute":
             known = self.of(code, field(node, "object"), depth + 1)
@@ -146,21 +147,28 @@ class Certainty:
             for function in overloads(callee)
         )
 
-    def _is_plain(self, code: Code, annotation: Node | None) -> bool:
-        """Whether it names classes that are all known."""
-        if annotation is None or last_name(annotation) in _ANYTHING:
+    def _is_plain(self, code: Code, annotation: Node | None, depth: int = 0) -> bool:
+        """Whether it names classes that are all known, or aliases of them."""
+        if annotation is None or last_name(annotation) in _ANYTHING or depth > _DEEPEST:
             return False
         parts = annotation.named_children
         if annotation.type in ("type", "type_parameter", "union_type", "binary_operator"):
-            return all(self._is_plain(code, part) for part in parts)
+            return all(self._is_plain(code, part, depth) for part in parts)
         if annotation.type in ("generic_type", "subscript"):
             chosen = parts[1:] if last_name(parts[0]) in _WRAPPERS else parts[:1]
-            return all(self._is_plain(code, part) for part in chosen)
+            return all(self._is_plain(code, part, depth) for part in chosen)
         if annotation.type == "string":
             names = code.bindings(text_of(annotation).strip("\"'").removesuffix(" | None"), annotation)
-            return bool(names) and all(self._is_plain(code, name) for name in names)
+            return bool(names) and all(self._is_plain(code, name, depth + 1) for name in names)
         if annotation.type == "none" or last_name(annotation) in _ALIASES:
             return True
         named = annotation.type in ("identifier", "attribute")
         classes = self._resolver.definitions(code, annotation) if named else []
-        return bool(classes) and all(one.holder.type == CLASS for one in classes)
+        return bool(classes) and all(
+            one.holder.type == CLASS
+            or (
+                one.holder.type == "assignment"
+                and self._is_plain(one.code, field(one.holder, "right"), depth + 2)
+            )
+            for one in classes
+        )

@@ -27,7 +27,7 @@ _BINDERS = {
     ),
     **dict.fromkeys(("as_pattern_target", "parameters", "lambda_parameters", "typed_parameter"), None),
 }
-# A name in one of these is taken to be bound for the whole file.
+# A name in one of these is taken to be bound in its scope, and for the whole file.
 _OPAQUE = ("ERROR", "global_statement", "case_pattern")
 
 
@@ -84,6 +84,13 @@ def scope_of(node: Node) -> Node:
 
 
 def _is_opaque(node: Node) -> bool:
+    holder = node.parent
+    if (
+        holder
+        and holder.type == "dotted_name"
+        and (holder.child_count > 1 or kind_of(holder.parent) == "class_pattern")
+    ):
+        return any(outer.is_error for outer in ancestors(node))  # In a pattern, it is read and not bound.
     return any(
         outer.type in _OPAQUE
         or inside(node, field(outer, "type_parameters"))
@@ -146,7 +153,8 @@ class Code:
             for node in self.mentions(name):
                 statement = next((outer for outer in ancestors(node) if outer.type in IMPORTS), None)
                 if _is_opaque(node):
-                    found[self.root.id].append(node)
+                    for outer in {self.root, scope_of(node)}:
+                        found[outer.id].append(node)
                 elif node in _imported(statement) if statement else is_target(node):
                     found[scope_of(node).id].append(node)
         return self._bindings[name].get(scope.id, [])

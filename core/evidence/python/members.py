@@ -1,30 +1,21 @@
 """Prove that a module or a class lacks a member: nothing defines it, and nothing makes members as it runs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from tree_sitter import Node
 
-from caveat.core.evidence.python.code import CLASS, Code, decorators, field, last_name, text_of
+from caveat.core.evidence.python.certainty import Certainty
+from caveat.core.evidence.python.classes import Lineage, bases, defines, is_protocol, may_be_left_out
+from caveat.core.evidence.python.code import CLASS, Code, field, last_name, text_of
 from caveat.core.evidence.python.environment import holds, top_package
-from caveat.core.evidence.python.guards import is_probed
 from caveat.core.evidence.python.resolving import Definition, Resolver
 
 _MAKES_GLOBALS = re.compile(r"\bexec\(|sys\.modules\[|\bglobal_enum\b|\._convert_\(")
 _NAMESPACE = r"\b(?:globals|locals|vars)\(\)"
-_MAKES_ATTRIBUTES = re.compile(
-    r"""\bsetattr\(\s*(?:self|cls|type\(self\))[\w.]*\s*,(?!\s*["']\w+["'])|__setattr__\((?!self\b[^)]*\)\s*(?:->|:))"""
-    r"""|(?:\b(?:self|cls)\.__dict__|\bvars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"""
-)
-_MAKES_ON_OTHERS = re.compile(r"\bsetattr\(|__getattr__|__dict__|\btype\(\w+[\w.]*,")
-_ADD_NOTHING = {
-    *("object", "Generic", "Protocol", "ABC", "ABCMeta", "EnumMeta", "EnumType", "NamedTuple"),
-    *("dataclass", "define", "frozen", "total_ordering", "unique", "final", "disjoint_base"),
-    *("runtime_checkable", "type_check_only", "deprecated"),
-}
 _MOST_FILES = 3000
 _DEEPEST = 12
 
@@ -38,11 +29,14 @@ def makes_globals(text: str) -> bool:
     return bool(_MAKES_GLOBALS.search(text) or re.search(writes, text))
 
 
-def bases(definition: Node) -> list[Node]:
-    """Each without its type arguments. Keywords such as `metaclass` are among them."""
-    listed = field(definition, "superclasses")
-    parts = [part for part in listed.named_children if part.type != "comment"] if listed else []
-    return [field(part, "value") or part if part.type == "subscript" else part for part in parts]
+def _given(code: Code, attribute: str) -> Iterator[Node]:
+    """The expressions whose values the file gives that attribute."""
+    yield from filter(None, (field(one, "object") for one in code.stores(attribute)))
+    for call in (*code.mentions("setattr"), *code.mentions("__setattr__")):
+        arguments = field(call.parent, "arguments") or field(call.parent and call.parent.parent, "arguments")
+        parts = arguments.named_children if arguments else []
+        if len(parts) > 1 and text_of(parts[1]).strip("\"'") == attribute:
+            yield parts[0]
 
 
 class Members:
@@ -69,32 +63,15 @@ class Members:
             ):
                 yield code
 
-    def _set_from_outside(self, owner: str, name: str, module: bool = False) -> bool:
+    def is_in_project(self, code: Code) -> bool:
+        return code.path in self._project
+
+    def _set_from_outside(self, owner: str, name: str, may_be_it: Callable[[Code, Node], bool]) -> bool:
         """In the document, or in a file that mentions the owner."""
-
-        def may_be_the_owner(code: Code, node: Node | None) -> bool:
-            if module:
-                return last_name(node) == owner or f" as {text_of(node)}" in code.text
-            return text_of(node) not in ("self", "cls")
-
-        return any(
-            is_probed(code, name)
-            or any(may_be_the_owner(code, field(one, "object")) for one in code.stores(name))
-            for code in (self._resolver.document, *self._files_with(name, rf"\b{re.escape(owner)}\b"))
-        )
-
-    def _may_be_left_out(self, code: Code, name: str) -> bool:
-        """Stubs leave out what is private. For the standard library's classes, its source can tell."""
-        if not (code.is_stub and code.path and name.startswith("_")):
-            return False
-        module = code.path.stem.lstrip("_") if code.path.parent.name == "stdlib" else ""
-        paths = [
-            folder / f"{prefix}{module}.py"
-            for folder in self._resolver.environment.library
-            for prefix in ("", "_py")
-        ]
-        sources = [path.read_text(errors="replace") for path in paths if path.is_file()]
-        return not sources or any(re.search(rf"\b{name}\b", source) for source in sources)
+        for code in (self._resolver.document, *self._files_with(name, rf"\b{re.escape(owner)}\b")):
+            if any(may_be_it(code, one) for one in _given(code, name)):
+                return True
+        return False
 
     def module_lacks(self, module: Code, name: str, depth: int = 0) -> bool:
         if (
@@ -106,7 +83,7 @@ class Members:
         if module.path and module.path.stem == "__init__" and holds(module.path.parent, name):
             return False
         dynamic = makes_globals(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text)
-        if name.startswith("_") if module.is_stub else dynamic:
+        if may_be_left_out(self._resolver, module, name) if module.is_stub else dynamic:
             return False
         for statement in module.star_imports:
             source = field(statement, "module_name")
@@ -116,21 +93,39 @@ class Members:
                 return False
         path = module.path or Path()
         own = path.parent.name if path.stem == "__init__" else path.stem
-        return bool(depth) or not self._set_from_outside(own, name, module=True)
+        return bool(depth) or not self._set_from_outside(
+            own, name, lambda code, node: last_name(node) == own or f" as {text_of(node)}" in code.text
+        )
 
     def class_lacks(self, definition: Definition, name: str) -> bool:
         """Its subclasses in the project count too, since a value may be of any of them."""
-        owner = text_of(definition.node)
-        if "mixin" in owner.lower() or "Protocol" in map(last_name, bases(definition.holder)):
+        owner, lineage = text_of(definition.node), Lineage.of(self._resolver, definition)
+        if not lineage.lacks(name) or is_protocol(self._resolver, definition):
             return False
-        if not self._ancestry_lacks(definition, name, 0) or self._set_from_outside(owner, name):
+        subclasses = list(self._subclasses(owner))
+        # One with a single base inherits nothing but what is looked at anyway.
+        if any(defines(one, name) for one in subclasses):
             return False
-        return all(
-            self._ancestry_lacks(one, name, 0, own=False)
-            if len(bases(one.holder)) > 1
-            else not self._defines(one, name)
-            for one in self._subclasses(owner)
+        mixed = [Lineage.of(self._resolver, one) for one in subclasses if len(bases(one.holder)) > 1]
+        if any(one.defines(name) for one in mixed):
+            return False
+        # A mixin may rely on what all its hosts have. What only some of them make as they run, it may not.
+        is_mixin = "mixin" in owner.lower() or (mixed and not lineage.defines("__init__"))
+        hosts = chain(
+            mixed, (Lineage.of(self._resolver, one) for one in subclasses if defines(one, "__init__"))
         )
+        if is_mixin and not any(one.lacks(name) for one in hosts):
+            return False
+        classes = (*subclasses, *(one for line in (lineage, *mixed) for one in line.classes))
+        family = {text_of(one.node) for one in classes}
+
+        def may_be_of_it(code: Code, node: Node) -> bool:
+            if text_of(node) in ("self", "cls"):
+                return False
+            values = self._resolver.values(code, node) if Certainty(self._resolver).of(code, node) else []
+            return not values or any(value.name in family for value in values)
+
+        return not self._set_from_outside(owner, name, may_be_of_it)
 
     def _subclasses(self, owner: str) -> Iterator[Definition]:
         waiting, seen = [owner], {owner}
@@ -150,59 +145,3 @@ class Members:
                         yield Definition(code, name)
                         waiting += {text_of(name)} - seen
                         seen.add(text_of(name))
-
-    @staticmethod
-    def _defines(definition: Definition, name: str) -> bool:
-        code, body = definition.code, definition.holder
-        slots = (text_of(one.parent) for one in code.bound_in(body, "__slots__"))
-        return bool(
-            code.bound_in(body, name)
-            or code.stores(name, body)
-            or any(name in listed for listed in slots)
-            or is_probed(code, name)
-        )
-
-    def _ancestry_lacks(self, definition: Definition, name: str, depth: int, own: bool = True) -> bool:
-        """What a subclass sets by a name that it is given is not for its base to rely on."""
-        code, body = definition.code, definition.holder
-        if body.type != CLASS or body.has_error or depth > _DEEPEST or self._defines(definition, name):
-            return False
-        built_in = code.path is not None and code.path.name == "builtins.pyi"
-        # A descriptor stands for some other value.
-        hooks = ["__getattr__", "__get__", "__set__", *["__getattribute__"] * (not built_in)]
-        if any(code.bound_in(body, hook) for hook in hooks) or (
-            own and _MAKES_ATTRIBUTES.search(text_of(body))
-        ):
-            return False
-        if text_of(definition.node) in ("Any", "type", "TypeVar") or (
-            not built_in and self._may_be_left_out(code, name)
-        ):
-            return False
-        makers, parents = decorators(body), []
-        for base in bases(body):
-            if base.type != "keyword_argument":
-                parents.append(base)
-            elif text_of(field(base, "name")) == "metaclass":
-                makers.append(base.named_children[-1])
-        for node in (*makers, *parents):
-            if last_name(node) in _ADD_NOTHING:
-                continue
-            found = self._resolver.definitions(code, node) if node.type in ("identifier", "attribute") else []
-            if not found or not all(
-                self._ancestry_lacks(one, name, depth + 1, own)
-                if node in parents
-                else self._adds_nothing(one, name)
-                for one in found
-            ):
-                return False
-        return True
-
-    @staticmethod
-    def _adds_nothing(maker: Definition, name: str) -> bool:
-        """Of a metaclass or a class decorator."""
-        text, defined = text_of(maker.holder), field(maker.holder, "body") is not None
-        return defined and not (
-            maker.code.is_stub
-            or _MAKES_ON_OTHERS.search(text)
-            or re.search(rf"""[."']{name}\b|def {name}\b""", text)
-        )

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
 from caveat.core.evidence.python.certainty import Certainty
 from caveat.core.evidence.python.code import Code, ancestors, field, is_target, kind_of, text_of
-from caveat.core.evidence.python.guards import is_expected, is_probed
+from caveat.core.evidence.python.guards import is_expected, is_probed, is_tested_otherwise, tested_classes
 from caveat.core.evidence.python.members import Members, makes_globals
 from caveat.core.evidence.python.resolving import Resolver
 
@@ -19,6 +19,11 @@ _CLASS_OF_LITERAL = re.compile(r"[rRuUfF]*[\"']")
 
 def _is_special(name: str) -> bool:
     return name.startswith("__")  # The interpreter supplies many of these, and renames the others.
+
+
+def _is_private_to_self(code: Code, owner: Node, name: str) -> bool:
+    """Python puts the class's name before such a member's, so only this file can define it."""
+    return text_of(owner) == "self" and not name.endswith("__") and not re.search(rf"\w{name}\b", code.text)
 
 
 def undefined_name(resolver: Resolver, members: Members, node: Node) -> Finding | None:
@@ -51,13 +56,15 @@ def _defined_on_self(code: Code, owner: Node, name: str) -> bool:
 def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Finding | None:
     code, owner, attribute = resolver.document, field(node, "object"), field(node, "attribute")
     name = text_of(attribute)
-    if not owner or not attribute or not name or _is_special(name) or _defined_on_self(code, owner, name):
+    if not owner or not attribute or not name or _defined_on_self(code, owner, name):
+        return None
+    if _is_special(name) and not _is_private_to_self(code, owner, name):
         return None
     if is_target(node) and kind_of(node.parent) != "augmented_assignment":
         return None
-    if not Certainty(resolver).of(code, owner) or resolver.exists(code, attribute):
+    if not Certainty(resolver, narrowed=owner).of(code, owner) or resolver.exists(code, attribute):
         return None
-    if is_probed(code, name) or is_expected(code, node, "AttributeError"):
+    if is_probed(code.text, name, re.escape(text_of(owner))) or is_expected(code, node, "AttributeError"):
         return None
     if owner.type == "string":
         lacking = ["str"] if _CLASS_OF_LITERAL.match(text_of(owner)) and not hasattr(str, name) else []
@@ -80,10 +87,17 @@ def _lacking(resolver: Resolver, members: Members, owner: Node, name: str) -> li
         definition = resolver.definition(value)
         if definition is None or value.name in ("builtins", "object"):
             return []
+        # Only in the project are all the subclasses known that a test may have narrowed it to.
+        if is_tested_otherwise(owner) and not members.is_in_project(definition.code):
+            return []
         if value.type == "module" and members.module_lacks(definition.code, name):
             called.add(text_of(owner))
         elif value.type in ("instance", "class") and members.class_lacks(definition, name):
             called.add(value.name)
         else:
+            return []
+    for tested in tested_classes(code, owner) if called else ():
+        classes = resolver.definitions(code, tested) if tested.type in ("identifier", "attribute") else []
+        if not classes or not all(members.class_lacks(one, name) for one in classes):
             return []
     return sorted(called)

@@ -13,7 +13,16 @@ import parso.cache
 from jedi.api.classes import Name
 from tree_sitter import Node
 
-from caveat.core.evidence.python.code import CLASS, Code, code_at, field, kind_of, text_of
+from caveat.core.evidence.python.code import (
+    CLASS,
+    Code,
+    ancestors,
+    code_at,
+    field,
+    kind_of,
+    last_name,
+    text_of,
+)
 from caveat.core.evidence.python.environment import Environment
 
 # Guesses from a function's callers, or from what is appended to a list, are no proof.
@@ -47,6 +56,16 @@ class Definition:
         return self.node.parent or self.node
 
 
+def _in_a_stub_beside(stub: Code, node: Node) -> list[Definition]:
+    """A compiled module's class. jedi has no source for it, or takes it for one that derives from it."""
+    module, name = text_of(field(node, "object")), last_name(node)
+    for binding in stub.bound_in(stub.root, name) if not module else ():
+        module = next(filter(None, (text_of(field(one, "module_name")) for one in ancestors(binding))), "")
+    beside = code_at(stub.path.with_name(f"{module}.pyi")) if stub.path and module.startswith("_") else None
+    bound = beside.bound_in(beside.root, name) if beside else []
+    return [Definition(beside, one) for one in bound if beside and kind_of(one.parent) == CLASS]
+
+
 class Resolver:
     def __init__(self, document: Code, environment: Environment) -> None:
         self.document, self.environment = document, environment
@@ -60,6 +79,8 @@ class Resolver:
             self._scripts[code] = jedi.Script(
                 code.text, path=code.path, environment=_StandardLibrary(), project=self._project
             )
+        # jedi stops after 300 inferences in one scope, and counts them across a script's queries.
+        self._scripts[code]._inference_state.inferred_element_counts.clear()
         return self._scripts[code]
 
     def code_of(self, path: Path | None) -> Code | None:
@@ -80,16 +101,17 @@ class Resolver:
 
     def _definitions(self, code: Code, node: Node) -> list[Definition]:
         """Of a name or an attribute, past all imports. Empty unless every one is known."""
-        if code.is_stub and code.path and kind_of(field(node, "object")) == "identifier":
-            # Of a compiled module, jedi would take `_socket.socket` for the class that derives from it.
-            beside = code_at(code.path.with_name(f"{text_of(field(node, 'object'))}.pyi"))
-            bound = beside.bound_in(beside.root, text_of(field(node, "attribute"))) if beside else []
-            if beside and [kind_of(name.parent) for name in bound] == [CLASS]:
-                return [Definition(beside, bound[0])]
+        if code.is_stub and (classes := _in_a_stub_beside(code, node)):
+            return classes
         row, column = code.place(field(node, "attribute") or node)
         names = self._script(code).goto(
             row + 1, column + 1, follow_imports=True, follow_builtin_imports=True, prefer_stubs=True
         )
+        if not names and node.type == "identifier":  # In an annotation, jedi misses what is defined below.
+            bound = code.bindings(text_of(node), node)
+            return [
+                Definition(code, one) for one in bound if {kind_of(one.parent) for one in bound} == {CLASS}
+            ]
         found = [definition for name in names if (definition := self.definition(name))]
         return found if len(found) == len(names) else []
 

@@ -155,7 +155,14 @@ def test_typed_objects(project):
         from typing import Optional
         from store.shelf import Shelf
 
+        Rows = list[Shelf]
+
         class Tall(Shelf):
+            __depth = 1
+
+            def e(self, rows: Rows):
+                self.__depth, self.«__width», self.__dict__, rows.pop, rows.«push»
+
             def f(self, path: Path, other: Optional["Shelf"], names: list[str]):
                 self.add(1), self.limit, self.«remove»(1), self.items.«push»(1), self.label.«length»
                 path.«read»(), path.name.«basename», other.«weight», names.«add»("a"), self.title.«upcase»()
@@ -187,6 +194,13 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
             def __init__(self, **values):
                 for key, value in values.items():
                     setattr(self, key, value)
+
+        class Table: ...
+
+        for verb in ("get", "put"):
+            setattr(Table, verb, print)
+
+        Table().get
 
         class Base:
             def run(self):
@@ -224,6 +238,125 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
         """,
         project / "app.py",
     )
+
+
+def test_a_test_of_the_type_hides_only_what_it_may_allow(project):
+    check(
+        """
+        import ast
+        from store.shelf import Shelf
+
+        class Tall(Shelf):
+            height = 2
+
+            def is_full(self):
+                return self.«full»
+
+        def f(a: Shelf, b: Shelf, c: ast.AST, d: ast.AST, e: Shelf, later: "Later"):
+            if isinstance(a, (Tall, str)):
+                a.height, a.upper(), a.«width»
+            match b.«kind»:
+                case ast.«Function»(name="a.b") | ast.Name() if b.limit:
+                    pass
+                case [e] if e.anything:
+                    pass
+            if isinstance(c, ast.Name):
+                c.id, c.«identifier»
+            match d:
+                case ast.Name():
+                    d.id
+            later.size, later.«length»
+
+        class Later:
+            size = 1
+        """,
+        project / "app.py",
+    )
+
+
+def test_an_excuse_holds_only_for_what_it_names(project):
+    check(
+        """
+        from store.shelf import Shelf
+
+        def f(a: Shelf, b: Shelf, other):
+            if hasattr(a, "load"):
+                a.load(), a.unload(), b.«load»(), b.«save»()
+            getattr(other, "colour"), a.«colour»
+            a.one  # type: ignore[attr-defined]
+            a.two  # pylint: disable=no-member
+            a.«three»  # type: ignore[arg-type]
+            «four»  # noqa: E501
+            five  # noqa: F821
+        """,
+        project / "app.py",
+    )
+
+
+def test_classes_that_only_seem_to_make_members(project):
+    check(
+        """
+        import asyncio, http.client, io, typing
+        from store.shelf import Shelf
+
+        class Frozen:
+            def __init__(self, node):
+                object.__setattr__(self, "size", 1)
+                node.parent = self
+
+            def __setstate__(self, state):
+                self.__dict__.update(state)
+
+            def f(self):
+                self.size, self.«weight»
+
+        class Server(asyncio.Protocol):
+            def f(self):
+                self.pause_writing, self.«pause», self.«_pause»
+
+        class Sized(typing.Protocol):
+            def f(self):
+                self.anything
+
+        class Stream(io.RawIOBase):
+            def f(self, peer: http.client.HTTPConnection):
+                self.closed, self._checkClosed, self.«is_closed», peer._http_vsn, peer.«_version»
+
+        def f(shelf: Shelf, frozen: Frozen, unknown):
+            frozen.colour, unknown.shade = 1, 2
+            setattr(unknown, "tint", 3)
+            shelf.«colour», frozen.colour, shelf.shade, shelf.tint
+        """,
+        project / "app.py",
+    )
+
+
+def test_a_mixin_may_rely_on_what_its_hosts_have(project):
+    check(
+        """
+        from store.shelf import Shelf
+
+        class Proxy:
+            def __getattr__(self, name): ...
+
+        class SortMixin:
+            def sort(self):
+                self.items, self.«rows»
+
+        class Lazy:
+            def load(self):
+                self.anything
+
+        class Sorted(SortMixin, Shelf): ...
+        class Remote(SortMixin, Lazy, Proxy): ...
+        """,
+        project / "app.py",
+    )
+
+
+def test_the_last_of_many_names_is_examined_like_the_first(project):
+    lines = (f"    a{n} = Shelf(n)\n    a{n}.«nope»\n" for n in range(120))
+    check("from store.shelf import Shelf\n\ndef f(n):\n" + "".join(lines), project / "app.py")
 
 
 def test_calls(project):
@@ -264,8 +397,12 @@ def test_unfinished_code(project):
         "a = 'os.no' + os.«getcd»(",
         "for x in set(os.«environs».keys()",
         "return os.sep if os.«nope»",
+        "b = map(lambda sys: sys.own, os.«environs»,",
+        "b = f'os.no {os.«getcd»(",
+        "if os.«getcd»(a,\n        b = 2\n    else:\n        b = 3",
+        "while os.«getcd»(",
     ):
-        text = f"import os\n\ndef f(a):\n    {line}\n    b = 1\n    return b\n"
+        text = f"import os, sys\n\ndef f(a):\n    {line}\n    b = 1\n    return b\n"
         findings = examine(question(re.sub("[«»]", "", text), project / "app.py"))
         assert [(one.row, one.start) for one in findings if one.kind != "syntax"] == [
             (3, line.index("«") + 4)
