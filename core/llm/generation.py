@@ -70,10 +70,8 @@ class Generation:
         )
 
     def adds(self, id: int) -> str:
-        """What the token would add to `text`."""
-        return (
-            self.vocabulary.bytes_of([id])[len(self._unhealed) :].decode(errors="replace").replace("\r", "")
-        )
+        """What the token would write past the cursor, with any CR, which `text` leaves out."""
+        return self.vocabulary.bytes_of([id])[len(self._unhealed) :].decode(errors="replace")
 
     def add(self, step: Step) -> None:
         piece = self.vocabulary.bytes_of([step.id])

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
 from caveat.core.completer import Completer
 from caveat.core.detectors.choice import detector_for
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.evidence.findings import Finding, Origin
 from caveat.core.fixer import Fixer
-from caveat.core.llm.steering import Spot
+from caveat.core.llm.steering import Spot, forced, through
+from caveat.core.llm.window import window_at
 from caveat.core.preventing import prevented
 from caveat.core.request import Doubted, Request
 from caveat.core.syntax.languages import named
@@ -39,6 +41,15 @@ def test_a_spot_allows_whole_names_only():
     ] == allowed
     assert spot.allows("a.oin", True) and not spot.allows("a.oi", True)
     assert not Spot(0, "x", ["join"])
+
+
+def test_steering_is_not_stalled_by_a_token_that_adds_no_text(small_model):
+    vocabulary = small_model.vocabulary
+    generation = forced(small_model, window_at("a = b ", 6, PYTHON), "+ getLine", lambda: False)
+    logprobs = torch.zeros(len(vocabulary.pieces))
+    logprobs[vocabulary.spell(b"\r")] = 1
+    id = through([Spot(2, "", ["getLines"])])(generation)(logprobs)
+    assert vocabulary.bytes_of([id]).startswith(b"s")
 
 
 @pytest.mark.parametrize(("indent", "typed"), [("    ", "stack."), ("\t", "stack.p"), ("    ", "sta")])
