@@ -23,6 +23,10 @@ class Mark:
     fixes: list[Fix] | None = None  # once they have been asked for
 
 
+def _worth(mark: Mark) -> tuple[bool, float]:
+    return mark.scored.record.flagged, mark.scored.record.risk
+
+
 class Marks:
     """A mark is live while its line is as it was accepted, and dormant after an edit, in case of an undo."""
 
@@ -38,9 +42,9 @@ class Marks:
         self.live = [*self.live, mark][-_MOST_LIVE:]
 
     def add_all(self, marks: Iterable[Mark]) -> None:
-        """Where there are too many to keep, the least risky go."""
+        """Where there are too many to keep, the least risky of those that are not flagged go."""
         by_row = {mark.row: mark for mark in (*self.live, *marks)}
-        self.live = sorted(by_row.values(), key=lambda mark: mark.scored.record.risk)[-_MOST_LIVE:]
+        self.live = sorted(by_row.values(), key=_worth)[-_MOST_LIVE:]
 
     def remove(self, row: int) -> None:
         self.live = [mark for mark in self.live if mark.row != row]
@@ -68,7 +72,7 @@ class Marks:
             )
 
         edited = [mark for mark in self.live if top <= mark.row < bottom and mark.row - top not in kept]
-        self.live = [mark for mark in self.live if not any(mark is other for other in edited)]
+        self.live = [mark for mark in self.live if mark not in edited]
         for mark in (*self.live, *self._dormant, *edited):
             mark.row = moved(mark.row)
         self._revive(waiting, edit, set(kept.values()))
@@ -88,4 +92,4 @@ class Marks:
                 self.live.append(mark)
                 revived.append(mark)
             mark.one_short = False
-        self._dormant = [mark for mark in self._dormant if not any(mark is other for other in revived)]
+        self._dormant = [mark for mark in self._dormant if mark not in revived]

@@ -1,5 +1,7 @@
 """Which edits accept an offer, and how marks follow the text."""
 
+from dataclasses import replace
+
 import pytest
 from lsprotocol import types
 
@@ -8,7 +10,7 @@ from caveat.core.evidence.findings import Finding
 from caveat.core.records import Choice, Completion, LineRecord, ScoredLine
 from caveat.lsp_server import presenting
 from caveat.lsp_server.document import Document
-from caveat.lsp_server.marks import Mark
+from caveat.lsp_server.marks import Mark, Marks
 from caveat.lsp_server.offers import Offer
 from caveat.lsp_server.text import Text
 
@@ -140,6 +142,17 @@ def test_a_token_stays_text_in_a_hover():
     line = line.examined([Finding("syntax", "__a__ [b](http://c) <d> \x1b", 0, 0, 1)])
     hover = presenting.hover(Mark(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
     assert r"\_\_a\_\_ \[b\](http\://c) \<d\> \\x1b" in hover.contents.value
+
+
+def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
+    line = scored(0, "x")
+    safe, doubtful = (
+        replace(line, record=replace(line.record, risk=risk, flagged=False)) for risk in (0, 0.1)
+    )
+    marks = Marks()
+    marks.add_all([Mark(0, "x", 1, safe.examined([Finding("syntax", "", 0, 0, 1)]))])
+    marks.add_all(Mark(row, "x", 1, doubtful) for row in range(1, 3000))
+    assert len(marks.live) == 2000 and marks.at(0)
 
 
 def test_the_sensitivity_decides_what_is_flagged_now():
