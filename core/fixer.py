@@ -10,19 +10,18 @@ from caveat.core.evidence.findings import Finding
 from caveat.core.llm.steering import Spot, Steer, along, forced, free, through
 from caveat.core.records import Fix
 from caveat.core.request import Doubted, Request
-from caveat.core.source import line_end, offset_of
+from caveat.core.source import line_end, offset_of, squeezed
 from caveat.core.syntax.validity import breaking_line
 
 _NEAREST, _NAMES_OFFERED = 5, 3
 _BRANCHES, _LINES_OFFERED = 5, 3
-_LEAST_LOGPROB = (
-    -0.7
-)  # that a token before a branch counts with: another author's are often unlikely, and right
+# A token before a branch counts with no less: another author's are often unlikely, and right.
+_LEAST_LOGPROB = -0.7
 _FOLLOWING = 24  # characters after a name, which must fit it too
 
 
-def _squeezed(text: str) -> str:
-    return "".join(text.replace("'", '"').split())
+def _key(text: str) -> str:
+    return squeezed(text.replace("'", '"'))
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Fixer:
         fixes += self._lines(request(doubted.start, doubted.end), doubted, line)
         distinct: dict[str, Fix] = {}
         for fix in fixes:
-            distinct.setdefault(_squeezed(fix.applied_to(line)), fix)
+            distinct.setdefault(_key(fix.applied_to(line)), fix)
         return list(distinct.values())
 
     def _names(self, request: Request, finding: Finding, line: str) -> list[Fix]:
@@ -95,6 +94,6 @@ class Fixer:
                 continue
             if breaking_line(window_of(request).before, other.text, request.language) is None:
                 fix = Fix(doubted.start, doubted.end, other.text, other.lines[0].record.risk)
-                found.setdefault(_squeezed(other.text), fix)
-        found.pop(_squeezed(line[doubted.start : doubted.end]), None)
+                found.setdefault(_key(other.text), fix)
+        found.pop(_key(line[doubted.start : doubted.end]), None)
         return sorted(found.values(), key=lambda fix: fix.risk or 0.0)[:_LINES_OFFERED]

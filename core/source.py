@@ -110,6 +110,10 @@ def line_end(text: str, offset: int) -> int:
     return len(text) if end < 0 else end
 
 
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
 def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 

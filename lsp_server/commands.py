@@ -17,9 +17,9 @@ from caveat.lsp_server.server import Server
 
 def _accept(server: Server, argument: dict[str, Any]) -> None:
     for document in server.documents.values():
-        document.accept(argument.get("id"))
-        server.publish(document)
-        examine_soon(server, document)
+        if document.accept(argument.get("id")):
+            server.publish(document)
+            examine_soon(server, document)
 
 
 def _dismiss(server: Server, argument: dict[str, Any]) -> None:

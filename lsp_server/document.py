@@ -92,8 +92,11 @@ class Document:
     def withdraw_offers(self) -> None:
         self._standing = []
 
-    def accept(self, id: object) -> None:
-        """The client says that an offer was accepted, which an edit of one character does not show."""
+    def accept(self, id: object) -> bool:
+        """The client says that an offer was accepted, which an edit of one character does not show.
+
+        Returns whether it was one of this document's.
+        """
         for offer in self._recent:
             for scored in offer.completion.lines if offer.id == id else ():
                 row = scored.record.line - 1
@@ -101,3 +104,4 @@ class Document:
                 accepted = mark and mark.end == scored.end and mark.scored.start == scored.start
                 if not accepted and row < len(self.text) and self.text.line(row) == scored.record.text:
                     self.marks.add(Mark(row, scored.record.text, scored.end, scored))
+        return any(offer.id == id for offer in self._recent)

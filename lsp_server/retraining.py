@@ -8,9 +8,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pygls.uris import to_fs_path
-
 from caveat.core.errors import CaveatError
+from caveat.lsp_server.document import file_of
 from caveat.lsp_server.reporting import Bar
 from caveat.lsp_server.server import Server
 
@@ -21,8 +20,8 @@ _DEFAULT_MINUTES = 10
 
 def _command(server: Server, argument: dict[str, Any]) -> list[str]:
     source = argument.get("source")
-    if isinstance(source, str) and source.startswith("file:"):
-        source = to_fs_path(source)
+    if isinstance(source, str):
+        source = str(file_of(source) or source)
     if not isinstance(source, str) or "\0" in source or not Path(source).is_absolute():
         raise CaveatError("retraining needs {source}, an absolute path or a file URI")
     settings, minutes = server.settings, argument.get("minutes")

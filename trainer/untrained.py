@@ -85,9 +85,8 @@ class Probe:
                 # Halfway to whitening: weak directions get a voice, and strong ones keep the louder.
                 variances = (strengths[:count] ** 2 / len(values)).clamp(min=1e-3)
                 basis = directions[:, :count] * variances**-0.25 / 2
-            self._reductions[name, components] = _Reduction(
-                scale, basis.half().float()
-            )  # as it will be stored
+            stored = basis.half().float()
+            self._reductions[name, components] = _Reduction(scale, stored)
         return self._reductions[name, components]
 
 

@@ -24,9 +24,7 @@ class Patched:
 
     text: str
     rows: tuple[int, ...]  # the added ones, from 0
-    numbers: tuple[
-        int, ...
-    ] = ()  # where the text is the hunks alone: the file's number for each of its lines
+    numbers: tuple[int, ...] = ()  # where the text is the hunks alone: each line's number in the file
 
 
 def _text(data: bytes, name: str) -> str:

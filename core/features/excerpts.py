@@ -89,9 +89,8 @@ def read_excerpt(
     for place, prediction in enumerate(
         model.read(prompt, ids, observer.layers, cancelled, observer.attention)
     ):
-        observer.see(
-            prediction, ids[min(place, len(ids) - 1)]
-        )  # The last pass only reads the last token back.
+        # The last pass only reads the last token back.
+        observer.see(prediction, ids[min(place, len(ids) - 1)])
         if place < len(ids):
             generation.add(generation.choose(observer.narrowed(prediction), ids[place]))
     spans = spans_of(generation, excerpt.lines)

@@ -2,6 +2,7 @@
 
 import re
 
+from caveat.core.source import squeezed
 from caveat.core.syntax.indent import IndentStyle
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import CLOSER, Line, State, pieces, track
@@ -13,10 +14,6 @@ _LINES_COMPARED = 4
 def only_closers(right: str) -> bool:
     """Whether the rest of the cursor's line is what an editor adds by itself, or nothing."""
     return bool(_CLOSERS_ONLY.fullmatch(right))
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
 
 
 def closed_below(
@@ -70,7 +67,7 @@ def lines_below(after: str, style: IndentStyle) -> set[tuple[int, str]]:
 
 
 def line_key(line: str, style: IndentStyle) -> tuple[int, str]:
-    return style.width(line), _squeezed(line)
+    return style.width(line), squeezed(line)
 
 
 def meeting_point(written: str, closings: list[int], right: str) -> int | None:
@@ -78,9 +75,9 @@ def meeting_point(written: str, closings: list[int], right: str) -> int | None:
 
     `closings` are the columns at which the line closes a string or bracket that was open at the cursor.
     """
-    wanted = _squeezed(right)
+    wanted = squeezed(right)
     for column in closings:
-        if _squeezed(written[column:]) == wanted:
+        if squeezed(written[column:]) == wanted:
             return column
     first_closer = next((char for char in wanted if char in ")]}\"'`"), None)
     column_of_closer = next((column for column in closings if written[column] == first_closer), None)

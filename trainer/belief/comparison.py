@@ -19,7 +19,7 @@ from caveat.trainer.belief import baselines
 from caveat.trainer.belief.fit import Taught, figures, fit, scores_of, untaught
 from caveat.trainer.belief.labelling import LIKELY, SHARE_OF_THE_OTHERS, Candidate, counted, sample
 from caveat.trainer.belief.lines import Sampled, sampled
-from caveat.trainer.belief.teaching import FEWEST, TOKEN
+from caveat.trainer.belief.teaching import FEWEST, TOKEN, enough
 from caveat.trainer.budget import UNLIMITED
 from caveat.trainer.dataset import TooLittle, read_manifest
 from caveat.trainer.examples import Splits, examples
@@ -45,10 +45,6 @@ def _decided(lines: Lines, sampling: Sampling) -> Lines:
     return decided | {"test": decided["test"].where(decided["test"].wrong)}
 
 
-def _enough(lines: Lines, sampling: Sampling) -> bool:
-    return all(lines[split].fewer(sampling) >= count for split, count in FEWEST.items())
-
-
 def _probe(
     lines: Lines, targets: Callable[[Sampled], np.ndarray], layer: int = -1, probability: bool = False
 ) -> np.ndarray:
@@ -60,7 +56,7 @@ def _probe(
 
 def _variant(lines: Lines, sampling: Sampling, layer: int = -1) -> dict[str, Any]:
     lines = _decided(lines, sampling)
-    if not _enough(lines, sampling) or not len(lines["test"].wrong):
+    if not enough(lines, sampling) or not len(lines["test"].wrong):
         return figures(lines["test"].where(np.zeros(len(lines["test"].wrong), bool)), np.zeros(0), sampling)
     return figures(lines["test"], _probe(lines, lambda one: one.confident(sampling), layer), sampling)
 
@@ -113,9 +109,11 @@ def _across_sources(lines: Lines, sampling: Sampling) -> list[dict[str, Any]]:
 
 
 def _ablations(
-    data: Splits, lines: Lines, sampling: Sampling, runner: Runner
+    data: Splits, lines: Lines, sampling: Sampling, runner: Runner, default: dict[str, Any]
 ) -> dict[str, list[dict[str, Any]]]:
+    """`default` holds the figures with nothing varied."""
     runner.progress("Fitting variants", 0, 0)
+    layers = data["train"].wanted.layers
     pairs = {
         (sampling.confident - less, sampling.uncertain + more)
         for less, more in ((0, 0), (2, 0), (0, -2), (0, 3), (4, 1))
@@ -131,14 +129,18 @@ def _ablations(
 
     return {
         "thresholds": [
-            {"confident": one.confident, "uncertain": one.uncertain, **_variant(lines, one)}
+            {"confident": one.confident, "uncertain": one.uncertain}
+            | (default if one == sampling else _variant(lines, one))
             for one in variants
         ],
         "layers": [
-            {"layer": layer, **_variant(lines, sampling, place)}
-            for place, layer in enumerate(data["train"].wanted.layers)
+            {"layer": layer} | (default if layer == layers[-1] else _variant(lines, sampling, place))
+            for place, layer in enumerate(layers)
         ],
-        "tokens": [{"token": token, **_variant(at(token), sampling)} for token in TOKENS],
+        "tokens": [
+            {"token": token} | (default if token == TOKEN else _variant(at(token), sampling))
+            for token in TOKENS
+        ],
     }
 
 
@@ -162,7 +164,7 @@ def compare_beliefs(
     every = {split: sampled(one, sampling, TOKEN) for split, one in data.items()}
     lines = _decided(every, sampling)
     train, test = lines["train"], lines["test"]
-    if not _enough(lines, sampling) or not len(test.wrong):
+    if not enough(lines, sampling) or not len(test.wrong):
         raise TooLittle(
             "too few lines are confident, or too few uncertain, to fit a classifier: give more data"
         )
@@ -201,7 +203,7 @@ def compare_beliefs(
             for split, one in every.items()
         },
         "rows": [{"estimator": name, **row} for name, row in rows.items()],
-        "ablations": _ablations(data, every, sampling, runner),
+        "ablations": _ablations(data, every, sampling, runner, rows["hidden-state"]),
         "cross_source": _across_sources(every, sampling),
         "histogram": _histogram(every["test"], sampling),
     }

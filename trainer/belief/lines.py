@@ -20,7 +20,6 @@ class Sampled:
     repetitions: np.ndarray
     wrong: np.ndarray
     weight: np.ndarray  # how many lines it stands for
-    first: np.ndarray  # of its completion
     group: np.ndarray
     language: np.ndarray
     number: np.ndarray  # its place among those that `counted` yields
@@ -48,7 +47,7 @@ def sampled(examples: Examples, sampling: Sampling, token: str) -> Sampled:
     for number, (line, count) in enumerate(islice(counted(examples, sampling), _MOST_LINES)):
         states = line_states(line.reading, token)[line.place].view(len(examples.wanted.layers), -1)
         odds = float(line_log_odds(line.reading)[line.place])
-        facts = count, line.wrong, line.weight, not line.place, line.row.group, line.row.language, number
+        facts = count, line.wrong, line.weight, line.row.group, line.row.language, number
         rows.append(
             (*facts, odds, line.reading.lines.values[line.place].numpy().copy(), states.numpy().copy())
         )

@@ -8,7 +8,7 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors.card import Believing
 from caveat.trainer.belief.fit import Taught, figures, fit, scores_of, untaught
 from caveat.trainer.belief.labelling import sample
-from caveat.trainer.belief.lines import sampled
+from caveat.trainer.belief.lines import Sampled, sampled
 from caveat.trainer.budget import Budget
 from caveat.trainer.examples import Splits
 from caveat.trainer.runner import Runner
@@ -18,13 +18,17 @@ FEWEST = {"train": 20, "validation": 4}  # lines of each class
 _REFINING_RATE = 1e-4
 
 
+def enough(lines: dict[str, Sampled], sampling: Sampling) -> bool:
+    return all(lines[split].fewer(sampling) >= count for split, count in FEWEST.items())
+
+
 def taught(
     current: Classifier | None, data: Splits, sampling: Sampling, runner: Runner, budget: Budget
 ) -> Classifier | None:
     sample(data, sampling, runner, budget)
     token, network = current.believing.token if current else TOKEN, runner.model.network
     lines = {split: sampled(examples, sampling, token).decided(sampling) for split, examples in data.items()}
-    if any(lines[split].fewer(sampling) < count for split, count in FEWEST.items()):
+    if not enough(lines, sampling):
         runner.tell("beliefs are judged as before: too few lines were sampled to fit a classifier")
         return current
     runner.progress("Fitting beliefs", 0, 0)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from caveat.core.labels.align import align
 from caveat.core.llm.window import window_at
-from caveat.core.source import line_end
+from caveat.core.source import line_end, squeezed
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.normalise import NormalLine
 from caveat.core.syntax.scan import scan_lines, state_at_end
@@ -44,10 +44,6 @@ def _unfenced(answer: str, task: Task) -> str:
     )
 
 
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
-
-
 def _defined(text: str, task: Task) -> list[str]:
     """The names of the functions that the text defines."""
     language = named(task.language)
@@ -66,10 +62,10 @@ def _repaired(answer: str, task: Task, before: str, span: str, after: str) -> st
             and not named(task.language).offside
             and _defined(opening, task)
         )
-        restates = _squeezed(answer).startswith(_squeezed(first)) or set(names) & set(_defined(answer, task))
+        restates = squeezed(answer).startswith(squeezed(first)) or set(names) & set(_defined(answer, task))
         whole = bool(redefines or restates)
     else:
-        whole = _squeezed(answer).endswith(_squeezed(after))
+        whole = squeezed(answer).endswith(squeezed(after))
     if whole:
         return answer
     if len(before) > _MOST_AROUND:
@@ -123,10 +119,10 @@ def given_lines(lines: Sequence[NormalLine], task: Task) -> set[int]:
     language = named(task.language)
 
     def keys(text: str) -> list[str]:
-        return [_squeezed(line.code) for line in scan_lines(text, language) if line.code.strip()]
+        return [squeezed(line.code) for line in scan_lines(text, language) if line.code.strip()]
 
     before, after = (task.parts[0], task.parts[2]) if task.parts else (task.signature, "")
-    ours = [_squeezed(line.code) for line in scan_lines("\n".join(line.text for line in lines), language)]
+    ours = [squeezed(line.code) for line in scan_lines("\n".join(line.text for line in lines), language)]
     below, end = keys(after), len(ours)
     # From the end first: a brace in the span would otherwise pass for the first one after it.
     while below and end and ours[end - 1] == below[-1]:
