@@ -30,8 +30,9 @@ class Patched:
 def _text(data: bytes, name: str) -> str:
     """Unless the whole patch was saved in a wide encoding, each file in it keeps its own."""
     if encodings_of(data)[0] != "utf-8":
-        return re.sub(r"\r+\n", "\n", decoded(data, name))
-    lines = (line.rstrip(b"\r") for line in data.split(b"\n"))
+        text = decoded(data, name)
+        return re.sub(r"\r+\n", "\n", text) if "\n" in text else with_lf(text)
+    lines = (line.rstrip(b"\r") for line in data.split(b"\n" if b"\n" in data else b"\r"))
     return "\n".join(line.decode() if line.isascii() else decoded(b" " + line, name)[1:] for line in lines)
 
 
@@ -59,7 +60,7 @@ def names_of(file: PatchedFile) -> tuple[str, str]:
             name = os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]), "replace")[0])
         return name
 
-    old, new = unquoted(file.source_file), unquoted(file.target_file)
+    old, new = unquoted(file.source_file.rstrip()), unquoted(file.target_file.rstrip())
     prefixes = [re.match(r"[abciow12]/|/dev/null", name) for name in (old, new)]
     return (old[2:], new[2:]) if all(prefixes) and old[:2] != new[:2] else (old, new)
 
@@ -78,7 +79,7 @@ def patched(file: PatchedFile, before: str | None, after: str | None) -> Patched
     rows = tuple((line.target_line_no or 1) - 1 for line in new if line.is_added)
     if after is not None and _stands_in(after.split("\n"), ((line.target_line_no, line) for line in new)):
         return Patched(after, rows)
-    lines = [] if file.source_file == "/dev/null" else None if before is None else before.split("\n")
+    lines = [] if names_of(file)[0] == "/dev/null" else None if before is None else before.split("\n")
     old = ((line.source_line_no, line) for hunk in file for line in hunk.source_lines())
     if lines is not None and _stands_in(lines, old):
         for hunk in reversed(file):

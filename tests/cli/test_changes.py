@@ -90,8 +90,9 @@ def test_a_patch_that_is_applied_or_not_or_of_files_that_are_not_there(changed, 
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
-def test_a_patch_as_people_save_it(changed, encoding, monkeypatch):
-    data = git("diff", "a.py").decode().replace("\n", "\r\n").encode(encoding)
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_patch_as_people_save_it(changed, encoding, end, monkeypatch):
+    data = git("diff", "a.py").decode().replace("a.py\n", "a.py \n").replace("\n", end).encode(encoding)
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
     assert added("-") == {"a.py": ADDED}
 
