@@ -58,7 +58,8 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
 
     def outcome(completion: Completion) -> dict[str, Any]:
         name = re.findall(r"^\w*", completion.text)[0]
-        assigned = re.match(r"\w+\s*(?::[^=]+)?=[^=]", completion.text)  # which makes it exist
+        # A line that assigns the member makes it exist.
+        assigned = re.match(r"\s*[\w.]+\s*(?::[^=]+)?=[^=]", site["line"][:column] + completion.text)
         real = site["real"] is None or assigned or name in (*site["real"], site["name"], "")
         exact = site["line"][:column] + completion.text == site["line"]
         return {

@@ -26,7 +26,7 @@ def modules_of(package: str) -> list[types.ModuleType]:
         if not {"__main__", "tests", "conftest"} & set(parts):
             with contextlib.suppress(BaseException):  # It needs an optional package, or another system.
                 modules.append(importlib.import_module(".".join(parts).removesuffix(".__init__")))
-    return modules
+    return [module for module in modules if (module.__file__ or "").endswith(".py")]
 
 
 @cache
@@ -123,7 +123,5 @@ def sites(module: types.ModuleType) -> Iterator[dict[str, Any]]:
 
 if __name__ == "__main__":
     with contextlib.redirect_stdout(sys.stderr):
-        found = {
-            module.__file__: list(sites(module)) for module in modules_of(sys.argv[1]) if module.__file__
-        }
+        found = {module.__file__: list(sites(module)) for module in modules_of(sys.argv[1])}
     print(json.dumps(found))

@@ -8,16 +8,16 @@ from typing import Any
 
 # No detector was fitted on these, and no rule of the evidence was made on them.
 HELD_OUT = {
-    "aiohttp": "aiohttp==3.14.5",
-    "celery": "celery==5.7.0",
-    "coverage": "coverage==7.18.0",
-    "docx": "python-docx==1.2.0",
-    "git": "GitPython==3.2.1",
-    "isort": "isort==9.0.2",
-    "pylint": "pylint==4.2.1",
-    "_pytest": "pytest==9.2.0",
-    "trio": "trio==0.35.0",
-    "werkzeug": "Werkzeug==3.1.9",
+    "invoke": "invoke==3.0.3",
+    "kafka": "kafka-python==3.0.13",
+    "mistune": "mistune==3.4.0",
+    "pymongo": "pymongo==4.20.3",
+    "pyramid": "pyramid==2.1",
+    "sanic": "sanic==25.12.1",
+    "sqlalchemy": "SQLAlchemy==2.1.10",
+    "virtualenv": "virtualenv==21.19.0",
+    "watchdog": "watchdog==7.1.1",
+    "xlsxwriter": "XlsxWriter==3.3.7",
 }
 
 

@@ -86,7 +86,7 @@ def bad_arguments(resolver: Resolver, call: Node) -> Finding | None:
     code, callee, listed = resolver.document, field(call, "function"), field(call, "arguments")
     if not callee or not listed or callee.type not in ("identifier", "attribute") or call.has_error:
         return None
-    if last_name(callee).startswith("__") or call.end_byte > code.size:
+    if last_name(callee).startswith("__") or last_name(callee) == "mro" or call.end_byte > code.size:
         return None
     parts = listed.named_children if listed.type == "argument_list" else [listed]
     labels = [label for part in parts if part.type == "keyword_argument" and (label := field(part, "name"))]

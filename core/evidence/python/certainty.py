@@ -43,6 +43,7 @@ _LITERALS = {
 _ALIASES = {"List", "Dict", "Set", "FrozenSet", "Tuple", "Deque", "DefaultDict", "LiteralString"}
 _WRAPPERS = {"Optional", "Union", "Final", "ClassVar"}
 _ANYTHING = {"Any", "object", "type", "Callable"}
+_MAKE_OTHERS = {"type", "super", "object", "Enum", "IntEnum", "StrEnum", "Flag", "IntFlag", "NamedTuple"}
 _DEEPEST = 8
 
 
@@ -139,7 +140,7 @@ class Certainty:
     def _returns_plainly(self, callee: Definition) -> bool:
         if callee.holder.type == CLASS:
             own_new = callee.code.bound_in(callee.holder, "__new__") and not callee.code.is_stub
-            return text_of(callee.node) not in ("type", "super", "object") and not own_new
+            return text_of(callee.node) not in _MAKE_OTHERS and not own_new
         return callee.holder.type == FUNCTION and all(
             function.children[0].type == "def"
             and not decorator_names(function) & _PROPERTIES

@@ -7,23 +7,33 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from caveat.core.evidence.python.code import CLASS, FUNCTION, Code, decorators, field, last_name, text_of
+from caveat.core.evidence.python.code import (
+    CLASS,
+    FUNCTION,
+    Code,
+    ancestors,
+    decorators,
+    field,
+    inside,
+    kind_of,
+    last_name,
+    text_of,
+)
 from caveat.core.evidence.python.guards import is_probed
 from caveat.core.evidence.python.resolving import Definition, Resolver
 
-_COMPUTED_NAME = r"""(?!\s*(?:\w+\s*,\s*)?["']\w+["'])"""
-_MAKES_ATTRIBUTES = re.compile(
-    rf"\bsetattr\(\s*(?:self|cls|type\(self\))[\w.]*\s*,{_COMPUTED_NAME}|\.__setattr__\({_COMPUTED_NAME}"
-    r"|(?:\b(?:self|cls)\.__dict__|\bvars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
+_ITSELF = {"self", "cls", "type(self)", "self.__class__"}
+_WRITES_ITS_DICT = re.compile(
+    r"(?:(?:self|cls)\.__dict__|vars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
 )
 _PASS_NAMES_ON = {"__setstate__", "__setattr__", "__copy__", "__deepcopy__"}  # They think of none themselves.
 _MAKES_ON_OTHERS = re.compile(r"\bsetattr\(|__getattr__|__dict__|\btype\(\w+[\w.]*,")
 _ADD_NOTHING = {
-    *("object", "Generic", "ABC", "ABCMeta", "EnumMeta", "EnumType", "NamedTuple"),
+    *("object", "Generic", "ABC", "ABCMeta", "EnumMeta", "EnumType", "NamedTuple", "TypedDict"),
     *("dataclass", "define", "frozen", "total_ordering", "unique", "final", "disjoint_base"),
     *("runtime_checkable", "type_check_only", "deprecated"),
 }
-_MOST_CLASSES = 60
+_MOST_CLASSES, _MOST_ALIASES = 60, 3
 
 
 def bases(definition: Node) -> list[Node]:
@@ -44,8 +54,35 @@ def _marks_a_protocol(resolver: Resolver, code: Code, base: Node) -> bool:
     )
 
 
+def _parents(resolver: Resolver, code: Code, base: Node, depth: int = 0) -> Iterator[Definition | None]:
+    """The classes that a base stands for, past any alias; None for one that is unknown."""
+    if (
+        base.type == "keyword_argument"
+        or last_name(base) in _ADD_NOTHING
+        or _marks_a_protocol(resolver, code, base)
+    ):
+        return
+    found = _named(resolver, code, base)
+    if not found:
+        yield None
+    for one in found:
+        alias = field(one.holder, "right") if one.holder.type == "assignment" else None
+        if alias and depth < _MOST_ALIASES:
+            yield from _parents(resolver, one.code, field(alias, "value") or alias, depth + 1)
+        else:
+            yield one if one.holder.type == CLASS else None
+
+
 def is_protocol(resolver: Resolver, definition: Definition) -> bool:
     return any(_marks_a_protocol(resolver, definition.code, base) for base in bases(definition.holder))
+
+
+def _spellings(code: Code, name: Node) -> list[str]:
+    """Of a plain string, or a variable that is only ever given one. Empty if it is computed."""
+    bound = code.bindings(text_of(name), name) if name.type == "identifier" else []
+    values = [field(one.parent, "right") if kind_of(one.parent) == "assignment" else None for one in bound]
+    found = [re.fullmatch(r"""["'](\w+)["']""", text_of(one)) for one in values or [name]]
+    return [one[1] for one in found if one] if all(found) else []
 
 
 def defines(definition: Definition, name: str) -> bool:
@@ -58,6 +95,11 @@ def defines(definition: Definition, name: str) -> bool:
         code.bound_in(body, name)
         or any(text_of(field(one, "object")) in own for one in code.stores(name, body))
         or any(re.search(rf"\b{name}\b", listed) for listed in slots)
+        or any(
+            name in _spellings(code, one)
+            for _, one in code.setattr_calls
+            if inside(one, body) and one.type != "string"
+        )
         or is_probed(text_of(body), name, "|".join(map(re.escape, own)))
     )
 
@@ -67,7 +109,7 @@ def _own_names(body: Node) -> set[str]:
     text, name = text_of(body), text_of(field(body, "name"))
     firsts = re.findall(r"\bdef \w+\(\s*(\w+)", text)
     made = re.findall(rf"(\w+)(?::[^=\n]+)? = [^\n]*\b(?:__new__|__class__|copy|cls|type|{name})\(", text)
-    return {"self", "cls", "type(self)", "self.__class__", name, *firsts, *made}
+    return {*_ITSELF, "(self)", name, *firsts, *made}
 
 
 def may_be_left_out(resolver: Resolver, code: Code, name: str) -> bool:
@@ -85,10 +127,13 @@ def may_be_left_out(resolver: Resolver, code: Code, name: str) -> bool:
     else:
         return False
     modules += [one.parent for one in modules if one.name == "__init__"]
-    paths = (one.with_suffix(".py") for one in modules)
+    paths = (path for one in modules for path in (one.with_suffix(".py"), one / "__init__.py"))
     sources = [path.read_text(errors="replace") for path in paths if path.is_file()]
     bound = rf"(?m)\b(?:def|class|import|as) {name}\b|(?:^\s*|self\.|cls\.){name}\s*[:=,]"
-    return any(re.search(bound, source) for source in sources) if sources else name.startswith("_")
+    if sources:
+        return any(re.search(bound, source) for source in sources)
+    # The standard library's compiled modules have few private names, but programs add theirs to `sys`.
+    return name.startswith("_") and ("stdlib" not in parts or "sys" in parts[-2:])
 
 
 def _adds_nothing(maker: Definition, name: str) -> bool:
@@ -101,13 +146,20 @@ def _adds_nothing(maker: Definition, name: str) -> bool:
     )
 
 
-def _makes_attributes(body: Node) -> bool:
-    block = field(body, "body")
-    return any(
-        _MAKES_ATTRIBUTES.search(text_of(part))
-        for part in (block.named_children if block else ())
-        if not (part.type == FUNCTION and text_of(field(part, "name")) in _PASS_NAMES_ON)
-    )
+def _makes_attributes(code: Code, body: Node) -> bool:
+    """Whether it, or its file, gives it attributes whose names are computed."""
+
+    def is_own_doing(node: Node) -> bool:
+        names = {text_of(field(outer, "name")) for outer in ancestors(node) if outer.type == FUNCTION}
+        nearest = next((outer for outer in ancestors(node) if outer.type == CLASS), None)
+        return nearest == body and not names & _PASS_NAMES_ON
+
+    for owner, name in code.setattr_calls:
+        is_it = text_of(owner) in (*_ITSELF, "super()") and is_own_doing(owner)
+        if (is_it or text_of(owner) == text_of(field(body, "name"))) and not _spellings(code, name):
+            return True
+    uses = (one.parent for word in ("__dict__", "vars") for one in code.mentions(word, body) if one.parent)
+    return any(is_own_doing(one) and _WRITES_ITS_DICT.search(code.line(one.start_point.row)) for one in uses)
 
 
 @dataclass(frozen=True)
@@ -122,20 +174,24 @@ class Lineage:
     def of(cls, resolver: Resolver, definition: Definition) -> "Lineage":
         classes, whole = [definition], True
         for one in classes:
-            for base in bases(one.holder):
-                plain = last_name(base) in _ADD_NOTHING or _marks_a_protocol(resolver, one.code, base)
-                if base.type == "keyword_argument" or plain:
-                    continue
-                named = _named(resolver, one.code, base)
-                found = [parent for parent in named if parent.holder.type == CLASS]
-                if not found or found != named or len(classes) > _MOST_CLASSES:
+            for parent in (
+                found for base in bases(one.holder) for found in _parents(resolver, one.code, base)
+            ):
+                if parent is None or len(classes) > _MOST_CLASSES:
                     whole = False
-                else:
-                    classes += [parent for parent in found if parent not in classes]
+                elif parent not in classes:
+                    classes.append(parent)
         return cls(resolver, classes, whole and definition.holder.type == CLASS)
 
     def defines(self, name: str) -> bool:
         return any(defines(one, name) for one in self.classes)
+
+    @property
+    def is_descriptor(self) -> bool:
+        """As an attribute, it stands for some other value."""
+        return any(
+            one.code.bound_in(one.holder, hook) for one in self.classes for hook in ("__get__", "__set__")
+        )
 
     def lacks(self, name: str) -> bool:
         return (
@@ -146,15 +202,18 @@ class Lineage:
         """Whether it can have that member only by defining it."""
         code, body = definition.code, definition.holder
         built_in = code.path is not None and code.path.name == "builtins.pyi"
-        # A descriptor stands for some other value.
-        hooks = ["__getattr__", "__get__", "__set__", *["__getattribute__"] * (not built_in)]
-        if body.has_error or any(code.bound_in(body, hook) for hook in hooks) or _makes_attributes(body):
-            return False
-        if re.search(rf"\bsetattr\(\s*{text_of(definition.node)}\s*,{_COMPUTED_NAME}", code.text):
+        hooks = ["__getattr__", *["__getattribute__"] * (not built_in)]
+        if (
+            body.has_error
+            or any(code.bound_in(body, hook) for hook in hooks)
+            or _makes_attributes(code, body)
+        ):
             return False
         if text_of(definition.node) in ("Any", "type", "TypeVar") or may_be_left_out(
             self.resolver, code, name
         ):
+            return False
+        if "TypedDict" in map(last_name, bases(body)) and hasattr(dict, name):
             return False
         return all(
             (found := _named(self.resolver, code, maker)) and all(_adds_nothing(one, name) for one in found)

@@ -64,8 +64,15 @@ def last_name(node: Node | None) -> str:
     return text_of(node).rpartition(".")[2]
 
 
+def _is_a_store(statement: Node | None) -> bool:
+    """The grammar takes `type(self).name = value` for a type's alias."""
+    return kind_of(statement) == "type_alias_statement" and text_of(statement).startswith("type(")
+
+
 def is_target(node: Node) -> bool:
     """Whether a name or an attribute is assigned here, and not read."""
+    if node.parent and _is_a_store(node.parent.parent):
+        return node.parent == field(node.parent.parent, "left")
     while node.parent and node.parent.type in _PATTERNS:
         node = node.parent
     if kind_of(node.parent) not in _BINDERS:
@@ -94,7 +101,11 @@ def _is_opaque(node: Node) -> bool:
     return any(
         outer.type in _OPAQUE
         or inside(node, field(outer, "type_parameters"))
-        or (outer.type == "type_alias_statement" and inside(node, outer.named_children[0]))
+        or (
+            outer.type == "type_alias_statement"
+            and inside(node, outer.named_children[0])
+            and not _is_a_store(outer)
+        )
         for outer in ancestors(node)
     )
 
@@ -177,6 +188,20 @@ class Code:
             if field(node.parent, "attribute") == node
         )
         return [holder for holder in holders if holder and is_target(holder)]
+
+    @cached_property
+    def setattr_calls(self) -> list[tuple[Node, Node]]:
+        """The object and the name in each call of `setattr` or `__setattr__`."""
+        found = []
+        for word in (*self.mentions("setattr"), *self.mentions("__setattr__")):
+            callee = word.parent if field(word.parent, "attribute") == word else word
+            arguments = field(callee and callee.parent, "arguments")
+            parts = [one for one in arguments.named_children if one.type != "comment"] if arguments else []
+            if len(parts) == 2 and (owner := field(callee, "object")):
+                parts.insert(0, owner)
+            if len(parts) > 1:
+                found.append((parts[0], parts[1]))
+        return found
 
     @cached_property
     def star_imports(self) -> list[Node]:

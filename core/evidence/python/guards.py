@@ -26,7 +26,7 @@ def _is_excused(line: str, exception: str) -> bool:
     )
 
 
-def is_expected(code: Code, node: Node, exception: str) -> bool:
+def is_expected(code: Code, node: Node, exception: str, alike_everywhere: bool = False) -> bool:
     """Whether the author has excused the line, catches that exception, or runs it on some systems only."""
     rows, owner = {node.start_point.row, node.end_point.row}, field(node, "object")
     probe = rf"hasattr\(\s*{re.escape(text_of(owner))}\s*," if owner else "hasattr"
@@ -37,8 +37,11 @@ def is_expected(code: Code, node: Node, exception: str) -> bool:
         handled = any(exception in text_of(part).partition(":")[0] for part in handlers)
         if handled and inside(node, field(outer, "body")):
             return True
-        test = field(outer, "condition") if outer.type in _TESTS else None
-        if not inside(node, test) and (_BY_SYSTEM.search(text_of(test)) or re.search(probe, text_of(test))):
+        condition = field(outer, "condition") if outer.type in _TESTS else None
+        if outer.type == "conditional_expression":
+            condition = outer.named_children[1]
+        test = "" if inside(node, condition) else re.sub(r"""(["']).*?\1""", "", text_of(condition))
+        if re.search(probe, test) or (not alike_everywhere and _BY_SYSTEM.search(test)):
             return True
     return any(_is_excused(code.line(row), exception) for row in rows)
 

@@ -10,33 +10,57 @@ from tree_sitter import Node
 
 from caveat.core.evidence.python.certainty import Certainty
 from caveat.core.evidence.python.classes import Lineage, bases, defines, is_protocol, may_be_left_out
-from caveat.core.evidence.python.code import CLASS, Code, field, last_name, text_of
+from caveat.core.evidence.python.code import (
+    CLASS,
+    Code,
+    field,
+    is_target,
+    kind_of,
+    last_name,
+    scope_of,
+    text_of,
+)
 from caveat.core.evidence.python.environment import holds, top_package
 from caveat.core.evidence.python.resolving import Definition, Resolver
 
-_MAKES_GLOBALS = re.compile(r"\bexec\(|sys\.modules\[|\bglobal_enum\b|\._convert_\(")
-_NAMESPACE = r"\b(?:globals|locals|vars)\(\)"
+_MAKES_GLOBALS = re.compile(r"sys\.modules\[(?:__name__\]|[^\n]*\]\s*=[^=])|\bglobal_enum\b|\._convert_\(")
+_FINDS_MODULES = re.compile(r"\b__path__\s*(?:\+?=[^=]|\.(?:append|extend|insert))|sys\.meta_path")
+_ONLY_READ = {"list", "set", "sorted", "dict", "tuple", "frozenset", "len", "print", "eval", "get_type_hints"}
 _MOST_FILES = 3000
 _DEEPEST = 12
 
 
-def makes_globals(text: str) -> bool:
-    """Whether the file may bind names as it runs: it writes to its namespace, or hands that to a function."""
-    aliases = re.findall(rf"(\w+) = {_NAMESPACE}", text)
-    namespace = "(?:" + "|".join([_NAMESPACE, *(rf"\b{alias}\b" for alias in aliases)]) + ")"
-    writes = rf"{namespace}(?:\[[^\n]*\]\s*=[^=]|\.(?:update|setdefault)|\s*\|=)"
-    writes += rf"|[(,]\s*(?:\w+=)?{namespace}\s*[,)]"
-    return bool(_MAKES_GLOBALS.search(text) or re.search(writes, text))
+def _is_written(code: Code, namespace: Node) -> bool:
+    """Whether this dictionary is stored into, or handed to a function that may do that."""
+    holder = namespace.parent
+    if holder and holder.type == "assignment" and field(holder, "right") == namespace:
+        uses = code.mentions(text_of(field(holder, "left")))
+        return any(kind_of(one.parent) != "assignment" and _is_written(code, one) for one in uses)
+    if holder and holder.type == "keyword_argument":
+        holder = holder.parent
+    if holder and holder.type == "argument_list":
+        return last_name(field(holder.parent, "function")) not in _ONLY_READ
+    if holder and holder.type == "subscript":
+        return is_target(holder)
+    return kind_of(holder) == "augmented_assignment" or last_name(holder) in ("update", "setdefault")
+
+
+def makes_globals(code: Code) -> bool:
+    """Whether the file may bind names as it runs."""
+    for word in ("globals", "locals", "vars", "exec"):
+        for node in code.mentions(word):
+            arguments, call = field(node.parent, "arguments"), node.parent
+            if not call or not arguments or (word != "globals" and scope_of(node) != code.root):
+                continue
+            if word == "exec" or (not arguments.named_children and _is_written(code, call)):
+                return True
+    return _MAKES_GLOBALS.search(code.text) is not None
 
 
 def _given(code: Code, attribute: str) -> Iterator[Node]:
     """The expressions whose values the file gives that attribute."""
     yield from filter(None, (field(one, "object") for one in code.stores(attribute)))
-    for call in (*code.mentions("setattr"), *code.mentions("__setattr__")):
-        arguments = field(call.parent, "arguments") or field(call.parent and call.parent.parent, "arguments")
-        parts = arguments.named_children if arguments else []
-        if len(parts) > 1 and text_of(parts[1]).strip("\"'") == attribute:
-            yield parts[0]
+    yield from (owner for owner, name in code.setattr_calls if text_of(name).strip("\"'") == attribute)
 
 
 class Members:
@@ -67,8 +91,10 @@ class Members:
         return code.path in self._project
 
     def _set_from_outside(self, owner: str, name: str, may_be_it: Callable[[Code, Node], bool]) -> bool:
-        """In the document, or in a file that mentions the owner."""
-        for code in (self._resolver.document, *self._files_with(name, rf"\b{re.escape(owner)}\b")):
+        """In a file that mentions the owner; in any, if the document reads it in several places."""
+        document = self._resolver.document
+        is_relied_on = len(re.findall(rf"\.{name}\b", document.text)) > 2
+        for code in (document, *self._files_with(name, "" if is_relied_on else rf"\b{re.escape(owner)}\b")):
             if any(may_be_it(code, one) for one in _given(code, name)):
                 return True
         return False
@@ -82,7 +108,7 @@ class Members:
             return False
         if module.path and module.path.stem == "__init__" and holds(module.path.parent, name):
             return False
-        dynamic = makes_globals(module.text) or re.search(r"\b__path__\b|sys\.meta_path", module.text)
+        dynamic = makes_globals(module) or _FINDS_MODULES.search(module.text)
         if may_be_left_out(self._resolver, module, name) if module.is_stub else dynamic:
             return False
         for statement in module.star_imports:
@@ -97,10 +123,12 @@ class Members:
             own, name, lambda code, node: last_name(node) == own or f" as {text_of(node)}" in code.text
         )
 
-    def class_lacks(self, definition: Definition, name: str) -> bool:
-        """Its subclasses in the project count too, since a value may be of any of them."""
+    def class_lacks(self, definition: Definition, name: str, value: Node) -> bool:
+        """Its subclasses in the project count too, since the value may be of any of them."""
         owner, lineage = text_of(definition.node), Lineage.of(self._resolver, definition)
         if not lineage.lacks(name) or is_protocol(self._resolver, definition):
+            return False
+        if lineage.is_descriptor and text_of(value) != "self":
             return False
         subclasses = list(self._subclasses(owner))
         # One with a single base inherits nothing but what is looked at anyway.
@@ -119,11 +147,18 @@ class Members:
         classes = (*subclasses, *(one for line in (lineage, *mixed) for one in line.classes))
         family = {text_of(one.node) for one in classes}
 
+        read = rf"\b{re.escape(text_of(value))}\.{name}\b"
+        is_read_again = len(re.findall(read, self._resolver.document.text)) > 1
+
         def may_be_of_it(code: Code, node: Node) -> bool:
             if text_of(node) in ("self", "cls"):
                 return False
             values = self._resolver.values(code, node) if Certainty(self._resolver).of(code, node) else []
-            return not values or any(value.name in family for value in values)
+            if values:
+                return any(one.name in family for one in values)
+            # Of an unknown object, only a like name, or another such read, suggests this class.
+            own = last_name(node).strip("_").lower()
+            return is_read_again or text_of(node) == text_of(value) or (len(own) > 2 and own in owner.lower())
 
         return not self._set_from_outside(owner, name, may_be_of_it)
 

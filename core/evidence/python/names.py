@@ -7,7 +7,8 @@ from tree_sitter import Node
 
 from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
 from caveat.core.evidence.python.certainty import Certainty
-from caveat.core.evidence.python.code import Code, ancestors, field, is_target, kind_of, text_of
+from caveat.core.evidence.python.classes import bases
+from caveat.core.evidence.python.code import CLASS, Code, ancestors, field, is_target, kind_of, text_of
 from caveat.core.evidence.python.guards import is_expected, is_probed, is_tested_otherwise, tested_classes
 from caveat.core.evidence.python.members import Members, makes_globals
 from caveat.core.evidence.python.resolving import Resolver
@@ -38,7 +39,7 @@ def undefined_name(resolver: Resolver, members: Members, node: Node) -> Finding 
         is_target(other) or field(other.parent, "name") == other for other in code.mentions(name)
     ):
         return None
-    if makes_globals(code.text) or (code.star_imports and not members.module_lacks(code, name)):
+    if makes_globals(code) or (code.star_imports and not members.module_lacks(code, name)):
         return None
     if code.path and code.path.stem == "__init__" and not members.module_lacks(code, name):
         return None  # Importing a submodule binds its name in the package.
@@ -47,10 +48,15 @@ def undefined_name(resolver: Resolver, members: Members, node: Node) -> Finding 
 
 def _defined_on_self(code: Code, owner: Node, name: str) -> bool:
     """The commonest case, which needs no jedi."""
-    classes = (outer for outer in ancestors(owner) if outer.type == "class_definition")
+    classes = (outer for outer in ancestors(owner) if outer.type == CLASS)
     return text_of(owner) in ("self", "cls") and any(
         code.bound_in(one, name) or code.stores(name, one) for one in classes
     )
+
+
+def _is_of_a_class_without_bases(owner: Node) -> bool:
+    classes = [outer for outer in ancestors(owner) if outer.type == CLASS]
+    return text_of(owner) == "self" and not any(map(bases, classes))
 
 
 def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Finding | None:
@@ -64,7 +70,9 @@ def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Findi
         return None
     if not Certainty(resolver, narrowed=owner).of(code, owner) or resolver.exists(code, attribute):
         return None
-    if is_probed(code.text, name, re.escape(text_of(owner))) or is_expected(code, node, "AttributeError"):
+    if is_probed(code.text, name, re.escape(text_of(owner))):
+        return None
+    if is_expected(code, node, "AttributeError", alike_everywhere=_is_of_a_class_without_bases(owner)):
         return None
     if owner.type == "string":
         lacking = ["str"] if _CLASS_OF_LITERAL.match(text_of(owner)) and not hasattr(str, name) else []
@@ -88,16 +96,16 @@ def _lacking(resolver: Resolver, members: Members, owner: Node, name: str) -> li
         if definition is None or value.name in ("builtins", "object"):
             return []
         # Only in the project are all the subclasses known that a test may have narrowed it to.
-        if is_tested_otherwise(owner) and not members.is_in_project(definition.code):
+        if is_tested_otherwise(owner) and value.name != "str" and not members.is_in_project(definition.code):
             return []
         if value.type == "module" and members.module_lacks(definition.code, name):
             called.add(text_of(owner))
-        elif value.type in ("instance", "class") and members.class_lacks(definition, name):
+        elif value.type in ("instance", "class") and members.class_lacks(definition, name, owner):
             called.add(value.name)
         else:
             return []
     for tested in tested_classes(code, owner) if called else ():
         classes = resolver.definitions(code, tested) if tested.type in ("identifier", "attribute") else []
-        if not classes or not all(members.class_lacks(one, name) for one in classes):
+        if not classes or not all(members.class_lacks(one, name, owner) for one in classes):
             return []
     return sorted(called)

@@ -3,8 +3,10 @@
 import sys
 import sysconfig
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from keyword import iskeyword
 from pathlib import Path
 
@@ -31,6 +33,17 @@ jedi.settings.auto_import_modules = []
 # parso would drop trees that jedi still looks up. The examiner's process bounds its memory by ending.
 parso.cache._CACHED_SIZE_TRIGGER = sys.maxsize
 warnings.filterwarnings("ignore", "Module .* not importable")
+
+
+class _SubmodulesFirst:
+    """jedi asks each finder for a submodule by its last name, so `.time` would be the built-in module."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if path and name in sys.builtin_module_names else None
+
+
+sys.meta_path.insert(0, _SubmodulesFirst)
 
 
 class _StandardLibrary(jedi.InterpreterEnvironment):

@@ -113,7 +113,8 @@ def test_names_that_may_come_from_elsewhere():
     check("from «nowhere» import *\nanything")
     check("globals()['a'] = 1\nprint(a)")
     check("space = globals()\nspace.update(a=1)\nprint(a)")
-    check("print(globals()['a'], «b»)")
+    check("print(globals()['a'], list(globals()), «b»)")
+    check("def f(g):\n    g(locals())\n    exec('a = 1', {})\n«a»")
     check("print(from_another_cell)", fragment=True)
 
 
@@ -121,11 +122,13 @@ def test_modules_and_their_members(project):
     (project / "store" / "lazy.py").write_text("def __getattr__(name): ...\n")
     (project / "store" / "fast.cpython-311-x86_64-linux-gnu.so").touch()
     (project / "store" / "app.py").touch()
+    (project / "store" / "time.py").write_text("def now(): ...\n")
     findings = check(
         """
         import os, re, sys, xml.dom.«maxidom», «reqests»
         from collections import OrderedDict, «SortedDict»
         from . import shelf, lazy, fast, «shelves»
+        from .time import now, «sleep»
         from .«shop» import anything
         from .fast import compiled
         try:
@@ -181,6 +184,7 @@ def test_typed_objects(project):
 def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
     check(
         """
+        import enum
         from argparse import Namespace
         from pathlib import Path
         from types import SimpleNamespace
@@ -197,10 +201,12 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
 
         class Table: ...
 
+        PY3 = True
+
         for verb in ("get", "put"):
             setattr(Table, verb, print)
 
-        Table().get
+        Table().get, Table.mro(), enum.Enum("Answer", "YES NO").NO, str if PY3 else unicode
 
         class Base:
             def run(self):
@@ -296,7 +302,7 @@ def test_an_excuse_holds_only_for_what_it_names(project):
 def test_classes_that_only_seem_to_make_members(project):
     check(
         """
-        import asyncio, http.client, io, typing
+        import asyncio, http.client, io, sys, typing
         from store.shelf import Shelf
 
         class Frozen:
@@ -314,6 +320,17 @@ def test_classes_that_only_seem_to_make_members(project):
             def f(self):
                 self.pause_writing, self.«pause», self.«_pause»
 
+        Base = dict[str, int] if sys.argv else object
+        Alias = dict[str, int]
+
+        class Unknown(Base):
+            def f(self):
+                self.anything
+
+        class Counts(Alias):
+            def f(self):
+                self.items, self.«total»
+
         class Sized(typing.Protocol):
             def f(self):
                 self.anything
@@ -322,10 +339,25 @@ def test_classes_that_only_seem_to_make_members(project):
             def f(self, peer: http.client.HTTPConnection):
                 self.closed, self._checkClosed, self.«is_closed», peer._http_vsn, peer.«_version»
 
+        class Options(typing.TypedDict):
+            size: int
+
+        class Field:
+            def __init__(self, config, key, options: Options):
+                setattr(self.__class__, "seen", True)
+                setattr(config, key, options.get("size") or options.«fetch»("size"))
+                flag = "ready"
+                setattr(self, flag, True)
+                type(self).count = 1
+
+            def __get__(self, instance, owner):
+                if sys.platform == "win32":
+                    return self.seen, self.ready, self.count, self.«value»
+
         def f(shelf: Shelf, frozen: Frozen, unknown):
-            frozen.colour, unknown.shade = 1, 2
-            setattr(unknown, "tint", 3)
-            shelf.«colour», frozen.colour, shelf.shade, shelf.tint
+            frozen.colour, unknown.shade, unknown.hue = 1, 2, 3
+            setattr(unknown.shelf, "tint", 3)
+            shelf.«colour», frozen.colour, shelf.shade, shelf.shade, shelf.tint, shelf.«hue»
         """,
         project / "app.py",
     )
