@@ -1,4 +1,4 @@
-"""Build the review detectors' data set: public generations, and working code with slips planted in it.
+"""Build the review detectors' data set: public generations, and working code with and without slips.
 
     python recipes/review_dataset.py GENERATIONS CORPUS DATASET
 
@@ -12,21 +12,18 @@ from pathlib import Path
 
 from caveat.trainer.dataset import read_manifest, read_task_rows, write_splits
 from caveat.trainer.folder import source_files
-from caveat.trainer.slips.pieces import pieces, with_slips
+from caveat.trainer.slips.pieces import mixed
 from caveat.trainer.tasks.answers import TaskRow
 
-LINES = {"train": 12_000, "validation": 5_000, "test": 0}  # of working code
-TASKS = {"train": 180, "validation": 45, "test": 160}
+LINES = {"train": (12_000, 8_000), "validation": (5_000, 12_000), "test": (0, 0)}  # with slips, and without
 
 
 def main(generations: Path, corpus: Path, dataset: Path) -> None:
     files = source_files(corpus)
 
     def rows(split: str) -> Iterator[TaskRow]:
-        yield from map(with_slips, pieces(files, split, LINES[split], print))
-        yield from (
-            row for _, row in zip(range(TASKS[split]), read_task_rows(generations, split), strict=False)
-        )
+        yield from mixed(files, split, *LINES[split], print)
+        yield from read_task_rows(generations, split)
 
     write_splits(
         dataset, replace(read_manifest(generations), source="generations and planted slips", writers={}), rows

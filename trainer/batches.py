@@ -35,10 +35,12 @@ class Batches:
     def __init__(self, detector: Detector, examples: Iterable[Example], size: int, folder: Path) -> None:
         """They are kept under `folder`, since the system's temporary one may be in memory."""
         self._extents: list[tuple[int, int]] = []
+        self.domains: list[str] = []  # by place
         chance, waiting, tokens = random.Random(0), list[Batch](), 0
         try:
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             for place, example in enumerate(examples):
+                self.domains.append(example.origin.domain)
                 inputs = detector.inputs(example.reading)
                 inputs = replace(inputs, log_odds=inputs.log_odds.clone())
                 waiting.append(

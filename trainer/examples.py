@@ -16,7 +16,7 @@ from caveat.trainer.dataset import LabelledLine, Row, split_path
 from caveat.trainer.extraction import Part, Wanted, extract, features_folder, parts
 from caveat.trainer.folder import SPLITS
 from caveat.trainer.runner import Runner, digest
-from caveat.trainer.tasks.answers import PLANTED
+from caveat.trainer.tasks.answers import PLANTED, WORKING
 
 UNKNOWN = -1.0
 
@@ -25,7 +25,7 @@ UNKNOWN = -1.0
 class Origin:
     group: str  # the package, file or task
     language: str
-    domain: str  # synthesis, repair or planted slips; for a completion, the language
+    domain: str  # synthesis, repair, planted slips or working code; for a completion, the language
     part: int  # the place of its passage or answer in the split
 
 
@@ -59,7 +59,8 @@ def _example(part: Part, place: int, number: int, reading: Reading) -> Example:
         known = {line.index: line for line in row.samples[number].lines}
     else:
         task, answer = row
-        origin = Origin(task.key, task.language, PLANTED if answer.model == PLANTED else task.kind, place)
+        domain = answer.model if answer.model in (PLANTED, WORKING) else task.kind
+        origin = Origin(task.key, task.language, domain, place)
         indices = ((line.line - 1 - number, line) for line in answer.written)
         known = {
             index: LabelledLine(index, one.text, one.hallucinated, False, one.wrong_at, False)

@@ -17,9 +17,11 @@ from caveat.core.progress import Progress, silent
 from caveat.trainer.batches import Batches
 from caveat.trainer.examples import UNKNOWN
 from caveat.trainer.recipe import Recipe
+from caveat.trainer.tasks.answers import WORKING
 
 # Most code that is reviewed is right, so a threshold is set by the share of right lines that it flags.
-_FALSE_ALARMS = {"quiet": 0.001, "balanced": 0.006, "strict": 0.03}
+# Packages differ: quiet and balanced leave a margin below the 0.2% and 1% that they may flag in others.
+_FALSE_ALARMS = {"quiet": 0.0006, "balanced": 0.004, "strict": 0.03}
 
 
 def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 1.0) -> torch.Tensor:
@@ -77,11 +79,14 @@ def _epochs(
 
 
 @torch.no_grad()
-def scores(detector: Detector, batches: Batches) -> tuple[torch.Tensor, torch.Tensor]:
+def scores(
+    detector: Detector, batches: Batches, domain: str | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
     """The uncalibrated score and the target of every labelled line, in the examples' order."""
     found = []
     for batch in batches:
-        known = batch.lines != UNKNOWN
+        wanted = [domain in (None, batches.domains[place]) for place in batch.places.tolist()]
+        known = (batch.lines != UNKNOWN) & torch.tensor(wanted)[:, None]
         found.append(
             (
                 batch.places[:, None].expand_as(known)[known],
@@ -128,6 +133,8 @@ def fit(
     prior = replace(prior, intercept=prior.intercept - math.log(recipe.positive_weight))
     detector.card = replace(detector.card, calibration=_calibration(values, targets, prior))
     if detector.card.role == REVIEW:
+        if WORKING in validation.domains:
+            values, targets = scores(detector, validation, WORKING)
         thresholds = thresholds_by_false_alarms(detector.calibrated(values[targets == 0]).numpy())
         detector.card = replace(detector.card, thresholds=thresholds)
     return detector

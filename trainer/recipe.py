@@ -44,7 +44,7 @@ RECIPES = {
     "published-mlp": _PUBLISHED,
     "published-transformer": replace(_PUBLISHED, width=32, members=2),
     SLIPS: Recipe(
-        members=2, components=32, epochs=10, batch=16, learning_rate=3e-3, state_decay=0.05, token_weight=1
+        members=3, components=32, epochs=6, batch=16, learning_rate=3e-3, state_decay=0.05, token_weight=1
     ),
 }
 DEFAULT_FEATURES = {

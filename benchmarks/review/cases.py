@@ -10,12 +10,12 @@ from caveat.core.syntax.languages import named
 from caveat.trainer.dataset import ANSWERS, Manifest, write_splits
 from caveat.trainer.folder import source_files
 from caveat.trainer.slips.finding import pick, planted, possible_slips
-from caveat.trainer.slips.pieces import Piece, pieces, task_of
+from caveat.trainer.slips.pieces import Piece, as_it_is, pieces, task_of
 from caveat.trainer.sources.choosing import split_of
 from caveat.trainer.tasks.answers import Answer, AnswerLine, TaskRow
 from caveat.trainer.tasks.task import Task
 
-WORKING, REAL_BUG = "working code", "real bug"
+REAL_BUG = "real bug"
 WORKING_LINES, SLIPS, WINDOW = 20_000, 130, 30
 
 
@@ -63,7 +63,7 @@ def write_cases(corpus: Path, folder: Path) -> None:
         for piece in pieces(source_files(corpus), split, WORKING_LINES, print) if split == "test" else ():
             faulty = list(_with_one_slip(piece)) if slips < SLIPS else []
             slips += len(faulty)
-            yield TaskRow(task_of(piece), (_answer(WORKING, piece.text, piece.rows, set()), *faulty))
+            yield TaskRow(task_of(piece), (*as_it_is(piece).answers, *faulty))
         yield from _real_bugs() if split == "test" else ()
 
     write_splits(folder, Manifest(corpus.name, content=ANSWERS), rows)

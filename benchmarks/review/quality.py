@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.review.cases import REAL_BUG, WINDOW, WORKING, write_cases
+from benchmarks.review.cases import REAL_BUG, WINDOW, write_cases
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.detectors.card import REVIEW, SENSITIVITIES
@@ -22,6 +22,7 @@ from caveat.trainer.lines import Lines, lines_of, text_only
 from caveat.trainer.metrics import risks
 from caveat.trainer.runner import Runner
 from caveat.trainer.slips.finding import KINDS
+from caveat.trainer.tasks.answers import WORKING
 
 TOP = 3
 Scores = dict[str, np.ndarray]

@@ -1,14 +1,16 @@
 """Build a data set for the review role from a folder of working code. It needs no model."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from caveat.trainer.dataset import ANSWERS, Manifest, write_splits
 from caveat.trainer.folder import SourceFile
-from caveat.trainer.slips.pieces import pieces, with_slips
-from caveat.trainer.tasks.answers import PLANTED, TaskRow
+from caveat.trainer.slips.pieces import mixed
+from caveat.trainer.tasks.answers import TaskRow
 
-SHARES = {"train": 0.55, "validation": 0.25, "test": 0.2}  # Thresholds need many right lines.
+SHARES = {"train": 0.45, "validation": 0.4, "test": 0.15}
+_CLEAN = {"train": 0.3, "validation": 0.7, "test": 0.0}  # Thresholds need many lines without slips.
 
 
 def build_with_slips(
@@ -19,11 +21,12 @@ def build_with_slips(
     skipped: Callable[[str], None],
 ) -> None:
     """`lines` is about how many each split gets."""
-    writers = {PLANTED: 0}
+    writers = Counter[str]()
 
     def rows(split: str) -> Iterator[TaskRow]:
-        for piece in pieces(files, split, round(lines.get(split, 0)), skipped):
-            writers[PLANTED] += 1
-            yield with_slips(piece)
+        clean = round(_CLEAN[split] * lines.get(split, 0))
+        for row in mixed(files, split, round(lines.get(split, 0)) - clean, clean, skipped):
+            writers[row.answers[0].model] += 1
+            yield row
 
     write_splits(folder, Manifest(source, content=ANSWERS, writers=writers), rows)

@@ -1,4 +1,4 @@
-"""Cut working code into pieces that one window serves, and make each an answer with slips in it."""
+"""Cut working code into pieces that one window serves, and make each an answer, with slips or without."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,9 +8,9 @@ from itertools import groupby
 from caveat.core.llm.window import READING_STRIDE, stride_of
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import scan_lines
-from caveat.trainer.folder import SourceFile, spread
+from caveat.trainer.folder import SourceFile, in_turn, spread
 from caveat.trainer.slips.finding import Slip, pick, planted, possible_slips
-from caveat.trainer.tasks.answers import PLANTED, Answer, AnswerLine, TaskRow
+from caveat.trainer.tasks.answers import PLANTED, WORKING, Answer, AnswerLine, TaskRow
 from caveat.trainer.tasks.task import Task
 
 _FEWEST_LINES = 30
@@ -71,12 +71,30 @@ def task_of(piece: Piece) -> Task:
     return Task(f"{piece.file.name}:{piece.rows[0] + 1}", piece.file.group, piece.language.name, "", "")
 
 
-def with_slips(piece: Piece) -> TaskRow:
-    slips = {slip.row: slip for slip in _scattered(piece)}
+def _answer(piece: Piece, writer: str, found: Iterable[Slip]) -> TaskRow:
+    slips = {slip.row: slip for slip in found}
     code = planted(piece.text, list(slips.values()))
     texts = code.split("\n")
     lines = tuple(
         AnswerLine(row + 1, texts[row], row in slips, False, slips[row].column if row in slips else None)
         for row in piece.rows
     )
-    return TaskRow(task_of(piece), (Answer(PLANTED, code, None, "", lines),))
+    return TaskRow(task_of(piece), (Answer(writer, code, None, "", lines),))
+
+
+def as_it_is(piece: Piece) -> TaskRow:
+    return _answer(piece, WORKING, ())
+
+
+def mixed(
+    files: Sequence[SourceFile], split: str, slipped: int, clean: int, skipped: Callable[[str], None]
+) -> Iterator[TaskRow]:
+    """About so many lines with slips among them, and so many as they are; in turn, in case time runs out.
+
+    The clean ones tell the rate of false alarms, which is far lower among slips: those draw the doubt.
+    """
+    faulty, working = list[Piece](), list[Piece]()
+    for piece in pieces(files, split, slipped + clean, skipped):
+        (faulty if slipped > 0 else working).append(piece)
+        slipped -= len(piece.rows)
+    return in_turn([(_answer(one, PLANTED, _scattered(one)) for one in faulty), map(as_it_is, working)])

@@ -11,7 +11,7 @@ from caveat.trainer.tasks.programs import given_lines
 from caveat.trainer.tasks.task import Task
 
 REFERENCE = "reference"  # stands for the model in a correct solution that was added as a sample
-PLANTED = "planted slips"  # and this in working code that was changed
+PLANTED, WORKING = "planted slips", "working code"  # and these in people's code, changed and as it is
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,23 @@
 import random
 
+import numpy as np
 import pytest
 
+from caveat.core.detectors.choice import detector_for
 from caveat.core.features.excerpts import excerpts, read_excerpt
 from caveat.core.features.rivals import rival_features
+from caveat.core.llm.load import load_model
 from caveat.core.syntax.languages import named
 from caveat.trainer import ordinary
+from caveat.trainer.batches import Batches
+from caveat.trainer.examples import examples
+from caveat.trainer.fit import fit
+from caveat.trainer.fitting import wanted_for
+from caveat.trainer.folder import SourceFile
+from caveat.trainer.metrics import risks
+from caveat.trainer.recipe import refining
+from caveat.trainer.runner import Runner
+from caveat.trainer.slips.building import build_with_slips
 from caveat.trainer.slips.finding import possible_slips
 from support.shelves import write_shelves
 
@@ -47,6 +59,28 @@ def test_rivals_name_what_the_model_expected(small_model):
     assert small_model.vocabulary.bytes_of([generation.steps[swapped].id]) == b"high"
     assert (rows[swapped]["is_variable"], rows[swapped]["meant_on_line"]) == (1, 1)
     assert reading.inner["rivals"].shape == (len(rows), 28)
+
+
+def test_thresholds_are_set_on_the_code_without_slips(tiny, tmp_path, one_thread):
+    files = []
+    for number, path in enumerate(sorted(write_shelves(tmp_path / "code").iterdir())[:6]):
+        path.write_text(path.read_text() * 3)
+        files.append(
+            SourceFile(path, path.name, path.name, ("train", "validation", "validation")[number % 3])
+        )
+    build_with_slips(files, {"train": 60, "validation": 150}, "code", tmp_path / "set", print)
+    runner = Runner.of(load_model(str(tiny())))
+    start = detector_for(runner.model, None, "review")
+    data = examples(tmp_path / "set", wanted_for((), runner.model, start), runner)
+    train, validation = (Batches(start, data[split], 16, tmp_path) for split in ("train", "validation"))
+    with train, validation:
+        detector = fit(start, train, validation, refining("slips"))
+    clean = data["validation"].of_domain("working code")
+    assert 0 < sum(1 for _ in clean) < sum(1 for _ in data["validation"])
+    assert not any(example.line_targets.max() > 0 for example in clean)
+    assert detector.card.thresholds.strict == pytest.approx(
+        np.quantile(risks(detector, clean), 0.97), abs=2e-4
+    )
 
 
 def test_a_folder_trains_the_review_role_on_planted_slips(caveat, tiny, tmp_path, one_thread, monkeypatch):
