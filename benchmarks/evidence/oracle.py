@@ -99,8 +99,10 @@ def _sites(function: ast.FunctionDef, owner: Any, module: types.ModuleType) -> I
         ):
             continue
         name = node.value.id if isinstance(node.value, ast.Name) and node.value.id not in bound else ""
-        if receiver := typed.get(name) or _module_at(node.value, module, bound | set(typed)):
-            kind = "self" if name == "self" else "annotated" if typed.get(name) else "module"
+        is_typed = typed.get(name) is not None  # A metaclass can make a class false.
+        receiver = typed[name] if is_typed else _module_at(node.value, module, bound | set(typed))
+        if receiver is not None:
+            kind = "self" if name == "self" else "annotated" if is_typed else "module"
             kind = "uses setattr" if isinstance(receiver, type) and sets_by_name(receiver) else kind
             column = (node.end_col_offset or 0) - len(node.attr)
             yield {
