@@ -24,7 +24,12 @@ class Checked:
 
     @property
     def summary(self) -> str:
-        return f"{self.flagged:,} of {sum(len(file.lines) for file in self.files):,} lines are flagged"
+        lines = sum(len(file.lines) for file in self.files)
+        return (
+            f"{self.flagged:,} of {lines:,} lines are flagged"
+            if lines
+            else "There is no line of code to check"
+        )
 
 
 def reason(line: ScoredLine) -> str:

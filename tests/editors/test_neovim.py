@@ -279,7 +279,8 @@ def test_commands_health_and_help(start, project):
     until(lambda: gone([server]) and neovim.servers() and neovim.status() == "Caveat: ready")
 
     neovim.command(f"Caveat retrain {project}")
-    (child,) = until(neovim.servers()[0].children)
+    (server,) = neovim.servers()
+    (child,) = until(lambda: [one for one in server.children() if "train" in one.cmdline()])
     neovim.command("Caveat cancel")
     until(lambda: gone([child]) and neovim.status() == "Caveat: ready")
 
