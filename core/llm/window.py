@@ -26,6 +26,11 @@ _IMPORTS_WITHIN = 8000
 _IMPORTS = 400
 _ENCLOSING = 400
 _AFTER = 2000
+# The surest first. A start inside a docstring would turn all the code after it into strings.
+_OUTSIDE = (
+    *(r"\n\n\n(?=[\w@])", r"(?<=[};])\n\n(?=\S)", r"\n\n(?=[\w@])"),
+    *(r"\n(?=[ \t]+(?:async )?def \w+\()", r"\n\n", r"\n"),
+)
 AHEAD = 300  # of writing, for which the next window is read beforehand
 FIRST_WINDOW = _LEAST + _STRIDE - AHEAD - 1  # an offset whose window holds nearly all that begins at the top
 
@@ -70,7 +75,7 @@ def _scan_start(text: str, target: int) -> int:
     earliest = target - _LOOK_BACK
     if earliest <= 0:
         return 0
-    for pattern in (r"\n\n\n(?=[\w@])", r"(?<=[};])\n\n(?=\S)", r"\n\n(?=[\w@])", r"\n\n", r"\n"):
+    for pattern in _OUTSIDE:
         if found := re.compile(pattern).search(text, earliest, target):
             return found.end()
     return line_start(text, target)

@@ -2,6 +2,7 @@ from itertools import pairwise
 
 from caveat.core.llm.window import window_at
 from caveat.core.syntax.languages import named
+from caveat.core.syntax.scan import state_at_end
 from caveat.core.syntax.validity import first_error
 
 PYTHON = named("python")
@@ -50,3 +51,11 @@ def test_the_window_does_not_grow_with_the_file():
     window = window_at(source, len(source) // 2, PYTHON)
     assert 1000 < len(window.before) < 4500
     assert len(window.after) < 2100
+
+
+def test_a_window_in_a_long_class_does_not_take_code_for_a_docstring():
+    method = '    def f(self):\n        """One.\n\n        Two.\n\n        """\n        return 1\n\n'
+    text, python = "class A:\n" + method * 1200, named("python")
+    for offset in range(len(text) - 9 * 1800, len(text), 1800):
+        window = window_at(text, text.rindex("return", 0, offset), python)
+        assert state_at_end(window.before, python).inside is None
