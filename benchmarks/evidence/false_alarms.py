@@ -49,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages")
     parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
-    parser.add_argument("--lines", type=int, default=2200, help="of each package")
+    parser.add_argument("--lines", type=int, default=1200, help="of each package")
     parser.add_argument("--corpus", type=Path, help="also the syntax of its test split's other languages")
     arguments = parser.parse_args()
     python = environment(arguments.environment)
@@ -58,7 +58,7 @@ def main() -> None:
         for name in arguments.packages
     ]
     rows.append(["All Python", *(sum(row[column] for row in rows) for column in (1, 2)), ""])
-    rows += other_languages(arguments.corpus, 10 * arguments.lines) if arguments.corpus else []
+    rows += other_languages(arguments.corpus, 20 * arguments.lines) if arguments.corpus else []
     table(["Package", "Lines of code", "False alarms", "Lines a second"], rows)
 
 

@@ -59,7 +59,8 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
     def outcome(completion: Completion) -> dict[str, Any]:
         name = re.findall(r"^\w*", completion.text)[0]
         # A line that assigns the member makes it exist.
-        assigned = re.match(r"\s*[\w.]+\s*(?::[^=]+)?=[^=]", site["line"][:column] + completion.text)
+        is_first = re.fullmatch(r"\s*[\w.]+", site["line"][:column])
+        assigned = is_first and re.match(r"\w+\s*(?::[^=]+)?=[^=]", completion.text)
         real = site["real"] is None or assigned or name in (*site["real"], site["name"], "")
         exact = site["line"][:column] + completion.text == site["line"]
         return {
@@ -140,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
     parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
-    parser.add_argument("--windows", type=int, default=10, help="of each package")
+    parser.add_argument("--windows", type=int, default=6, help="of each package")
     options.add_model(parser)
     arguments = parser.parse_args()
     python, examiner, results = environment(arguments.environment), Examiner(print), []

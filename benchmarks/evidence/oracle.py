@@ -60,6 +60,9 @@ def members(owner: Any) -> list[str] | None:
     if hasattr(owner, "__getattr__") or owner in (object, Any) or getattr(owner, "_is_protocol", False):
         return None
     family = _with_subclasses(owner) if owner.__module__ != "builtins" else {owner}
+    hosts = family - {owner} if owner.__init__ is object.__init__ else ()  # of a mixin
+    if hosts and all(hasattr(host, "__getattr__") for host in hosts):
+        return None
     return sorted(set().union(*(_own_members(base) for kind in family for base in kind.__mro__)))
 
 

@@ -8,16 +8,26 @@ from typing import Any
 
 # No detector was fitted on these, and no rule of the evidence was made on them.
 HELD_OUT = {
-    "invoke": "invoke==3.0.3",
-    "kafka": "kafka-python==3.0.13",
-    "mistune": "mistune==3.4.0",
-    "pymongo": "pymongo==4.20.3",
-    "pyramid": "pyramid==2.1",
-    "sanic": "sanic==25.12.1",
-    "sqlalchemy": "SQLAlchemy==2.1.10",
-    "virtualenv": "virtualenv==21.19.0",
-    "watchdog": "watchdog==7.1.1",
-    "xlsxwriter": "XlsxWriter==3.3.7",
+    "asyncssh": "asyncssh==2.25.0",
+    "bandit": "bandit==1.9.4",
+    "cookiecutter": "cookiecutter==2.7.1",
+    "dramatiq": "dramatiq==2.2.1",
+    "gspread": "gspread==6.2.1",
+    "huey": "huey==3.5.5",
+    "jira": "jira==3.10.5",
+    "ldap3": "ldap3==2.9.1",
+    "luigi": "luigi==3.8.1",
+    "mongoengine": "mongoengine==0.29.3",
+    "nbconvert": "nbconvert==7.18.0",
+    "nox": "nox==2026.10.20",
+    "pelican": "pelican==4.12.0",
+    "pptx": "python-pptx==1.0.2",
+    "praw": "praw==8.0.3",
+    "psycopg": "psycopg[binary]==3.3.11",
+    "pygments": "Pygments==2.19.2",
+    "pyparsing": "pyparsing==3.3.4",
+    "tweepy": "tweepy==4.17.0",
+    "webtest": "WebTest==3.0.7",
 }
 
 

@@ -26,6 +26,8 @@ _ITSELF = {"self", "cls", "type(self)", "self.__class__"}
 _WRITES_ITS_DICT = re.compile(
     r"(?:(?:self|cls)\.__dict__|vars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
 )
+_ITS_MEMBERS = re.compile(r"(?:list\()?(?:(?:self|cls)\.__(?:dict|slots)__|(?:vars|dir)\((?:self|cls)\))")
+_TARGET_LISTS = ("pattern_list", "tuple_pattern")
 _PASS_NAMES_ON = {"__setstate__", "__setattr__", "__copy__", "__deepcopy__"}  # They think of none themselves.
 _MAKES_ON_OTHERS = re.compile(r"\bsetattr\(|__getattr__|__dict__|\btype\(\w+[\w.]*,")
 _ADD_NOTHING = {
@@ -107,8 +109,9 @@ def defines(definition: Definition, name: str) -> bool:
 def _own_names(body: Node) -> set[str]:
     """What its methods may call an instance, or the class."""
     text, name = text_of(body), text_of(field(body, "name"))
-    firsts = re.findall(r"\bdef \w+\(\s*(\w+)", text)
-    made = re.findall(rf"(\w+)(?::[^=\n]+)? = [^\n]*\b(?:__new__|__class__|copy|cls|type|{name})\(", text)
+    firsts = re.findall(rf"(?<!staticmethod)\n {{{body.start_point.column + 4}}}def \w+\(\s*(\w+)", text)
+    makers = rf"__new__\(|(?:__class__|cls|type\(self\)|{name}|self\.\w+)\(|copy\(self\)"
+    made = re.findall(rf"(\w+)(?::[^=\n]+)? = [\w.()]*?\b(?:{makers})", text)
     return {*_ITSELF, "(self)", name, *firsts, *made}
 
 
@@ -146,6 +149,21 @@ def _adds_nothing(maker: Definition, name: str) -> bool:
     )
 
 
+def _is_there_already(code: Code, name: Node) -> bool:
+    """Whether it runs through the members that the object has, as it does to wrap them."""
+
+    def lists_members(node: Node | None) -> bool:
+        aliases = code.bindings(text_of(node), node) if node and node.type == "identifier" else []
+        sources = [field(one.parent, "right") for one in aliases] or [node]
+        return all(_ITS_MEMBERS.match(text_of(one)) for one in sources)
+
+    bound = code.bindings(text_of(name), name) if name.type == "identifier" else []
+    loops = [next((one for one in ancestors(node) if one.type not in _TARGET_LISTS), None) for node in bound]
+    return bool(loops) and all(
+        kind_of(one) == "for_statement" and lists_members(field(one, "right")) for one in loops
+    )
+
+
 def _makes_attributes(code: Code, body: Node) -> bool:
     """Whether it, or its file, gives it attributes whose names are computed."""
 
@@ -156,7 +174,9 @@ def _makes_attributes(code: Code, body: Node) -> bool:
 
     for owner, name in code.setattr_calls:
         is_it = text_of(owner) in (*_ITSELF, "super()") and is_own_doing(owner)
-        if (is_it or text_of(owner) == text_of(field(body, "name"))) and not _spellings(code, name):
+        if (is_it or text_of(owner) == text_of(field(body, "name"))) and not (
+            _spellings(code, name) or _is_there_already(code, name)
+        ):
             return True
     uses = (one.parent for word in ("__dict__", "vars") for one in code.mentions(word, body) if one.parent)
     return any(is_own_doing(one) and _WRITES_ITS_DICT.search(code.line(one.start_point.row)) for one in uses)

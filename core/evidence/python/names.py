@@ -7,11 +7,11 @@ from tree_sitter import Node
 
 from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
 from caveat.core.evidence.python.certainty import Certainty
-from caveat.core.evidence.python.classes import bases
+from caveat.core.evidence.python.classes import Lineage, defines
 from caveat.core.evidence.python.code import CLASS, Code, ancestors, field, is_target, kind_of, text_of
 from caveat.core.evidence.python.guards import is_expected, is_probed, is_tested_otherwise, tested_classes
 from caveat.core.evidence.python.members import Members, makes_globals
-from caveat.core.evidence.python.resolving import Resolver
+from caveat.core.evidence.python.resolving import Definition, Resolver
 
 _ALWAYS_THERE = {*dir(builtins), "WindowsError", "reveal_type", "get_ipython", "_", "PythonFinalizationError"}
 _NOT_READ = {"attribute": "attribute", "keyword_argument": "name"}
@@ -50,13 +50,19 @@ def _defined_on_self(code: Code, owner: Node, name: str) -> bool:
     """The commonest case, which needs no jedi."""
     classes = (outer for outer in ancestors(owner) if outer.type == CLASS)
     return text_of(owner) in ("self", "cls") and any(
-        code.bound_in(one, name) or code.stores(name, one) for one in classes
+        defines(Definition(code, field(one, "name") or one), name) for one in classes
     )
 
 
-def _is_of_a_class_without_bases(owner: Node) -> bool:
-    classes = [outer for outer in ancestors(owner) if outer.type == CLASS]
-    return text_of(owner) == "self" and not any(map(bases, classes))
+def _is_alike_everywhere(resolver: Resolver, members: Members, owner: Node) -> bool:
+    """Whether all of it is the project's own source, which holds its members for every system."""
+    found = [resolver.definition(value) for value in resolver.values(resolver.document, owner)]
+    return all(
+        one
+        and not one.code.star_imports
+        and all(members.is_in_project(part.code) for part in Lineage.of(resolver, one).classes)
+        for one in found
+    )
 
 
 def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Finding | None:
@@ -72,7 +78,9 @@ def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Findi
         return None
     if is_probed(code.text, name, re.escape(text_of(owner))):
         return None
-    if is_expected(code, node, "AttributeError", alike_everywhere=_is_of_a_class_without_bases(owner)):
+    if is_expected(
+        code, node, "AttributeError", alike_everywhere=_is_alike_everywhere(resolver, members, owner)
+    ):
         return None
     if owner.type == "string":
         lacking = ["str"] if _CLASS_OF_LITERAL.match(text_of(owner)) and not hasattr(str, name) else []

@@ -138,6 +138,8 @@ def test_modules_and_their_members(project):
 
         os.path.«joinpath»("a"), os.path.join("a"), os.startfile, re.IGNORECASE, re.«find»
         shelf.Shelf, shelf.«Shelve», lazy.whatever, fast.whatever, optional.whatever
+        if sys.platform == "darwin":
+            shelf.«Cupboard», os.only_there
         if hasattr(sys, "frozen"):
             sys.frozen
         """,
@@ -310,11 +312,16 @@ def test_classes_that_only_seem_to_make_members(project):
                 object.__setattr__(self, "size", 1)
                 node.parent = self
 
+            def __init_subclass__(cls):
+                members = cls.__dict__
+                for key in members:
+                    setattr(cls, key, members[key])
+
             def __setstate__(self, state):
                 self.__dict__.update(state)
 
             def f(self):
-                self.size, self.«weight»
+                self.size, self.«weight», self.«parent»
 
         class Server(asyncio.Protocol):
             def f(self):
