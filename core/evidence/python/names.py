@@ -6,11 +6,13 @@ import re
 from tree_sitter import Node
 
 from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.evidence.python.attributes import defines
 from caveat.core.evidence.python.certainty import Certainty
-from caveat.core.evidence.python.classes import Lineage, defines
+from caveat.core.evidence.python.classes import Lineage
 from caveat.core.evidence.python.code import CLASS, Code, ancestors, field, is_target, kind_of, text_of
 from caveat.core.evidence.python.guards import is_expected, is_probed, is_tested_otherwise, tested_classes
-from caveat.core.evidence.python.members import Members, makes_globals
+from caveat.core.evidence.python.members import Members
+from caveat.core.evidence.python.namespaces import makes_globals
 from caveat.core.evidence.python.resolving import Definition, Resolver
 
 _ALWAYS_THERE = {*dir(builtins), "WindowsError", "reveal_type", "get_ipython", "_", "PythonFinalizationError"}
