@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.evidence.packages import HELD_OUT, environment, files_of
 from benchmarks.tables import table
+from caveat.core.errors import CaveatError
 from caveat.core.evidence.child import examine
 from caveat.core.evidence.findings import Origin, Question
 from caveat.core.source import read_source
@@ -23,7 +24,10 @@ def measure(name: str, paths: list[str], python: str, most: int) -> list[object]
     for path in shuffled(paths):
         if lines >= most:
             break
-        text = read_source(Path(path))
+        try:
+            text = read_source(Path(path))
+        except CaveatError:  # Caveat would skip it too.
+            continue
         language = of_file(Path(path))
         rows = [row for row, line in enumerate(scan_lines(text, language)) if line.code.strip()][
             -LINES_A_FILE:

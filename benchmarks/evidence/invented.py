@@ -141,7 +141,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
     parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
-    parser.add_argument("--windows", type=int, default=6, help="of each package")
+    parser.add_argument("--windows", type=int, default=8, help="of each package")
     options.add_model(parser)
     arguments = parser.parse_args()
     python, examiner, results = environment(arguments.environment), Examiner(print), []

@@ -88,8 +88,9 @@ def makes_attributes(code: Code, body: Node) -> bool:
         nearest = next((outer for outer in ancestors(node) if outer.type == CLASS), None)
         return nearest == body and not names & _PASS_NAMES_ON
 
+    own = {*_own_names(body), "super()"} if code.setattr_calls else ()
     for owner, name in code.setattr_calls:
-        is_it = text_of(owner) in (*_ITSELF, "super()") and is_own_doing(owner)
+        is_it = text_of(owner) in own and is_own_doing(owner)
         if (is_it or text_of(owner) == text_of(field(body, "name"))) and not (
             _spellings(code, name) or _is_there_already(code, name)
         ):

@@ -12,9 +12,9 @@ from caveat.core.evidence.python.certainty import (
     is_method,
     overloads,
 )
+from caveat.core.evidence.python.classes import Lineage, bases
 from caveat.core.evidence.python.code import CLASS, FUNCTION, field, last_name, text_of
 from caveat.core.evidence.python.guards import is_expected
-from caveat.core.evidence.python.members import bases
 from caveat.core.evidence.python.resolving import Definition, Resolver
 
 _DEEPEST = 12
@@ -63,6 +63,9 @@ def _constructor(resolver: Resolver, definition: Definition, depth: int = 0) -> 
 def _signatures(resolver: Resolver, callee: Node) -> list[Signature]:
     """Empty unless all are known."""
     code, owner, found = resolver.document, field(callee, "object"), []
+    values = resolver.values(code, owner) if owner and owner.type == "attribute" else []
+    if any(one and Lineage.of(resolver, one).is_descriptor for one in map(resolver.definition, values)):
+        return []
     for definition in resolver.definitions(code, callee):
         constructs = definition.holder.type == CLASS
         functions = _constructor(resolver, definition) if constructs else overloads(definition)
@@ -86,7 +89,7 @@ def bad_arguments(resolver: Resolver, call: Node) -> Finding | None:
     code, callee, listed = resolver.document, field(call, "function"), field(call, "arguments")
     if not callee or not listed or callee.type not in ("identifier", "attribute") or call.has_error:
         return None
-    if last_name(callee).startswith("__") or last_name(callee) == "mro" or call.end_byte > code.size:
+    if last_name(callee).startswith("__") or hasattr(type, last_name(callee)) or call.end_byte > code.size:
         return None
     parts = listed.named_children if listed.type == "argument_list" else [listed]
     labels = [label for part in parts if part.type == "keyword_argument" and (label := field(part, "name"))]

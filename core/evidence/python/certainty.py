@@ -111,13 +111,6 @@ class Certainty:
                 and is_method(function)
                 and text_of(node) in ("self", "cls")
             )
-        if (
-            holder.type == "as_pattern_target"
-            and holder.parent
-            and kind_of(holder.parent.parent) == "with_item"
-        ):
-            manager = holder.parent.named_children[0]  # What another function's gives is too often generic.
-            return text_of(field(manager, "function")) == "open" and self.of(code, manager, depth + 1)
         if holder.type == "attribute" and holder.parent:
             holder = holder.parent
         if holder.type in ("assignment", "typed_parameter", "typed_default_parameter"):

@@ -15,7 +15,10 @@ _CODES = {
     "ImportError": r"import|attr|module|F401|E0401",
     "TypeError": r"call|arg|param|overload|E112",
 }
-_BY_SYSTEM = re.compile(r"version_info|_version__|VERSION|platform|os\.name|\bPY\d|WIN(?!DOW_)|TYPE_CHECKING")
+_BY_SYSTEM = re.compile(
+    r"version_info|_version__|VERSION|platform|os\.name|\bPY\d|WIN(?!DOW_)|TYPE_CHECKING"
+    r"|\b(?:str|bytes) (?:is|is not|==|!=) (?:str|bytes)\b"
+)
 _TESTS = ("if_statement", "elif_clause", "while_statement")
 
 

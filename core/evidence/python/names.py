@@ -2,6 +2,7 @@
 
 import builtins
 import re
+from abc import ABCMeta
 
 from tree_sitter import Node
 
@@ -107,6 +108,8 @@ def _lacking(resolver: Resolver, members: Members, owner: Node, name: str) -> li
             return []
         # Only in the project are all the subclasses known that a test may have narrowed it to.
         if is_tested_otherwise(owner) and value.name != "str" and not members.is_in_project(definition.code):
+            return []
+        if value.type == "class" and hasattr(ABCMeta, name):
             return []
         if value.type == "module" and members.module_lacks(definition.code, name):
             called.add(text_of(owner))

@@ -188,6 +188,7 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
         """
         import enum
         from argparse import Namespace
+        from collections.abc import Mapping
         from pathlib import Path
         from types import SimpleNamespace
         from typing import Any
@@ -201,9 +202,24 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
                 for key, value in values.items():
                     setattr(self, key, value)
 
+        class Parsed:
+            @classmethod
+            def parse(cls, data):
+                made = cls()
+                for key, value in data.items():
+                    setattr(made, key, value)
+
+            def f(self):
+                self.id
+
         class Table: ...
 
         PY3 = True
+        if str is bytes:
+            long(1)
+        Mapping.register(Table)
+        with open("a") as file:
+            file.newlines, file.buffer
 
         for verb in ("get", "put"):
             setattr(Table, verb, print)
@@ -219,12 +235,13 @@ def test_nothing_is_said_of_what_is_unknown_or_dynamic(project):
 
         class Reset:
             def __set__(self, owner, value): ...
+            def clear(self): ...
 
         class Graph:
             edges = Reset()
 
             def f(self, path: Path):
-                self.edges.get(1), path.with_suffix(".a").exists()
+                self.edges.get(1), self.edges.clear(1), path.with_suffix(".a").exists()
 
         class SortMixin:
             def sort(self):
