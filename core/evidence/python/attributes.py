@@ -12,6 +12,7 @@ from caveat.core.evidence.python.code import (
     field,
     inside,
     kind_of,
+    scope_of,
     text_of,
 )
 from caveat.core.evidence.python.guards import is_probed
@@ -21,7 +22,13 @@ _ITSELF = {"self", "cls", "type(self)", "self.__class__"}
 _WRITES_ITS_DICT = re.compile(
     r"(?:(?:self|cls)\.__dict__|vars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
 )
-_ITS_MEMBERS = re.compile(r"(?:list\()?(?:(?:self|cls)\.__(?:dict|slots)__|(?:vars|dir)\((?:self|cls)\))")
+_BUILDS_CLASSES = re.compile(
+    r"__getattr__|\btype\(\w+[\w.]*,|__dict__\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
+)
+_KNOWN_NAMES = re.compile(
+    r"(?:list\()?(?:(?:self|cls)\.__(?:dict|slots)__|(?:vars|dir)\((?:self|cls)\))"
+    r"""|[(\[{](?:\s*["']\w+["']\s*,?)+\s*[)\]}]$"""
+)
 _TARGET_LISTS = ("pattern_list", "tuple_pattern")
 _PASS_NAMES_ON = {"__setstate__", "__setattr__", "__copy__", "__deepcopy__"}  # They think of none themselves.
 _FIRST_PARAMETER = re.compile(r"(?:@(?!staticmethod).*\s+)*(?:async )?def \w+\(\s*(\w+)")
@@ -35,8 +42,20 @@ def _spellings(code: Code, name: Node) -> list[str]:
     return [one[1] for one in found if one] if all(found) else []
 
 
+def _sets_by_a_variable(code: Code, body: Node, name: str) -> bool:
+    """Whether a call of setattr, in the class or on it, may get that name from a string in the file."""
+    return re.search(rf"""["']{name}["']""", code.text) is not None and any(
+        variable.type == "identifier"
+        and (name in _spellings(code, variable) or _spelt_in_a_loop(code, variable))
+        for owner, variable in code.setattr_calls
+        if inside(owner, body) or text_of(owner) == text_of(field(body, "name"))
+    )
+
+
 def defines(definition: Definition, name: str) -> bool:
     code, body = definition.code, definition.holder
+    if _sets_by_a_variable(code, body, name):
+        return True
     if name not in text_of(body):
         return False
     own = _own_names(body)
@@ -45,11 +64,6 @@ def defines(definition: Definition, name: str) -> bool:
         code.bound_in(body, name)
         or any(text_of(field(one, "object")) in own for one in code.stores(name, body))
         or any(re.search(rf"\b{name}\b", listed) for listed in slots)
-        or any(
-            name in _spellings(code, one)
-            for _, one in code.setattr_calls
-            if inside(one, body) and one.type != "string"
-        )
         or is_probed(text_of(body), name, "|".join(map(re.escape, own)))
     )
 
@@ -65,18 +79,34 @@ def _own_names(body: Node) -> set[str]:
     return {*_ITSELF, "(self)", name, *firsts, *made}
 
 
-def _is_there_already(code: Code, name: Node) -> bool:
-    """Whether it runs through the members that the object has, as it does to wrap them."""
+def _spelt_in_a_loop(code: Code, name: Node) -> bool:
+    """Whether it runs through plain strings, or through the members that the object has already."""
 
-    def lists_members(node: Node | None) -> bool:
+    def is_known(node: Node | None) -> bool:
         aliases = code.bindings(text_of(node), node) if node and node.type == "identifier" else []
         sources = [field(one.parent, "right") for one in aliases] or [node]
-        return all(_ITS_MEMBERS.match(text_of(one)) for one in sources)
+        return all(_KNOWN_NAMES.match(text_of(one)) for one in sources)
 
     bound = code.bindings(text_of(name), name) if name.type == "identifier" else []
     loops = [next((one for one in ancestors(node) if one.type not in _TARGET_LISTS), None) for node in bound]
     return bool(loops) and all(
-        kind_of(one) == "for_statement" and lists_members(field(one, "right")) for one in loops
+        kind_of(one) == "for_statement" and is_known(field(one, "right")) for one in loops
+    )
+
+
+def _is_new_and_computed(code: Code, owner: Node, name: Node) -> bool:
+    """Of a call of setattr. One that wraps a member reads it first."""
+    read = rf"\bgetattr\(\s*{re.escape(text_of(owner))}\s*,\s*{re.escape(text_of(name))}\s*\)"
+    wraps = text_of(owner) != "self" and re.search(read, text_of(scope_of(owner)))
+    return not (wraps or _spellings(code, name) or _spelt_in_a_loop(code, name))
+
+
+def makes_attributes_of_others(maker: Definition) -> bool:
+    """Of a metaclass or a class decorator."""
+    code, body = maker.code, maker.holder
+    calls = ((owner, name) for owner, name in code.setattr_calls if inside(owner, body))
+    return bool(_BUILDS_CLASSES.search(text_of(body))) or any(
+        _is_new_and_computed(code, *call) for call in calls
     )
 
 
@@ -91,8 +121,8 @@ def makes_attributes(code: Code, body: Node) -> bool:
     own = {*_own_names(body), "super()"} if code.setattr_calls else ()
     for owner, name in code.setattr_calls:
         is_it = text_of(owner) in own and is_own_doing(owner)
-        if (is_it or text_of(owner) == text_of(field(body, "name"))) and not (
-            _spellings(code, name) or _is_there_already(code, name)
+        if (is_it or text_of(owner) == text_of(field(body, "name"))) and _is_new_and_computed(
+            code, owner, name
         ):
             return True
     uses = (one.parent for word in ("__dict__", "vars") for one in code.mentions(word, body) if one.parent)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from caveat.core.evidence.python.attributes import defines, makes_attributes
+from caveat.core.evidence.python.attributes import defines, makes_attributes, makes_attributes_of_others
 from caveat.core.evidence.python.code import (
     CLASS,
     Code,
@@ -18,7 +18,6 @@ from caveat.core.evidence.python.code import (
 from caveat.core.evidence.python.resolving import Definition, Resolver
 from caveat.core.evidence.python.stubs import may_be_left_out
 
-_MAKES_ON_OTHERS = re.compile(r"\bsetattr\(|__getattr__|__dict__|\btype\(\w+[\w.]*,")
 _ADD_NOTHING = {
     *("object", "Generic", "ABC", "ABCMeta", "EnumMeta", "EnumType", "NamedTuple", "TypedDict"),
     *("dataclass", "define", "frozen", "total_ordering", "unique", "final", "disjoint_base"),
@@ -73,7 +72,7 @@ def _adds_nothing(maker: Definition, name: str) -> bool:
     text, defined = text_of(maker.holder), field(maker.holder, "body") is not None
     return defined and not (
         maker.code.is_stub
-        or _MAKES_ON_OTHERS.search(text)
+        or makes_attributes_of_others(maker)
         or re.search(rf"""[."']{name}\b|def {name}\b""", text)
     )
 

@@ -7,7 +7,19 @@ from tree_sitter import Node
 from caveat.core.evidence.python.code import Code, field, is_target, kind_of, last_name, scope_of, text_of
 
 _MAKES_GLOBALS = re.compile(r"sys\.modules\[(?:__name__\]|[^\n]*\]\s*=[^=])|\bglobal_enum\b|\._convert_\(")
-_ONLY_READ = {"list", "set", "sorted", "dict", "tuple", "frozenset", "len", "print", "eval", "get_type_hints"}
+_ONLY_READ = {
+    "list",
+    "set",
+    "sorted",
+    "dict",
+    "tuple",
+    "frozenset",
+    "len",
+    "print",
+    "eval",
+    "__import__",
+    "get_type_hints",
+}
 
 
 def _is_written(code: Code, namespace: Node) -> bool:

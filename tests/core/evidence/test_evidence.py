@@ -340,6 +340,29 @@ def test_classes_that_only_seem_to_make_members(project):
             def f(self):
                 self.size, self.«weight», self.«parent»
 
+        class Wrapping(type):
+            def __init__(cls, name, bases, members):
+                for key in dir(cls):
+                    setattr(cls, key, staticmethod(getattr(cls, key)))
+                for key in ("rows", "columns"):
+                    if key not in cls.__dict__:
+                        setattr(cls, key, 0)
+
+        class Making(type):
+            def __init__(cls, name, bases, members):
+                for key in members["fields"]:
+                    setattr(cls, key, 0)
+
+        class View(metaclass=Wrapping):
+            def f(self):
+                for key in ("left", "top"):
+                    setattr(self, key, 0)
+                self.rows, self.left, self.«cells»
+
+        class Record(metaclass=Making):
+            def f(self):
+                self.anything
+
         class Server(asyncio.Protocol):
             def f(self):
                 self.pause_writing, self.«pause», self.«_pause»
