@@ -60,13 +60,26 @@ def _constructor(resolver: Resolver, definition: Definition, depth: int = 0) -> 
     )
 
 
+def _varies(resolver: Resolver, owner: Node) -> bool:
+    """Whether it may be of another class than jedi takes it for."""
+    taken, possible = (
+        {value.name for value in find(resolver.document, owner)} - {"NoneType"}
+        for find in (resolver.values, resolver.possible_values)
+    )
+    return taken != possible
+
+
 def _signatures(resolver: Resolver, callee: Node) -> list[Signature]:
     """Empty unless all are known."""
     code, owner, found = resolver.document, field(callee, "object"), []
     values = resolver.values(code, owner) if owner and owner.type == "attribute" else []
     if any(one and Lineage.of(resolver, one).is_descriptor for one in map(resolver.definition, values)):
         return []
+    if owner and _varies(resolver, owner):
+        return []
     for definition in resolver.definitions(code, callee):
+        if definition.code.is_stub and last_name(callee).startswith("_"):
+            return []  # Stubs take little care over what is private.
         constructs = definition.holder.type == CLASS
         functions = _constructor(resolver, definition) if constructs else overloads(definition)
         if not functions:

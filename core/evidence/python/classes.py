@@ -1,6 +1,7 @@
 """Follow a class to its ancestors, and tell whether any of them can have a member."""
 
 import re
+import typing
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from caveat.core.evidence.python.attributes import defines, makes_attributes, ma
 from caveat.core.evidence.python.code import (
     CLASS,
     Code,
+    code_at,
     decorators,
     field,
     last_name,
@@ -44,6 +46,17 @@ def _marks_a_protocol(resolver: Resolver, code: Code, base: Node) -> bool:
     )
 
 
+def _behind_typing(alias: Definition) -> Definition | None:
+    """The class that a name such as `typing.Dict` stands for."""
+    origin, stub = typing.get_origin(getattr(typing, text_of(alias.node), None)), alias.code.path
+    if not origin or not stub:
+        return None
+    file = "builtins.pyi" if origin.__module__ == "builtins" else f"{origin.__module__}/__init__.pyi"
+    code = code_at(stub.parent / file)
+    names = code.bound_in(code.root, origin.__name__) if code else []
+    return Definition(code, names[0]) if code and names else None
+
+
 def _parents(resolver: Resolver, code: Code, base: Node, depth: int = 0) -> Iterator[Definition | None]:
     """The classes that a base stands for, past any alias; None for one that is unknown."""
     if (
@@ -57,7 +70,9 @@ def _parents(resolver: Resolver, code: Code, base: Node, depth: int = 0) -> Iter
         yield None
     for one in found:
         alias = field(one.holder, "right") if one.holder.type == "assignment" else None
-        if alias and depth < _MOST_ALIASES:
+        if text_of(alias) == "_Alias()":
+            yield _behind_typing(one)
+        elif alias and depth < _MOST_ALIASES:
             yield from _parents(resolver, one.code, field(alias, "value") or alias, depth + 1)
         else:
             yield one if one.holder.type == CLASS else None

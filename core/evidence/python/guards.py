@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from caveat.core.evidence.python.code import Code, ancestors, field, inside, kind_of, scope_of, text_of
+from caveat.core.syntax.languages import named
+from caveat.core.syntax.scan import pieces
 
 _EXCUSE = re.compile(r"#\s*(?:(?:type|pyright|ty):\s*ignore|noqa|pylint:\s*disable)(\s*[\[:=][^#]*)?")
 # The checkers' codes for what each exception stands for.
@@ -16,16 +18,17 @@ _CODES = {
     "TypeError": r"call|arg|param|overload|E112",
 }
 _BY_SYSTEM = re.compile(
-    r"version_info|_version__|VERSION|platform|os\.name|\bPY\d|WIN(?!DOW_)|TYPE_CHECKING"
+    r"version_info|_version__|VERSION|platform|os\.name|(?i:(?:\b|_)py(?:thon)?_?[23])|WIN(?!DOW_)|TYPE_CHECKING"
     r"|\b(?:str|bytes) (?:is|is not|==|!=) (?:str|bytes)\b"
 )
 _TESTS = ("if_statement", "elif_clause", "while_statement")
 
 
 def _is_excused(line: str, exception: str) -> bool:
+    comment = next((line[one.start :] for one in pieces(line, named("python")) if one.kind == "comment"), "")
     return any(
         not found[1] or re.search(_CODES[exception], found[1], re.IGNORECASE)
-        for found in _EXCUSE.finditer(line)
+        for found in _EXCUSE.finditer(comment)
     )
 
 

@@ -76,7 +76,9 @@ def mended(code: Code, rows: set[int]) -> Iterator[Mended]:
         if row not in rows or line.brackets or line.quoted or re.search(r"\bimport\b", line.code):
             continue
         names = list(_names(line.code))
-        if left and any(row in cases or _is_broken(code, row, found.start()) for found in names):
+        # A bracket that is never closed swallows the lines below, and the error shows only there.
+        swallows = any(line.start <= start < line.end for start, _ in lines[-1].brackets)
+        if left and any(row in cases or swallows or _is_broken(code, row, found.start()) for found in names):
             left, (head, tail) = left - 1, _frame(lines, row)
             places = (at for found in names for at in range(found.start(), found.end() + 1))
             new = head + "+".join(found[0] for found in names) + tail

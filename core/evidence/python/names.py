@@ -100,7 +100,7 @@ def unknown_attribute(resolver: Resolver, members: Members, node: Node) -> Findi
 def _lacking(resolver: Resolver, members: Members, owner: Node, name: str) -> list[str]:
     """What to call the owner's types, if each of them provably lacks the name."""
     code, called = resolver.document, set()
-    for value in resolver.values(code, owner):
+    for value in resolver.possible_values(code, owner):
         if value.name == "NoneType":
             continue
         definition = resolver.definition(value)

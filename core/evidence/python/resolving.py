@@ -136,6 +136,13 @@ class Resolver:
         row, column = code.place(expression, end=True)
         return list(self._script(code).infer(row + 1, column, prefer_stubs=True))
 
+    def possible_values(self, code: Code, expression: Node) -> list[Name]:
+        """Also those of a variable's other assignments, since jedi may take one from another branch."""
+        bound = code.bindings(text_of(expression), expression) if expression.type == "identifier" else []
+        others = bound if len(bound) > 1 else []
+        values = self.values(code, expression)
+        return values and [*values, *(value for one in others for value in self.values(code, one))]
+
     def names_at(self, code: Code, node: Node) -> set[str]:
         """Those that could stand in this name's place."""
         row, column = code.place(node)

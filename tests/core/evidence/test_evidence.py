@@ -313,6 +313,9 @@ def test_an_excuse_holds_only_for_what_it_names(project):
             a.«three»  # type: ignore[arg-type]
             «four»  # noqa: E501
             five  # noqa: F821
+            a.«six»("# noqa")
+            if other.is_py2:
+                unicode
         """,
         project / "app.py",
     )
@@ -431,6 +434,60 @@ def test_a_mixin_may_rely_on_what_its_hosts_have(project):
         """,
         project / "app.py",
     )
+
+
+def test_a_base_from_typing_is_the_class_that_it_stands_for(project):
+    check(
+        """
+        import typing
+        from typing import Deque, Dict
+
+        class Table(Dict[str, int]):
+            def f(self):
+                self.items(), self.«iteritems»()
+
+        class Row(typing.List[int]):
+            def f(self):
+                self.append(1), self.«push»(1)
+
+        class Queue(Deque[int]):
+            def f(self):
+                self.popleft(), self.«shift»()
+        """,
+        project / "app.py",
+    )
+
+
+def test_a_variable_may_hold_what_any_branch_gives_it(project):
+    check(
+        """
+        import io
+        from collections import defaultdict
+
+        def f(a):
+            result = defaultdict(int)
+            if a:
+                result = list(result.keys())
+            else:
+                result = [
+                    (key, result.pop(key, 0), result.«nope») for key, _ in result.items()
+                ]
+
+        class Stream(io.RawIOBase):
+            def f(self):
+                self._checkClosed("closed")
+        """,
+        project / "app.py",
+    )
+
+
+def test_a_bracket_that_swallows_the_lines_below(project):
+    text = (
+        "class A:\n    async def f(self, a):\n        await self.nope(\n        self.g(a)\n\n"
+        "    def g(self, a):\n        return a\n"
+    )
+    findings = examine(question(text, project / "app.py"))
+    assert [(one.row, one.start) for one in findings if one.kind != "syntax"] == [(2, 19)]
 
 
 def test_the_last_of_many_names_is_examined_like_the_first(project):
