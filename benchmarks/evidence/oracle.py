@@ -34,7 +34,8 @@ def _own_members(kind: type) -> set[str]:
     names = {*vars(kind), *inspect.get_annotations(kind)}
     with contextlib.suppress(OSError, TypeError):
         names |= set(re.findall(r"\bself\.(\w+)(?=[\w., ]*(?::[^=\n]+)?=[^=])", inspect.getsource(kind)))
-    return names
+    # Python stores `__name` as `_Class__name`.
+    return names | {name.removeprefix("_" + kind.__name__.lstrip("_")) for name in names}
 
 
 @cache
