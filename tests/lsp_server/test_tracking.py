@@ -145,7 +145,7 @@ def test_a_token_stays_text_in_a_hover():
 
 
 def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
-    line = scored(0, "x")
+    line = scored(0, "x", start=0)
     safe, doubtful = (
         replace(line, record=replace(line.record, risk=risk, flagged=False)) for risk in (0, 0.1)
     )
