@@ -154,6 +154,11 @@ class Code:
             if node and node.type == "identifier" and node.byte_range == match.span():
                 yield node
 
+    def _is_before_a_dot(self, name: Node) -> bool:
+        """Then it is read, however broken its line is, unless the line imports it."""
+        imports = re.search(r"\bimport\b", self.line(name.start_point.row))
+        return self._data.startswith(b".", name.end_byte) and not imports
+
     @cached_property
     def _bindings(self) -> dict[str, dict[int, list[Node]]]:
         return {}
@@ -163,7 +168,7 @@ class Code:
             found = self._bindings[name] = defaultdict(list)
             for node in self.mentions(name):
                 statement = next((outer for outer in ancestors(node) if outer.type in IMPORTS), None)
-                if _is_opaque(node):
+                if _is_opaque(node) and not self._is_before_a_dot(node):
                     for outer in {self.root, scope_of(node)}:
                         found[outer.id].append(node)
                 elif node in _imported(statement) if statement else is_target(node):

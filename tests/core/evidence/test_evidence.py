@@ -490,6 +490,20 @@ def test_a_bracket_that_swallows_the_lines_below(project):
     assert [(one.row, one.start) for one in findings if one.kind != "syntax"] == [(2, 19)]
 
 
+@pytest.mark.parametrize(
+    "unfinished", ["names.", "x = names.", "if os.", "print(names., os.", "for x in names."]
+)
+def test_a_half_typed_line_hides_no_evidence_above_it(project, unfinished):
+    text = f"import os\n\ndef f(names: list):\n    names.push(1)\n    os.nope()\n    {unfinished}"
+    findings = examine(question(text, project / "app.py"))
+    assert [one.row for one in findings if one.kind != "syntax"] == [3, 4]
+
+
+def test_a_half_typed_import_binds_its_package(project):
+    findings = examine(question("def f():\n    return os.sep\n\nimport os.", project / "app.py"))
+    assert [one for one in findings if one.kind != "syntax"] == []
+
+
 def test_the_last_of_many_names_is_examined_like_the_first(project):
     lines = (f"    a{n} = Shelf(n)\n    a{n}.«nope»\n" for n in range(120))
     check("from store.shelf import Shelf\n\ndef f(n):\n" + "".join(lines), project / "app.py")
