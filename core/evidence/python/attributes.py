@@ -19,12 +19,9 @@ from caveat.core.evidence.python.guards import is_probed
 from caveat.core.evidence.python.resolving import Definition
 
 _ITSELF = {"self", "cls", "type(self)", "self.__class__"}
-_WRITES_ITS_DICT = re.compile(
-    r"(?:(?:self|cls)\.__dict__|vars\(self\))\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
-)
-_BUILDS_CLASSES = re.compile(
-    r"__getattr__|\btype\(\w+[\w.]*,|__dict__\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
-)
+_IS_WRITTEN = r"\s*(?:\.update|\.setdefault|\[[^\n]*\]\s*=[^=]|=[^=])"
+_WRITES_ITS_DICT = re.compile(r"(?:(?:self|cls)\.__dict__|vars\(self\))" + _IS_WRITTEN)
+_BUILDS_CLASSES = re.compile(r"__getattr__|\btype\(\w+[\w.]*,|__dict__" + _IS_WRITTEN)
 _KNOWN_NAMES = re.compile(
     r"(?:list\()?(?:(?:self|cls)\.__(?:dict|slots)__|(?:vars|dir)\((?:self|cls)\))"
     r"""|[(\[{](?:\s*["']\w+["']\s*,?)+\s*[)\]}]$"""

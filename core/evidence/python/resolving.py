@@ -85,7 +85,7 @@ class Resolver:
         folders = list(map(str, environment.folders))
         self._project = jedi.Project(folders[0], sys_path=folders, smart_sys_path=False)
         self._scripts: dict[Code, jedi.Script] = {}
-        self.definitions = cache(self._definitions)
+        self.definitions, self.values = cache(self._definitions), cache(self._values)
 
     def _script(self, code: Code) -> jedi.Script:
         if code not in self._scripts:
@@ -132,7 +132,7 @@ class Resolver:
         row, column = code.place(name)
         return bool(self._script(code).goto(row + 1, column + 1, follow_imports=True))
 
-    def values(self, code: Code, expression: Node) -> list[Name]:
+    def _values(self, code: Code, expression: Node) -> list[Name]:
         row, column = code.place(expression, end=True)
         return list(self._script(code).infer(row + 1, column, prefer_stubs=True))
 
