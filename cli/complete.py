@@ -13,6 +13,7 @@ from caveat.core.detectors.card import COMPLETION
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.records import Completion, ScoredLine
 from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES, Request
+from caveat.core.secrets import refuse_secret
 from caveat.core.source import line_end, line_start, offset_of, printable, read_source
 from caveat.core.syntax.languages import of_file
 
@@ -78,6 +79,7 @@ def _show(request: Request, completion: Completion) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     path, line, column = _place(arguments.place)
+    refuse_secret(path)
     text = read_source(path)
     offset = offset_of(text, line, column)
     request = Request(

@@ -13,7 +13,7 @@ from caveat.core.changes import patches
 from caveat.core.changes.git import Repository, root_of
 from caveat.core.errors import CaveatError
 from caveat.core.request import Check
-from caveat.core.secrets import is_excluded
+from caveat.core.secrets import is_excluded, refuse_secret
 from caveat.core.source import read_source, refusal
 from caveat.core.syntax.languages import of_file
 from caveat.core.walking import names_in
@@ -34,13 +34,8 @@ class Target:
 Loader = Callable[[], Target]  # A folder's texts are not all held at once.
 
 
-def _refuse_secrets(path: Path) -> None:
-    if any(is_excluded(str(one), ()) for one in (path.absolute(), os.path.realpath(path))):
-        raise CaveatError(f"{path} is skipped: it may hold secrets")
-
-
 def _file(path: Path) -> Target:
-    _refuse_secrets(path)
+    refuse_secret(path)
     return Target(path, path, read_source(path))
 
 

@@ -1,8 +1,10 @@
 """The files that the model must never read."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -56,3 +58,13 @@ def is_excluded(path: str, globs: Sequence[str]) -> bool:
     except (ValueError, re.error) as error:
         raise CaveatError(f"a glob is not valid: {first_line(error)}") from error
     return spec.match_file(path.replace("\\", "/").lower())
+
+
+def is_excluded_file(path: Path, globs: Sequence[str] = ()) -> bool:
+    """By its own name, or by the name of the file that links lead to."""
+    return any(is_excluded(str(name), globs) for name in (path.absolute(), os.path.realpath(path)))
+
+
+def refuse_secret(path: Path) -> None:
+    if is_excluded_file(path):
+        raise CaveatError(f"{path} is skipped: it may hold secrets")

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from caveat.core.evidence.findings import Origin
-from caveat.core.secrets import is_excluded
+from caveat.core.secrets import is_excluded, is_excluded_file
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.marks import Mark, Marks
 from caveat.lsp_server.offers import Offer
@@ -51,6 +51,7 @@ class Document:
             and not disabled & {self.language_id.lower(), self.language.name}
             and self.language_id != "dotenv"
             and not is_excluded(self.path, settings.exclude)
+            and not (self.file and is_excluded_file(self.file, settings.exclude))
         )
 
     def origin(self, settings: Settings) -> Origin | None:

@@ -78,6 +78,13 @@ def test_bad_input_gets_one_line(caveat, file, arguments, cause):
     assert cause in caveat.refusal("complete", *(argument.format(file) for argument in arguments))
 
 
+@pytest.mark.parametrize("name", [".env", "conf.py"])
+def test_a_secret_file_or_a_link_to_one_is_refused(caveat, tmp_path, name):
+    (tmp_path / ".env").write_text("TOKEN=zq81demo\n")
+    (tmp_path / "conf.py").symlink_to(".env")
+    assert "it may hold secrets" in caveat.refusal("complete", tmp_path / name)
+
+
 def test_a_detector_for_another_model_is_refused_by_name(caveat, file, tiny):
     message = caveat.refusal("complete", file, "--model", tiny(), "--detector", "smollm2-360m")
     assert f"is for the model HuggingFaceTB/SmolLM2-360M-Instruct, not for {tiny()}" in message

@@ -160,6 +160,17 @@ async def test_c16_idle_cost(scripted):
         assert len(await editor.request(invoked=True)) == 1
 
 
+async def test_a_link_to_a_secret_file_is_secret(scripted, tmp_path):
+    (tmp_path / ".env").touch()
+    (tmp_path / "conf.py").symlink_to(".env")
+    editor = await scripted("1\n")
+    editor.open("TOKEN = 'zq81demo'\nNEXT = ‸", tmp_path / "conf.py")
+    assert await editor.request() == []
+    editor.open("x = ‸", tmp_path / "app.py")
+    assert len(await editor.request()) == 1
+    assert editor.events("prompt") == [["x = "]]
+
+
 async def test_the_code_at_the_cursor_is_read_beforehand_but_never_a_secret(scripted):
     editor = await scripted("1\n")
     editor.open("TOKEN=zq81demo\n‸", ".env")

@@ -6,13 +6,15 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import PathFinder
 from keyword import iskeyword
 from pathlib import Path
 
 import jedi
 import parso.cache
 from jedi.api.classes import Name
+from jedi.inference.compiled.subprocess import functions
+from jedi.inference.compiled.subprocess.functions import ImplicitNSInfo
 from tree_sitter import Node
 
 from caveat.core.evidence.python.code import (
@@ -35,15 +37,33 @@ parso.cache._CACHED_SIZE_TRIGGER = sys.maxsize
 warnings.filterwarnings("ignore", "Module .* not importable")
 
 
-class _SubmodulesFirst:
-    """jedi asks each finder for a submodule by its last name, so `.time` would be the built-in module."""
+def _find_module(
+    state: object,
+    string: str,
+    full_name: str,
+    sys_path: Sequence[str] = (),
+    path: Sequence[str] | None = None,
+    is_global_search: bool = True,
+) -> tuple[object, bool | None]:
+    """A module's source, and whether it is a package: two Nones if there is none. It only reads folders.
 
-    @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if path and name in sys.builtin_module_names else None
+    jedi's own function puts the project on `sys.path` while it asks each finder. Whatever is imported
+    meanwhile, by a finder or by the standard library, would then come from the project and be run.
+    """
+    if is_global_search and string in sys.builtin_module_names:
+        return None, False
+    spec = PathFinder.find_spec(string, list(sys_path if path is None else path))
+    if spec is None:
+        return None, None
+    if spec.loader is None:
+        return ImplicitNSInfo(full_name, spec.submodule_search_locations._path), True  # type: ignore[union-attr]
+    try:
+        return functions._from_loader(spec.loader, string)
+    except ImportError:  # The file cannot be read.
+        return None, None
 
 
-sys.meta_path.insert(0, _SubmodulesFirst)
+functions.get_module_info = _find_module
 
 
 class _StandardLibrary(jedi.InterpreterEnvironment):

@@ -4,6 +4,7 @@ import re
 import sys
 import textwrap
 import venv
+from contextlib import closing
 
 import pytest
 
@@ -576,6 +577,21 @@ def test_the_environment_is_read_and_nothing_in_it_is_run(project, given):
     python = str(prefix / "bin" / "python") if given else ""
     check("import widgets, «torch»\nwidgets.make(), widgets.«build»()\n", project / "app.py", python=python)
     assert not ran.exists()
+
+
+@pytest.mark.parametrize("place", [".", ".venv/lib/python3.11/site-packages"])
+def test_no_module_of_the_project_is_imported_while_another_is_looked_up(project, place):
+    """setuptools' finder imports `setuptools` to find `distutils`, and zipimport imports `zlib` on first use."""
+    (project / place / "setuptools").mkdir(parents=True)
+    if place != ".":
+        (project / ".venv" / "pyvenv.cfg").touch()
+    for name in ("setuptools/__init__", "zlib", "tokenize", "_distutils_hack"):
+        (project / place / f"{name}.py").write_text(f"open({str(project / 'ran')!r}, 'w')\n")
+    with closing(Examiner()) as examiner:
+        text = "import distutils.core, os\ndistutils.core.setup()\nos.nope\n"
+        findings = examiner.findings(question(text, project / "app.py"))
+    assert [finding.message for finding in findings] == ["os has no attribute 'nope'"]
+    assert not (project / "ran").exists()
 
 
 def test_a_guessed_environment_that_lacks_much_is_not_trusted(tmp_path, monkeypatch):
