@@ -1,11 +1,15 @@
 """The folders in stored/ were written by earlier releases, and must open whole in every later one."""
 
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from caveat import core
 from caveat.core.completer import Completer
+from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import load_detector
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.request import Check, Request
@@ -13,6 +17,7 @@ from caveat.core.reviewer import Reviewer
 from caveat.core.syntax.languages import named
 from caveat.trainer import ordinary
 from caveat.trainer.dataset import read_manifest
+from support import SMALL_MODEL
 from support.scripted import ScriptedModel
 
 STORED = Path(__file__).with_name("stored")
@@ -31,6 +36,35 @@ def test_a_detector_of_format_2_gives_the_risks_that_it_gave():
     reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), load_detector(STORED / "detector-2"), Examiner())
     (lines,) = reviewer.check(Check("a = 1\nb = a\n", named("python")))
     assert [line.record.risk for line in lines] == pytest.approx([0.2933, 0.3557], abs=2e-4)
+
+
+def test_the_detector_of_format_3_that_active_json_names_gives_the_risks_and_beliefs_that_it_gave(home):
+    shutil.copytree(STORED / "home-1", home)
+    model = ScriptedModel("total = ¿price\n    return total\n")
+    detector = detector_for(model, None)
+    lines = Completer(model, detector).complete(Request("def f():\n    ", 13, named("python"))).lines
+    assert (detector.name, detector.card.belief.token) == ("detector-3", "line-mean")
+    assert [line.record.risk for line in lines] == pytest.approx([0.8028, 0.0071], abs=2e-4)
+    assert [line.record.belief for line in lines] == ["uncertain", "confident"]
+
+
+@pytest.mark.real
+def test_the_real_model_gives_the_risks_that_it_gave():
+    stored = json.loads((STORED / "risks-135m.json").read_text())
+    options = {"model": SMALL_MODEL, "evidence": False}
+    now = [line.risk for line in core.check(stored["code"], detector="generic-review", **options)]
+    before, lines = stored["check"], stored["code"].split("\n")
+    for case in stored["complete"]:
+        *above, line = lines[: case["line"]]
+        code = "\n".join([*above, line.removesuffix(line.lstrip())])
+        completed = core.complete(code, max_lines=1, detector="smollm2-135m", **options)
+        if completed.text == case["text"]:  # Rounding may tip a near tie between two tokens.
+            now += [record.risk for record in completed.lines]
+            before = before + case["risks"]
+    differences = np.abs(np.subtract(now, before))
+    assert len(now) >= len(stored["check"]) + len(stored["complete"]) - 2
+    assert differences.mean() < 0.01
+    assert differences.max() < 0.05
 
 
 @pytest.mark.parametrize(("format", "role"), [(1, "completion"), (2, "review")])

@@ -581,7 +581,7 @@ def test_the_environment_is_read_and_nothing_in_it_is_run(project, given):
 
 @pytest.mark.parametrize("place", [".", ".venv/lib/python3.11/site-packages"])
 def test_no_module_of_the_project_is_imported_while_another_is_looked_up(project, place):
-    """setuptools' finder imports `setuptools` to find `distutils`, and zipimport imports `zlib` on first use."""
+    """setuptools' finder imports `setuptools` to find `distutils`, and zipimport imports `zlib`."""
     (project / place / "setuptools").mkdir(parents=True)
     if place != ".":
         (project / ".venv" / "pyvenv.cfg").touch()
