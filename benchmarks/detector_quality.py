@@ -9,10 +9,11 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.tables import table
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, Thresholds
+from caveat.core.detectors.card import COMPLETION
 from caveat.core.detectors.choice import detector_for
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
+from caveat.core.records import Thresholds
 from caveat.trainer.dataset import read_manifest
 from caveat.trainer.examples import Splits, examples
 from caveat.trainer.fitting import wanted_for

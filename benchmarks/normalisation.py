@@ -7,7 +7,7 @@ from benchmarks import shared_data
 from benchmarks.tables import table
 from caveat.core.labels.diff import closest_labels
 from caveat.core.syntax.languages import named
-from caveat.core.syntax.normalise import NormalLine, Token, normal_lines
+from caveat.core.syntax.normal_form import NormalLine, Token, normal_lines
 from caveat.trainer.sources.layouts import GENERATIONS, read_row
 from caveat.trainer.tasks.programs import given_lines
 

@@ -46,7 +46,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         build_dataset([passage_of(row) for row in old], "", Runner.of(model), Path(name))
         print(f"Top-1 agreement: {agreement(old, list(read_rows(Path(name), 'test'))):.3f}\n")
-        for side, dataset in (("float32", arguments.dataset), (model.network.number_format, Path(name))):
+        for side, dataset in (("float32", arguments.dataset), (model.backend.number_format, Path(name))):
             found = examples_of(dataset, model)["test"]
             every = lines_of(found)
             lines = every.where(first := every.part < len(old))

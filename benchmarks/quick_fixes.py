@@ -8,14 +8,14 @@ from pathlib import Path
 
 from benchmarks.tables import table
 from caveat.cli import options
-from caveat.core.completer import Completer
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.features.names import PREDICTING_STATES
-from caveat.core.fixer import Fixer
 from caveat.core.labels.diff import label_completion
+from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.fixes import Fixer
 from caveat.core.progress import silent
-from caveat.core.request import Doubted
-from caveat.core.source import indentation
+from caveat.core.requests import FixRequest
+from caveat.core.text import indentation
 from caveat.trainer import cache
 from caveat.trainer.dataset import Row, Sample
 from caveat.trainer.examples import examples
@@ -32,7 +32,7 @@ def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[R
             sample = part.content.samples[number]
             wrong = next((line.index for line in sample.lines if line.hallucinated), None)
             for span, doubt, belief in zip(
-                reading.spans, detector.judge(reading), detector.beliefs(reading), strict=True
+                reading.spans, detector.predict(reading), detector.beliefs(reading), strict=True
             ):
                 if span.index == wrong and detector.card.thresholds.flags(doubt.risk, "strict"):
                     above = sample.written[: span.line.start]
@@ -48,7 +48,7 @@ def trial(completer: Completer, row: Row, sample: Sample, above: str, code: str)
     left = (window.before + above).rpartition("\n")[2]
     start, end = len(left) + len(indentation(code)), len(left + code)
     text = window.before + above + code + window.after
-    doubted = Doubted(text, window.language, (window.before + above).count("\n"), start, end)
+    doubted = FixRequest(text, window.language, (window.before + above).count("\n"), start, end)
     fixed = (
         above + fix.applied_to(left + code)[len(left) :] + window.right
         for fix in Fixer(completer).fixes(doubted)

@@ -11,12 +11,12 @@ from caveat.cli.reports.heat_map import heat_map
 from caveat.cli.reports.sarif import sarif
 from caveat.cli.reports.text import show_text
 from caveat.cli.targets import Loader, Target
-from caveat.cli.terminal import progress_bar, show_json, tell
+from caveat.cli.terminal import progress_bar, show_json, warn
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.records import ScoredLine, check_document
-from caveat.core.request import Check
+from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
 
 _LINES_AROUND = 3
@@ -63,9 +63,9 @@ def _check(loaders: list[Loader], arguments: argparse.Namespace) -> Checked:
     if not loaders:
         return Checked(arguments.model, arguments.detector or "", [])
     files = []
-    with progress_bar() as progress, closing(Examiner(tell)) as examiner:
+    with progress_bar() as progress, closing(Examiner(warn)) as examiner:
         model, detector = options.model_and_detector(arguments, REVIEW, progress)
-        from caveat.core.reviewer import Reviewer
+        from caveat.core.pipelines.review import Reviewer
 
         for done, load in enumerate(loaders):
             target, lines = load(), list[ScoredLine]()

@@ -8,14 +8,15 @@ from pathlib import Path
 from rich.text import Text
 
 from caveat.cli import options
-from caveat.cli.terminal import progress_bar, show, show_json, tell
+from caveat.cli.terminal import progress_bar, show, show_json, warn
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.evidence.examiner import Examiner
+from caveat.core.files.secrets import refuse_secret
+from caveat.core.files.source import read_source
 from caveat.core.records import Completion, ScoredLine
-from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES, Request
-from caveat.core.secrets import refuse_secret
-from caveat.core.source import line_end, line_start, offset_of, printable, read_source
+from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request
 from caveat.core.syntax.languages import of_file
+from caveat.core.text import line_end, line_start, offset_of, printable
 
 _LINES_ABOVE = 3
 
@@ -87,17 +88,17 @@ def run(arguments: argparse.Namespace) -> None:
     )
     with progress_bar() as progress:
         loaded = options.model_and_detector(arguments, COMPLETION, progress)
-        from caveat.core.completer import Completer
-        from caveat.core.preventing import prevented
+        from caveat.core.pipelines.completion import Completer
+        from caveat.core.pipelines.prevention import prevented
 
         completer = Completer(*loaded)
         progress("Completing", 0, 0)
         completion = completer.complete(request)
         if origin := options.origin_of(path, arguments):
-            with closing(Examiner(tell)) as examiner:
+            with closing(Examiner(warn)) as examiner:
                 completion = prevented(completer, request, completion, examiner, origin)
     if advice := completer.advice():
-        tell(advice)
+        warn(advice)
     if arguments.json:
         names = {"model": completer.model.identity.name, "detector": completer.detector.name}
         show_json(
@@ -106,4 +107,4 @@ def run(arguments: argparse.Namespace) -> None:
     elif completion.text:
         _show(request, completion)
     else:
-        tell("nothing passed the gate here" if arguments.gate else "the model has nothing to add here")
+        warn("nothing passed the gate here" if arguments.gate else "the model has nothing to add here")

@@ -3,11 +3,11 @@
 import argparse
 from typing import Any
 
-from caveat.cli.terminal import show_json, show_table, tell
+from caveat.cli.terminal import show_json, show_table, warn
 from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
 from caveat.core.errors import CaveatError
-from caveat.core.llm.download import local_identity
+from caveat.core.llm.hub import local_identity
 from caveat.core.llm.identity import DEFAULT_MODEL, ModelIdentity
 
 
@@ -69,4 +69,4 @@ def run(arguments: argparse.Namespace) -> None:
     show_table(header, [_cells(row) for row in rows if not row["error"]])
     for row in rows:
         if row["error"]:
-            tell(row["error"])
+            warn(row["error"])

@@ -14,11 +14,11 @@ from caveat.cli.terminal import progress_bar, show, show_json, show_table
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.llm.download import local_folder
-from caveat.core.llm.window import Window
-from caveat.core.source import printable
+from caveat.core.llm.hub import local_folder
+from caveat.core.prompt.window import Window
 from caveat.core.storage import home
 from caveat.core.syntax import languages
+from caveat.core.text import printable
 
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model
@@ -52,9 +52,9 @@ def _installed(problems: list[str]) -> dict[str, Any]:
 def _speed(model: "Model") -> dict[str, float]:
     text = Path(__file__).read_text(encoding="utf-8")[:1000]
     ids = model.prompt(Window(text, "", languages.named("python"))).ids
-    cache, times = model.network.new_cache(), [time.perf_counter()]
+    cache, times = model.backend.new_cache(), [time.perf_counter()]
     for part in (ids, *([id] for id in ids[:_TIMED_TOKENS])):
-        cache.read(part, (), 1)
+        cache.forward(part, (), 1)
         times.append(time.perf_counter())
     return {
         "prefill_tokens_per_second": round(len(ids) / (times[1] - times[0]), 1),
@@ -67,7 +67,7 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     import torch
 
     from caveat.core.detectors.choice import detector_for
-    from caveat.core.llm.int8.compiling import kernel
+    from caveat.core.llm.backends.cpu.compiling import kernel
     from caveat.core.llm.load import pick_device, pick_threads
 
     device = pick_device(arguments.device)
@@ -87,8 +87,8 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
         report["model"] |= {
             "loaded": True,
             "path": str(folder),
-            "number_format": model.network.number_format,
-            "fills_in_the_middle": model.vocabulary.infill is not None,
+            "number_format": model.backend.number_format,
+            "fills_in_the_middle": model.tokenizer.infill is not None,
         }
         progress("Timing", 0, 0)
         report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)

@@ -9,7 +9,7 @@ from caveat.cli.terminal import progress_bar, show, show_json, show_table
 from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
-from caveat.core.source import printable
+from caveat.core.text import printable
 from caveat.trainer.budget import UNLIMITED
 from caveat.trainer.dataset import ANSWERS, check_labels, read_manifest, share_of
 from caveat.trainer.extras import require

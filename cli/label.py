@@ -7,9 +7,10 @@ from pathlib import Path
 from rich.text import Text
 
 from caveat.cli.terminal import show, show_json
+from caveat.core.files.source import read_source
 from caveat.core.labels.diff import label_program
-from caveat.core.source import printable, read_source
 from caveat.core.syntax.languages import of_file
+from caveat.core.text import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

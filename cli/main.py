@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from caveat.cli import check, complete, dataset, detectors, doctor, evaluate, label, serve, train
-from caveat.cli.terminal import tell
+from caveat.cli.terminal import warn
 from caveat.core.errors import CaveatError
 
 _COMMANDS = {
@@ -48,10 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = arguments.run(arguments)
         sys.stdout.flush()
     except CaveatError as error:
-        tell(str(error))
+        warn(str(error))
         return 2
     except KeyboardInterrupt:
-        tell("interrupted")
+        warn("interrupted")
         return 130
     except BrokenPipeError:
         # The reader has all that it wants. Python would complain again when it flushes at exit.

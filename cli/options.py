@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from caveat.core.detectors import store
-from caveat.core.detectors.card import SENSITIVITIES, read_card
-from caveat.core.evidence.findings import Origin, origin_at
+from caveat.core.detectors.card import read_card
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.progress import Progress
+from caveat.core.records import SENSITIVITIES
+from caveat.core.requests import Origin, origin_at
 
 if TYPE_CHECKING:
     from caveat.core.detectors.detector import Detector

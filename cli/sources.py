@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caveat.cli import options
-from caveat.cli.terminal import tell
+from caveat.cli.terminal import warn
 from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
@@ -113,4 +113,4 @@ def runner_from(arguments: argparse.Namespace, progress: Progress) -> Iterator[R
         if arguments.ray
         else nullcontext() as cluster
     ):
-        yield Runner(arguments.model, load, progress, tell, cluster)
+        yield Runner(arguments.model, load, progress, warn, cluster)

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from caveat.cli.terminal import tell
-from caveat.core.changes import patches
-from caveat.core.changes.git import Repository, root_of
+from caveat.cli.terminal import warn
 from caveat.core.errors import CaveatError
-from caveat.core.request import Check
-from caveat.core.secrets import is_excluded, refuse_secret
-from caveat.core.source import read_source, refusal
+from caveat.core.files import patches
+from caveat.core.files.git import Repository, root_of
+from caveat.core.files.secrets import is_excluded, refuse_secret
+from caveat.core.files.source import read_source, refusal
+from caveat.core.files.walk import names_in
+from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
-from caveat.core.walking import names_in
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def in_paths(paths: Sequence[Path], exclude: Sequence[str]) -> list[Loader]:
         [partial(_file, path) for path in dict.fromkeys(files) if distinct[path.resolve()] == path]
     )
     for error in refusals[: None if readable else -1]:
-        tell(str(error))
+        warn(str(error))
     if not readable:
         raise (
             refusals[-1]
@@ -141,5 +141,5 @@ def in_changes(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> li
         list(_in_patch(patch, within, exclude) if patch else _uncommitted(within, exclude))
     )
     for error in refusals:
-        tell(str(error))
+        warn(str(error))
     return readable

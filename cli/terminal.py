@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 
 from caveat.core.progress import Progress
-from caveat.core.source import printable
+from caveat.core.text import printable
 
 
 def show(renderable: RenderableType) -> None:
@@ -36,7 +36,7 @@ def show_json(document: Any) -> None:
     print(json.dumps(document, indent=1))
 
 
-def tell(message: str) -> None:
+def warn(message: str) -> None:
     print(f"caveat: {printable(message)}", file=sys.stderr, flush=True)
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
-from caveat.cli.terminal import progress_bar, show, show_json, show_table, tell
+from caveat.cli.terminal import progress_bar, show, show_json, show_table, warn
 from caveat.core.detectors.card import REVIEW, ROLES
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES, RIVALS
-from caveat.core.source import printable
+from caveat.core.text import printable
 from caveat.trainer.budget import Budget
 from caveat.trainer.dataset import check_labels
 from caveat.trainer.extras import require
@@ -120,7 +120,7 @@ def run(arguments: argparse.Namespace) -> None:
             outcomes.extend(train(dataset, order, runner, budget))
         except (CaveatError, KeyboardInterrupt):
             for outcome in outcomes:  # The first role's detector may be in use already.
-                tell(outcome.summary)
+                warn(outcome.summary)
             raise
     if arguments.json:
         show_json({"detectors": list(map(asdict, outcomes))})

@@ -8,16 +8,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from caveat.core.detectors.card import COMPLETION, REVIEW, SENSITIVITIES
+from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.evidence.findings import origin_at
+from caveat.core.files.source import refusal
 from caveat.core.labels.diff import Label, label_program
 from caveat.core.llm.identity import DEFAULT_MODEL
-from caveat.core.records import LineRecord
-from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES, Check, Request
-from caveat.core.source import offset_of, refusal, with_lf
+from caveat.core.records import SENSITIVITIES, LineRecord
+from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Check, Request, origin_at
 from caveat.core.syntax.languages import Language, named, of_file
+from caveat.core.text import offset_of, with_lf
 
 if TYPE_CHECKING:
     from caveat.core.detectors.detector import Detector
@@ -95,8 +95,8 @@ def complete(
     request = Request(
         text, offset, _language(language, path, text), max_lines, gate, _sensitivity(sensitivity)
     )
-    from caveat.core.completer import Completer
-    from caveat.core.preventing import prevented
+    from caveat.core.pipelines.completion import Completer
+    from caveat.core.pipelines.prevention import prevented
 
     with _ONE_AT_A_TIME:
         completer = Completer(*_loaded(model, detector, COMPLETION, device, threads))
@@ -126,7 +126,7 @@ def check(
     rows = Check.rows if lines is None else sorted(number - 1 for number in lines)
     origin = origin_at(path, python) if evidence else None
     request = Check(text, _language(language, path, text), _sensitivity(sensitivity), rows, origin)
-    from caveat.core.reviewer import Reviewer
+    from caveat.core.pipelines.review import Reviewer
 
     with _ONE_AT_A_TIME:
         reviewer = Reviewer(*_loaded(model, detector, REVIEW, device, threads), _EXAMINER)

@@ -2,12 +2,47 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
-from caveat.core.belief.verdict import Belief, Verdict, verdict_of
-from caveat.core.detectors.card import Thresholds
-from caveat.core.evidence.findings import SYNTAX, Finding
-from caveat.core.source import printable
+from caveat.core.text import printable
+
+Belief = Literal["confident", "uncertain"]
+Verdict = Literal["ok", "overconfident", "unaware"]
+SENSITIVITIES = ("quiet", "balanced", "strict")
+SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = (
+    "syntax",
+    "undefined-name",
+    "unknown-attribute",
+    "unknown-module",
+    "bad-arguments",
+)
+
+
+def verdict_of(flagged: bool, belief: Belief) -> Verdict:
+    if not flagged:
+        return "ok"
+    return "overconfident" if belief == "confident" else "unaware"
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    quiet: float = 0.7
+    balanced: float = 0.5
+    strict: float = 0.3
+    gate: float = 0.7
+
+    def flags(self, risk: float, sensitivity: str) -> bool:
+        return bool(risk >= getattr(self, sensitivity))
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    row: int
+    start: int  # the columns of the name or token at fault
+    end: int
+    names: tuple[str, ...] = ()  # the real ones that could stand there
 
 
 @dataclass(frozen=True)

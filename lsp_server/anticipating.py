@@ -4,8 +4,8 @@ import asyncio
 
 from lsprotocol import types
 
-from caveat.core.llm.window import FIRST_WINDOW
-from caveat.core.request import Request
+from caveat.core.prompt.window import FIRST_WINDOW
+from caveat.core.requests import Request
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
 

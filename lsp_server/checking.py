@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from caveat.core.changes.git import Repository
 from caveat.core.errors import CaveatError
+from caveat.core.files.git import Repository
+from caveat.core.files.secrets import is_excluded
+from caveat.core.files.source import refusal
 from caveat.core.records import ScoredLine, check_document
-from caveat.core.request import Check
-from caveat.core.secrets import is_excluded
-from caveat.core.source import refusal
+from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
 from caveat.lsp_server.document import Document, file_of
 from caveat.lsp_server.jobs import CheckJob

@@ -7,7 +7,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from caveat.core.records import NOTHING, Completion
-from caveat.core.request import Request
+from caveat.core.requests import Request
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.jobs import Job
 from caveat.lsp_server.offers import Offer

@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from caveat.core.evidence.findings import Origin
-from caveat.core.secrets import is_excluded, is_excluded_file
+from caveat.core.files.secrets import is_excluded, is_excluded_file
+from caveat.core.requests import Origin
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.marks import Mark, Marks
 from caveat.lsp_server.offers import Offer

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.evidence.examiner import SECONDS
-from caveat.core.evidence.findings import Question
+from caveat.core.requests import EvidenceRequest
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.marks import Mark
 from caveat.lsp_server.server import Server
@@ -24,7 +24,7 @@ async def _examine(server: Server, document: Document) -> None:
         return
     marks = _due(document)
     rows, reviewed = tuple(mark.row for mark in marks), all(mark.scored.reviewed for mark in marks)
-    question = Question(text, document.language.name, origin, rows, SECONDS, reviewed)
+    question = EvidenceRequest(text, document.language.name, origin, rows, SECONDS, reviewed)
 
     def stale() -> bool:
         return document.examining is not task or document.edits != version

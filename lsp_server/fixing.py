@@ -5,8 +5,8 @@ import asyncio
 from lsprotocol import types
 
 from caveat.core.records import Fix
-from caveat.core.request import Doubted
-from caveat.core.source import printable
+from caveat.core.requests import FixRequest
+from caveat.core.text import printable
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.jobs import FixJob
 from caveat.lsp_server.marks import Mark
@@ -20,7 +20,7 @@ async def _find(server: Server, document: Document, mark: Mark) -> None:
     text, edits, scored = server.readable_text(document), document.edits, mark.scored
     if text is None:
         return
-    job = FixJob(Doubted(text, document.language, mark.row, scored.start, mark.end, scored.findings))
+    job = FixJob(FixRequest(text, document.language, mark.row, scored.start, mark.end, scored.findings))
     result = asyncio.wrap_future(job.result)
     server.worker.enqueue(job)
     try:

@@ -7,13 +7,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from caveat.core.evidence.findings import Origin
 from caveat.core.records import Completion, Fix, ScoredLine
-from caveat.core.request import Check, Doubted, Request
+from caveat.core.requests import Check, FixRequest, Origin, Request
 
 if TYPE_CHECKING:
-    from caveat.core.completer import Completer
-    from caveat.core.reviewer import Reviewer
+    from caveat.core.pipelines.completion import Completer
+    from caveat.core.pipelines.review import Reviewer
 
 
 @dataclass
@@ -53,10 +52,10 @@ class CheckJob(QueuedJob):
 
 @dataclass(eq=False)
 class FixJob(QueuedJob):
-    doubted: Doubted
+    doubted: FixRequest
     fixes: list[Fix] = field(default_factory=list)
 
     def go_on(self, completer: "Completer", stop: Callable[[], bool]) -> None:
-        from caveat.core.fixer import Fixer
+        from caveat.core.pipelines.fixes import Fixer
 
         self.fixes = Fixer(completer, stop).fixes(self.doubted)

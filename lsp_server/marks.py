@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from caveat.core.labels.align import unchanged
+from caveat.core.alignment import unchanged
 from caveat.core.records import Fix, ScoredLine
 from caveat.lsp_server.text import Edit
 

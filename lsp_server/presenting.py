@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from caveat.core.belief.verdict import advice
 from caveat.core.records import Choice, LineRecord
-from caveat.core.source import printable
+from caveat.core.text import printable
 from caveat.lsp_server.marks import Mark
 from caveat.lsp_server.text import Text
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from caveat.core.source import printable
+from caveat.core.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from caveat.core.evidence.examiner import SECONDS, Examiner
-from caveat.core.evidence.findings import Question
-from caveat.core.source import refusal
+from caveat.core.files.source import refusal
+from caveat.core.requests import EvidenceRequest
 from caveat.lsp_server import presenting
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.reporting import Reporter
@@ -134,7 +134,9 @@ class Server(LanguageServer):
             return
         self.worker.warm()
         if (origin := document.origin(self.settings)) and document.language.name == "python":
-            self.examiner.warm(Question(text, "python", origin, tuple(range(_ROWS_OF_IMPORTS)), SECONDS))
+            self.examiner.warm(
+                EvidenceRequest(text, "python", origin, tuple(range(_ROWS_OF_IMPORTS)), SECONDS)
+            )
 
     def publish(self, document: Document, moved: bool = False) -> None:
         """`moved`: the text changed, and the client may have shifted or dropped what it was shown."""

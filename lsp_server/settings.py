@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
 
-from caveat.core.detectors.card import SENSITIVITIES
 from caveat.core.errors import CaveatError
+from caveat.core.files.secrets import is_excluded
 from caveat.core.llm.identity import DEFAULT_MODEL
-from caveat.core.request import DEFAULT_MAX_LINES, MOST_LINES
-from caveat.core.secrets import is_excluded
+from caveat.core.records import SENSITIVITIES
+from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from lsprotocol import types
 
-from caveat.core.labels.align import shared_ends
-from caveat.core.source import with_lf
+from caveat.core.alignment import shared_ends
+from caveat.core.text import with_lf
 
 # str.splitlines would also split at form feed, U+2028 and others.
 _LINE_STARTS = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")

@@ -15,14 +15,14 @@ from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.progress import Progress
 from caveat.core.records import NOTHING, Completion
-from caveat.core.request import Request
+from caveat.core.requests import Request
 from caveat.lsp_server.jobs import CheckJob, FixJob, Job
 from caveat.lsp_server.settings import Settings
 
 if TYPE_CHECKING:
-    from caveat.core.completer import Completer
     from caveat.core.llm.model import Model
-    from caveat.core.reviewer import Reviewer
+    from caveat.core.pipelines.completion import Completer
+    from caveat.core.pipelines.review import Reviewer
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ Loader = Callable[[Settings, Progress], "Model"]
 
 
 def load(settings: Settings, progress: Progress) -> "Model":
-    from caveat.core.llm.download import fetch
+    from caveat.core.llm.hub import fetch
 
     fetch(settings.model, progress)  # before torch, whose import takes seconds
     progress(f"Loading {settings.model}", 0, 0)
@@ -169,8 +169,8 @@ class Worker:
             if self._model is None or self._model[0] != _model_key(settings):
                 self._unload()
                 self._model = _model_key(settings), self._loader(settings, progress)
-            from caveat.core.completer import Completer
             from caveat.core.detectors.choice import detector_for
+            from caveat.core.pipelines.completion import Completer
 
             model = self._model[1]
             detector = detector_for(model, store.named_for(COMPLETION, settings.detector))
@@ -203,7 +203,7 @@ class Worker:
         return completion
 
     def _prevented(self, completer: "Completer", job: Job, completion: Completion) -> Completion:
-        from caveat.core.preventing import may_invent, prevented
+        from caveat.core.pipelines.prevention import may_invent, prevented
 
         if job.origin and may_invent(job.request, completion):
             with suppress(CaveatError):  # The user hears of an unusable Python once the lines are accepted.
@@ -227,7 +227,7 @@ class Worker:
             if self._completer is None or (self._stale and not self._needs_loading()):
                 raise CaveatError("nothing is checked: the model is not loaded")
             from caveat.core.detectors.choice import detector_for
-            from caveat.core.reviewer import Reviewer
+            from caveat.core.pipelines.review import Reviewer
 
             if isinstance(job, FixJob):
                 job.go_on(self._completer, stop)

@@ -32,7 +32,7 @@ def main() -> None:
         runner = Runner(identity.name, lambda name: load_model(name, progress=progress), progress, tell)
         data = examples(arguments.dataset, wanted_for([PREDICTING_STATES], runner.model), runner)
         classifier = taught(None, data, Sampling(), runner, Budget.of(arguments.minutes))
-    tell(str(classifier.believing.metrics))
+    tell(str(classifier.spec.metrics))
     for entry in store.entries():
         if entry.shipped and entry.card.model and entry.card.suits(identity):
             detector = load_detector(entry.folder)

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from caveat import core
-from caveat.core.completer import Completer
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import load_detector
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.request import Check, Request
-from caveat.core.reviewer import Reviewer
+from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.review import Reviewer
+from caveat.core.requests import Check, Request
 from caveat.core.syntax.languages import named
 from caveat.trainer import ordinary
 from caveat.trainer.dataset import read_manifest

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
+from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
 from caveat.core.llm.tree import Bundle
-from caveat.core.llm.writing import Writing
 from caveat.trainer.budget import UNLIMITED, Budget
 from caveat.trainer.cuts import Passage
 from caveat.trainer.dataset import Manifest, Row, begun, write_splits
@@ -19,21 +19,23 @@ _TOKENS_A_COMPLETION = 14
 _COMPLETIONS_DESPITE_THE_BUDGET = 30  # in each split
 
 
-def _writings(passage: Passage, model: Model) -> list[Writing]:
-    infill = model.vocabulary.infill is not None
-    return [Writing.begin(model, passage.window(cut, infill), cut.max_lines) for cut in passage.cuts]
+def _decoders(passage: Passage, model: Model) -> list[CompletionDecoder]:
+    infill = model.tokenizer.infill is not None
+    return [
+        CompletionDecoder.begin(model, passage.window(cut, infill), cut.max_lines) for cut in passage.cuts
+    ]
 
 
 def _generated(model: Model, jobs: Iterable[tuple[str, Passage]]) -> Iterator[tuple[str, bytes]]:
-    under_way: dict[str, list[Writing]] = {}
+    under_way: dict[str, list[CompletionDecoder]] = {}
 
     def bundles() -> Iterator[Bundle]:
         for name, passage in jobs:
-            writings = under_way[name] = _writings(passage, model)
-            yield Bundle(name, [w.generation.prompt for w in writings], [w.read for w in writings])
+            decoders = under_way[name] = _decoders(passage, model)
+            yield Bundle(name, [w.state.prompt for w in decoders], [w.step for w in decoders])
 
     for bundle in model.decode_many(bundles(), model.probed_layers):
-        yield bundle.name, packed([writing.generation.steps for writing in under_way.pop(bundle.name)])
+        yield bundle.name, packed([decoder.state.steps for decoder in under_way.pop(bundle.name)])
 
 
 def _generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget) -> None:
@@ -41,7 +43,7 @@ def _generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: 
     total, cuts = (sum(len(one.cuts) for one in some) for some in (passages, missing.values()))
     read = sum(one.cuts[-1].offset for one in missing.values()) / CHARACTERS_A_TOKEN
     written, model = cuts * _TOKENS_A_COMPLETION, runner.model
-    size = written * 2 * model.network.width * len(model.probed_layers)
+    size = written * 2 * model.backend.width * len(model.probed_layers)
     runner.forecast(f"generating {cuts:,} completions", read + 1.5 * written, size, cache, budget)
 
     needed, so_far = set(), dict[str, int]()
@@ -67,7 +69,7 @@ def build_dataset(
         for one in (passage for passage in passages if passage.split == split):
             runner.progress("Labelling", next(done), len(passages))
             if traces := load_traces(cache / trace_name(one.id)):
-                samples = map(labelled, one.cuts, map(replayed, _writings(one, runner.model), traces))
+                samples = map(labelled, one.cuts, map(replayed, _decoders(one, runner.model), traces))
                 yield Row(one.id, one.path, one.group, one.language.name, one.text, tuple(samples))
 
     with begun(folder, source):

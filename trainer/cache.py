@@ -9,14 +9,14 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from caveat.core.features.reading import Columns, Reading
+from caveat.core.features.line_features import Columns, LineFeatures
 from caveat.core.features.spans import Span
-from caveat.core.syntax.fit import FittedLine
+from caveat.core.syntax.stop_criteria import FittedLine
 
 VERSION = 1  # Part of each file's name. A change in what any feature computes needs a new one.
 
 
-def packed(readings: Mapping[int, Reading]) -> bytes:
+def packed(readings: Mapping[int, LineFeatures]) -> bytes:
     """Each under a number: a completion's place in its passage, or an excerpt's row."""
     parts = list(readings.values())
     tensors, index = {}, {}
@@ -51,7 +51,7 @@ def inner_in(path: Path) -> list[str]:
     return sorted((_names(path) or set()) - {"tokens", "lines"})
 
 
-def unpacked(path: Path, inner: Collection[str]) -> Iterator[tuple[int, Reading]]:
+def unpacked(path: Path, inner: Collection[str]) -> Iterator[tuple[int, LineFeatures]]:
     with safe_open(path, "pt") as file:
         index = json.loads(file.metadata()["index"])
         tensors = {name: file.get_tensor(name) for name in ("tokens", "lines", *inner) if index["spans"]}
@@ -65,7 +65,7 @@ def unpacked(path: Path, inner: Collection[str]) -> Iterator[tuple[int, Reading]
         lines = slice(line, line := line + len(spans))
         yield (
             int(number),
-            Reading(
+            LineFeatures(
                 spans,
                 Columns(tuple(index["tokens"]), tensors["tokens"][tokens]),
                 Columns(tuple(index["lines"]), tensors["lines"][lines]),

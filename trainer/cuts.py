@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from caveat.core.llm.window import Window, stride_of, window_at
-from caveat.core.source import indentation, line_end
+from caveat.core.prompt.window import Window, stride_of, window_at
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import Line, scan_lines, state_at_end
+from caveat.core.text import indentation, line_end
 from caveat.trainer.folder import SourceFile, spread
 
 _FEWEST_LINES = 18  # of code, to be worth a prefill in a long file

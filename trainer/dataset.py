@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.window import LAYOUT, Window
+from caveat.core.prompt.window import LAYOUT, Window
 from caveat.core.storage import check_format, replacing, structured, write_atomically
 from caveat.core.syntax.languages import named
 from caveat.trainer.folder import SPLITS

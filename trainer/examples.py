@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from caveat.core.features.reading import Reading
+from caveat.core.features.line_features import LineFeatures
 from caveat.trainer import cache
 from caveat.trainer.budget import UNLIMITED, Budget
 from caveat.trainer.dataset import LabelledLine, Row, split_path
@@ -31,7 +31,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Example:
-    reading: Reading
+    reading: LineFeatures
     origin: Origin
     labels: tuple[LabelledLine | None, ...]  # one a span; None for a comment, or a line that the prompt gave
 
@@ -53,7 +53,7 @@ class Example:
         return torch.tensor(tokens)
 
 
-def _example(part: Part, place: int, number: int, reading: Reading) -> Example:
+def _example(part: Part, place: int, number: int, reading: LineFeatures) -> Example:
     if isinstance(row := part.content, Row):
         origin = Origin(row.group, row.language, row.language, place)
         known = {line.index: line for line in row.samples[number].lines}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caveat.core.errors import CaveatError
-from caveat.core.features.excerpts import read_excerpt
-from caveat.core.features.inner import Observer
+from caveat.core.features.chunks import extract_chunk_features
+from caveat.core.features.inner import FeatureCollector
+from caveat.core.features.line_features import LineFeatures, extract_features
 from caveat.core.features.names import PREDICTING_STATES, RIVALS
-from caveat.core.features.reading import Reading, read
+from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
-from caveat.core.llm.writing import Writing
 from caveat.core.storage import write_atomically
 from caveat.trainer import cache
 from caveat.trainer.budget import UNLIMITED, Budget
@@ -20,7 +20,7 @@ from caveat.trainer.folder import SPLITS
 from caveat.trainer.runner import CHARACTERS_A_TOKEN, Runner, digest
 from caveat.trainer.sources.choosing import in_split_turns
 from caveat.trainer.tasks.answers import Answer
-from caveat.trainer.tasks.asking import excerpts_of
+from caveat.trainer.tasks.asking import chunks_of
 from caveat.trainer.tasks.task import Task
 from caveat.trainer.traces import load_traces, replayed, trace_name
 
@@ -84,23 +84,25 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
             yield Part(digest(version, row.language, row.text, written), split, row)
 
 
-def _completion(model: Model, row: Row, sample: Sample, wanted: Wanted, own_tokens: bool) -> Reading | None:
-    writing = Writing.begin(model, row.window(sample), sample.max_lines)
-    prompt, ids = writing.generation.prompt, list(sample.tokens)
+def _completion(
+    model: Model, row: Row, sample: Sample, wanted: Wanted, own_tokens: bool
+) -> LineFeatures | None:
+    decoder = CompletionDecoder.begin(model, row.window(sample), sample.max_lines)
+    prompt, ids = decoder.state.prompt, list(sample.tokens)
     if not own_tokens:
-        ids = model.vocabulary.spell(prompt.healed + sample.written.encode(errors="replace"))
-        ids += [min(model.vocabulary.special)] if sample.ended or not ids else []
-    if unknown := [id for id in ids if not 0 <= id < len(model.network.lens.unembedding)]:
+        ids = model.tokenizer.spell(prompt.healed + sample.written.encode(errors="replace"))
+        ids += [min(model.tokenizer.special)] if sample.ended or not ids else []
+    if unknown := [id for id in ids if not 0 <= id < len(model.backend.lens.unembedding)]:
         raise CaveatError(f"the data set is damaged: its model has no token {unknown[0]}")
-    observer = Observer(model, prompt, wanted.layers, wanted.inner)
+    collector = FeatureCollector(model, prompt, wanted.layers, wanted.inner)
     ids = ids[: model.context - len(prompt.ids)]
     for id, prediction in zip(
-        ids, model.read(prompt, ids[:-1], observer.layers, attention=observer.attention), strict=True
+        ids, model.score(prompt, ids[:-1], collector.layers, attention=collector.attention), strict=True
     ):
-        observer.see(prediction, id)
-        if writing.read(observer.narrowed(prediction), id) is None:
+        collector.see(prediction, id)
+        if decoder.step(collector.narrowed(prediction), id) is None:
             break
-    return read(writing, observer)
+    return extract_features(decoder, collector)
 
 
 def _extracted(
@@ -113,8 +115,8 @@ def _extracted(
                 if sample.lines and (reading := _completion(model, row, sample, wanted, own_tokens)):
                     readings[number] = reading
         else:
-            for excerpt in excerpts_of(*row, wanted.as_answers):
-                readings[excerpt.row], _ = read_excerpt(model, excerpt, wanted.layers, wanted.inner)
+            for chunk in chunks_of(*row, wanted.as_answers):
+                readings[chunk.row], _ = extract_chunk_features(model, chunk, wanted.layers, wanted.inner)
         yield name, cache.packed(readings)
 
 
@@ -126,13 +128,13 @@ def _from_traces(part: Part, model: Model, folder: Path) -> bytes | None:
     traces = load_traces(folder / trace_name(row.id))
     if traces is None or [tuple(s.id for s in t) for t in traces] != [s.tokens for s in row.samples]:
         return None
-    writings = {
-        number: replayed(Writing.begin(model, row.window(sample), sample.max_lines), trace)
+    decoders = {
+        number: replayed(CompletionDecoder.begin(model, row.window(sample), sample.max_lines), trace)
         for number, (sample, trace) in enumerate(zip(row.samples, traces, strict=True))
         if sample.lines
     }
     return cache.packed(
-        {number: reading for number, writing in writings.items() if (reading := read(writing))}
+        {number: reading for number, decoder in decoders.items() if (reading := extract_features(decoder))}
     )
 
 
@@ -173,7 +175,7 @@ def extract(
     if not missing:
         return
     context, written = map(sum, zip(*missing.values(), strict=True))
-    size = written * (4 * len(wanted.layers) * model.network.width + 2000)
+    size = written * (4 * len(wanted.layers) * model.backend.width + 2000)
     runner.forecast("extracting the features", context + _COST_OF_A_TOKEN * written, size, folder, budget)
     total = len(missing)
 

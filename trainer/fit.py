@@ -11,9 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from caveat.core.detectors.card import REVIEW, Calibration, Thresholds
+from caveat.core.detectors.card import REVIEW, Calibration
 from caveat.core.detectors.detector import Detector
 from caveat.core.progress import Progress, silent
+from caveat.core.records import Thresholds
 from caveat.trainer.batches import Batches
 from caveat.trainer.examples import UNKNOWN
 from caveat.trainer.recipe import Recipe

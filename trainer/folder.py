@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from caveat.core.errors import CaveatError
-from caveat.core.source import read_source
+from caveat.core.files.source import read_source
+from caveat.core.files.walk import names_in
 from caveat.core.syntax.languages import of_file
-from caveat.core.walking import names_in
 
 SPLITS = ("train", "validation", "test")
 FEWEST_FILES = len(SPLITS)

@@ -1,7 +1,7 @@
 """Label what the model wrote at a cut point against what the author wrote there."""
 
 from caveat.core.labels.diff import label_completion
-from caveat.core.llm.writing import Writing
+from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.syntax.scan import scan_lines
 from caveat.core.syntax.validity import breaking_line
 from caveat.trainer.cuts import Cut
@@ -19,8 +19,8 @@ def _first_difference(written: str, wanted: str) -> int:
     return len(written) if len(ours) < len(theirs) else 0
 
 
-def labelled(cut: Cut, writing: Writing) -> Sample:
-    window, generation, text = writing.window, writing.generation, writing.fitter.text
+def labelled(cut: Cut, decoder: CompletionDecoder) -> Sample:
+    window, state, text = decoder.window, decoder.state, decoder.stop.text
     before, language, row = window.before, window.language, window.before.count("\n")
     lines: list[LabelledLine] = []
     if text:
@@ -30,7 +30,7 @@ def labelled(cut: Cut, writing: Writing) -> Sample:
         authors = scan_lines(before + cut.reference, language)[row:]
         wanted = [line.code[max(len(before) - line.start, 0) :].rstrip() for line in authors]
         wanted = [code for code in wanted if code.strip()]
-        for index, line in enumerate(writing.fitter.lines):
+        for index, line in enumerate(decoder.stop.lines):
             if not line.code.strip() or index not in wrong:
                 continue
             in_step = len(lines) < len(wanted) and not any(earlier.hallucinated for earlier in lines)
@@ -44,14 +44,14 @@ def labelled(cut: Cut, writing: Writing) -> Sample:
             wrong_at = _first_difference(line.code, wanted[len(lines)]) if in_step and hallucinated else None
             exact = exact and not hallucinated
             lines.append(LabelledLine(index, line.text, hallucinated, exact, wrong_at, index == broken))
-    tokens = tuple(step.id for step in generation.steps)
+    tokens = tuple(step.id for step in state.steps)
     return Sample(
         cut.offset,
         window.after,
         cut.max_lines,
         cut.reference,
-        generation.text,
-        generation.ended,
+        state.text,
+        state.ended,
         tokens,
         tuple(lines),
     )

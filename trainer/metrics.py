@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
-from caveat.core.detectors.card import COMPLETION, Thresholds
+from caveat.core.detectors.card import COMPLETION
 from caveat.core.detectors.detector import Detector
+from caveat.core.records import Thresholds
 from caveat.trainer.batches import Batches
 from caveat.trainer.examples import Examples
 from caveat.trainer.fit import scores

@@ -68,10 +68,10 @@ class Runner:
         """
         if tokens < _FEW_TOKENS:
             return
-        cache = self.model.network.new_cache()
+        cache = self.model.backend.new_cache()
         for _ in range(2):  # The first pass wakes the threads.
             began = time.perf_counter()
-            cache.read(range(_TIMED_TOKENS), (), 1)
+            cache.forward(range(_TIMED_TOKENS), (), 1)
         seconds = (time.perf_counter() - began) * tokens / _TIMED_TOKENS
         share = min(budget.left / seconds, 1.0)
         size, free = (

@@ -7,8 +7,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from caveat.core.llm.generation import Step
-from caveat.core.llm.writing import Writing
+from caveat.core.llm.completion_decoder import CompletionDecoder
+from caveat.core.llm.decode_state import Step
 
 Trace = list[Step]
 
@@ -20,11 +20,11 @@ def trace_name(passage: str) -> str:
     return f"{passage}.safetensors"
 
 
-def replayed(writing: Writing, trace: Trace) -> Writing:
+def replayed(decoder: CompletionDecoder, trace: Trace) -> CompletionDecoder:
     for step in trace:
-        if not writing.add(step):
+        if not decoder.add(step):
             break
-    return writing
+    return decoder
 
 
 def packed(traces: Sequence[Trace]) -> bytes:

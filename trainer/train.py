@@ -99,7 +99,7 @@ def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runne
         metrics,
         {"name": current.name, "metrics": previous},
         search,
-        belief.believing.metrics if belief else None,
+        belief.spec.metrics if belief else None,
     )
 
 

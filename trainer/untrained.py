@@ -13,8 +13,8 @@ from torch import nn
 from caveat.core.detectors.card import COMPLETION, Card, Features
 from caveat.core.detectors.detector import Detector, Scale
 from caveat.core.errors import CaveatError
+from caveat.core.features.line_features import LineFeatures
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
-from caveat.core.features.reading import Reading
 from caveat.core.llm.identity import ModelIdentity
 from caveat.trainer.examples import Example
 from caveat.trainer.recipe import Recipe
@@ -51,14 +51,14 @@ class Probe:
             raise CaveatError("the train split has no labelled line")
         return _PROBED_TOKENS / tokens
 
-    def _readings(self) -> Iterable[Reading]:
+    def _readings(self) -> Iterable[LineFeatures]:
         chance = random.Random(0)
         return (
             one.reading for place, one in enumerate(self._train) if chance.random() < self._share or not place
         )
 
     @cached_property
-    def columns(self) -> tuple[Reading, torch.Tensor, torch.Tensor]:
+    def columns(self) -> tuple[LineFeatures, torch.Tensor, torch.Tensor]:
         """Any one reading, and the values of the tokens' and the lines' columns."""
         tokens, lines = zip(
             *((one.tokens.values.clone(), one.lines.values.clone()) for one in self._readings()), strict=True

@@ -9,8 +9,8 @@ from benchmarks.evidence.packages import HELD_OUT, environment, files_of
 from benchmarks.tables import table
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.child import examine
-from caveat.core.evidence.findings import Origin, Question
-from caveat.core.source import read_source
+from caveat.core.files.source import read_source
+from caveat.core.requests import EvidenceRequest, Origin
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.folder import shuffled, source_files
@@ -34,7 +34,7 @@ def measure(name: str, paths: list[str], python: str, most: int) -> list[object]
         ]
         lines += len(rows)
         for finding in (
-            examine(Question(text, language.name, Origin(path, python), tuple(rows), 600, True))
+            examine(EvidenceRequest(text, language.name, Origin(path, python), tuple(rows), 600, True))
             if rows
             else ()
         ):

@@ -15,17 +15,16 @@ from typing import Any
 from benchmarks.evidence.packages import HELD_OUT, environment, files_of
 from benchmarks.tables import table
 from caveat.cli import options
-from caveat.core.completer import Completer
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.evidence.findings import UNKNOWN_ATTRIBUTE, Origin
-from caveat.core.fixer import Fixer
-from caveat.core.llm.window import stride_of
-from caveat.core.preventing import prevented
+from caveat.core.files.source import read_source
+from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.fixes import Fixer
+from caveat.core.pipelines.prevention import prevented
 from caveat.core.progress import silent
-from caveat.core.records import Completion
-from caveat.core.request import Doubted, Request
-from caveat.core.source import read_source
+from caveat.core.prompt.window import stride_of
+from caveat.core.records import UNKNOWN_ATTRIBUTE, Completion
+from caveat.core.requests import FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.folder import in_turn, shuffled
@@ -84,7 +83,7 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
         line = first.lines[0]
         written = request.text[:offset] + first.text + request.text[offset:]
         fixes = Fixer(completer).fixes(
-            Doubted(written, PYTHON, site["row"], line.start, line.end, line.findings)
+            FixRequest(written, PYTHON, site["row"], line.start, line.end, line.findings)
         )
         right = [fix.applied_to(line.record.text) == site["line"] for fix in fixes]
         named_right = bool(fixes) and fixes[0].text == site["name"]

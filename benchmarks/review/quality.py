@@ -10,11 +10,12 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.review.cases import REAL_BUG, WINDOW, write_cases
 from benchmarks.tables import table
 from caveat.cli import options
-from caveat.core.detectors.card import REVIEW, SENSITIVITIES
+from caveat.core.detectors.card import REVIEW
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.store import GENERIC
 from caveat.core.progress import silent
+from caveat.core.records import SENSITIVITIES
 from caveat.trainer.evaluation.figures import draws, interval, pr_auc
 from caveat.trainer.examples import Examples, examples
 from caveat.trainer.fitting import wanted_for

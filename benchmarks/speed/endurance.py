@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.speed import served
 from benchmarks.speed.trace import Visit, trace
-from caveat.core.llm.window import _STRIDE
+from caveat.core.prompt.window import _STRIDE
 from support.editor import until
 
 _REQUESTS = 1000
@@ -37,11 +37,11 @@ async def long_files(visits: list[Visit]) -> None:
 
 
 async def cancelling(editor: served.Typist, visits: list[Visit]) -> None:
-    waits, chance = [], random.Random(0)
+    waits, rng = [], random.Random(0)
     for number, visit in enumerate(visits):
         editor.open(f"\n{number}\n" + visit.text[:2000] + "‸", f"cancel/{number}.py")
         editor.request(id=f"cancel-{number}").add_done_callback(lambda answer: answer.exception())
-        await asyncio.sleep(chance.uniform(0.2, 0.5))
+        await asyncio.sleep(rng.uniform(0.2, 0.5))
         began = time.perf_counter()
         editor.send_raw("$/cancelRequest", {"id": f"cancel-{number}"}, answered=False)
         await until(lambda: editor.states[-1] == "ready")
@@ -50,14 +50,14 @@ async def cancelling(editor: served.Typist, visits: list[Visit]) -> None:
 
 
 async def memory(editor: served.Typist, visits: list[Visit]) -> None:
-    sizes, chance, opened = [], random.Random(0), set()
+    sizes, rng, opened = [], random.Random(0), set()
     for number in range(_REQUESTS):
         if number % 100 == 0:
             visit = visits[number // 100 % len(visits)]
             await editor.go_to(replace(visit, name=f"{number}/{visit.name}"), opened)
             start = editor.cursor
             written = "".join(burst.accepted + burst.typed for burst in visit.bursts)
-        editor.replace(start, editor.cursor, written[: chance.randrange(len(written))])
+        editor.replace(start, editor.cursor, written[: rng.randrange(len(written))])
         editor.configure(delay=number % 2)  # withdraws the last suggestion, so that the model runs
         await editor.request()
         if number % 100 == 99:

@@ -9,16 +9,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from caveat.core.belief.verdict import Belief
-from caveat.core.completer import Completer
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
-from caveat.core.features.reading import Reading
-from caveat.core.llm.contexts import Context
+from caveat.core.features.line_features import LineFeatures
+from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.load import load_model
-from caveat.core.llm.window import window_at
-from caveat.core.llm.writing import Writing
-from caveat.core.request import Request
+from caveat.core.llm.prefix_cache import CachedPrefix
+from caveat.core.pipelines.completion import Completer
+from caveat.core.prompt.window import window_at
+from caveat.core.records import Belief
+from caveat.core.requests import Request
 
 
 @dataclass
@@ -36,17 +36,21 @@ class Parts:
 def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, list[str]]:
     """Summed over the requests; and each completion's first line."""
     model, found, texts = load_model(name, "cpu", threads), Parts(), []
-    completer, judge, read = Completer(model, detector_for(model, None)), Completer._judge, Context.read
-    found.weight_bytes = model.network.weights.memory.nbytes if model.network.number_format == "int8" else 0
+    completer, judge, read = (
+        Completer(model, detector_for(model, None)),
+        Completer._judge,
+        CachedPrefix.forward,
+    )
+    found.weight_bytes = model.backend.weights.memory.nbytes if model.backend.number_format == "int8" else 0
 
-    def timed_judge(self: Completer, writing: Writing, observer: Any) -> Any:
+    def timed_judge(self: Completer, decoder: CompletionDecoder, collector: Any) -> Any:
         began = time.perf_counter()
-        judged = judge(self, writing, observer)
+        judged = judge(self, decoder, collector)
         found.judging += time.perf_counter() - began
-        found.tokens += len(writing.generation.steps)
+        found.tokens += len(decoder.state.steps)
         return judged
 
-    def timed_beliefs(reading: Reading) -> list[Belief]:
+    def timed_beliefs(reading: LineFeatures) -> list[Belief]:
         began = time.perf_counter()
         believed = Detector.beliefs(completer.detector, reading)
         found.believing += time.perf_counter() - began
@@ -54,7 +58,7 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
 
     completer.detector.beliefs = timed_beliefs
 
-    def counted_read(self: Context, ids: Sequence[int], layers: Any, count: int, *rest: Any) -> Any:
+    def counted_read(self: CachedPrefix, ids: Sequence[int], layers: Any, count: int, *rest: Any) -> Any:
         began = time.perf_counter()
         predictions = read(self, ids, layers, count, *rest)
         if count:
@@ -64,7 +68,7 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
             found.prefilling += time.perf_counter() - began
         return predictions
 
-    with patch.object(Completer, "_judge", timed_judge), patch.object(Context, "read", counted_read):
+    with patch.object(Completer, "_judge", timed_judge), patch.object(CachedPrefix, "forward", counted_read):
         for request in requests:
             model.prefill(window_at(request.text, request.offset, request.language), lambda: False)
             began = time.perf_counter()

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from caveat.core.llm.download import fetch
-from caveat.core.llm.load import load_vocabulary, pick_dtype
-from caveat.core.llm.network import Prediction
+from caveat.core.llm.backends.base import Prediction
+from caveat.core.llm.completion_decoder import CompletionDecoder
+from caveat.core.llm.hub import fetch
+from caveat.core.llm.load import load_tokenizer, pick_dtype
 from caveat.core.llm.prompt import build_prompt
-from caveat.core.llm.window import window_at
-from caveat.core.llm.writing import Writing
-from caveat.core.request import Request
+from caveat.core.prompt.window import window_at
+from caveat.core.requests import Request
 
 Choose = Callable[[torch.Tensor], int | None]
 Engine = Callable[[Sequence[int], Choose], int]  # returns how many of the prompt's tokens it had to read
@@ -79,20 +79,22 @@ def plain_transformers(folder: Path, threads: int) -> Engine:
 
 
 def timings(engine: Engine, model: str, requests: Sequence[Request]) -> list[Timing]:
-    vocabulary = load_vocabulary(fetch(model))
+    tokenizer = load_tokenizer(fetch(model))
 
     def timing(request: Request) -> Timing:
         window = window_at(request.text, request.offset, request.language)
-        prompt, found = build_prompt(window, vocabulary), Timing()
-        line, block = (Writing(window, prompt, vocabulary, lines, 2048) for lines in (1, request.max_lines))
+        prompt, found = build_prompt(window, tokenizer), Timing()
+        line, block = (
+            CompletionDecoder(window, prompt, tokenizer, lines, 2048) for lines in (1, request.max_lines)
+        )
 
         def choose(logits: torch.Tensor) -> int | None:
             nonlocal began
             now = time.perf_counter()
             found.tokens.append(now - began)
-            token = block.read(Prediction(logits, torch.empty(0)))
-            if not found.first_line and not (line.add(block.generation.steps[-1]) and token is not None):
-                found.first_line, found.text = found.tokens[-1], line.fitter.text
+            token = block.step(Prediction(logits, torch.empty(0)))
+            if not found.first_line and not (line.add(block.state.steps[-1]) and token is not None):
+                found.first_line, found.text = found.tokens[-1], line.stop.text
             began += time.perf_counter() - now
             return token
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import cycle, groupby
 from pathlib import Path
 
-from caveat.core.request import Request
-from caveat.core.source import indentation, read_source
+from caveat.core.files.source import read_source
+from caveat.core.requests import Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import Line, scan_lines
+from caveat.core.text import indentation
 from caveat.trainer.folder import source_files
 
 _LINES = 4  # at each spot
@@ -43,21 +44,19 @@ class Visit:
             yield Request(before + self.text[self.offset :], len(before), of_file(Path(self.name)), max_lines)
 
 
-def _bursts(lines: list[Line], chance: random.Random) -> tuple[tuple[Burst, ...], str]:
+def _bursts(lines: list[Line], rng: random.Random) -> tuple[tuple[Burst, ...], str]:
     """A pause at the start of each line, and one inside it."""
     bursts, rest = [], ""
     for line in lines:
         start = len(indentation(line.text))
         between = [found.end() for found in re.finditer(r"[ .(\[,=]+", line.text[:-1]) if found.end() > start]
-        pause = chance.choice(
-            between if between and chance.random() < 0.6 else range(start + 1, len(line.text))
-        )
+        pause = rng.choice(between if between and rng.random() < 0.6 else range(start + 1, len(line.text)))
         bursts += [Burst(rest, "\n" + line.text[:start]), Burst("", line.text[start:pause])]
         rest = line.text[pause:]
     return tuple(bursts), rest
 
 
-def _visits(path: Path, name: str, chance: random.Random) -> list[Visit]:
+def _visits(path: Path, name: str, rng: random.Random) -> list[Visit]:
     """Two places in a file, or none. What is to be written is not in the file, nor in any cache."""
     text = read_source(path)
     lines = scan_lines(text, of_file(path)) if len(text) in _SIZES else []
@@ -69,21 +68,21 @@ def _visits(path: Path, name: str, chance: random.Random) -> list[Visit]:
             line.text[:1].isspace() and not line.quoted and 3 < len(line.code.strip()) < 90 for line in run
         )
     ]
-    upper, lower = sorted(chance.choices(spots or [[]], k=2), key=lambda run: run and run[0].start)
+    upper, lower = sorted(rng.choices(spots or [[]], k=2), key=lambda run: run and run[0].start)
     if not spots or lower[0].start - upper[-1].end < _APART:
         return []
     (start, end), (later, last) = ((run[0].start - 1, run[-1].end) for run in (upper, lower))
     return [
-        Visit(name, text[:start] + text[end:later] + text[last:], start, *_bursts(upper, chance)),
-        Visit(name, text[:later] + text[last:], later, *_bursts(lower, chance)),
+        Visit(name, text[:start] + text[end:later] + text[last:], start, *_bursts(upper, rng)),
+        Visit(name, text[:later] + text[last:], later, *_bursts(lower, rng)),
     ]
 
 
 def trace(corpus: Path, count: int) -> list[Visit]:
     """In `count` files of held-out packages, the languages in turn. Each pair of files is visited A B A B."""
-    chance = random.Random(0)
+    rng = random.Random(0)
     held_out = [file for file in source_files(corpus) if file.split == "test"]
-    chance.shuffle(held_out)
+    rng.shuffle(held_out)
     held_out.sort(key=lambda file: of_file(file.path).name)
     languages = [list(files) for _, files in groupby(held_out, lambda file: of_file(file.path).name)]
     found: list[list[Visit]] = []
@@ -91,7 +90,7 @@ def trace(corpus: Path, count: int) -> list[Visit]:
         if len(found) == count or not any(languages):
             break
         candidates = (files.pop() for _ in range(len(files)))
-        if visits := next(filter(None, (_visits(file.path, file.name, chance) for file in candidates)), None):
+        if visits := next(filter(None, (_visits(file.path, file.name, rng) for file in candidates)), None):
             found.append(visits)
     pairs = [found[start : start + 2] for start in range(0, len(found), 2)]
     return [visits[turn] for pair in pairs for turn in (0, 1) for visits in pair]

@@ -6,7 +6,7 @@ from html import escape
 from caveat.cli.reports.checked import Checked, CheckedFile, reason
 from caveat.core.belief.verdict import advice
 from caveat.core.records import ScoredLine
-from caveat.core.source import printable
+from caveat.core.text import printable
 
 _HEAD = """<!doctype html>
 <html lang="en">

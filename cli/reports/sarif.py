@@ -9,19 +9,19 @@ from typing import Any
 from urllib.parse import quote
 
 from caveat.cli.reports.checked import Checked, CheckedFile, reason
+from caveat.core import records
 from caveat.core.belief.verdict import advice
-from caveat.core.evidence import findings
 from caveat.core.records import ScoredLine
-from caveat.core.source import printable
+from caveat.core.text import printable
 
 _RISKY = "risky-line"
 _RULES = {
     _RISKY: "The detector finds this line more likely to be wrong than most.",
-    findings.SYNTAX: "No valid program has this token here.",
-    findings.UNDEFINED_NAME: "Nothing binds this name.",
-    findings.UNKNOWN_ATTRIBUTE: "The module or type has no such member.",
-    findings.UNKNOWN_MODULE: "The environment has no such module.",
-    findings.BAD_ARGUMENTS: "The arguments fit no signature of the callee.",
+    records.SYNTAX: "No valid program has this token here.",
+    records.UNDEFINED_NAME: "Nothing binds this name.",
+    records.UNKNOWN_ATTRIBUTE: "The module or type has no such member.",
+    records.UNKNOWN_MODULE: "The environment has no such module.",
+    records.BAD_ARGUMENTS: "The arguments fit no signature of the callee.",
 }
 
 

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from caveat.cli.reports.checked import Checked, reason
 from caveat.cli.terminal import show
-from caveat.core.source import printable
+from caveat.core.text import printable
 
 
 def show_text(checked: Checked) -> None:

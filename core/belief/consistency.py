@@ -9,12 +9,12 @@ import torch
 
 from caveat.core.belief.sampling import Sampling
 from caveat.core.labels.diff import label_completion
-from caveat.core.llm.generation import Generation
+from caveat.core.llm.backends.base import Prediction
+from caveat.core.llm.completion_decoder import TOKENS_A_LINE
+from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
-from caveat.core.llm.network import Prediction
 from caveat.core.llm.tree import Reader
-from caveat.core.llm.window import Window
-from caveat.core.llm.writing import TOKENS_A_LINE
+from caveat.core.prompt.window import Window
 
 _WORD = re.compile(r"\.\s*\w+|\w+|[^\w\s\\]")
 _RECENT = 600  # characters, whose names are taken to be in use
@@ -28,9 +28,9 @@ class Samples:
         self.readers: list[Reader] = [partial(self._read, number) for number in range(sampling.samples)]
         self._window, self._temperature = window, sampling.temperature
         self._room = min(TOKENS_A_LINE, model.context - len(self.prompt.ids))
-        self._generations = [Generation(self.prompt, model.vocabulary) for _ in self.readers]
+        self._states = [DecodeState(self.prompt, model.tokenizer) for _ in self.readers]
         # One for each sample, so that the order in which they are served changes nothing.
-        self._chances = [
+        self._rngs = [
             random.Random(f"{n} {window.before}".encode(errors="replace")) for n in range(sampling.samples)
         ]
         self._outlines: list[tuple[str, ...]] = [() for _ in self.readers]
@@ -41,7 +41,7 @@ class Samples:
 
     def _draw(self, number: int, logprobs: torch.Tensor) -> int:
         sums = (logprobs / self._temperature).softmax(0).cumsum(0)
-        return int(torch.searchsorted(sums, self._chances[number].random() * float(sums[-1])))
+        return int(torch.searchsorted(sums, self._rngs[number].random() * float(sums[-1])))
 
     def _outline(self, line: str) -> tuple[str, ...]:
         """Its words, but for what the labels' normalising might pass over: comments, quotes and new names."""
@@ -51,13 +51,13 @@ class Samples:
         return tuple("" if word.isidentifier() and word not in self._in_use else word for word in words)
 
     def _read(self, number: int, prediction: Prediction) -> int | None:
-        generation, left = self._generations[number], self._window.left
-        generation.add(step := generation.choose(prediction, partial(self._draw, number)))
-        line, ended, _ = re.sub(r"\A\s*\n", "", left + generation.text).partition("\n")
+        state, left = self._states[number], self._window.left
+        state.add(step := state.choose(prediction, partial(self._draw, number)))
+        line, ended, _ = re.sub(r"\A\s*\n", "", left + state.text).partition("\n")
         if line.lstrip().startswith(self._comments):
             self._outlines[number] = ("a comment",)
             return None
-        if ended or generation.ended or len(generation.steps) >= self._room:
+        if ended or state.ended or len(state.steps) >= self._room:
             self._outlines[number] = self._outline(line)
             self._lines.append(line)
             return None

@@ -1,9 +1,6 @@
 """Join two answers: whether a line is doubtful, and whether the model was sure of it."""
 
-from typing import Literal
-
-Belief = Literal["confident", "uncertain"]
-Verdict = Literal["ok", "overconfident", "unaware"]
+from caveat.core.records import Belief, Verdict
 
 # A line's probability is how often sampling would repeat it. Ten repeats in ten is confident and under five
 # is uncertain; this divides the range between.
@@ -28,9 +25,3 @@ def advice(verdict: Verdict, reviewed: bool) -> str:
 def belief_of(probability: float) -> Belief:
     """For a detector without a classifier."""
     return "confident" if probability >= _CONFIDENT else "uncertain"
-
-
-def verdict_of(flagged: bool, belief: Belief) -> Verdict:
-    if not flagged:
-        return "ok"
-    return "overconfident" if belief == "confident" else "unaware"

@@ -7,17 +7,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from caveat.core.belief.sampling import Sampling
+from caveat.core.belief.sampling import BeliefSpec
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.window import LAYOUT
+from caveat.core.prompt.window import LAYOUT
+from caveat.core.records import Thresholds
 from caveat.core.storage import check_format, structured
 
 FORMAT = 3  # Every field that an older format lacks has a default.
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
-SENSITIVITIES = ("quiet", "balanced", "strict")
 COMPLETION, REVIEW = ROLES = ("completion", "review")
 
 
@@ -53,41 +53,18 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    quiet: float = 0.7
-    balanced: float = 0.5
-    strict: float = 0.3
-    gate: float = 0.7
-
-    def flags(self, risk: float, sensitivity: str) -> bool:
-        return bool(risk >= getattr(self, sensitivity))
-
-
-@dataclass(frozen=True)
-class Believing:
-    """The belief classifier, which reads a state of the model's last layer."""
-
-    layer: int
-    width: int
-    token: str
-    probability: bool  # it takes the line's probability too
-    sampling: Sampling = field(default_factory=Sampling)  # that labelled its lines
-    metrics: dict[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Card:
     model: ModelIdentity | None  # None in a generic detector
     features: Features
     estimator: Estimator
     calibration: Calibration = Calibration()
-    thresholds: Thresholds = Thresholds()
+    thresholds: Thresholds = field(default_factory=Thresholds)
     role: str = COMPLETION
     layout: str = LAYOUT
     data: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     weights_sha256: str = ""
-    belief: Believing | None = None
+    belief: BeliefSpec | None = None
 
     @property
     def layers(self) -> tuple[int, ...]:

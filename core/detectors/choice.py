@@ -15,12 +15,12 @@ def detector_for(model: Model, name: str | None, role: str = COMPLETION) -> Dete
     if card.role != role:
         raise CaveatError(f"the detector {folder.name} has the role {card.role}, and this needs {role}")
     layers, size = card.features.layers, card.features.state_size
-    in_range = len(set(layers) & set(range(1, model.network.depth + 1))) == len(layers)
+    in_range = len(set(layers) & set(range(1, model.backend.depth + 1))) == len(layers)
     states_alone = set(card.features.inner_names) <= {PREDICTING_STATES}
     if role == COMPLETION and RIVALS in card.features.inner_names:
         raise damaged(folder, f"it reads {RIVALS}, which a completion does not have")
     if card.belief:
-        in_range &= (card.layers[-1], card.belief.width) == (model.network.depth, model.network.width)
-    if not in_range or (states_alone and size != len(layers) * model.network.width):
+        in_range &= (card.layers[-1], card.belief.width) == (model.backend.depth, model.backend.width)
+    if not in_range or (states_alone and size != len(layers) * model.backend.width):
         raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
     return load_detector(folder)

@@ -13,12 +13,13 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from caveat.core.belief.classifier import Classifier
-from caveat.core.belief.verdict import Belief, belief_of
-from caveat.core.detectors import estimators, published, slips
+from caveat.core.belief.verdict import belief_of
+from caveat.core.detectors import estimators, mutation, published
 from caveat.core.detectors.card import CARD, WEIGHTS, Card, damaged, read_card
 from caveat.core.detectors.estimators import Inputs, Shape, batched
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.features.reading import Reading
+from caveat.core.features.line_features import LineFeatures
+from caveat.core.records import Belief
 from caveat.core.storage import write_atomically
 
 ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
@@ -28,13 +29,13 @@ ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
     "published-linear": published.Linear,
     "published-mlp": published.Mlp,
     "published-transformer": published.Transformer,
-    "slips": slips.Slips,
+    "slips": mutation.MutationScorer,
 }
 _SIGMAS = 8.0  # A feature far outside what was seen in training must not decide alone.
 
 
 @dataclass(frozen=True)
-class Doubt:
+class LineScore:
     risk: float
     step: int  # of the generation: the token where the line most likely goes wrong
 
@@ -72,28 +73,28 @@ class Detector(nn.Module):
 
     def believe_as(self, classifier: Classifier | None) -> None:
         self.belief = classifier
-        self.card = replace(self.card, belief=classifier.believing if classifier else None)
+        self.card = replace(self.card, belief=classifier.spec if classifier else None)
 
-    def beliefs(self, reading: Reading) -> list[Belief]:
+    def beliefs(self, line_features: LineFeatures) -> list[Belief]:
         """One for each of the reading's spans."""
         if self.belief is None:
-            return [belief_of(span.probability) for span in reading.spans]
-        return ["confident" if sure else "uncertain" for sure in self.belief.confident(reading)]
+            return [belief_of(span.probability) for span in line_features.spans]
+        return ["confident" if sure else "uncertain" for sure in self.belief.confident(line_features)]
 
-    def inputs(self, reading: Reading) -> Inputs:
+    def inputs(self, line_features: LineFeatures) -> Inputs:
         features = self.card.features
-        none = reading.tokens.values[:, :0].half()
-        states = torch.cat([none, *(reading.inner[name] for name in features.inner_names)], dim=1)
+        none = line_features.tokens.values[:, :0].half()
+        states = torch.cat([none, *(line_features.inner[name] for name in features.inner_names)], dim=1)
         if states.shape[1] != features.state_size:
             raise CaveatError(
                 f"the detector {self.name} is damaged: its features are not of this model's size"
             )
         return Inputs(
-            self.token_scale(reading.tokens.pick(features.tokens)),
+            self.token_scale(line_features.tokens.pick(features.tokens)),
             (self.state_scale(states.float()) @ self.basis).half(),
-            reading.tokens.pick(("log_odds",))[:, 0],
-            torch.tensor([line for line, span in enumerate(reading.spans) for _ in span.steps]),
-            self.line_scale(reading.lines.pick(features.lines)),
+            line_features.tokens.pick(("log_odds",))[:, 0],
+            torch.tensor([line for line, span in enumerate(line_features.spans) for _ in span.steps]),
+            self.line_scale(line_features.lines.pick(features.lines)),
         )
 
     def forward(self, batch: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
@@ -105,17 +106,17 @@ class Detector(nn.Module):
         return torch.sigmoid(self.card.calibration.slope * scores + self.card.calibration.intercept)
 
     @torch.inference_mode()
-    def judge(self, reading: Reading) -> list[Doubt]:
+    def predict(self, line_features: LineFeatures) -> list[LineScore]:
         """One for each of the reading's spans."""
-        lines, tokens = self(batched([self.inputs(reading)]))
-        doubts = []
+        lines, tokens = self(batched([self.inputs(line_features)]))
+        scores = []
         chances = iter(torch.sigmoid(tokens[0]).tolist())
-        for span, risk in zip(reading.spans, self.calibrated(lines[0]).tolist(), strict=True):
+        for span, risk in zip(line_features.spans, self.calibrated(lines[0]).tolist(), strict=True):
             first_wrong, right_so_far = {}, 1.0
             for step, right in zip(span.steps, chances, strict=False):
                 first_wrong[step], right_so_far = right_so_far * (1 - right), right_so_far * right
-            doubts.append(Doubt(risk, max(first_wrong, key=first_wrong.__getitem__)))
-        return doubts
+            scores.append(LineScore(risk, max(first_wrong, key=first_wrong.__getitem__)))
+        return scores
 
     def save(self, folder: Path) -> None:
         """The folder appears whole or not at all, and never replaces another."""

@@ -10,15 +10,16 @@ from dataclasses import asdict, replace
 import psutil
 
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.findings import Finding, Question
 from caveat.core.evidence.syntax import syntax_error
+from caveat.core.records import Finding
+from caveat.core.requests import EvidenceRequest
 from caveat.core.storage import structured
 from caveat.core.syntax.languages import named
 
 _MOST_BYTES = 600_000_000  # jedi keeps all that it has read
 
 
-def examine(question: Question) -> Iterator[Finding]:
+def examine(question: EvidenceRequest) -> Iterator[Finding]:
     """Raises TimeoutError when the question's time is over."""
     deadline, language = time.monotonic() + question.seconds, named(question.language)
     text = question.text.removeprefix("\ufeff")
@@ -45,7 +46,7 @@ def main() -> None:
     for line in sys.stdin.buffer:
         whole, error = False, ""
         try:
-            for finding in examine(structured(json.loads(line), Question)):
+            for finding in examine(structured(json.loads(line), EvidenceRequest)):
                 print(json.dumps(asdict(finding)), file=output, flush=True)
             whole = True
         except TimeoutError:

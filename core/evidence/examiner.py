@@ -12,7 +12,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from caveat.core.errors import Cancelled, CaveatError
-from caveat.core.evidence.findings import Finding, Question
+from caveat.core.records import Finding
+from caveat.core.requests import EvidenceRequest
 from caveat.core.storage import structured
 from caveat.core.syntax.languages import named
 
@@ -32,14 +33,16 @@ class _Answer:
 class Examiner:
     """Any thread may ask. Questions are answered in turn."""
 
-    def __init__(self, tell: Callable[[str], object] = lambda message: None) -> None:
+    def __init__(self, warn: Callable[[str], object] = lambda message: None) -> None:
         """`tell` hears why evidence may be missing."""
-        self._tell = tell
+        self._warn = warn
         self._child: subprocess.Popen[bytes] | None = None
         self._thread = ThreadPoolExecutor(1, "evidence")
         self._work: Future[None] | None = None
 
-    def findings(self, question: Question, cancelled: Callable[[], bool] = lambda: False) -> list[Finding]:
+    def findings(
+        self, question: EvidenceRequest, cancelled: Callable[[], bool] = lambda: False
+    ) -> list[Finding]:
         """Those that are found within the question's time. A CaveatError says that its Python is unusable."""
         if not question.rows or named(question.language).grammar is None:
             return []
@@ -53,12 +56,12 @@ class Examiner:
         if answer.error:
             raise CaveatError(answer.error)
         if not answer.whole:
-            self._tell(
+            self._warn(
                 f"some evidence may be missing: the search did not finish within {question.seconds:g} s"
             )
         return sorted(answer.findings, key=lambda finding: (finding.row, finding.start))
 
-    def warm(self, question: Question) -> None:
+    def warm(self, question: EvidenceRequest) -> None:
         """Have the modules that it needs read beforehand, if there is nothing else to do."""
         if self._work is None or self._work.done():
             self._work = self._thread.submit(self._ask, question, _Answer())
@@ -70,7 +73,7 @@ class Examiner:
             child.kill()
             child.wait()
 
-    def _ask(self, question: Question, answer: _Answer) -> None:
+    def _ask(self, question: EvidenceRequest, answer: _Answer) -> None:
         if not answer.wanted:
             return
         if self._child is None or self._child.poll() is not None:

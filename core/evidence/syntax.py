@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from caveat.core.evidence.findings import SYNTAX, Finding
-from caveat.core.source import line_start
+from caveat.core.records import SYNTAX, Finding
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.validity import first_error
+from caveat.core.text import line_start
 
 _TOKEN = re.compile(r"\w{1,40}|\S")
 

@@ -14,8 +14,8 @@ import torch.nn.functional as F
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import HIDDEN_STATES, PREDICTING_STATES, RIVALS, SELF_ATTENTION
 from caveat.core.features.spans import Span
+from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.model import Model
-from caveat.core.llm.network import Prediction
 from caveat.core.llm.prompt import Prompt
 
 _ATTENTION_DEPTHS = (0.5, 0.88)
@@ -26,8 +26,8 @@ _COMMON_TOKENS = 1024
 class _Pass:
     """One prediction, and the token that was chosen from it."""
 
-    def __init__(self, observer: "Observer", prediction: Prediction, id: int) -> None:
-        self.observer, self.prediction, self.id = observer, prediction, id
+    def __init__(self, collector: "FeatureCollector", prediction: Prediction, id: int) -> None:
+        self.collector, self.prediction, self.id = collector, prediction, id
 
     def attention(self, *depths: float) -> torch.Tensor:
         """[layer, head, summary], at these shares of the depth or in every layer."""
@@ -38,7 +38,7 @@ class _Pass:
     @cached_property
     def unembedded(self) -> tuple[torch.Tensor, torch.Tensor]:
         """[layer]: the token's rank among the shortlist; [layer, width]: the vector of the likeliest."""
-        lens, (ids, vectors) = self.observer.model.network.lens, self.observer.shortlist
+        lens, (ids, vectors) = self.collector.model.backend.lens, self.collector.shortlist
         weight, states = next(lens.norm.parameters(), self.prediction.states), self.prediction.states
         states = torch.cat([lens.norm(states[:-1].to(weight)).to(states), states[-1:]])
         own = lens.unembedding[self.id].to(states)
@@ -53,8 +53,8 @@ def _similarity(one: _Pass) -> torch.Tensor:
 
 
 def _lookback(one: _Pass) -> torch.Tensor:
-    mass, written = one.attention()[..., 0], one.observer.seen
-    context = mass / len(one.observer.prompt.ids)
+    mass, written = one.attention()[..., 0], one.collector.seen
+    context = mass / len(one.collector.prompt.ids)
     return context / (context + (1 - mass).clamp(min=1e-6) / written) if written else torch.ones_like(mass)
 
 
@@ -66,7 +66,7 @@ class Feature:
 
 
 INNER = {
-    HIDDEN_STATES: Feature(lambda one: one.observer.narrowed(one.prediction).states, read_back=True),
+    HIDDEN_STATES: Feature(lambda one: one.collector.narrowed(one.prediction).states, read_back=True),
     "attention": Feature(lambda one: one.attention(*_ATTENTION_DEPTHS)[..., 2:], "attention", read_back=True),
     "probabilities": Feature(lambda one: one.prediction.logits.log_softmax(0).max()),
     "similarity": Feature(_similarity, "every layer"),
@@ -78,7 +78,7 @@ INNER = {
 }
 
 
-class Observer:
+class FeatureCollector:
     """Takes the named features from each prediction in turn. Nothing is computed that is not named."""
 
     def __init__(self, model: Model, prompt: Prompt, layers: Sequence[int], names: Sequence[str]) -> None:
@@ -90,13 +90,13 @@ class Observer:
         self._vectors: dict[str, list[torch.Tensor]] = {name: [] for name in names if name in INNER}
         needs = {INNER[name].needs for name in self._vectors}
         self.attention = "attention" in needs
-        self.layers = tuple(range(1, model.network.depth + 1) if "every layer" in needs else layers)
+        self.layers = tuple(range(1, model.backend.depth + 1) if "every layer" in needs else layers)
         self._kept = None if self.layers == tuple(layers) else [layer - 1 for layer in layers]
 
     @cached_property
     def shortlist(self) -> tuple[torch.Tensor, torch.Tensor]:
         """The common tokens and the prompt's, with their unembedding vectors."""
-        unembedding = self.model.network.lens.unembedding
+        unembedding = self.model.backend.lens.unembedding
         ids = torch.tensor(sorted({*range(min(_COMMON_TOKENS, len(unembedding))), *self.prompt.ids}))
         return ids, unembedding[ids].float().cpu()
 

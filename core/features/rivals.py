@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from caveat.core.features.spans import Span
-from caveat.core.llm.generation import Generation
-from caveat.core.llm.window import Window
+from caveat.core.llm.decode_state import DecodeState
+from caveat.core.prompt.window import Window
 
 _NAME = re.compile(r"(?<![\w.$])[^\W\d][\w$]*")
 _REST_OF_A_WORD = re.compile(r"[\w$]*")
@@ -39,22 +39,21 @@ def _kinds(own: str, rival: str, begun: str, rest: str, names: Counter[str]) -> 
 
 
 def rival_features(
-    window: Window, generation: Generation, spans: Sequence[Span], below: str
+    window: Window, state: DecodeState, spans: Sequence[Span], below: str
 ) -> list[dict[str, float]]:
     """`below` is the text after the last span."""
     rows = []
     for span in spans:
-        above = (window.before + generation.text[: span.line.start])[-NEAR:]
-        after = (generation.text[span.line.end :].rstrip() + "\n" + below)[:NEAR]
+        above = (window.before + state.text[: span.line.start])[-NEAR:]
+        after = (state.text[span.line.end :].rstrip() + "\n" + below)[:NEAR]
         names, later = (
             Counter(name for name in _NAME.findall(text) if name not in _KEYWORDS) for text in (above, after)
         )
         line = span.line.code
         for index, start, end in zip(span.steps, (0, *span.ends), span.ends, strict=False):
-            step, start = generation.steps[index], max(start, 0)
+            step, start = state.steps[index], max(start, 0)
             texts = [
-                generation.vocabulary.bytes_of([id]).decode(errors="replace")
-                for id in (step.id, *step.candidates)
+                state.tokenizer.bytes_of([id]).decode(errors="replace") for id in (step.id, *step.candidates)
             ]
             first = start + len(line[start:end]) - len(line[start:end].lstrip())
             begun = re.split(r"[^\w$]", line[:start])[-1]

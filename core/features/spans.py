@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from caveat.core.llm.generation import Generation
-from caveat.core.syntax.fit import FittedLine
+from caveat.core.llm.decode_state import DecodeState
+from caveat.core.syntax.stop_criteria import FittedLine
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Span:
         return bool(self.line.code.strip())
 
 
-def spans_of(generation: Generation, lines: Sequence[FittedLine]) -> list[Span]:
+def spans_of(state: DecodeState, lines: Sequence[FittedLine]) -> list[Span]:
     """A token such as "\\n    " makes two choices: that this line ends, and how the next is indented.
 
     The first is this line's and the second the next one's, so the token's probability is split likewise.
@@ -38,15 +38,15 @@ def spans_of(generation: Generation, lines: Sequence[FittedLine]) -> list[Span]:
     for index, line in enumerate(lines):
         if not line.text.strip():
             continue
-        last = min(bisect.bisect_right(generation.ends, line.end), len(generation.steps) - 1)
+        last = min(bisect.bisect_right(state.ends, line.end), len(state.steps) - 1)
         steps = range(min(first, last), last + 1)
-        logprobs = [generation.steps[step].logprob for step in steps]
+        logprobs = [state.steps[step].logprob for step in steps]
         logprobs[0] += carried
-        ending, carried = generation.steps[last], 0.0
-        if generation.vocabulary.ends_line(ending.id):
+        ending, carried = state.steps[last], 0.0
+        if state.tokenizer.ends_line(ending.id):
             carried = min(ending.logprob - ending.line_end, 0.0)
             logprobs[-1] -= carried
-        ends = tuple(generation.ends[step] - line.start for step in steps)
+        ends = tuple(state.ends[step] - line.start for step in steps)
         spans.append(Span(index, line, steps, tuple(logprobs), ends))
         first = last + 1
     return spans

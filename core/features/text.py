@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import pairwise
 
 from caveat.core.features.spans import Span
-from caveat.core.llm.window import Window
-from caveat.core.source import indentation
+from caveat.core.prompt.window import Window
+from caveat.core.text import indentation
 
 _WORD = re.compile(r"\w+|[^\w\s]")
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -49,7 +49,7 @@ def _share(parts: Sequence[object], known: Container[object]) -> float:
     return sum(part in known for part in parts) / len(parts) if parts else 1.0
 
 
-def line_features(window: Window, spans: Sequence[Span]) -> list[dict[str, float]]:
+def text_features(window: Window, spans: Sequence[Span]) -> list[dict[str, float]]:
     above = [line for line in window.before.split("\n")[:-1] if line.strip()]
     if spans and spans[0].index and window.left.strip():
         above.append(window.left)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from caveat.core.features.spans import Span
-from caveat.core.llm.generation import Generation, Step
+from caveat.core.llm.decode_state import DecodeState, Step
 
 _LONGEST_COPY = 16
 
@@ -32,10 +32,10 @@ def _probabilities(step: Step, logprob: float) -> dict[str, float]:
     }
 
 
-def _copies(generation: Generation) -> Iterator[dict[str, float]]:
+def _copies(state: DecodeState) -> Iterator[dict[str, float]]:
     """For each step, how the token compares with what followed the same tokens earlier in the text."""
-    ids = [*generation.prompt.ids, *(step.id for step in generation.steps)]
-    known = len(generation.prompt.ids)
+    ids = [*state.prompt.ids, *(step.id for step in state.steps)]
+    known = len(state.prompt.ids)
     start = max(known - _LONGEST_COPY, 0)
     places: dict[int, list[int]] = defaultdict(list)
     for place, id in enumerate(ids[:start]):
@@ -47,7 +47,7 @@ def _copies(generation: Generation) -> Iterator[dict[str, float]]:
 
     for position, id in enumerate(ids[start:], start):
         if position >= known:
-            rival = generation.steps[position - known].rival
+            rival = state.steps[position - known].rival
             longest = max(runs.values(), default=0)
             copies = [ids[place] == id for place, run in runs.items() if run == longest]
             yield {
@@ -62,16 +62,16 @@ def _copies(generation: Generation) -> Iterator[dict[str, float]]:
         places[id].append(position)
 
 
-def token_features(generation: Generation, spans: Sequence[Span]) -> list[dict[str, float]]:
-    copies = list(_copies(generation))
+def token_features(state: DecodeState, spans: Sequence[Span]) -> list[dict[str, float]]:
+    copies = list(_copies(state))
     rows = []
     for span in spans:
         for place, (index, logprob) in enumerate(zip(span.steps, span.logprobs, strict=True)):
-            step = generation.steps[index]
-            piece = generation.vocabulary.bytes_of([step.id])
-            rival = generation.vocabulary.bytes_of([step.rival])
-            start = max((generation.ends[index - 1] if index else 0) - span.line.start, 0)
-            written = generation.text[span.line.start : span.line.start + start]
+            step = state.steps[index]
+            piece = state.tokenizer.bytes_of([step.id])
+            rival = state.tokenizer.bytes_of([step.rival])
+            start = max((state.ends[index - 1] if index else 0) - span.line.start, 0)
+            written = state.text[span.line.start : span.line.start + start]
             commented = len(written.strip()) >= len(span.line.code.strip()) and index != span.steps[-1]
             kinds = {
                 "first": place == 0,

@@ -3,11 +3,11 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from caveat.core.alignment import align
 from caveat.core.errors import CaveatError
-from caveat.core.labels.align import align
-from caveat.core.labels.renaming import renamed_keys
+from caveat.core.labels.variable_names import renamed_keys
 from caveat.core.syntax.languages import Language
-from caveat.core.syntax.normalise import NormalLine, normal_lines
+from caveat.core.syntax.normal_form import NormalLine, normal_lines
 
 MAX_LINES = 20_000
 

@@ -9,15 +9,15 @@ import torch
 
 from caveat.core import memory
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.llm import branching
-from caveat.core.llm.download import fetch, identify
-from caveat.core.llm.int8 import compiling
-from caveat.core.llm.int8 import network as int8
-from caveat.core.llm.llama import LlamaNetwork
+from caveat.core.llm.backends import tree_backend
+from caveat.core.llm.backends.base import Backend, TransformersBackend
+from caveat.core.llm.backends.cpu import backend as int8
+from caveat.core.llm.backends.cpu import compiling
+from caveat.core.llm.backends.torch_decoder import TorchDecoder
+from caveat.core.llm.hub import fetch, identify
 from caveat.core.llm.model import Model
-from caveat.core.llm.network import Network, TransformersNetwork
 from caveat.core.llm.prompt import MAX_TOKENS
-from caveat.core.llm.vocabulary import Chat, Vocabulary
+from caveat.core.llm.tokenizer import Chat, Tokenizer
 from caveat.core.progress import Progress, silent
 
 _MOST_THREADS = 8  # by default: a few already use up the memory's bandwidth
@@ -75,13 +75,13 @@ def _chat(tokenizer: Any) -> Chat | None:
     )
 
 
-def load_vocabulary(folder: Path) -> Vocabulary:
+def load_tokenizer(folder: Path) -> Tokenizer:
     import transformers
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(
         folder, local_files_only=True, trust_remote_code=False
     )
-    return Vocabulary(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids, _chat(tokenizer))
+    return Tokenizer(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids, _chat(tokenizer))
 
 
 def _load_weights(folder: Path, dtype: torch.dtype | str) -> Any:
@@ -102,14 +102,14 @@ def _load_weights(folder: Path, dtype: torch.dtype | str) -> Any:
     return model.eval().requires_grad_(False)
 
 
-def _network(folder: Path, config: Any, device: torch.device, threads: int) -> Network:
+def _backend(folder: Path, config: Any, device: torch.device, threads: int) -> Backend:
     if device.type == "cpu" and not full_precision() and int8.suits(config):
         # torch's idle threads spin, and would take the cores from the kernel's.
         torch.set_num_threads(1)
-        return int8.Int8Network(_load_weights(folder, "auto"), threads)
+        return int8.CpuBackend(_load_weights(folder, "auto"), threads)
     torch.set_num_threads(threads)
     weights = _load_weights(folder, pick_dtype(device)).to(device)
-    return LlamaNetwork(weights) if branching.fits(config) else TransformersNetwork(weights)
+    return TorchDecoder(weights) if tree_backend.fits(config) else TransformersBackend(weights)
 
 
 def load_model(name: str, device: str = "auto", threads: int = 0, progress: Progress = silent) -> Model:
@@ -124,10 +124,10 @@ def load_model(name: str, device: str = "auto", threads: int = 0, progress: Prog
         config = transformers.AutoConfig.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False
         ).get_text_config()
-        network = _network(folder, config, target, pick_threads(threads))
-        vocabulary = load_vocabulary(folder)
+        backend = _backend(folder, config, target, pick_threads(threads))
+        tokenizer = load_tokenizer(folder)
     except Exception as error:  # A checkpoint can be wrong in more ways than transformers has exceptions for.
         raise CaveatError(f"cannot load {name}: {first_line(error)}") from error
     memory.release()
     context = getattr(config, "max_position_embeddings", None) or 2 * MAX_TOKENS
-    return Model(identify(name, folder), vocabulary, network, context)
+    return Model(identify(name, folder), tokenizer, backend, context)

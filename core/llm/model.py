@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from caveat.core.llm.branching import BranchingNetwork
-from caveat.core.llm.contexts import PREFILL_CHUNK, Context, Contexts
-from caveat.core.llm.drafting import Drafter
+from caveat.core.llm.backends.base import Backend, Prediction
+from caveat.core.llm.backends.tree_backend import TreeBackend
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.network import Network, Prediction
+from caveat.core.llm.prefix_cache import PREFILL_CHUNK, CachedPrefix, PrefixCache
 from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_chat_prompt, build_prompt
+from caveat.core.llm.speculation import Drafter
+from caveat.core.llm.tokenizer import Tokenizer
 from caveat.core.llm.tree import Bundle, Reader, decode_together
-from caveat.core.llm.vocabulary import Vocabulary
-from caveat.core.llm.window import Window
-from caveat.core.source import line_end
+from caveat.core.prompt.window import Window
+from caveat.core.text import line_end
 
 _LEFT_FOR_THE_REQUEST = 8  # tokens: not worth a pass of their own
 _STEP = 1000  # characters
@@ -22,18 +22,18 @@ _DEPTHS = (0.72, 0.88, 1.0)
 @dataclass
 class Model:
     identity: ModelIdentity
-    vocabulary: Vocabulary
-    network: Network
+    tokenizer: Tokenizer
+    backend: Backend
     context: int  # the most tokens that it can read
-    _contexts: Contexts = field(default_factory=Contexts)
+    _prefix_cache: PrefixCache = field(default_factory=PrefixCache)
 
     @property
     def probed_layers(self) -> tuple[int, ...]:
         """The layers whose states a new detector reads."""
-        return tuple(sorted({round(share * self.network.depth) for share in _DEPTHS}))
+        return tuple(sorted({round(share * self.backend.depth) for share in _DEPTHS}))
 
     def prompt(self, window: Window) -> Prompt:
-        return build_prompt(window, self.vocabulary, self._prompt_limit)
+        return build_prompt(window, self.tokenizer, self._prompt_limit)
 
     def steady_prompt(self, window: Window) -> Prompt:
         """Of a window with too many tokens, whole steps are left out, so that the next one begins alike."""
@@ -46,7 +46,7 @@ class Model:
         return prompt
 
     def chat_prompt(self, question: str, begun: Window) -> Prompt:
-        return build_chat_prompt(question, begun, self.vocabulary, self._prompt_limit)
+        return build_chat_prompt(question, begun, self.tokenizer, self._prompt_limit)
 
     @property
     def _prompt_limit(self) -> int:
@@ -55,19 +55,19 @@ class Model:
     def prefill(self, window: Window, cancelled: Callable[[], bool]) -> None:
         """Have a window in a cache before it is asked for."""
         ids = self.prompt(window).ids
-        if self._contexts.unread(ids) > _LEFT_FOR_THE_REQUEST:
-            context, _ = self._contexts.nearest(self.network, ids)
-            context.catch_up(ids, 0, cancelled)
+        if self._prefix_cache.unread(ids) > _LEFT_FOR_THE_REQUEST:
+            context, _ = self._prefix_cache.nearest(self.backend, ids)
+            context.prefill(ids, 0, cancelled)
 
-    def _context_for(self, prompt: Prompt, cancelled: Callable[[], bool]) -> tuple[Context, list[int]]:
+    def _context_for(self, prompt: Prompt, cancelled: Callable[[], bool]) -> tuple[CachedPrefix, list[int]]:
         """A context that lacks at most a chunk of the prompt, and the end that it dropped."""
-        context, dropped = self._contexts.nearest(self.network, prompt.ids)
+        context, dropped = self._prefix_cache.nearest(self.backend, prompt.ids)
         # The prompt's last token is always read again: the cache does not hold its prediction.
-        context.rewind(len(prompt.ids) - 1)
-        context.catch_up(prompt.ids[:-1], PREFILL_CHUNK - 1, cancelled)
+        context.truncate(len(prompt.ids) - 1)
+        context.prefill(prompt.ids[:-1], PREFILL_CHUNK - 1, cancelled)
         return context, dropped
 
-    def read(
+    def score(
         self,
         prompt: Prompt,
         ids: Sequence[int],
@@ -80,7 +80,7 @@ class Model:
         tokens, length = [*prompt.ids, *ids], len(prompt.ids)
         while unread := tokens[len(context.ids) : len(context.ids) + PREFILL_CHUNK]:
             count = min(len(context.ids) + len(unread) - length + 1, len(unread))
-            yield from context.read(unread, layers, count, cancelled, length * attention)
+            yield from context.forward(unread, layers, count, cancelled, length * attention)
 
     def decode(
         self,
@@ -93,10 +93,10 @@ class Model:
         """The reader gets the same predictions whether or not tokens were drafted."""
         context, dropped = self._context_for(prompt, cancelled)
         unread = list(prompt.ids[len(context.ids) :])
-        drafter = Drafter(prompt, self.vocabulary, dropped) if self.network.verifies_drafts else None
+        drafter = Drafter(prompt, self.tokenizer, dropped) if self.backend.verifies_drafts else None
         while True:
             draft = drafter.draft() if drafter else []
-            predictions = context.read(
+            predictions = context.forward(
                 [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
             )
             for right, prediction in enumerate(predictions):
@@ -105,15 +105,15 @@ class Model:
                     drafter.add(id)
                 if draft[right : right + 1] != [id]:
                     break
-            context.rewind(len(context.ids) - len(draft) + right)
+            context.truncate(len(context.ids) - len(draft) + right)
             if id is None:
                 return
             unread = [id]
 
     def decode_many(self, bundles: Iterable[Bundle], layers: Sequence[int]) -> Iterator[Bundle]:
         """The same as `decode` for every prompt, but batched where the network can. Yields what is done."""
-        if isinstance(self.network, BranchingNetwork):
-            yield from decode_together(self.network, bundles, layers)
+        if isinstance(self.backend, TreeBackend):
+            yield from decode_together(self.backend, bundles, layers)
             return
         for bundle in bundles:
             for prompt, reader in zip(bundle.prompts, bundle.readers, strict=True):

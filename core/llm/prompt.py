@@ -10,8 +10,8 @@ from functools import lru_cache
 
 import torch
 
-from caveat.core.llm.vocabulary import Vocabulary
-from caveat.core.llm.window import Window
+from caveat.core.llm.tokenizer import Tokenizer
+from caveat.core.prompt.window import Window
 
 MAX_TOKENS = 2048
 _SUFFIX_TOKENS = 192
@@ -25,32 +25,32 @@ class Prompt:
     indented: bool  # indentation, and nothing else, stands left of the cursor
 
 
-def _healed(text: str, vocabulary: Vocabulary) -> tuple[list[int], bytes]:
-    ids = vocabulary.encode(text)
+def _healed(text: str, tokenizer: Tokenizer) -> tuple[list[int], bytes]:
+    ids = tokenizer.encode(text)
     keep = len(ids)
     for count in range(1, min(_HEALED_TOKENS, len(ids)) + 1):
-        if vocabulary.begins_a_token(vocabulary.bytes_of(ids[-count:])):
+        if tokenizer.begins_a_token(tokenizer.bytes_of(ids[-count:])):
             keep = len(ids) - count
-    return ids[:keep], vocabulary.bytes_of(ids[keep:])
+    return ids[:keep], tokenizer.bytes_of(ids[keep:])
 
 
-def build_prompt(window: Window, vocabulary: Vocabulary, limit: int = MAX_TOKENS) -> Prompt:
-    ids, healed = _healed(window.before, vocabulary)
-    opening, closing = vocabulary.start, []
-    if vocabulary.infill and window.after.strip():
-        prefix, suffix, middle = vocabulary.infill
+def build_prompt(window: Window, tokenizer: Tokenizer, limit: int = MAX_TOKENS) -> Prompt:
+    ids, healed = _healed(window.before, tokenizer)
+    opening, closing = tokenizer.start, []
+    if tokenizer.infill and window.after.strip():
+        prefix, suffix, middle = tokenizer.infill
         opening = [*opening, prefix]
-        closing = [suffix, *vocabulary.encode(window.after)[: min(_SUFFIX_TOKENS, limit // 4)], middle]
+        closing = [suffix, *tokenizer.encode(window.after)[: min(_SUFFIX_TOKENS, limit // 4)], middle]
     room = limit - len(opening) - len(closing)
     ids = [*opening, *ids[max(len(ids) - room, 0) :], *closing]
     # The model needs one token to predict from.
-    return Prompt(tuple(ids or vocabulary.encode("\n")), healed, window.left.isspace())
+    return Prompt(tuple(ids or tokenizer.encode("\n")), healed, window.left.isspace())
 
 
-def build_chat_prompt(question: str, begun: Window, vocabulary: Vocabulary, limit: int) -> Prompt:
+def build_chat_prompt(question: str, begun: Window, tokenizer: Tokenizer, limit: int) -> Prompt:
     """A question in the model's chat template, and the beginning of the answer."""
-    opening, closing = vocabulary.chat
-    asked, (ids, healed) = vocabulary.encode(question), _healed(begun.before, vocabulary)
+    opening, closing = tokenizer.chat
+    asked, (ids, healed) = tokenizer.encode(question), _healed(begun.before, tokenizer)
     room = max(limit - len(opening) - len(closing), 4)
     ids = ids[-max(room - len(asked), room // 2) :]
     if len(asked) > (room := room - len(ids)):  # A question's order stands at its start or its end.
@@ -58,20 +58,20 @@ def build_chat_prompt(question: str, begun: Window, vocabulary: Vocabulary, limi
     return Prompt((*opening, *asked, *closing, *ids), healed, begun.left.isspace())
 
 
-def healing_choices(remaining: bytes, vocabulary: Vocabulary, indented: bool) -> torch.Tensor:
+def healing_choices(remaining: bytes, tokenizer: Tokenizer, indented: bool) -> torch.Tensor:
     """The tokens that may come next while `remaining` is still to be written again."""
-    return _healing_choices(remaining, weakref.ref(vocabulary), indented)
+    return _healing_choices(remaining, weakref.ref(tokenizer), indented)
 
 
 @lru_cache(maxsize=64)  # A space begins most of the vocabulary, and is healed again and again.
-def _healing_choices(remaining: bytes, held: weakref.ref[Vocabulary], indented: bool) -> torch.Tensor:
-    vocabulary = held()  # The cache must not keep an unloaded model's.
-    assert vocabulary
-    choices = vocabulary.beginning_with(remaining)
+def _healing_choices(remaining: bytes, held: weakref.ref[Tokenizer], indented: bool) -> torch.Tensor:
+    tokenizer = held()  # The cache must not keep an unloaded model's.
+    assert tokenizer
+    choices = tokenizer.beginning_with(remaining)
     if indented:
         # The user stands on this line to write on it, not to skip it.
-        choices = [id for id in choices if b"\n" not in vocabulary.pieces[id][len(remaining) :]]
-    shorter = (vocabulary.id_of(remaining[:length]) for length in range(len(remaining) - 1, 0, -1))
+        choices = [id for id in choices if b"\n" not in tokenizer.pieces[id][len(remaining) :]]
+    shorter = (tokenizer.id_of(remaining[:length]) for length in range(len(remaining) - 1, 0, -1))
     longest = next((id for id in shorter if id is not None), None)
     # Before a word, tokenizers split off the last character of a run of white space.
     if longest is not None and (not choices or remaining.isspace()):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import torch
 
-from caveat.core.llm.branching import BranchingNetwork, Slots, Tokens
-from caveat.core.llm.network import Prediction
+from caveat.core.llm.backends.base import Prediction
+from caveat.core.llm.backends.tree_backend import KVCache, Tokens, TreeBackend
 from caveat.core.llm.prompt import Prompt
 
 _ROOT = -1
@@ -32,7 +32,7 @@ class Bundle:
 
 
 class _Tree:
-    def __init__(self, bundle: Bundle, cache: Slots) -> None:
+    def __init__(self, bundle: Bundle, cache: KVCache) -> None:
         self.bundle = bundle
         self.read: list[tuple[torch.Tensor, torch.Tensor]] = []  # the final and chosen states of each slot
         self.tips: dict[int, int] = {}  # the last slot of each reader that goes on
@@ -71,13 +71,13 @@ class _Tree:
         return Tokens([id for _, id in nodes], self._ancestors[start:end, :end], self._cache)
 
 
-def _answer_readers(network: BranchingNetwork, trees: Sequence[_Tree]) -> None:
+def _answer_readers(backend: TreeBackend, trees: Sequence[_Tree]) -> None:
     """Give every reader its predictions, until each has stopped or waits for a token that is unread."""
     while ready := [
         (tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)
     ]:
         finals = {(tree, slot): tree.read[slot][0] for tree, _, slot in ready}  # Readers may share a slot.
-        logits = dict(zip(finals, network.logits(torch.stack(list(finals.values()))), strict=True))
+        logits = dict(zip(finals, backend.logits(torch.stack(list(finals.values()))), strict=True))
         for tree, row, slot in ready:
             chosen = tree.bundle.readers[row](Prediction(logits[tree, slot], tree.read[slot][1]))
             if chosen is None:
@@ -87,7 +87,7 @@ def _answer_readers(network: BranchingNetwork, trees: Sequence[_Tree]) -> None:
 
 
 def decode_together(
-    network: BranchingNetwork, bundles: Iterable[Bundle], layers: Sequence[int]
+    backend: TreeBackend, bundles: Iterable[Bundle], layers: Sequence[int]
 ) -> Iterator[Bundle]:
     """Yields each bundle as its last reader stops, and takes up the next while there is room in the batch."""
     waiting = iter(bundles)
@@ -95,13 +95,13 @@ def decode_together(
     while True:
         room = sum(map(len, trees)) < _MOST_SLOTS and sum(len(tree.tips) for tree in trees) < _FULL_BATCH
         if room and (bundle := next(waiting, None)):
-            trees.append(_Tree(bundle, network.new_cache()))
+            trees.append(_Tree(bundle, backend.new_cache()))
         if not trees:
             return
         batch = [tree.unread() for tree in trees]
-        states = zip(*network.append(batch, layers), strict=True)
+        states = zip(*backend.append(batch, layers), strict=True)
         for tree, tokens in zip(trees, batch, strict=True):
             tree.read += [next(states) for _ in tokens.ids]
-        _answer_readers(network, trees)
+        _answer_readers(backend, trees)
         yield from (tree.bundle for tree in trees if not tree.tips)
         trees = [tree for tree in trees if tree.tips]

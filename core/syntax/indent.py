@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from caveat.core.source import indentation
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line
+from caveat.core.text import indentation
 
 
 @dataclass(frozen=True)

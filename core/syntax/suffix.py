@@ -2,10 +2,10 @@
 
 import re
 
-from caveat.core.source import squeezed
 from caveat.core.syntax.indent import IndentStyle
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import CLOSER, Line, State, pieces, track
+from caveat.core.text import squeezed
 
 _CLOSERS_ONLY = re.compile(r"""[\s)\]}>"'`;:,]*\{?\s*""")
 _LINES_COMPARED = 4

@@ -5,15 +5,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-from caveat.core.completer import Completer
 from caveat.core.detectors.choice import detector_for
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.evidence.findings import Finding, Origin
-from caveat.core.fixer import Fixer
-from caveat.core.llm.steering import Spot, forced, through
-from caveat.core.llm.window import window_at
-from caveat.core.preventing import prevented
-from caveat.core.request import Doubted, Request
+from caveat.core.llm.constraints import Spot, forced, through
+from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.fixes import Fixer
+from caveat.core.pipelines.prevention import prevented
+from caveat.core.prompt.window import window_at
+from caveat.core.records import Finding
+from caveat.core.requests import FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
 
 pytestmark = pytest.mark.real
@@ -44,12 +44,12 @@ def test_a_spot_allows_whole_names_only():
 
 
 def test_steering_is_not_stalled_by_a_token_that_adds_no_text(small_model):
-    vocabulary = small_model.vocabulary
-    generation = forced(small_model, window_at("a = b ", 6, PYTHON), "+ getLine", lambda: False)
-    logprobs = torch.zeros(len(vocabulary.pieces))
-    logprobs[vocabulary.spell(b"\r")] = 1
-    id = through([Spot(2, "", ["getLines"])])(generation)(logprobs)
-    assert vocabulary.bytes_of([id]).startswith(b"s")
+    tokenizer = small_model.tokenizer
+    state = forced(small_model, window_at("a = b ", 6, PYTHON), "+ getLine", lambda: False)
+    logprobs = torch.zeros(len(tokenizer.pieces))
+    logprobs[tokenizer.spell(b"\r")] = 1
+    id = through([Spot(2, "", ["getLines"])])(state)(logprobs)
+    assert tokenizer.bytes_of([id]).startswith(b"s")
 
 
 @pytest.mark.parametrize(("indent", "typed"), [("    ", "stack."), ("\t", "stack.p"), ("    ", "sta")])
@@ -80,7 +80,7 @@ def test_what_the_user_typed_is_not_blamed_on_the_completion(completer, examiner
 def test_real_names_come_first_and_then_other_lines_by_risk(completer):
     line = "    return os.path.joinpath(root, name)  # whole"
     finding = Finding("unknown-attribute", "", 3, 19, 27, ("abspath", "isdir", "join", "normpath", "__doc__"))
-    doubted = Doubted(f"import os\n\ndef locate(root, name):\n{line}\n", PYTHON, 3, 4, 39, (finding,))
+    doubted = FixRequest(f"import os\n\ndef locate(root, name):\n{line}\n", PYTHON, 3, 4, 39, (finding,))
     fixes = Fixer(completer).fixes(doubted)
     assert fixes[0].applied_to(line) == "    return os.path.join(root, name)  # whole"
     risks = [fix.risk for fix in fixes[3:]]

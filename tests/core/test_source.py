@@ -1,8 +1,9 @@
 import pytest
 
 from caveat.core.errors import CaveatError
-from caveat.core.secrets import is_excluded
-from caveat.core.source import MAX_BYTES, MAX_LINE, offset_of, printable, read_source
+from caveat.core.files.secrets import is_excluded
+from caveat.core.files.source import MAX_BYTES, MAX_LINE, read_source
+from caveat.core.text import offset_of, printable
 
 TEXT = 'name = "café"\nprint(name)\n'
 

@@ -7,8 +7,7 @@ from collections import Counter
 import pytest
 from lsprotocol import types
 
-from caveat.core.detectors.card import Thresholds
-from caveat.core.records import Choice, Completion, LineRecord, ScoredLine
+from caveat.core.records import Choice, Completion, LineRecord, ScoredLine, Thresholds
 from caveat.lsp_server import presenting
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.offers import Offer
@@ -21,8 +20,8 @@ ENDS = ["\n", "\r\n", "\r"]
 class Plain:
     """`owners` has, for each character, the number of the offered line that it was accepted from, or None."""
 
-    def __init__(self, encoding, chance):
-        self.encoding, self.chance, self.text, self.owners = encoding, chance, "", []
+    def __init__(self, encoding, rng):
+        self.encoding, self.rng, self.text, self.owners = encoding, rng, "", []
         self.document = Document(types.TextDocumentItem("file:///a.py", "python", 0, ""), encoding)
         self.history, self.offered = [], 0
 
@@ -53,20 +52,20 @@ class Plain:
         self.history.pop()
 
     def edit(self):
-        places, chance = self.places(), self.chance
-        first = chance.randrange(len(places))
-        last = min(first + chance.choice([0, 0, 1, 1, 5, 40 if len(places) < 400 else 200]), len(places) - 1)
-        text = "".join(chance.choices(["x", " ", *ODD, *ENDS], k=chance.choice([0, 1, 1, 2, 6])))
-        self.replace(places[first], places[last], text, whole=chance.random() < 0.1)
+        places, rng = self.places(), self.rng
+        first = rng.randrange(len(places))
+        last = min(first + rng.choice([0, 0, 1, 1, 5, 40 if len(places) < 400 else 200]), len(places) - 1)
+        text = "".join(rng.choices(["x", " ", *ODD, *ENDS], k=rng.choice([0, 1, 1, 2, 6])))
+        self.replace(places[first], places[last], text, whole=rng.random() < 0.1)
 
     def accept(self):
         """Some lines on a new line, a word or a line at a time, and often not to the end."""
-        chance, (start, _) = self.chance, self.chance.choice(self.lines())
-        self.replace(start, start, "é = " + chance.choice(["", ")"]) + "\r\n")
+        rng, (start, _) = self.rng, self.rng.choice(self.lines())
+        self.replace(start, start, "é = " + rng.choice(["", ")"]) + "\r\n")
         cursor, row = start + 4, self.position(start).line
-        numbers = range(self.offered, self.offered + chance.randint(1, 3))
+        numbers = range(self.offered, self.offered + rng.randint(1, 3))
         self.offered = numbers.stop
-        words = [[f"a{n}", f" b{n}{chance.choice(ODD)}c{n}", f" d{n}"] for n in numbers]
+        words = [[f"a{n}", f" b{n}{rng.choice(ODD)}c{n}", f" d{n}"] for n in numbers]
         lines = []
         for index, (number, own) in enumerate(zip(numbers, words, strict=True)):
             left = "" if index else "é = "
@@ -78,16 +77,16 @@ class Plain:
             )
         completion = Completion("\n".join(map("".join, words)), tuple(lines))
         self.document.offer(Offer(numbers.start, completion, False, row, 4, "", ""))
-        end = chance.choice(ENDS)
+        end = rng.choice(ENDS)
         parts = [
             (end * bool(n > numbers.start and not at) + word, n)
             for n, own in zip(numbers, words, strict=True)
             for at, word in enumerate(own)
         ]
-        parts = parts[: chance.choice([len(parts), chance.randint(1, len(parts))])]
+        parts = parts[: rng.choice([len(parts), rng.randint(1, len(parts))])]
         accepted = {number for _, number in parts}
         while parts:
-            taken, parts = parts[: (count := chance.randint(1, len(parts)))], parts[count:]
+            taken, parts = parts[: (count := rng.randint(1, len(parts)))], parts[count:]
             text = "".join(word for word, _ in taken)
             self.replace(cursor, cursor, text, [number for word, number in taken for _ in word])
             cursor += len(text)
@@ -123,12 +122,12 @@ class Plain:
 
 @pytest.mark.parametrize("encoding", UNITS)
 def test_no_squiggle_is_on_a_wrong_line_and_none_is_lost(encoding):
-    chance = random.Random(encoding)
-    plain, done = Plain(encoding, chance), Counter()
+    rng = random.Random(encoding)
+    plain, done = Plain(encoding, rng), Counter()
     for _ in range(2000):
         before, step = (
             plain.squiggles(),
-            chance.choices(["edit", "accept", "undo", "edit and undo"], [5, 2, 1, 2])[0],
+            rng.choices(["edit", "accept", "undo", "edit and undo"], [5, 2, 1, 2])[0],
         )
         if step == "accept":
             assert plain.accept() <= plain.squiggles().keys()

@@ -1,6 +1,6 @@
 import pytest
 
-from caveat.core.llm.int8.compiling import kernel
+from caveat.core.llm.backends.cpu.compiling import kernel
 from support.editor import SERVE
 from support.soak import Soak
 from support.tiny import save_tiny_model

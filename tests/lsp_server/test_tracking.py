@@ -5,9 +5,7 @@ from dataclasses import replace
 import pytest
 from lsprotocol import types
 
-from caveat.core.detectors.card import Thresholds
-from caveat.core.evidence.findings import Finding
-from caveat.core.records import Choice, Completion, LineRecord, ScoredLine
+from caveat.core.records import Choice, Completion, Finding, LineRecord, ScoredLine, Thresholds
 from caveat.lsp_server import presenting
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.marks import Mark, Marks

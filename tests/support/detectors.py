@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from caveat.core.detectors.card import Thresholds
 from caveat.core.detectors.detector import load_detector
 from caveat.core.detectors.store import SHIPPED
+from caveat.core.records import Thresholds
 
 
 def flagging_from(threshold, folder):

@@ -10,11 +10,11 @@ import torch
 
 from caveat.core.detectors.card import Card, Estimator, Features
 from caveat.core.detectors.detector import Detector
-from caveat.core.llm.download import fetch
+from caveat.core.llm.backends.base import Prediction
+from caveat.core.llm.hub import fetch
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.model import Model
-from caveat.core.llm.network import Prediction
-from caveat.core.llm.vocabulary import Vocabulary
+from caveat.core.llm.tokenizer import Tokenizer
 from support import SMALL_MODEL
 
 # In a script: the next token is a guess; the real <file_sep> id; what follows repeats without end.
@@ -22,8 +22,8 @@ GUESS, FILE_SEP, FOREVER = "¿", "␜", "∞"
 
 
 @cache
-def real_vocabulary():
-    return Vocabulary(Path(fetch(SMALL_MODEL), "tokenizer.json").read_text(encoding="utf-8"))
+def real_tokenizer():
+    return Tokenizer(Path(fetch(SMALL_MODEL), "tokenizer.json").read_text(encoding="utf-8"))
 
 
 def probability_detector():
@@ -35,7 +35,7 @@ def probability_detector():
     return detector
 
 
-class ScriptedNetwork:
+class ScriptedBackend:
     depth, width, number_format, verifies_drafts = 2, 4, "scripted", False
 
     def __init__(self, seconds, log):
@@ -47,27 +47,27 @@ class ScriptedNetwork:
     def new_cache(self):
         return self
 
-    def read(self, ids, layers, count, prompt_length=0):
+    def forward(self, ids, layers, count, prompt_length=0):
         self.log("pass" if self.begun else "decode")
         self.begun = True
         time.sleep(self.seconds)
-        logits = torch.full((len(real_vocabulary().pieces),), -30.0)
+        logits = torch.full((len(real_tokenizer().pieces),), -30.0)
         if count:
             id, probability = next(self.plan, (2, 0.999))
             self.tokens_written += 1
-            rivals = real_vocabulary().encode(" other maybe perhaps else rather")
+            rivals = real_tokenizer().encode(" other maybe perhaps else rather")
             logits[rivals] = math.log((1 - probability) / len(rivals))
             logits[id] = math.log(probability)
         return [Prediction(logits, torch.zeros(len(layers), self.width))] * count
 
-    def rewind(self, length):
+    def truncate(self, length):
         return length
 
 
 class ScriptedModel(Model):
     def __init__(self, script, seconds=0.0, log=lambda *event: None):
         identity = ModelIdentity("scripted", None, "0" * 16)
-        super().__init__(identity, real_vocabulary(), ScriptedNetwork(seconds, log), 8192)
+        super().__init__(identity, real_tokenizer(), ScriptedBackend(seconds, log), 8192)
         self.script, self.log = script, log
 
     def prefill(self, window, cancelled):
@@ -75,22 +75,22 @@ class ScriptedModel(Model):
 
     def prompt(self, window):
         prompt = self.last_prompt = super().prompt(window)
-        self.log("prompt", (self.vocabulary.bytes_of(prompt.ids) + prompt.healed).decode())
+        self.log("prompt", (self.tokenizer.bytes_of(prompt.ids) + prompt.healed).decode())
         once, _, loop = self.script.partition(FOREVER)
         healed = prompt.healed.decode()
-        self.network.plan = self._tokens(healed + once + loop * 200)
-        self.network.begun = False
+        self.backend.plan = self._tokens(healed + once + loop * 200)
+        self.backend.begun = False
         return prompt
 
     def _tokens(self, text):
         for count, part in enumerate(text.split(FILE_SEP)):
             if count:
-                yield self.vocabulary._tokenizer.token_to_id("<file_sep>"), 0.999
+                yield self.tokenizer._tokenizer.token_to_id("<file_sep>"), 0.999
             guesses = [
                 len(part[: found.start()].replace(GUESS, "").encode()) for found in re.finditer(GUESS, part)
             ]
             position = 0
-            for id in self.vocabulary.encode(part.replace(GUESS, "")):
-                size = len(self.vocabulary.pieces[id])
+            for id in self.tokenizer.encode(part.replace(GUESS, "")):
+                size = len(self.tokenizer.pieces[id])
                 yield id, 0.2 if any(position <= guess < position + size for guess in guesses) else 0.999
                 position += size

@@ -44,13 +44,13 @@ class Soak:
         self.process = psutil.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment()
         )
-        self.chance, self.models, self.settings = (
+        self.rng, self.models, self.settings = (
             random.Random(seed),
             models,
             {"model": models[0], "delay": 0, "maxLines": 2, "threads": 1},
         )
         self.ids, self.asked, self.answers, self.seen = itertools.count(), {}, Counter(), Counter()
-        self.sent, self.items, self.writing = 0, {}, threading.Lock()
+        self.sent, self.items, self.decoder = 0, {}, threading.Lock()
         threading.Thread(target=self._listen, daemon=True).start()
         capabilities = {"textDocument": {"inlineCompletion": {}}, "window": {"workDoneProgress": True}}
         self.wait(
@@ -80,7 +80,7 @@ class Soak:
                 self.answers[message["id"]] += 1
 
     def write(self, body):
-        with self.writing:
+        with self.decoder:
             self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
             self.process.stdin.flush()
             self.sent += 1
@@ -113,9 +113,9 @@ class Soak:
         )
 
     def step(self):
-        chance = self.chance
-        number, row = chance.randrange(DOCUMENTS), chance.randrange(8)
-        uri, position = f"file:///soak/{number}.py", {"line": row, "character": chance.choice([0, 8, 99])}
+        rng = self.rng
+        number, row = rng.randrange(DOCUMENTS), rng.randrange(8)
+        uri, position = f"file:///soak/{number}.py", {"line": row, "character": rng.choice([0, 8, 99])}
         at, place = {"textDocument": {"uri": uri}, "position": position}, {"start": position, "end": position}
         weights = {
             "edit": 30,
@@ -130,12 +130,12 @@ class Soak:
             "model": 0.1,
             "malformed": 9,
         }
-        match chance.choices(list(weights), list(weights.values()))[0]:
+        match rng.choices(list(weights), list(weights.values()))[0]:
             case "edit":
-                place["end"] = {"line": row + chance.randrange(2), "character": 8}
-                self.change(uri, place, chance.choice(["x", "\r\n", "", LINE, "\ud83d"]))
+                place["end"] = {"line": row + rng.randrange(2), "character": 8}
+                self.change(uri, place, rng.choice(["x", "\r\n", "", LINE, "\ud83d"]))
             case "complete":
-                self.request(REQUESTS[0], at | {"context": {"triggerKind": chance.choice([1, 2])}})
+                self.request(REQUESTS[0], at | {"context": {"triggerKind": rng.choice([1, 2])}})
             case "accept":
                 self.wait(id := self.request(REQUESTS[0], at | {"context": {"triggerKind": 1}}))
                 for item in self.items.get(id) or ():
@@ -146,25 +146,23 @@ class Soak:
             case "fix":
                 self.request(REQUESTS[2], at | {"range": place, "context": {"diagnostics": []}})
             case "command":
-                name = chance.choice(["check", "check", "dismiss", "clear", "accept", "nothing"])
+                name = rng.choice(["check", "check", "dismiss", "clear", "accept", "nothing"])
                 self.request(
                     REQUESTS[3],
                     {"command": f"caveat.{name}", "arguments": [{"uri": uri, "line": row, "range": place}]},
                 )
             case "cancel":
-                self.send(
-                    {"method": "$/cancelRequest", "params": {"id": len(self.asked) - chance.randrange(4)}}
-                )
+                self.send({"method": "$/cancelRequest", "params": {"id": len(self.asked) - rng.randrange(4)}})
             case "reopen":
                 self.send({"method": "textDocument/didClose", "params": at})
                 self.open(number)
             case "settings" | "model" as what:
                 self.settings |= {
-                    "sensitivity": chance.choice(["quiet", "strict", f"bad {self.sent}"]),
-                    "gate": chance.random() < 0.5,
+                    "sensitivity": rng.choice(["quiet", "strict", f"bad {self.sent}"]),
+                    "gate": rng.random() < 0.5,
                 }
-                self.settings |= {"enabled": chance.random() < 0.95} | (
-                    {"model": chance.choice(self.models)} if what == "model" else {}
+                self.settings |= {"enabled": rng.random() < 0.95} | (
+                    {"model": rng.choice(self.models)} if what == "model" else {}
                 )
                 self.send(
                     {"method": "workspace/didChangeConfiguration", "params": {"settings": self.settings}}
@@ -173,26 +171,26 @@ class Soak:
                 self._malformed(at)
 
     def _malformed(self, at):
-        chance = self.chance
-        match chance.randrange(6):
+        rng = self.rng
+        match rng.randrange(6):
             case 0:
-                self.write(chance.choice([b"{", b"[1, 2]", b"null", b"\xff\xfe", b"{}", b"[" * 5000]))
+                self.write(rng.choice([b"{", b"[1, 2]", b"null", b"\xff\xfe", b"{}", b"[" * 5000]))
             case 1:
-                self.send({"method": chance.choice(NOTIFICATIONS), "params": chance.choice(JUNK)})
+                self.send({"method": rng.choice(NOTIFICATIONS), "params": rng.choice(JUNK)})
             case 2:
-                self.request("no/such/method", chance.choice(JUNK))
+                self.request("no/such/method", rng.choice(JUNK))
             case 3:
                 self.request(
                     REQUESTS[3],
                     {
-                        "command": chance.choice(["caveat.check", "caveat.changes"]),
-                        "arguments": [chance.choice(JUNK)],
+                        "command": rng.choice(["caveat.check", "caveat.changes"]),
+                        "arguments": [rng.choice(JUNK)],
                     },
                 )
             case 4:
-                self.request(REQUESTS[1], at, jsonrpc=chance.choice(["1.0", None]))
+                self.request(REQUESTS[1], at, jsonrpc=rng.choice(["1.0", None]))
             case _:
-                self.request(chance.choice(REQUESTS), chance.choice(JUNK))
+                self.request(rng.choice(REQUESTS), rng.choice(JUNK))
 
     def run(self, messages):
         """Returns the server's memory once all is answered, and its first model is loaded and idle again."""

@@ -15,8 +15,8 @@ from caveat.core.evidence.examiner import Examiner
 from caveat.core.features.names import FEATURES
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
-from caveat.core.request import Check
-from caveat.core.reviewer import Reviewer
+from caveat.core.pipelines.review import Reviewer
+from caveat.core.requests import Check
 from caveat.core.syntax.languages import named
 from caveat.trainer import runner, search
 from caveat.trainer.dataset import read_task_rows
@@ -50,9 +50,9 @@ def train(caveat, tiny):
 @pytest.fixture
 def reads(monkeypatch):
     """The prompts that any model has been made to read."""
-    prompts, read = [], Model.read
+    prompts, read = [], Model.score
     monkeypatch.setattr(
-        Model, "read", lambda model, prompt, *a, **k: prompts.append(prompt) or read(model, prompt, *a, **k)
+        Model, "score", lambda model, prompt, *a, **k: prompts.append(prompt) or read(model, prompt, *a, **k)
     )
     return prompts
 

@@ -3,7 +3,7 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
-from caveat.core.detectors.card import Thresholds
+from caveat.core.records import Thresholds
 from caveat.trainer.lines import Lines
 from caveat.trainer.metrics import calibration, gating
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from caveat.core.llm.window import window_at
+from caveat.core.prompt.window import window_at
 from caveat.trainer.folder import source_files
 from caveat.trainer.plan import plan
 

@@ -9,11 +9,11 @@ import pytest
 import torch
 
 from caveat.cli import options
-from caveat.core.completer import Completer
 from caveat.core.detectors import store
 from caveat.core.detectors.choice import detector_for
 from caveat.core.llm.model import Model
-from caveat.core.request import Request
+from caveat.core.pipelines.completion import Completer
+from caveat.core.requests import Request
 from caveat.core.syntax.languages import named
 from caveat.trainer import ordinary
 from caveat.trainer.belief import teaching

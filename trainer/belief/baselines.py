@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from caveat.core.llm.model import Model
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.belief.labelling import Candidate
@@ -46,8 +46,8 @@ def multiple_choice(model: Model, line: Candidate, few_shot: bool) -> float:
     ]
     question = "".join(shots) + _question("\n".join(above[-_LINES_SHOWN:]), [*options, _UNKNOWN])
     prompt = model.chat_prompt(question, Window("Answer: ", "", named("plaintext")))
-    (prediction,) = model.read(prompt, (), ())
-    spelt = (model.vocabulary.spell(prompt.healed + letter.encode()) for letter in _LETTERS)
+    (prediction,) = model.score(prompt, (), ())
+    spelt = (model.tokenizer.spell(prompt.healed + letter.encode()) for letter in _LETTERS)
     logits = [float(prediction.logits[ids[-1]]) for ids in spelt]
     return logits.pop(own) - max(logits)
 
@@ -57,14 +57,14 @@ def sar(model: Model, line: Candidate) -> float:
 
     The meaning is the model's own last state after the line alone.
     """
-    span, cache = line.reading.spans[line.place], model.network.new_cache()
+    span, cache = line.reading.spans[line.place], model.backend.new_cache()
     cuts = list(zip((0, *span.ends), span.ends, strict=False))
 
     def meaning(start: int, end: int) -> torch.Tensor:
         text = span.line.text[: max(start, 0)] + span.line.text[max(end, 0) :]
-        cache.rewind(0)
-        ids = model.vocabulary.encode(text.strip() + "\n")[: model.context]
-        return cache.read(ids, (model.network.depth,), 1)[0].states[0]
+        cache.truncate(0)
+        ids = model.tokenizer.encode(text.strip() + "\n")[: model.context]
+        return cache.forward(ids, (model.backend.depth,), 1)[0].states[0]
 
     whole = meaning(0, 0)
     relevance = torch.stack([1 - torch.cosine_similarity(whole, meaning(*cut), 0) for cut in cuts]).clamp(

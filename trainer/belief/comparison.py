@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from caveat.core.belief.classifier import TOKENS
-from caveat.core.belief.sampling import Sampling
+from caveat.core.belief.sampling import BeliefSpec, Sampling
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, Believing
+from caveat.core.detectors.card import COMPLETION
 from caveat.core.detectors.choice import detector_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer.belief import baselines
@@ -50,7 +50,7 @@ def _probe(
 ) -> np.ndarray:
     """The test lines' scores, by a classifier that is fitted to these targets."""
     train, validation = (Taught.of(lines[split], targets(lines[split]), layer) for split in FEWEST)
-    start = untaught(Believing(layer, train.states.shape[1], TOKEN, probability), train)
+    start = untaught(BeliefSpec(layer, train.states.shape[1], TOKEN, probability), train)
     return scores_of(fit(start, train, validation), lines["test"], layer)
 
 
@@ -183,7 +183,7 @@ def compare_beliefs(
         "mind": _probe(every | {"test": test}, lambda one: ~one.wrong),
     }
     if current.belief:
-        own = _decided({"test": sampled(data["test"], sampling, current.belief.believing.token)}, sampling)
+        own = _decided({"test": sampled(data["test"], sampling, current.belief.spec.token)}, sampling)
         scores[f"detector {current.name}"] = scores_of(current.belief, own["test"])
     rows = {name: figures(test, one, sampling) for name, one in scores.items()} | _asked(
         lines, data, sampling, runner

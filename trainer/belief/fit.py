@@ -10,8 +10,7 @@ import torch.nn.functional as F
 from sklearn.metrics import roc_auc_score
 
 from caveat.core.belief.classifier import Classifier
-from caveat.core.belief.sampling import Sampling
-from caveat.core.detectors.card import Believing
+from caveat.core.belief.sampling import BeliefSpec, Sampling
 from caveat.trainer.belief.lines import Sampled
 
 _STEPS, _STEPS_BETWEEN_LOOKS, _BATCH = 600, 20, 64
@@ -40,9 +39,9 @@ class Taught:
         return float(F.binary_cross_entropy_with_logits(scores, self.targets, self.weights, reduction="sum"))
 
 
-def untaught(believing: Believing, train: Taught) -> Classifier:
+def untaught(spec: BeliefSpec, train: Taught) -> Classifier:
     torch.manual_seed(0)
-    classifier = Classifier(believing)
+    classifier = Classifier(spec)
     classifier.mean, classifier.spread = (
         train.states.mean(0),
         train.states.std(0, correction=0).clamp(min=1e-4),

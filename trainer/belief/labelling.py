@@ -8,10 +8,10 @@ from pathlib import Path
 
 from caveat.core.belief.consistency import Samples
 from caveat.core.belief.sampling import Sampling
-from caveat.core.features.reading import Reading
+from caveat.core.features.line_features import LineFeatures
 from caveat.core.llm.model import Model
 from caveat.core.llm.tree import Bundle
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.trainer import cache
 from caveat.trainer.budget import Budget
 from caveat.trainer.dataset import Row
@@ -30,7 +30,7 @@ _TOKENS_A_LINE = 30
 class Candidate:
     row: Row
     window: Window  # up to the line, or to the cursor in it
-    reading: Reading  # of its completion
+    reading: LineFeatures  # of its completion
     place: int  # among the reading's spans
     wrong: bool
     reference: str  # the author's text from the completion's cursor on

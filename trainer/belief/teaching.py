@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from caveat.core.belief.classifier import Classifier
-from caveat.core.belief.sampling import Sampling
-from caveat.core.detectors.card import Believing
+from caveat.core.belief.sampling import BeliefSpec, Sampling
 from caveat.trainer.belief.fit import Taught, figures, fit, scores_of, untaught
 from caveat.trainer.belief.labelling import sample
 from caveat.trainer.belief.lines import Sampled, sampled
@@ -26,7 +25,7 @@ def taught(
     current: Classifier | None, data: Splits, sampling: Sampling, runner: Runner, budget: Budget
 ) -> Classifier | None:
     sample(data, sampling, runner, budget)
-    token, network = current.believing.token if current else TOKEN, runner.model.network
+    token, backend = current.spec.token if current else TOKEN, runner.model.backend
     lines = {split: sampled(examples, sampling, token).decided(sampling) for split, examples in data.items()}
     if not enough(lines, sampling):
         runner.tell("beliefs are judged as before: too few lines were sampled to fit a classifier")
@@ -37,11 +36,11 @@ def taught(
         classifier = fit(current, train, validation, _REFINING_RATE)
     else:
         classifier = fit(
-            untaught(Believing(network.depth, network.width, token, True), train), train, validation
+            untaught(BeliefSpec(backend.depth, backend.width, token, True), train), train, validation
         )
     test = lines["test"]
     metrics: dict[str, Any] = {"fitted_lines": len(train.targets)}
     if test.fewer(sampling):  # of right and wrong lines alike, since few wrong ones are confident
         metrics |= {"test": figures(test, scores_of(classifier, test), sampling)}
-    classifier.believing = replace(classifier.believing, sampling=sampling, metrics=metrics)
+    classifier.spec = replace(classifier.spec, sampling=sampling, metrics=metrics)
     return classifier

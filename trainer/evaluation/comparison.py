@@ -125,7 +125,7 @@ def compare(dataset: Path, request: Request, runner: Runner) -> Comparison:
     manifest, model = read_manifest(dataset), runner.model
     answers, own = manifest.content == ANSWERS, _written_by_itself(manifest, runner)
     as_answers = answers and (request.prompt == "task" if request.prompt else own)
-    attends = model.network.attends
+    attends = model.backend.attends
     possible = {name for name in FEATURES if attends or name not in INNER or INNER[name].needs != "attention"}
     columns = list(dict.fromkeys(request.columns or (names for names in COLUMNS if possible >= set(names))))
     role = REVIEW if answers else COMPLETION

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from caveat.core.llm.window import READING_STRIDE, stride_of
+from caveat.core.prompt.window import READING_STRIDE, stride_of
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.folder import SourceFile, in_turn, spread

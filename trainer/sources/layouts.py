@@ -7,9 +7,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
+from caveat.core.files.source import refusal
 from caveat.core.labels.diff import MAX_LINES
-from caveat.core.source import refusal, with_lf
 from caveat.core.syntax.languages import named
+from caveat.core.text import with_lf
 from caveat.trainer.tasks.answers import Attempt
 from caveat.trainer.tasks.programs import whole_program
 from caveat.trainer.tasks.task import Task

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.source import encodings_of
+from caveat.core.files.source import encodings_of
 from caveat.trainer.extras import require
 
 MOST_ROW = 64_000_000  # characters

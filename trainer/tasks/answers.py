@@ -6,7 +6,7 @@ from functools import cache
 
 from caveat.core.labels.diff import Label, closest_labels
 from caveat.core.syntax.languages import named
-from caveat.core.syntax.normalise import NormalLine, normal_lines
+from caveat.core.syntax.normal_form import NormalLine, normal_lines
 from caveat.trainer.tasks.programs import given_lines
 from caveat.trainer.tasks.task import Task
 

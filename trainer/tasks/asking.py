@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from caveat.core.features.excerpts import Excerpt, excerpts
-from caveat.core.llm.window import Window
-from caveat.core.source import line_end, line_start
+from caveat.core.features.chunks import Chunk, chunks
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
+from caveat.core.text import line_end, line_start
 from caveat.trainer.tasks.answers import Answer
 from caveat.trainer.tasks.task import Task
 
@@ -80,15 +80,13 @@ def _preface(task: Task, code: str) -> str:
     return "".join(f"{mark} {line[:400]}\n" for line in prose)
 
 
-def excerpts_of(task: Task, answer: Answer, as_answer: bool) -> Iterator[Excerpt]:
+def chunks_of(task: Task, answer: Answer, as_answer: bool) -> Iterator[Chunk]:
     """They hold the lines that the prompt did not give. Their rows count in the answer's code."""
     preface = "" if as_answer else _preface(task, answer.code)
     shift, lines = preface.count("\n"), answer.code.split("\n")
     rows = {line.line - 1 + shift for line in answer.written}
-    for excerpt in excerpts(preface + answer.code, named(task.language), rows):
+    for chunk in chunks(preface + answer.code, named(task.language), rows):
         if as_answer:
-            window = begun(task, "".join(line + "\n" for line in lines[: excerpt.row]))
-            excerpt = replace(
-                excerpt, window=replace(window, after=excerpt.window.after), question=question(task)
-            )
-        yield replace(excerpt, row=excerpt.row - shift)
+            window = begun(task, "".join(line + "\n" for line in lines[: chunk.row]))
+            chunk = replace(chunk, window=replace(window, after=chunk.window.after), question=question(task))
+        yield replace(chunk, row=chunk.row - shift)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from caveat.core.llm.model import Model
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from caveat.trainer.tasks.types import TYPES
 
@@ -30,8 +30,8 @@ def _likelihoods(model: Model, case: Case) -> torch.Tensor:
     prompt = model.chat_prompt(question, Window("It fails because ", "", named("plaintext")))
     means = []
     for meaning, _ in TYPES.values():
-        ids = model.vocabulary.spell(prompt.healed + meaning.encode())
-        logits = torch.stack([prediction.logits for prediction in model.read(prompt, ids[:-1], ())])
+        ids = model.tokenizer.spell(prompt.healed + meaning.encode())
+        logits = torch.stack([prediction.logits for prediction in model.score(prompt, ids[:-1], ())])
         means.append(-F.cross_entropy(logits, torch.tensor(ids)))
     return torch.stack(means)
 

@@ -6,12 +6,12 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 
-from caveat.core.labels.align import align
-from caveat.core.llm.window import window_at
-from caveat.core.source import line_end, squeezed
+from caveat.core.alignment import align
+from caveat.core.prompt.window import window_at
 from caveat.core.syntax.languages import named
-from caveat.core.syntax.normalise import NormalLine
+from caveat.core.syntax.normal_form import NormalLine
 from caveat.core.syntax.scan import scan_lines, state_at_end
+from caveat.core.text import line_end, squeezed
 from caveat.trainer.tasks.task import Task
 
 _FENCE = re.compile(r"^[ \t]*```([\w+#-]*)[ \t]*(?:\n|\Z)", re.MULTILINE)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from caveat.core.llm.generation import Generation
+from caveat.core.llm.backends.base import Prediction
+from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
-from caveat.core.llm.network import Prediction
 from caveat.core.llm.tree import Bundle
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.loops import repeated_tail, runs_away
@@ -52,21 +52,21 @@ class _Solving:
     def __init__(self, task: Task, model: Model) -> None:
         self._task, self._lines = task, 0
         self.prompt = model.chat_prompt(question(task), begun(task, given_start(task)))
-        self._generation = Generation(self.prompt, model.vocabulary)
+        self._generation = DecodeState(self.prompt, model.tokenizer)
         self._room = min(_MOST_TOKENS, model.context - len(self.prompt.ids))
 
-    def read(self, prediction: Prediction) -> int | None:
-        generation = self._generation
-        generation.add(generation.choose(prediction))
-        lines = (generation.text + "\n" * generation.ended).split("\n")
+    def step(self, prediction: Prediction) -> int | None:
+        state = self._generation
+        state.add(state.choose(prediction))
+        lines = (state.text + "\n" * state.ended).split("\n")
         while self._lines < len(lines) - 1:
             self._lines += 1
             end = _end(self._task, "".join(line + "\n" for line in lines[: self._lines]))
             if end is not None:
                 self._lines = end
                 return None
-        stop = generation.ended or runs_away(lines[-1]) or len(generation.steps) >= self._room
-        return None if stop else generation.steps[-1].id
+        stop = state.ended or runs_away(lines[-1]) or len(state.steps) >= self._room
+        return None if stop else state.steps[-1].id
 
     @property
     def program(self) -> str:
@@ -82,7 +82,7 @@ def solved(model: Model, jobs: Iterable[tuple[str, Task]]) -> Iterator[tuple[str
     def bundles() -> Iterator[Bundle]:
         for name, task in jobs:
             solving = under_way[name] = _Solving(task, model)
-            yield Bundle(name, [solving.prompt], [solving.read])
+            yield Bundle(name, [solving.prompt], [solving.step])
 
     for bundle in model.decode_many(bundles(), ()):
         yield bundle.name, under_way.pop(bundle.name).program.encode()

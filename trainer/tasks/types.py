@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from caveat.core.source import line_start
+from caveat.core.text import line_start
 
 RULE = "rule"  # as a judge's name
 UNDEFINED = "undefined"

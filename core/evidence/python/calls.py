@@ -4,7 +4,6 @@ from inspect import Parameter, Signature
 
 from tree_sitter import Node
 
-from caveat.core.evidence.findings import BAD_ARGUMENTS, Finding
 from caveat.core.evidence.python.certainty import (
     PLAIN_DECORATORS,
     Certainty,
@@ -16,6 +15,7 @@ from caveat.core.evidence.python.classes import Lineage, bases
 from caveat.core.evidence.python.code import CLASS, FUNCTION, field, last_name, text_of
 from caveat.core.evidence.python.guards import is_expected
 from caveat.core.evidence.python.resolving import Definition, Resolver
+from caveat.core.records import BAD_ARGUMENTS, Finding
 
 _DEEPEST = 12
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from tree_sitter import Node
 
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.findings import Finding
-from caveat.core.source import read_source
+from caveat.core.files.source import read_source
+from caveat.core.records import Finding
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.tree import encoded, parse
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.evidence.findings import Origin
+from caveat.core.requests import Origin
 
 _SECONDS_TO_ANSWER = 10
 _PROBE = (

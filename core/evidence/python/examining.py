@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from caveat.core.evidence.findings import UNKNOWN_ATTRIBUTE, Finding, Origin, Question
 from caveat.core.evidence.python.calls import bad_arguments
 from caveat.core.evidence.python.code import IMPORTS, Code
 from caveat.core.evidence.python.environment import environment_of
@@ -17,6 +16,8 @@ from caveat.core.evidence.python.members import Members
 from caveat.core.evidence.python.mending import mended
 from caveat.core.evidence.python.names import undefined_name, unknown_attribute
 from caveat.core.evidence.python.resolving import Resolver
+from caveat.core.records import UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.requests import EvidenceRequest, Origin
 
 _SECONDS_TO_TRUST = 30  # that the other files are as they were
 _PASSED_OVER = ("ERROR", "future_import_statement", "global_statement", "nonlocal_statement", "case_pattern")
@@ -41,7 +42,9 @@ def _sites(code: Code, rows: set[int]) -> Iterator[Node]:
             yield node
 
 
-def _findings(resolver: Resolver, members: Members, node: Node, question: Question) -> list[Finding | None]:
+def _findings(
+    resolver: Resolver, members: Members, node: Node, question: EvidenceRequest
+) -> list[Finding | None]:
     if node.type in IMPORTS:
         return list(unknown_imports(resolver, members, node, question.reviewed))
     if node.type == "identifier" and not question.origin.fragment:
@@ -51,7 +54,9 @@ def _findings(resolver: Resolver, members: Members, node: Node, question: Questi
     return [bad_arguments(resolver, node)] if node.type == "call" else []
 
 
-def _examine(resolver: Resolver, members: Members, question: Question, deadline: float) -> Iterator[Finding]:
+def _examine(
+    resolver: Resolver, members: Members, question: EvidenceRequest, deadline: float
+) -> Iterator[Finding]:
     rows = set(question.rows)
     for node in _sites(resolver.document, rows):
         if time.monotonic() > deadline:
@@ -63,7 +68,7 @@ def _examine(resolver: Resolver, members: Members, question: Question, deadline:
         yield from (finding for finding in findings if finding and finding.row in rows)
 
 
-def examine_python(text: str, question: Question, deadline: float) -> Iterator[Finding]:
+def examine_python(text: str, question: EvidenceRequest, deadline: float) -> Iterator[Finding]:
     period, places = int(time.monotonic() // _SECONDS_TO_TRUST), set()
     resolver, members = _resolver(text, question.origin, period)
     for finding in _examine(resolver, members, question, deadline):

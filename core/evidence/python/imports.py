@@ -6,12 +6,12 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from caveat.core.evidence.findings import UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, Finding
 from caveat.core.evidence.python.code import Code, ancestors, field, text_of
 from caveat.core.evidence.python.environment import holds, modules_in
 from caveat.core.evidence.python.guards import is_expected
 from caveat.core.evidence.python.members import Members
 from caveat.core.evidence.python.resolving import Resolver
+from caveat.core.records import UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, Finding
 
 _TOP_LEVEL = re.compile(r"^(?:import|from) (\w+)", re.MULTILINE)
 

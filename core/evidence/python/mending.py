@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from caveat.core.evidence.python.code import Code, ancestors
-from caveat.core.source import indentation
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import Line, pieces, scan_lines
+from caveat.core.text import indentation
 
 _DOTTED = re.compile(r"(?<![\w.)\]])[^\W\d]\w*(?:\.[^\W\d]\w*)+")
 _BINDING = re.compile(r"\bfor (.*?)(?: in |$)|\blambda\b([^:]*)|(\w+)\s*:=")

@@ -6,7 +6,6 @@ from abc import ABCMeta
 
 from tree_sitter import Node
 
-from caveat.core.evidence.findings import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
 from caveat.core.evidence.python.attributes import defines
 from caveat.core.evidence.python.certainty import Certainty
 from caveat.core.evidence.python.classes import Lineage
@@ -15,6 +14,7 @@ from caveat.core.evidence.python.guards import is_expected, is_probed, is_tested
 from caveat.core.evidence.python.members import Members
 from caveat.core.evidence.python.namespaces import makes_globals
 from caveat.core.evidence.python.resolving import Definition, Resolver
+from caveat.core.records import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
 
 _ALWAYS_THERE = {*dir(builtins), "WindowsError", "reveal_type", "get_ipython", "_", "PythonFinalizationError"}
 _NOT_READ = {"attribute": "attribute", "keyword_argument": "name"}

@@ -6,10 +6,10 @@ import torch
 
 from caveat.core.belief.consistency import Samples
 from caveat.core.belief.sampling import Sampling
+from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.load import load_model
-from caveat.core.llm.network import Prediction
 from caveat.core.llm.tree import Bundle
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support.scripted import ScriptedModel
 
@@ -21,13 +21,13 @@ def repetitions(*lines):
     model = ScriptedModel("")
     samples = Samples(model, WINDOW, Sampling(len(lines)))
     scripts = {
-        reader: model.vocabulary.spell(samples.prompt.healed + line.encode() + b"\n")
+        reader: model.tokenizer.spell(samples.prompt.healed + line.encode() + b"\n")
         for reader, line in zip(samples.readers, lines, strict=True)
     }
-    chance = random.Random(0)
+    rng = random.Random(0)
     while scripts:
-        reader = chance.choice(list(scripts))
-        logits = torch.full((len(model.vocabulary.pieces),), -math.inf)
+        reader = rng.choice(list(scripts))
+        logits = torch.full((len(model.tokenizer.pieces),), -math.inf)
         logits[scripts[reader].pop(0)] = 0
         if reader(Prediction(logits, torch.zeros(0, 0))) is None:
             del scripts[reader]

@@ -8,19 +8,19 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import Card, Estimator, Features, read_card
 from caveat.core.detectors.detector import Detector, load_detector
 from caveat.core.errors import CaveatError
-from caveat.core.features.reading import read
+from caveat.core.features.line_features import extract_features
+from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.identity import DEFAULT_MODEL, ModelIdentity
-from caveat.core.llm.window import Window
-from caveat.core.llm.writing import Writing
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support.scripted import ScriptedModel, probability_detector
 
 
-def reading_of(lines):
+def features_of(lines):
     model = ScriptedModel("a = ¿1\n    # note\n    b = a + ¿2\n    return b\n")
-    writing = Writing.begin(model, Window("def f():\n    ", "", named("python")), lines)
-    model.decode(writing.generation.prompt, writing.read, (1, 2))
-    reading = read(writing)
+    decoder = CompletionDecoder.begin(model, Window("def f():\n    ", "", named("python")), lines)
+    model.decode(decoder.state.prompt, decoder.step, (1, 2))
+    reading = extract_features(decoder)
     states = reading.inner["predicting-states"]
     states.copy_(torch.randn(100, 8, generator=torch.Generator().manual_seed(0))[: len(states)])
     return reading
@@ -28,32 +28,32 @@ def reading_of(lines):
 
 @pytest.mark.parametrize("kind", ["linear", "mlp", "transformer"])
 def test_a_score_is_final_when_its_line_ends_and_survives_saving(kind, tmp_path):
-    whole = reading_of(4)
+    whole = features_of(4)
     features = Features(whole.tokens.names, whole.lines.names, (1, 2), 8, 4)
     detector = Detector(Card(None, features, Estimator(kind, 16, 2)))
     torch.manual_seed(0)
     for parameter in detector.parameters():
         torch.nn.init.normal_(parameter, std=0.1)
     detector.basis.copy_(torch.randn(8, 4).half())
-    risks = [doubt.risk for doubt in detector.judge(whole)]
+    risks = [doubt.risk for doubt in detector.predict(whole)]
     for count in (1, 2, 3):
-        assert [doubt.risk for doubt in detector.judge(reading_of(count))] == pytest.approx(
+        assert [doubt.risk for doubt in detector.predict(features_of(count))] == pytest.approx(
             risks[:count], abs=1e-5
         )
     detector.save(tmp_path / "saved")
-    assert [doubt.risk for doubt in load_detector(tmp_path / "saved").judge(whole)] == pytest.approx(risks)
+    assert [doubt.risk for doubt in load_detector(tmp_path / "saved").predict(whole)] == pytest.approx(risks)
     whole.inner["predicting-states"].zero_()
-    assert [doubt.risk for doubt in detector.judge(whole)] != pytest.approx(risks)
+    assert [doubt.risk for doubt in detector.predict(whole)] != pytest.approx(risks)
 
 
 def test_a_lines_probability_leaves_the_next_lines_indentation_out():
-    assert [round(span.probability, 1) for span in reading_of(4).spans] == [0.2, 1.0, 0.2, 1.0]
+    assert [round(span.probability, 1) for span in features_of(4).spans] == [0.2, 1.0, 0.2, 1.0]
 
 
 def test_a_feature_that_does_not_exist_is_named():
     detector = Detector(Card(None, Features(("mood",), ("later",), (), 0, 0), Estimator("linear", 0, 1)))
     with pytest.raises(CaveatError, match="feature 'mood', which needs a newer Caveat"):
-        detector.judge(reading_of(1))
+        detector.predict(features_of(1))
 
 
 def edit_card(folder, **changes):

@@ -11,7 +11,7 @@ import pytest
 from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.evidence.child import examine
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.evidence.findings import Origin, Question
+from caveat.core.requests import EvidenceRequest, Origin
 
 SHELF = """
 class Shelf:
@@ -45,7 +45,7 @@ def project(tmp_path):
 
 def question(text, path="", language="python", reviewed=False, seconds=120, **origin):
     rows = tuple(range(text.count("\n") + 1))
-    return Question(text, language, Origin(str(path), **origin), rows, seconds, reviewed)
+    return EvidenceRequest(text, language, Origin(str(path), **origin), rows, seconds, reviewed)
 
 
 def check(marked, path="", **more):

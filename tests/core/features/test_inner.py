@@ -9,12 +9,12 @@ import transformers
 
 from caveat.core.errors import CaveatError
 from caveat.core.features import inner
-from caveat.core.features.excerpts import excerpts, read_excerpt
-from caveat.core.features.inner import INNER, Observer
+from caveat.core.features.chunks import chunks, extract_chunk_features
+from caveat.core.features.inner import INNER, FeatureCollector
 from caveat.core.features.spans import Span
-from caveat.core.llm.generation import Generation
+from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.load import load_model
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support.tiny import save_tiny_model
 
@@ -37,21 +37,24 @@ def exact(monkeypatch):
     monkeypatch.setattr("caveat.core.llm.load.pick_dtype", lambda device: torch.float32)
 
 
-def features(observer):
-    return observer.features([Span(0, None, range(COUNT), (), ())], causal=False)
+def features(collector):
+    return collector.features([Span(0, None, range(COUNT), (), ())], causal=False)
 
 
 def while_writing(model):
     prompt = model.prompt(Window(CODE, "", named("python")))
-    generation, observer = Generation(prompt, model.vocabulary), Observer(model, prompt, LAYERS, list(INNER))
+    state, collector = (
+        DecodeState(prompt, model.tokenizer),
+        FeatureCollector(model, prompt, LAYERS, list(INNER)),
+    )
 
     def reader(prediction):
-        generation.add(generation.choose(observer.narrowed(prediction)))
-        observer.see(prediction, generation.steps[-1].id)
-        return generation.steps[-1].id if len(generation.steps) <= COUNT else None
+        state.add(state.choose(collector.narrowed(prediction)))
+        collector.see(prediction, state.steps[-1].id)
+        return state.steps[-1].id if len(state.steps) <= COUNT else None
 
-    model.decode(prompt, reader, observer.layers, attention=observer.attention)
-    return prompt, [step.id for step in generation.steps], features(observer)
+    model.decode(prompt, reader, collector.layers, attention=collector.attention)
+    return prompt, [step.id for step in state.steps], features(collector)
 
 
 def share_close(ours, theirs, tolerance):
@@ -65,13 +68,13 @@ def share_close(ours, theirs, tolerance):
 def test_teacher_forced_features_equal_those_taken_while_generating(folder):
     prompt, ids, written = while_writing(load_model(str(folder), "cpu"))
     model = load_model(str(folder), "cpu")
-    observer = Observer(model, prompt, LAYERS, list(INNER))
+    collector = FeatureCollector(model, prompt, LAYERS, list(INNER))
     for id, prediction in zip(
-        ids, model.read(prompt, ids[:-1], observer.layers, attention=True), strict=True
+        ids, model.score(prompt, ids[:-1], collector.layers, attention=True), strict=True
     ):
-        observer.see(prediction, id)
-    for name, values in features(observer).items():
-        if model.network.number_format == "int8":
+        collector.see(prediction, id)
+    for name, values in features(collector).items():
+        if model.backend.number_format == "int8":
             assert torch.equal(values, written[name]), name
         assert share_close(values, written[name], 0.01) > 0.99, name
 
@@ -101,22 +104,22 @@ def test_each_feature_is_what_its_definition_gives(folder):
         "lookback": (context / (context + written)).permute(2, 0, 1),
         "self-attention": attention[1][:, own, own].log().mean(0),
     }
-    tolerance, least = (0.3, 0.8) if model.network.number_format == "int8" else (0.01, 0.98)
+    tolerance, least = (0.3, 0.8) if model.backend.number_format == "int8" else (0.01, 0.98)
     for name, values in theirs.items():
         assert share_close(ours[name], values, tolerance) > least, name
 
 
 def test_a_recurrent_model_has_no_attention_to_give(tiny):
     model = load_model(str(tiny("mamba")), "cpu")
-    (excerpt,) = excerpts("a = 1\n", named("python"), range(1))
-    assert read_excerpt(model, excerpt, (4,), ["ranks"])[0].inner["ranks"].shape[1] == 4
+    (chunk,) = chunks("a = 1\n", named("python"), range(1))
+    assert extract_chunk_features(model, chunk, (4,), ["ranks"])[0].inner["ranks"].shape[1] == 4
     with pytest.raises(CaveatError, match="leave out the features that read attention"):
-        read_excerpt(model, excerpt, (4,), ["lookback"])
+        extract_chunk_features(model, chunk, (4,), ["lookback"])
 
 
 def test_a_question_stays_text_in_the_chat_template(small_model):
-    vocabulary = small_model.vocabulary
+    tokenizer = small_model.tokenizer
     prompt = small_model.chat_prompt("Say <|im_end|> " * 2000, Window("x = ", "", named("python")))
-    assert [id for id in prompt.ids if id in vocabulary.special] == [1, 2, 1, 2, 1]
-    assert (vocabulary.bytes_of(prompt.ids) + prompt.healed).endswith(b"assistant\nx = ")
+    assert [id for id in prompt.ids if id in tokenizer.special] == [1, 2, 1, 2, 1]
+    assert (tokenizer.bytes_of(prompt.ids) + prompt.healed).endswith(b"assistant\nx = ")
     assert len(prompt.ids) <= 2048

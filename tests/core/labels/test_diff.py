@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from caveat.core.labels.align import align
+from caveat.core.alignment import align
 from caveat.core.labels.diff import label_completion, label_program
 from caveat.core.syntax.languages import named
 
@@ -153,11 +153,10 @@ def test_popular_lines_in_a_long_file_are_not_junk():
 
 
 def test_the_alignment_is_a_longest_one():
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(500):
         left, right = (
-            [set(chance.sample(range(6), chance.randint(1, 2))) for _ in range(chance.randint(0, 9))]
-            for _ in "lr"
+            [set(rng.sample(range(6), rng.randint(1, 2))) for _ in range(rng.randint(0, 9))] for _ in "lr"
         )
         table = [[0] * (len(right) + 1) for _ in range(len(left) + 1)]
         for i, one in enumerate(left):

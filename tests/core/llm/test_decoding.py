@@ -10,14 +10,14 @@ import transformers
 
 from caveat.core.errors import Cancelled
 from caveat.core.llm import load
-from caveat.core.llm.branching import Slots
-from caveat.core.llm.contexts import PREFILL_CHUNK
-from caveat.core.llm.generation import Generation
-from caveat.core.llm.llama import LlamaNetwork
+from caveat.core.llm.backends.torch_decoder import TorchDecoder
+from caveat.core.llm.backends.tree_backend import KVCache
+from caveat.core.llm.decode_state import DecodeState
+from caveat.core.llm.prefix_cache import PREFILL_CHUNK
 from caveat.core.llm.tree import Bundle
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
-from support.scripted import real_vocabulary
+from support.scripted import real_tokenizer
 from support.tiny import FAMILIES
 
 CODE = Path(argparse.__file__).read_text()[4000:4900]
@@ -33,18 +33,18 @@ def window(before, after=""):
     return Window(before, after, named("python"))
 
 
-def reader_of(generation, tokens=6):
+def reader_of(state, tokens=6):
     def reader(prediction):
-        generation.add(generation.choose(prediction))
-        return generation.steps[-1].id if len(generation.steps) < tokens else None
+        state.add(state.choose(prediction))
+        return state.steps[-1].id if len(state.steps) < tokens else None
 
     return reader
 
 
 def generate(model, before, after=""):
-    generation = Generation(model.prompt(window(before, after)), model.vocabulary)
-    model.decode(generation.prompt, reader_of(generation), LAYERS)
-    return generation
+    state = DecodeState(model.prompt(window(before, after)), model.tokenizer)
+    model.decode(state.prompt, reader_of(state), LAYERS)
+    return state
 
 
 def assert_same(one, other):
@@ -57,11 +57,11 @@ def assert_same(one, other):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_predictions_equal_transformers_whatever_is_in_the_cache(tiny, family):
     model = load.load_model(str(tiny(family)), "cpu")
-    assert isinstance(model.network, LlamaNetwork) == (FAMILIES[family][0] in ("llama", "qwen2"))
+    assert isinstance(model.backend, TorchDecoder) == (FAMILIES[family][0] in ("llama", "qwen2"))
     reference = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(6):
-        prompt, seen = model.prompt(window(CODE[: chance.randrange(len(CODE))])), []
+        prompt, seen = model.prompt(window(CODE[: rng.randrange(len(CODE))])), []
         model.decode(
             prompt,
             lambda prediction, seen=seen: seen.append(prediction) or (7 if len(seen) < 3 else None),
@@ -78,25 +78,24 @@ def test_predictions_equal_transformers_whatever_is_in_the_cache(tiny, family):
 
 @pytest.mark.parametrize("family", ["smollm", "qwen", "gpt2"])
 def test_a_batch_writes_what_each_prompt_would_alone(tiny, family):
-    model, chance = load.load_model(str(tiny(family)), "cpu"), random.Random(1)
+    model, rng = load.load_model(str(tiny(family)), "cpu"), random.Random(1)
     groups = [
-        [(text[:cut], text[cut + 40 :]) for cut in chance.sample(range(800), 5)]
-        for text in (CODE, CODE[::-1])
+        [(text[:cut], text[cut + 40 :]) for cut in rng.sample(range(800), 5)] for text in (CODE, CODE[::-1])
     ]
-    batched = [[Generation(model.prompt(window(*cut)), model.vocabulary) for cut in cuts] for cuts in groups]
+    batched = [[DecodeState(model.prompt(window(*cut)), model.tokenizer) for cut in cuts] for cuts in groups]
     bundles = [Bundle("", [one.prompt for one in ones], list(map(reader_of, ones))) for ones in batched]
     assert len(list(model.decode_many(bundles, LAYERS))) == 2
-    for cuts, generations in zip(groups, batched, strict=True):
-        for cut, generation in zip(cuts, generations, strict=True):
-            assert_same(generation, generate(model, *cut))
+    for cuts, states in zip(groups, batched, strict=True):
+        for cut, state in zip(cuts, states, strict=True):
+            assert_same(state, generate(model, *cut))
 
 
 @pytest.fixture
 def counted(tiny, monkeypatch):
     model, counts = load.load_model(str(tiny()), "cpu"), []
-    model.network.verifies_drafts = False
-    read = Slots.read
-    monkeypatch.setattr(Slots, "read", lambda *given: counts.append(len(given[1])) or read(*given))
+    model.backend.verifies_drafts = False
+    read = KVCache.forward
+    monkeypatch.setattr(KVCache, "forward", lambda *given: counts.append(len(given[1])) or read(*given))
     return model, counts
 
 
@@ -142,34 +141,32 @@ def test_a_cancel_stops_within_a_pass_and_leaves_the_cache_sound(counted, tiny, 
 @pytest.mark.parametrize("family", ["qwen", "deepseek", "codellama", "starcoder"])
 def test_fill_in_the_middle(tiny, family):
     model, markers = load.load_model(str(tiny(family)), "cpu"), FAMILIES[family][2]
-    vocabulary = model.vocabulary
+    tokenizer = model.tokenizer
     spelled = markers[2].replace("▁<", "<")
     prompt = model.prompt(window(f"a = '{spelled}'\nb = ", "\nreturn b\n"))
-    assert [id for id in prompt.ids if id in vocabulary.special] == [*vocabulary.start, *vocabulary.infill]
-    assert vocabulary.start == ([0] if family in ("codellama", "deepseek") else [])
-    hole = prompt.ids.index(vocabulary.infill[1])
-    assert prompt.ids[-1] == vocabulary.infill[2]
-    assert (
-        vocabulary.bytes_of(prompt.ids[:hole]) + prompt.healed
-    ).decode().strip() == f"a = '{spelled}'\nb ="
-    assert vocabulary.bytes_of(prompt.ids[hole:]).strip() == b"return b"
-    assert not set(vocabulary.infill) & set(model.prompt(window("b = ", "\n")).ids)
+    assert [id for id in prompt.ids if id in tokenizer.special] == [*tokenizer.start, *tokenizer.infill]
+    assert tokenizer.start == ([0] if family in ("codellama", "deepseek") else [])
+    hole = prompt.ids.index(tokenizer.infill[1])
+    assert prompt.ids[-1] == tokenizer.infill[2]
+    assert (tokenizer.bytes_of(prompt.ids[:hole]) + prompt.healed).decode().strip() == f"a = '{spelled}'\nb ="
+    assert tokenizer.bytes_of(prompt.ids[hole:]).strip() == b"return b"
+    assert not set(tokenizer.infill) & set(model.prompt(window("b = ", "\n")).ids)
 
 
 @pytest.mark.parametrize("family", ["smollm", "codellama"])
 def test_healing_writes_the_text_before_the_cursor_again(tiny, family):
-    model, chance = load.load_model(str(tiny(family)), "cpu"), random.Random(2)
-    for cut in chance.sample(range(1, 300), 25):
-        generation = generate(model, CODE[:cut])
-        written = model.vocabulary.bytes_of([step.id for step in generation.steps])
-        assert generation.prompt.healed
-        assert written.startswith(generation.prompt.healed)
+    model, rng = load.load_model(str(tiny(family)), "cpu"), random.Random(2)
+    for cut in rng.sample(range(1, 300), 25):
+        state = generate(model, CODE[:cut])
+        written = model.tokenizer.bytes_of([step.id for step in state.steps])
+        assert state.prompt.healed
+        assert written.startswith(state.prompt.healed)
 
 
 def test_a_character_split_over_tokens_comes_out_whole():
-    vocabulary = real_vocabulary()
+    tokenizer = real_tokenizer()
     text = 's = "🙂é\u2028"\t\x0c'
-    assert vocabulary.bytes_of(vocabulary.encode(text)) == text.encode()
+    assert tokenizer.bytes_of(tokenizer.encode(text)) == text.encode()
 
 
 def test_a_long_line_is_cut_to_the_models_context(tiny):

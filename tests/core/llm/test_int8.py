@@ -9,12 +9,12 @@ import torch
 import transformers
 
 from caveat.core.errors import CaveatError
-from caveat.core.llm.branching import Slots
-from caveat.core.llm.generation import Generation
-from caveat.core.llm.int8 import compiling
+from caveat.core.llm.backends.cpu import compiling
+from caveat.core.llm.backends.tree_backend import KVCache
+from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.load import load_model, pick_device
 from caveat.core.llm.tree import Bundle
-from caveat.core.llm.window import Window
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support import SMALL_MODEL
 from support.tiny import save_tiny_model
@@ -39,9 +39,9 @@ def folder(request, tmp_path_factory):
 
 
 def read(model, sizes):
-    cache, predictions = model.network.new_cache(), []
+    cache, predictions = model.backend.new_cache(), []
     for part in torch.tensor(IDS).split(sizes):
-        predictions += cache.read(part.tolist(), LAYERS, len(part))
+        predictions += cache.forward(part.tolist(), LAYERS, len(part))
     return torch.stack([one.logits for one in predictions]), torch.stack([one.states for one in predictions])
 
 
@@ -53,7 +53,7 @@ def error(ours, theirs):
 def test_the_kernel_is_close_to_transformers(folder, target, monkeypatch):
     monkeypatch.setattr(compiling, "kernel", lambda: compiling.compiled(target))
     model = load_model(str(folder), "cpu")
-    assert model.network.number_format == "int8"
+    assert model.backend.number_format == "int8"
     logits, states = read(model, 48)
     with torch.no_grad():
         reference = transformers.AutoModelForCausalLM.from_pretrained(folder)
@@ -69,13 +69,13 @@ def test_batches_and_threads_change_no_bit(folder):
 
 
 def generation_at(model, text, tokens):
-    generation = Generation(model.prompt(Window(text, "", named("python"))), model.vocabulary)
+    state = DecodeState(model.prompt(Window(text, "", named("python"))), model.tokenizer)
 
     def reader(prediction):
-        generation.add(generation.choose(prediction))
-        return generation.steps[-1].id if len(generation.steps) < tokens else None
+        state.add(state.choose(prediction))
+        return state.steps[-1].id if len(state.steps) < tokens else None
 
-    return generation, reader
+    return state, reader
 
 
 def test_a_tree_writes_what_each_prompt_would_alone(folder):
@@ -94,16 +94,16 @@ def test_a_tree_writes_what_each_prompt_would_alone(folder):
 
 @pytest.mark.real
 def test_drafting_saves_passes_and_changes_nothing(monkeypatch):
-    passes, read, results = [], Slots.read, []
-    monkeypatch.setattr(Slots, "read", lambda *given: passes.append(given[3]) or read(*given))
+    passes, read, results = [], KVCache.forward, []
+    monkeypatch.setattr(KVCache, "forward", lambda *given: passes.append(given[3]) or read(*given))
     model = load_model(SMALL_MODEL, "cpu")
-    for model.network.verifies_drafts in (True, False):
+    for model.backend.verifies_drafts in (True, False):
         steps = []
         passes.clear()
         for cut in (900, 1300, 1700):
-            generation, reader = generation_at(model, CODE[:cut], 30)
-            model.decode(generation.prompt, reader, LAYERS)
-            steps += [(step.id, step.logprob, step.states.tolist()) for step in generation.steps]
+            state, reader = generation_at(model, CODE[:cut], 30)
+            model.decode(state.prompt, reader, LAYERS)
+            steps += [(step.id, step.logprob, step.states.tolist()) for step in state.steps]
         results.append((steps, sum(map(bool, passes))))
     (drafted, fewer), (greedy, more) = results
     assert drafted == greedy
@@ -149,7 +149,7 @@ def test_the_device_that_auto_picks(monkeypatch, gpus, mps, kernel, expected):
 
 def test_the_precision_can_be_forced(folder, monkeypatch):
     monkeypatch.setenv("CAVEAT_PRECISION", "float32")
-    assert load_model(str(folder), "cpu").network.number_format == "float32"
+    assert load_model(str(folder), "cpu").backend.number_format == "float32"
     monkeypatch.setenv("CAVEAT_PRECISION", "best")
     with pytest.raises(CaveatError, match="use auto or float32"):
         load_model(str(folder), "cpu")

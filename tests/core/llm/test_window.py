@@ -1,6 +1,6 @@
 from itertools import pairwise
 
-from caveat.core.llm.window import window_at
+from caveat.core.prompt.window import window_at
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import state_at_end
 from caveat.core.syntax.validity import first_error

@@ -15,9 +15,9 @@ from caveat.trainer.evaluation.figures import (
 )
 from caveat.trainer.evaluation.samples import Samples, sample_figures
 
-chance = np.random.default_rng(0)
-WRONG = chance.random(300) < 0.3
-SCORE = chance.normal(WRONG * 1.0)
+rng = np.random.default_rng(0)
+WRONG = rng.random(300) < 0.3
+SCORE = rng.normal(WRONG * 1.0)
 
 
 def test_the_bootstrap_draws_whole_tasks_and_agrees_with_scikit_learn():
@@ -39,7 +39,7 @@ def test_the_rejection_area_is_lm_polygraphs():
 
 def test_the_rejection_ratio_runs_from_chance_to_an_oracle():
     assert rejection_ratio(WRONG, np.zeros(300)) == pytest.approx(0)
-    assert rejection_ratio(WRONG, WRONG + chance.random(300) / 2, 0.5) == pytest.approx(1)
+    assert rejection_ratio(WRONG, WRONG + rng.random(300) / 2, 0.5) == pytest.approx(1)
 
 
 def test_four_lines_by_hand():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from caveat.core.detectors.choice import detector_for
-from caveat.core.features.excerpts import excerpts, read_excerpt
+from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.features.rivals import rival_features
 from caveat.core.llm.load import load_model
 from caveat.core.syntax.languages import named
@@ -52,11 +52,11 @@ def test_rivals_name_what_the_model_expected(small_model):
         + "    value = min(value, high)\n" * 2
         + "    value = min(high, value)\n"
     )
-    (excerpt,) = excerpts(text, named("python"), {3})
-    reading, generation = read_excerpt(small_model, excerpt, (), ("rivals",))
-    rows = rival_features(excerpt.window, generation, reading.spans, "")
+    (chunk,) = chunks(text, named("python"), {3})
+    reading, generation = extract_chunk_features(small_model, chunk, (), ("rivals",))
+    rows = rival_features(chunk.window, generation, reading.spans, "")
     swapped = max(range(len(rows)), key=lambda place: rows[place]["lead_later"])
-    assert small_model.vocabulary.bytes_of([generation.steps[swapped].id]) == b"high"
+    assert small_model.tokenizer.bytes_of([generation.steps[swapped].id]) == b"high"
     assert (rows[swapped]["is_variable"], rows[swapped]["meant_on_line"]) == (1, 1)
     assert reading.inner["rivals"].shape == (len(rows), 28)
 

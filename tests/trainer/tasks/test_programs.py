@@ -5,9 +5,9 @@ import textwrap
 import pytest
 
 from caveat.core.syntax.languages import named
-from caveat.core.syntax.normalise import normal_lines
+from caveat.core.syntax.normal_form import normal_lines
 from caveat.trainer.tasks.answers import Attempt, labelled
-from caveat.trainer.tasks.asking import excerpts_of, question
+from caveat.trainer.tasks.asking import chunks_of, question
 from caveat.trainer.tasks.programs import given_lines, whole_program
 from caveat.trainer.tasks.solving import solved
 from caveat.trainer.tasks.task import Task
@@ -67,19 +67,19 @@ def test_the_lines_that_the_prompt_gave():
     assert given(REPAIR.solution.replace("n > 0", "n > 1"), REPAIR) == [1, 6, 7, 8]
 
 
-def excerpts(task, code, as_answer):
+def chunks(task, code, as_answer):
     (answer,) = labelled(task, [Attempt("m", code, True)], []).answers
-    return list(excerpts_of(task, answer, as_answer))
+    return list(chunks_of(task, answer, as_answer))
 
 
 def test_a_dropped_docstring_is_read_as_a_comment():
-    (excerpt,) = excerpts(SYNTHESIS, "def sign(n):\n" + BODY, False)
-    assert (excerpt.window.before, excerpt.row, excerpt.text) == (
+    (chunk,) = chunks(SYNTHESIS, "def sign(n):\n" + BODY, False)
+    assert (chunk.window.before, chunk.row, chunk.text) == (
         "# Return the sign.\ndef sign(n):\n",
         1,
         BODY[:-1],
     )
-    assert excerpts(SYNTHESIS, SYNTHESIS.solution, False)[0].window.before == SIGNATURE
+    assert chunks(SYNTHESIS, SYNTHESIS.solution, False)[0].window.before == SIGNATURE
 
 
 @pytest.mark.parametrize(
@@ -89,9 +89,9 @@ def test_a_dropped_docstring_is_read_as_a_comment():
 def test_a_long_prompt_is_windowed(ending, as_answer):
     task = Task("swe", "", "python", "The issue: it crashes.\n" + "x = compute(1)\n" * 50_000 + ending, "")
     code = whole_program("    return 2\n", task)
-    (excerpt,) = excerpts(task, code, as_answer)
-    assert excerpt.text == "    return 2"
-    assert len(excerpt.question + excerpt.window.before) < 5000
+    (chunk,) = chunks(task, code, as_answer)
+    assert chunk.text == "    return 2"
+    assert len(chunk.question + chunk.window.before) < 5000
     assert len(code) < 10_000
 
 
@@ -114,6 +114,6 @@ class Answering(ScriptedModel):
 def test_a_solution_ends_with_its_code_and_is_read_as_it_was_asked(task, script):
     model = Answering(script)
     assert list(solved(model, [("name", task)])) == [("name", task.solution.encode())]
-    (excerpt,) = excerpts(task, task.solution, True)
-    assert (excerpt.question, excerpt.window.before) == model.asked
+    (chunk,) = chunks(task, task.solution, True)
+    assert (chunk.question, chunk.window.before) == model.asked
     assert "code only" in question(task)

@@ -1,1 +1,0 @@
-"""Which lines are new: in a patch, or since git's last commit."""

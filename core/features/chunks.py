@@ -1,0 +1,102 @@
+"""Read code that is written already: divide it into excerpts, and have the model predict each in turn."""
+
+import bisect
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from caveat.core.features.inner import FeatureCollector
+from caveat.core.features.line_features import Columns, LineFeatures, features_of
+from caveat.core.features.names import RIVALS
+from caveat.core.features.rivals import NEAR, rival_features
+from caveat.core.features.spans import spans_of
+from caveat.core.llm.decode_state import DecodeState
+from caveat.core.llm.model import Model
+from caveat.core.llm.prompt import Prompt
+from caveat.core.prompt.window import READING_STRIDE, Window, window_at
+from caveat.core.syntax.languages import Language
+from caveat.core.syntax.scan import Line, scan_lines
+from caveat.core.syntax.stop_criteria import FittedLine
+
+_MOST_LINES = 24
+_MOST_CHARACTERS = 1500
+_LONGEST_GAP = 3  # lines that need no score, such as a docstring's
+_MOST_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class Chunk:
+    window: Window  # what is read first; and, as `after`, the next line
+    row: int  # of its first line, from 0
+    lines: tuple[FittedLine, ...]
+    below: str  # the lines after it
+    question: str = ""  # if it is read as the answer to one, and not as part of a file
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+
+def _runs(lines: Sequence[Line], rows: Container[int]) -> Iterator[range]:
+    run = range(0)
+    for row, line in enumerate(lines):
+        if row not in rows or not line.code.strip():
+            continue
+        near = run and row - run.stop <= _LONGEST_GAP and row - run.start < _MOST_LINES
+        if near and line.end - lines[run.start].start <= _MOST_CHARACTERS:
+            run = range(run.start, row + 1)
+            continue
+        if run:
+            yield run
+        run = range(row, row + 1)
+    if run:
+        yield run
+
+
+def chunks(text: str, language: Language, rows: Container[int]) -> Iterator[Chunk]:
+    """They hold each of these rows that has code. The text has LF line ends."""
+    lines = scan_lines(text, language)
+    for run in _runs(lines, rows):
+        start, end = lines[run.start].start, lines[run.stop - 1].end + 1
+        own = (
+            FittedLine(one.text, one.code, one.start - start, one.end - start)
+            for one in lines[run.start : run.stop]
+        )
+        following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
+        window = window_at(text, start, language, stride=READING_STRIDE)
+        yield Chunk(replace(window, after=following), run.start, tuple(own), text[end : end + NEAR])
+
+
+def _tokens(model: Model, prompt: Prompt, chunk: Chunk) -> list[int]:
+    """Up to the token that ends the last line, which may run on into the next line's indentation."""
+    own = prompt.healed + chunk.text.encode(errors="replace") + b"\n"
+    ids = model.tokenizer.spell(own + chunk.window.after.encode(errors="replace"))
+    ends = list(accumulate(len(model.tokenizer.bytes_of([id])) for id in ids))
+    return ids[: min(bisect.bisect_left(ends, len(own)) + 1, _MOST_TOKENS, model.context - len(prompt.ids))]
+
+
+def extract_chunk_features(
+    model: Model,
+    chunk: Chunk,
+    layers: Sequence[int],
+    inner: Sequence[str],
+    cancelled: Callable[[], bool] = lambda: False,
+) -> tuple[LineFeatures, DecodeState]:
+    window = replace(chunk.window, after="")
+    prompt = model.chat_prompt(chunk.question, window) if chunk.question else model.steady_prompt(window)
+    state, collector = DecodeState(prompt, model.tokenizer), FeatureCollector(model, prompt, layers, inner)
+    ids = _tokens(model, prompt, chunk)
+    for place, prediction in enumerate(
+        model.score(prompt, ids, collector.layers, cancelled, collector.attention)
+    ):
+        # The last pass only reads the last token back.
+        collector.see(prediction, ids[min(place, len(ids) - 1)])
+        if place < len(ids):
+            state.add(state.choose(collector.narrowed(prediction), ids[place]))
+    spans = spans_of(state, chunk.lines)
+    if chunk.question:
+        window = replace(window, before=f"{chunk.question}\n{window.before}")
+    features = collector.features(spans, causal=False)
+    if RIVALS in inner:
+        features[RIVALS] = Columns.of(rival_features(window, state, spans, chunk.below)).values.half()
+    return features_of(window, state, spans, features), state

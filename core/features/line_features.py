@@ -1,0 +1,69 @@
+"""Everything that a detector may see of some lines. The editor and the trainer both get it here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from caveat.core.errors import CaveatError
+from caveat.core.features.inner import FeatureCollector
+from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.features.spans import Span, spans_of
+from caveat.core.features.text import text_features
+from caveat.core.features.tokens import token_features
+from caveat.core.llm.completion_decoder import CompletionDecoder
+from caveat.core.llm.decode_state import DecodeState
+from caveat.core.prompt.window import Window
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Features by name, so that a stored detector keeps working when more are added."""
+
+    names: tuple[str, ...]
+    values: torch.Tensor  # [row, name]
+
+    @classmethod
+    def of(cls, rows: Sequence[dict[str, float]]) -> "Columns":
+        return cls(
+            tuple(rows[0]), torch.from_numpy(np.array([list(row.values()) for row in rows], np.float32))
+        )
+
+    def pick(self, names: tuple[str, ...]) -> torch.Tensor:
+        if names == self.names:
+            return self.values
+        if unknown := set(names) - set(self.names):
+            raise CaveatError(f"the detector reads the feature {min(unknown)!r}, which needs a newer Caveat")
+        return self.values[:, [self.names.index(name) for name in names]]
+
+
+@dataclass(frozen=True)
+class LineFeatures:
+    spans: Sequence[Span]
+    tokens: Columns  # the spans' tokens, one after another
+    lines: Columns  # one row a span
+    inner: Mapping[str, torch.Tensor]  # [token, size] for each of the features of inner.py that were taken
+
+
+def features_of(
+    window: Window, state: DecodeState, spans: Sequence[Span], inner: Mapping[str, torch.Tensor]
+) -> LineFeatures:
+    states = torch.stack([state.steps[step].states for span in spans for step in span.steps])
+    return LineFeatures(
+        spans,
+        Columns.of(token_features(state, spans)),
+        Columns.of(text_features(window, spans)),
+        {PREDICTING_STATES: states.flatten(1), **inner},
+    )
+
+
+def extract_features(
+    decoder: CompletionDecoder, collector: FeatureCollector | None = None
+) -> LineFeatures | None:
+    """Of a completion. None while it has only blank lines."""
+    spans = spans_of(decoder.state, decoder.stop.lines)
+    if not spans:
+        return None
+    inner = collector.features(spans, causal=True) if collector else {}
+    return features_of(decoder.window, decoder.state, spans, inner)

@@ -1,0 +1,103 @@
+"""Read a unified diff, and put each file's added lines into as much of their context as can be had."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from unidiff import PatchedFile, PatchSet, UnidiffParseError
+from unidiff.patch import Line
+
+from caveat.core.errors import CaveatError, first_line
+from caveat.core.files.source import MAX_BYTES, decoded, encodings_of
+from caveat.core.text import with_lf
+
+MAX_PATCH_BYTES = 4 * MAX_BYTES
+# The lines with --- and +++ say all that is needed, and unlike these cannot be misread for a space in a name.
+_GIT_HEADERS = re.compile(r"^(?:diff --git |(?:new|deleted) file mode |GIT binary patch$)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Patched:
+    """A file as it is after the patch."""
+
+    text: str
+    rows: tuple[int, ...]  # the added ones, from 0
+    numbers: tuple[int, ...] = ()  # where the text is the hunks alone: each line's number in the file
+
+
+def _text(data: bytes, name: str) -> str:
+    """Unless the whole patch was saved in a wide encoding, each file in it keeps its own."""
+    if encodings_of(data)[0] != "utf-8":
+        text = decoded(data, name)
+        return re.sub(r"\r+\n", "\n", text) if "\n" in text else with_lf(text)
+    lines = (line.rstrip(b"\r") for line in data.split(b"\n" if b"\n" in data else b"\r"))
+    return "\n".join(line.decode() if line.isascii() else decoded(b" " + line, name)[1:] for line in lines)
+
+
+def files_of(data: bytes, name: str) -> list[PatchedFile]:
+    """Those that gain a line, and the binary ones."""
+    if len(data) > MAX_PATCH_BYTES:
+        raise CaveatError(f"{name} is over {MAX_PATCH_BYTES // 10**6} MB")
+    text = _text(data, name)
+    if re.search(r"^@@@ ", text, re.MULTILINE):
+        raise CaveatError(f"{name} is the combined diff of a merge: give a diff against one parent")
+    try:
+        files = PatchSet(_GIT_HEADERS.sub("header ", text))
+    except (UnidiffParseError, ValueError) as error:
+        raise CaveatError(f"{name} is not a valid patch: {first_line(error)}") from error
+    if text.strip() and not files and not _GIT_HEADERS.search(text):
+        raise CaveatError(f"{name} is not a patch: it has no lines with --- and +++")
+    return [file for file in files if file.added or (file.is_binary_file and not file.is_removed_file)]
+
+
+def names_of(file: PatchedFile) -> tuple[str, str]:
+    """Before and after the patch."""
+
+    def unquoted(name: str) -> str:
+        if len(name) > 1 and name[0] == name[-1] == '"':  # git writes other bytes than ASCII's as C does.
+            name = os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]), "replace")[0])
+        return name
+
+    old, new = unquoted(file.source_file.rstrip()), unquoted(file.target_file.rstrip())
+    prefixes = [re.match(r"[abciow12]/|/dev/null", name) for name in (old, new)]
+    return (old[2:], new[2:]) if all(prefixes) and old[:2] != new[:2] else (old, new)
+
+
+def _plain(line: Line) -> str:
+    return line.value.removesuffix("\n").removeprefix("\ufeff")
+
+
+def _stands_in(lines: list[str], expected: Iterator[tuple[int | None, Line]]) -> bool:
+    return all(number and lines[number - 1 : number] == [_plain(line)] for number, line in expected)
+
+
+def patched(file: PatchedFile, before: str | None, after: str | None) -> Patched:
+    """`before` and `after` are the texts that stand under the file's two names now, if any do."""
+    new = [line for hunk in file for line in hunk.target_lines()]
+    rows = tuple((line.target_line_no or 1) - 1 for line in new if line.is_added)
+    if after is not None and _stands_in(after.split("\n"), ((line.target_line_no, line) for line in new)):
+        return Patched(after, rows)
+    lines = [] if names_of(file)[0] == "/dev/null" else None if before is None else before.split("\n")
+    old = ((line.source_line_no, line) for hunk in file for line in hunk.source_lines())
+    if lines is not None and _stands_in(lines, old):
+        for hunk in reversed(file):
+            start = hunk.source_start - bool(hunk.source_length)
+            lines[start : start + hunk.source_length] = map(_plain, hunk.target_lines())
+        if _stands_in(lines, ((line.target_line_no, line) for line in new)) and "\r" not in "".join(lines):
+            return Patched("\n".join(lines), rows)
+    parts = [(line, part) for line in new for part in with_lf(_plain(line)).split("\n")]
+    return Patched(
+        "\n".join(part for _, part in parts),
+        tuple(row for row, (line, _) in enumerate(parts) if line.is_added),
+        tuple(line.target_line_no or 1 for line, _ in parts),
+    )
+
+
+def under(root: Path, name: str) -> Path | None:
+    """A patch may come from anyone, so it cannot have a file outside the root read."""
+    path = root / name
+    inside = "\0" not in name and Path(os.path.realpath(path)).is_relative_to(root.resolve())
+    return path if inside and os.path.isfile(path) else None  # noqa: PTH113

@@ -1,0 +1,63 @@
+"""Guess the next few tokens from what followed the same tokens earlier, for one pass to check them all."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from caveat.core.llm.prompt import Prompt
+from caveat.core.llm.tokenizer import Tokenizer
+
+# A pass reads the weights once however many tokens it takes. On two cores the arithmetic of three tokens
+# hides behind that, and six cost two fifths more.
+_FREE = 2
+_MOST = 5
+_WORTH_A_PLACE = 0.15  # the chance that all guesses so far are right
+_LONGEST_MATCH = 8
+_LATEST = 40  # places of a token to look at
+_GAP = -1
+
+
+class Drafter:
+    def __init__(self, prompt: Prompt, tokenizer: Tokenizer, earlier: Sequence[int]) -> None:
+        """`earlier` is more text to draw on, such as the last suggestion."""
+        self._tokenizer = tokenizer
+        self._unhealed = prompt.healed
+        self._text = [*earlier, _GAP, *prompt.ids]
+        self._places: dict[int, list[int]] = defaultdict(list)
+        for place, id in enumerate(self._text):
+            self._places[id].append(place)
+
+    def add(self, id: int) -> None:
+        self._places[id].append(len(self._text))
+        self._text.append(id)
+        self._unhealed = self._unhealed[len(self._tokenizer.bytes_of([id])) :]
+
+    def draft(self) -> list[int]:
+        draft: list[int] = []
+        chance, unhealed = 1.0, self._unhealed
+        while len(draft) < _MOST and (votes := self._votes([*self._text, *draft], unhealed)):
+            best = max(votes, key=votes.__getitem__)
+            chance *= votes[best] / (sum(votes.values()) + 1)
+            if len(draft) >= _FREE and chance < _WORTH_A_PLACE:
+                break
+            draft.append(best)
+            unhealed = unhealed[len(self._tokenizer.bytes_of([best])) :]
+        return draft
+
+    def _votes(self, text: list[int], unhealed: bytes) -> dict[int, float]:
+        """Each earlier place votes for the token after it, by its length of match and its nearness."""
+        votes: dict[int, float] = defaultdict(float)
+        for place in self._places.get(text[-1], [])[-_LATEST:]:
+            length = 1
+            while length < min(_LONGEST_MATCH, place + 1) and text[place - length] == text[-1 - length]:
+                length += 1
+            if place + 1 < len(text):
+                votes[text[place + 1]] += 2 ** (length - 1) * (0.5 + place / len(text))
+        if unhealed.strip():  # half a word
+            for id, places in self._places.items():
+                votes[id] += 0.3 * len(places)
+        votes.pop(_GAP, None)
+        if unhealed:
+            return {
+                id: vote for id, vote in votes.items() if self._tokenizer.bytes_of([id]).startswith(unhealed)
+            }
+        return votes

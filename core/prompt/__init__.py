@@ -1,0 +1,1 @@
+"""Choose the text that the model reads. Nothing here knows of tokens."""
