@@ -1,7 +1,6 @@
 """Score code that anyone wrote, in files, folders or changes, and show the lines to check first."""
 
 import argparse
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,10 +10,9 @@ from caveat.cli.reports.heat_map import heat_map
 from caveat.cli.reports.sarif import sarif
 from caveat.cli.reports.text import show_text
 from caveat.cli.targets import Loader, Target
-from caveat.cli.terminal import progress_bar, show_json, warn
+from caveat.cli.terminal import progress_bar, show_json
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.examiner import Examiner
 from caveat.core.records import ScoredLine, check_document
 from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
@@ -63,10 +61,8 @@ def _check(loaders: list[Loader], arguments: argparse.Namespace) -> Checked:
     if not loaders:
         return Checked(arguments.model, arguments.detector or "", [])
     files = []
-    with progress_bar() as progress, closing(Examiner(warn)) as examiner:
-        model, detector = options.model_and_detector(arguments, REVIEW, progress)
-        from caveat.core.pipelines.review import Reviewer
-
+    with progress_bar() as progress, options.engine() as engine:
+        engine.load(options.model_options(arguments), arguments.detector, REVIEW, progress)
         for done, load in enumerate(loaders):
             target, lines = load(), list[ScoredLine]()
             origin = None if target.numbers else options.origin_of(target.place, arguments)
@@ -74,13 +70,14 @@ def _check(loaders: list[Loader], arguments: argparse.Namespace) -> Checked:
                 target.text, of_file(target.path, target.text), arguments.sensitivity, target.rows, origin
             )
             progress("Checking", done, len(loaders))
-            for found in Reviewer(model, detector, examiner).check(check):
+            engine.warm_evidence(check.text, check.language, origin)
+            for found in engine.check(check):
                 lines += found
                 progress(
                     "Checking", done + found[-1].record.line / (target.text.count("\n") + 1), len(loaders)
                 )
             files.append(_checked_file(target, lines))
-    return Checked(model.identity.name, detector.name, files)
+    return Checked(engine.model.identity.name, engine.detector(REVIEW).name, files)
 
 
 def run(arguments: argparse.Namespace) -> int:

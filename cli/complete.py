@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from contextlib import closing
 from pathlib import Path
 
 from rich.text import Text
@@ -10,7 +9,6 @@ from rich.text import Text
 from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, warn
 from caveat.core.detectors.card import COMPLETION
-from caveat.core.evidence.examiner import Examiner
 from caveat.core.files.secrets import refuse_secret
 from caveat.core.files.source import read_source
 from caveat.core.records import Completion, ScoredLine
@@ -83,24 +81,19 @@ def run(arguments: argparse.Namespace) -> None:
     refuse_secret(path)
     text = read_source(path)
     offset = offset_of(text, line, column)
+    language, origin = of_file(path, text), options.origin_of(path, arguments)
     request = Request(
-        text, offset, of_file(path, text), arguments.max_lines, arguments.gate, arguments.sensitivity
+        text, offset, language, arguments.max_lines, arguments.gate, arguments.sensitivity, origin
     )
-    with progress_bar() as progress:
-        loaded = options.model_and_detector(arguments, COMPLETION, progress)
-        from caveat.core.pipelines.completion import Completer
-        from caveat.core.pipelines.prevention import prevented
-
-        completer = Completer(*loaded)
+    with progress_bar() as progress, options.engine() as engine:
+        engine.warm_evidence(text, language, origin)
+        engine.load(options.model_options(arguments), arguments.detector, COMPLETION, progress)
         progress("Completing", 0, 0)
-        completion = completer.complete(request)
-        if origin := options.origin_of(path, arguments):
-            with closing(Examiner(warn)) as examiner:
-                completion = prevented(completer, request, completion, examiner, origin)
-    if advice := completer.advice():
+        completion = engine.complete(request)
+    if advice := engine.advice():
         warn(advice)
     if arguments.json:
-        names = {"model": completer.model.identity.name, "detector": completer.detector.name}
+        names = {"model": engine.model.identity.name, "detector": engine.detector(COMPLETION).name}
         show_json(
             names | {"text": completion.text, "lines": [one.record.to_json() for one in completion.lines]}
         )

@@ -8,7 +8,8 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.hub import local_identity
-from caveat.core.llm.identity import DEFAULT_MODEL, ModelIdentity
+from caveat.core.llm.identity import ModelIdentity
+from caveat.core.requests import DEFAULT_MODEL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -68,7 +68,8 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
 
     from caveat.core.detectors.choice import detector_for
     from caveat.core.llm.backends.cpu.compiling import kernel
-    from caveat.core.llm.load import pick_device, pick_threads
+    from caveat.core.llm.load import pick_device
+    from caveat.core.threads import pick_threads
 
     device = pick_device(arguments.device)
     report["machine"] |= {

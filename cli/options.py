@@ -1,19 +1,20 @@
 """The options that several commands share, and the loading that they ask for."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from caveat.cli.terminal import warn
 from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
-from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.progress import Progress
 from caveat.core.records import SENSITIVITIES
-from caveat.core.requests import Origin, origin_at
+from caveat.core.requests import AUTO, DEFAULT_MODEL, INFILL_CHOICES, ModelOptions, Origin, origin_at
 
 if TYPE_CHECKING:
-    from caveat.core.detectors.detector import Detector
+    from caveat.core.engine import Engine
     from caveat.core.llm.model import Model
 
 
@@ -33,6 +34,12 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--detector", help="a name or a folder (default: the model's active detector)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
     parser.add_argument("--threads", type=between(0, 1024), default=0, metavar="N", help="0: one a core")
+    parser.add_argument(
+        "--infill",
+        choices=INFILL_CHOICES,
+        default=AUTO,
+        help="how the model sees the text after the cursor (default: as its family was trained)",
+    )
 
 
 def add_sensitivity(parser: argparse.ArgumentParser) -> None:
@@ -63,17 +70,21 @@ def check_detector(arguments: argparse.Namespace) -> None:
         read_card(store.find(arguments.detector))
 
 
+def model_options(arguments: argparse.Namespace) -> ModelOptions:
+    return ModelOptions(arguments.model, arguments.device, arguments.threads, arguments.infill)
+
+
 def model_from(arguments: argparse.Namespace, progress: Progress) -> "Model":
-    from caveat.core.llm.load import load_model
+    """For the trainer, which needs the model alone."""
+    from caveat.core.engine import load
 
-    return load_model(arguments.model, arguments.device, arguments.threads, progress)
+    return load(model_options(arguments), progress, warn)
 
 
-def model_and_detector(
-    arguments: argparse.Namespace, role: str, progress: Progress
-) -> "tuple[Model, Detector]":
-    check_detector(arguments)
-    model = model_from(arguments, progress)
-    from caveat.core.detectors.choice import detector_for
+@contextmanager
+def engine() -> Iterator["Engine"]:
+    from caveat.core.engine import Engine  # numpy's import would slow down every other command.
 
-    return model, detector_for(model, arguments.detector, role)
+    made = Engine(warn)
+    with closing(made.examiner):
+        yield made

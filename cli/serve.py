@@ -1,6 +1,7 @@
 """Run the language server on standard input and output."""
 
 import argparse
+from dataclasses import replace
 
 from caveat.cli import options
 
@@ -14,4 +15,5 @@ def run(arguments: argparse.Namespace) -> None:
     from caveat.lsp_server.process import serve
     from caveat.lsp_server.settings import Settings
 
-    serve(Settings(arguments.model, arguments.detector or "", arguments.device, arguments.threads))
+    flags = Settings(arguments.model, arguments.detector or "", arguments.device, arguments.threads)
+    serve(replace(flags, infill=arguments.infill))

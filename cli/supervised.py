@@ -8,20 +8,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from caveat.core.progress import Progress
+from caveat.core.threads import lower_priority
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(pipe: int) -> None:
     # The server never writes to this pipe, and the system closes it however the server ends.
-    while os.read(0, 1024):
+    while os.read(pipe, 1024):
         pass
     os._exit(1)
 
 
 @contextmanager
 def supervised() -> Iterator[Progress]:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(10)  # Completion comes first.
+    # On Windows, a library that loads asks about standard input, and would wait for our read to end.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_parent, args=(pipe,), daemon=True).start()
+    lower_priority(10)
 
     def report(stage: str, done: float, total: float) -> None:
         print(json.dumps({"stage": stage, "done": done, "total": total}), file=sys.stderr, flush=True)

@@ -12,6 +12,24 @@ from caveat.core.syntax.languages import Language
 
 DEFAULT_MAX_LINES = 12
 MOST_LINES = 200
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# How a model sees the text after the cursor: as its family was trained, not at all, or in a given order.
+AUTO, NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST = INFILL_CHOICES = (
+    "auto",
+    "none",
+    "prefix-first",
+    "suffix-first",
+)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """Which model to load, and how."""
+
+    name: str = DEFAULT_MODEL
+    device: str = "auto"
+    threads: int = 0
+    infill: str = AUTO
 
 
 @dataclass(frozen=True)
@@ -38,6 +56,8 @@ class Request:
     max_lines: int = DEFAULT_MAX_LINES
     gate: bool = False
     sensitivity: str = "balanced"
+    origin: Origin | None = None  # None to look for no evidence
+    hurried: bool = False  # Someone waits in an editor: look for evidence briefly, and only on members.
 
 
 @dataclass(frozen=True)

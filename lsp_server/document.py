@@ -1,4 +1,4 @@
-"""An open document: its text, the completions on offer in it, and the marks of those accepted."""
+"""An open document: its text, its suggestions, and the accepted or checked lines that are tracked."""
 
 import asyncio
 from collections import deque
@@ -11,12 +11,12 @@ from pygls.uris import to_fs_path
 from caveat.core.files.secrets import is_excluded, is_excluded_file
 from caveat.core.requests import Origin
 from caveat.core.syntax.languages import Language, named, of_file
-from caveat.lsp_server.marks import Mark, Marks
-from caveat.lsp_server.offers import Offer
 from caveat.lsp_server.settings import Settings
+from caveat.lsp_server.suggestions import Suggestion
 from caveat.lsp_server.text import Text
+from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 
-_OFFERS_KEPT = 4  # An editor can still be showing an older one.
+_SUGGESTIONS_KEPT = 4  # An editor can still be showing an older one.
 
 
 def file_of(uri: str) -> Path | None:
@@ -31,12 +31,12 @@ class Document:
         self.path = unquote(urlsplit(item.uri).path)
         self.file = file_of(item.uri)
         self.text = Text(item.text, encoding)
-        self.marks = Marks()
+        self.tracked_lines = TrackedLines()
         self.published: list[types.Diagnostic] = []
         self.edits = 0  # Unlike the version, it is not the client's word.
         self.examining: asyncio.Future[None] | None = None
-        self._standing: list[Offer] = []
-        self._recent: deque[Offer] = deque(maxlen=_OFFERS_KEPT)
+        self._standing: list[Suggestion] = []
+        self._recent: deque[Suggestion] = deque(maxlen=_SUGGESTIONS_KEPT)
 
     @property
     def language(self) -> Language:
@@ -63,46 +63,50 @@ class Document:
         """Returns the end of the last line that changed, which is where the cursor most likely is."""
         self.edits += 1
         touched, changed = self.text.apply(change)
-        marked = {offer.id for offer in self._standing if self.marks.at(offer.cursor[0])}
-        self.marks.follow(changed)
+        marked = {
+            suggestion.id for suggestion in self._standing if self.tracked_lines.at(suggestion.cursor[0])
+        }
+        self.tracked_lines.follow(changed)
         standing = []
-        for offer in self._standing:
-            since = offer.cursor
-            accepted = offer.take(touched, changed)
+        for suggestion in self._standing:
+            since = suggestion.cursor
+            accepted = suggestion.take(touched, changed)
             if accepted is not None:
-                standing.append(offer)
+                standing.append(suggestion)
             if accepted:
-                for mark in offer.marks(self.text, since, offer.id in marked):
-                    self.marks.add(mark)
-        self._standing = [offer for offer in standing if offer.present != offer.text]
+                for tracked in suggestion.tracked_lines(self.text, since, suggestion.id in marked):
+                    self.tracked_lines.add(tracked)
+        self._standing = [suggestion for suggestion in standing if suggestion.present != suggestion.text]
         row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
         return self.text.position(row, len(self.text.line(row)))
 
-    def offer(self, offer: Offer) -> None:
-        self._standing = [*self._standing, offer][-_OFFERS_KEPT:]
-        self._recent.append(offer)
+    def suggest(self, suggestion: Suggestion) -> None:
+        self._standing = [*self._standing, suggestion][-_SUGGESTIONS_KEPT:]
+        self._recent.append(suggestion)
 
-    def standing_offer(self, cursor: tuple[int, int], whole_block: bool) -> Offer | None:
-        """The newest offer that the user has only typed along."""
-        for offer in reversed(self._standing):
-            on_course = offer.text.startswith(offer.present) and len(offer.present) >= len(offer.selected)
-            if offer.cursor == cursor and on_course and not (whole_block and offer.gated):
-                return offer
+    def standing_suggestion(self, cursor: tuple[int, int], whole_block: bool) -> Suggestion | None:
+        """The newest suggestion that the user has only typed along."""
+        for suggestion in reversed(self._standing):
+            on_course = suggestion.text.startswith(suggestion.present) and len(suggestion.present) >= len(
+                suggestion.selected
+            )
+            if suggestion.cursor == cursor and on_course and not (whole_block and suggestion.gated):
+                return suggestion
         return None
 
-    def withdraw_offers(self) -> None:
+    def withdraw_suggestions(self) -> None:
         self._standing = []
 
     def accept(self, id: object) -> bool:
-        """The client says that an offer was accepted, which an edit of one character does not show.
+        """The client says that a suggestion was accepted, which an edit of one character does not show.
 
         Returns whether it was one of this document's.
         """
-        for offer in self._recent:
-            for scored in offer.completion.lines if offer.id == id else ():
+        for suggestion in self._recent:
+            for scored in suggestion.completion.lines if suggestion.id == id else ():
                 row = scored.record.line - 1
-                mark = self.marks.at(row)
-                accepted = mark and mark.end == scored.end and mark.scored.start == scored.start
+                tracked = self.tracked_lines.at(row)
+                accepted = tracked and tracked.end == scored.end and tracked.scored.start == scored.start
                 if not accepted and row < len(self.text) and self.text.line(row) == scored.record.text:
-                    self.marks.add(Mark(row, scored.record.text, scored.end, scored))
-        return any(offer.id == id for offer in self._recent)
+                    self.tracked_lines.add(TrackedLine(row, scored.record.text, scored.end, scored))
+        return any(suggestion.id == id for suggestion in self._recent)

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO, NoReturn
 import psutil
 from lsprotocol import types
 
+from caveat.core.engine import Loader
 from caveat.core.storage import home
 from caveat.lsp_server.handlers import register
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.settings import Settings
-from caveat.lsp_server.worker import Loader, load
 
 _SECONDS_BETWEEN_LOOKS = 2
 
@@ -73,7 +73,7 @@ def _leave_the_workspace(flags: Settings) -> Settings:
     return flags
 
 
-def serve(flags: Settings, loader: Loader = load) -> NoReturn:
+def serve(flags: Settings, loader: Loader | None = None) -> NoReturn:
     stdin, stdout = _private_streams()
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("caveat").setLevel(logging.INFO)

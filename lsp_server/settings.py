@@ -7,9 +7,15 @@ from typing import Any
 
 from caveat.core.errors import CaveatError
 from caveat.core.files.secrets import is_excluded
-from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.records import SENSITIVITIES
-from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES
+from caveat.core.requests import (
+    AUTO,
+    DEFAULT_MAX_LINES,
+    DEFAULT_MODEL,
+    INFILL_CHOICES,
+    MOST_LINES,
+    ModelOptions,
+)
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -46,6 +52,15 @@ class Settings:
     python_path: str = _setting(
         "", "The absolute path of the Python whose packages the code imports. Empty: look for one."
     )
+    infill: str = _setting(
+        AUTO,
+        "How the model sees the text after the cursor. auto: as its family was trained.",
+        enum=INFILL_CHOICES,
+    )
+
+    @property
+    def model_options(self) -> ModelOptions:
+        return ModelOptions(self.model, self.device, self.threads, self.infill)
 
 
 def public_name(setting: Field[Any]) -> str:

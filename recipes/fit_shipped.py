@@ -19,8 +19,8 @@ from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
-from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
+from caveat.core.requests import DEFAULT_MODEL
 from caveat.trainer.dataset import ANSWERS, read_manifest
 from caveat.trainer.examples import Splits, examples
 from caveat.trainer.fitting import fitted_anew, refined, wanted_for

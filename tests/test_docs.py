@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from caveat.cli.main import _COMMANDS
-from caveat.lsp_server.commands import NAMES
+from caveat.lsp_server.handlers.execute_command import NAMES
 from caveat.lsp_server.settings import Settings, public_name
 
 ROOT = Path(__file__).parents[1]

@@ -8,10 +8,10 @@ from dataclasses import fields
 import pytest
 
 from caveat import core
-from caveat.lsp_server.commands import NAMES
+from caveat.lsp_server.handlers.execute_command import NAMES
 from caveat.lsp_server.settings import Settings, public_name
 
-MODEL = "--model --detector --device --threads --json"
+MODEL = "--model --detector --device --threads --infill --json"
 SOURCE = f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray"
 BELIEF = "--samples --temperature --confident --uncertain"
 FLAGS = {
@@ -27,7 +27,7 @@ FLAGS = {
 }
 LOADING = "sensitivity evidence python model detector device threads"
 PARAMETERS = {
-    "complete": f"code line column language path max_lines gate {LOADING}",
+    "complete": f"code line column language path max_lines gate {LOADING} infill",
     "check": f"code lines language path {LOADING}",
     "label": "generated references language raw",
     "Completed": "model detector text lines",
@@ -55,7 +55,7 @@ def test_python_names():
 def test_settings_and_server_commands():
     assert " ".join(map(public_name, fields(Settings))) == (
         "model detector device threads enabled autoTrigger delay disabledLanguages sensitivity gate maxLines "
-        "exclude unloadAfter evidence pythonPath"
+        "exclude unloadAfter evidence pythonPath infill"
     )
     assert {name.removeprefix("caveat.") for name in NAMES} == {
         "accept",

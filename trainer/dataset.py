@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.prompt.window import LAYOUT, Window
+from caveat.core.prompt.layouts import ANCHORED
+from caveat.core.prompt.window import Window
 from caveat.core.storage import check_format, replacing, structured, write_atomically
 from caveat.core.syntax.languages import named
 from caveat.trainer.folder import SPLITS
@@ -76,7 +77,7 @@ class Manifest:
     source: str  # the name of the folder or file
     model: ModelIdentity | None = None  # that generated for it, if any did
     splits: dict[str, dict[str, int]] = field(default_factory=dict)  # the counts; empty until it is whole
-    layout: str = LAYOUT
+    layout: str = ANCHORED
     content: str = COMPLETIONS
     writers: dict[str, int] = field(default_factory=dict)  # how many answers each model gave
     skipped_rows: int = 0

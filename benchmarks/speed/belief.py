@@ -6,8 +6,8 @@ from pathlib import Path
 
 from benchmarks.speed import inside
 from benchmarks.speed.trace import trace
-from caveat.core.llm.identity import DEFAULT_MODEL
-from caveat.core.llm.load import pick_threads
+from caveat.core.requests import DEFAULT_MODEL
+from caveat.core.threads import pick_threads
 
 
 def main() -> None:

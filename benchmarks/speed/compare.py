@@ -22,9 +22,8 @@ from benchmarks.speed.gguf_file import write_q8
 from benchmarks.speed.trace import Visit, trace
 from benchmarks.tables import table
 from caveat.core.llm.hub import fetch
-from caveat.core.llm.identity import DEFAULT_MODEL
-from caveat.core.llm.load import pick_threads
-from caveat.core.requests import DEFAULT_MAX_LINES, Request
+from caveat.core.requests import DEFAULT_MAX_LINES, DEFAULT_MODEL, Request
+from caveat.core.threads import pick_threads
 
 _EVERY = 7  # plain transformers gets one request in so many: it keeps no cache, so the others do not matter
 

@@ -11,7 +11,7 @@ from caveat.core.belief.sampling import BeliefSpec
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.prompt.window import LAYOUT
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import Thresholds
 from caveat.core.storage import check_format, structured
 
@@ -60,7 +60,7 @@ class Card:
     calibration: Calibration = Calibration()
     thresholds: Thresholds = field(default_factory=Thresholds)
     role: str = COMPLETION
-    layout: str = LAYOUT
+    layout: str = ANCHORED
     data: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, Any] = field(default_factory=dict)
     weights_sha256: str = ""
@@ -108,8 +108,8 @@ def read_card(folder: Path) -> Card:
         raise damaged(folder, "its calibration is not a number")
     if card.role not in ROLES:
         raise damaged(folder, f"its role is {card.role!r}")
-    if card.layout != LAYOUT:
+    if card.layout not in LAYOUTS:
         raise CaveatError(
-            f"the detector {folder} was fitted on the prompt layout {card.layout}, not {LAYOUT}"
+            f"the detector {folder} was fitted on the prompt layout {card.layout}, which needs a newer Caveat"
         )
     return card

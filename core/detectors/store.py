@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from caveat.core.detectors.card import COMPLETION, REVIEW, Card, read_card
+from caveat.core.detectors.card import CARD, COMPLETION, REVIEW, Card, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.storage import check_format, home, write_atomically
@@ -75,12 +75,13 @@ def _choices() -> dict[str, dict[str, str]]:
         raise CaveatError(f"{path} is damaged: delete it to go back to the shipped detectors") from error
 
 
-def choices_stamp() -> int:
-    """A number that changes whenever a detector is switched to."""
+def stamp(name: str | None = None) -> tuple[Path, int]:
+    """What changes when the named detector is replaced; without a name, when another is switched to."""
+    path = find(name) / CARD if name else _choices_path()
     try:
-        return _choices_path().stat().st_mtime_ns
+        return path, path.stat().st_mtime_ns
     except OSError:
-        return 0
+        return path, 0
 
 
 def active(model: ModelIdentity, role: str = COMPLETION) -> Path:

@@ -1,7 +1,6 @@
 """The examiner's process: a question in on each line, and its findings out as they come."""
 
 import json
-import os
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from caveat.core.records import Finding
 from caveat.core.requests import EvidenceRequest
 from caveat.core.storage import structured
 from caveat.core.syntax.languages import named
+from caveat.core.threads import lower_priority
 
 _MOST_BYTES = 600_000_000  # jedi keeps all that it has read
 
@@ -40,8 +40,7 @@ def examine(question: EvidenceRequest) -> Iterator[Finding]:
 
 
 def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(5)  # Completion comes first.
+    lower_priority(5)
     output, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin.buffer:
         whole, error = False, ""

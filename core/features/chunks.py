@@ -13,7 +13,8 @@ from caveat.core.features.spans import spans_of
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
 from caveat.core.llm.prompt import Prompt
-from caveat.core.prompt.window import READING_STRIDE, Window, window_at
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
 from caveat.core.syntax.stop_criteria import FittedLine
@@ -53,7 +54,7 @@ def _runs(lines: Sequence[Line], rows: Container[int]) -> Iterator[range]:
         yield run
 
 
-def chunks(text: str, language: Language, rows: Container[int]) -> Iterator[Chunk]:
+def chunks(text: str, language: Language, rows: Container[int], layout: str = ANCHORED) -> Iterator[Chunk]:
     """They hold each of these rows that has code. The text has LF line ends."""
     lines = scan_lines(text, language)
     for run in _runs(lines, rows):
@@ -63,7 +64,7 @@ def chunks(text: str, language: Language, rows: Container[int]) -> Iterator[Chun
             for one in lines[run.start : run.stop]
         )
         following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
-        window = window_at(text, start, language, stride=READING_STRIDE)
+        window = LAYOUTS[layout].above_chunk(text, start, language)
         yield Chunk(replace(window, after=following), run.start, tuple(own), text[end : end + NEAR])
 
 

@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
 _SAMPLES = 16
 _SAMPLE_BYTES = 4096
 

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from caveat.core import memory
@@ -19,8 +18,7 @@ from caveat.core.llm.model import Model
 from caveat.core.llm.prompt import MAX_TOKENS
 from caveat.core.llm.tokenizer import Chat, Tokenizer
 from caveat.core.progress import Progress, silent
-
-_MOST_THREADS = 8  # by default: a few already use up the memory's bandwidth
+from caveat.core.threads import pick_threads
 
 
 def pick_device(name: str) -> torch.device:
@@ -36,12 +34,6 @@ def pick_device(name: str) -> torch.device:
     if int(index or 0) >= counts[kind]:
         raise CaveatError(f"the device {name} is not available on this machine")
     return torch.device(name)
-
-
-def pick_threads(threads: int) -> int:
-    """0 means one for each core that this process may use."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else _MOST_THREADS
-    return threads or min(psutil.cpu_count(logical=False) or 1, allowed, _MOST_THREADS)
 
 
 def full_precision() -> bool:
@@ -112,7 +104,14 @@ def _backend(folder: Path, config: Any, device: torch.device, threads: int) -> B
     return TorchDecoder(weights) if tree_backend.fits(config) else TransformersBackend(weights)
 
 
-def load_model(name: str, device: str = "auto", threads: int = 0, progress: Progress = silent) -> Model:
+def load_model(
+    name: str,
+    device: str = "auto",
+    threads: int = 0,
+    progress: Progress = silent,
+    warn: object = None,
+    infill: str = "auto",
+) -> Model:
     target = pick_device(device)
     folder = fetch(name, progress)
     progress(f"Loading {name}", 0, 0)

@@ -1,4 +1,4 @@
-"""The facade for completing: text and a cursor in, a completion with its line records out."""
+"""Complete: text and a cursor in, a completion with its line records out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,18 +13,13 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.constraints import Constraint, free
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.scored_lines import Place, scored
-from caveat.core.prompt.window import AHEAD, Window, window_at
+from caveat.core.prompt.layouts import LAYOUTS
+from caveat.core.prompt.window import AHEAD, Window
 from caveat.core.records import NOTHING, Belief, Completion, ScoredLine
 from caveat.core.requests import Request
-from caveat.core.storage import first_time
 from caveat.core.syntax.suffix import only_closers
 from caveat.core.syntax.validity import breaking_line
 from caveat.core.text import indentation, line_start
-
-
-def window_of(request: Request, ahead: int = 0) -> Window:
-    mark = request.text.startswith("\ufeff") and request.offset > 0
-    return window_at(request.text[mark:], request.offset - mark, request.language, ahead)
 
 
 @dataclass(frozen=True)
@@ -32,24 +27,21 @@ class Completer:
     model: Model
     detector: Detector
 
-    def advice(self) -> str | None:
-        """What the user should be told about this pair, the first time only."""
-        if self.detector.card.model is not None or not first_time(
-            f"generic-{self.model.identity.fingerprint}"
-        ):
-            return None
-        return f"using the generic detector; `caveat train` can fit one to {self.model.identity.name}."
+    def window(self, request: Request, ahead: int = 0) -> Window:
+        """In the layout that the detector was fitted on."""
+        text = request.text.removeprefix("\ufeff") if request.offset else request.text
+        offset = request.offset - (len(request.text) - len(text))
+        return LAYOUTS[self.detector.card.layout].at_cursor(text, offset, request.language, ahead)
 
-    def prepare(self, request: Request, cancelled: Callable[[], bool]) -> None:
-        """Read what a request here, or a few lines on, would have to read first."""
-        for window in dict.fromkeys([window_of(request), window_of(request, AHEAD)]):
+    def prefill(self, request: Request, cancelled: Callable[[], bool]) -> None:
+        for window in dict.fromkeys([self.window(request), self.window(request, AHEAD)]):
             self.model.prefill(window, cancelled)
 
     def complete(
         self, request: Request, cancelled: Callable[[], bool] = lambda: False, constraint: Constraint = free
     ) -> Completion:
         """Raises Cancelled soon after `cancelled` turns true."""
-        window = window_of(request)
+        window = self.window(request)
         if request.gate and not only_closers(window.right) and not self.model.tokenizer.infill:
             return NOTHING
         decoder = CompletionDecoder.begin(self.model, window, request.max_lines)

@@ -1,4 +1,4 @@
-"""The facade for quick fixes: a doubtful line in, real names and likelier lines out."""
+"""Find quick fixes: a doubtful line in, real names and likelier lines out."""
 
 import difflib
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from caveat.core.llm.constraints import Constraint, Spot, along, forced, free, through
-from caveat.core.pipelines.completion import Completer, window_of
+from caveat.core.pipelines.completion import Completer
 from caveat.core.records import Finding, Fix
 from caveat.core.requests import FixRequest, Request
 from caveat.core.syntax.validity import breaking_line
@@ -64,7 +64,9 @@ class Fixer:
         following = (line[finding.end :] + "\n")[:_FOLLOWING]
 
         def logprob(name: str) -> float:
-            written = forced(self.completer.model, window_of(request), name + following, self.cancelled)
+            written = forced(
+                self.completer.model, self.completer.window(request), name + following, self.cancelled
+            )
             return sum(step.logprob for step in written.steps)
 
         ranked = sorted(names, key=logprob, reverse=True)[:_NAMES_OFFERED]
@@ -72,7 +74,7 @@ class Fixer:
 
     def _branches(self, request: Request, code: str) -> Iterator[Constraint]:
         """The model's own line, and the line as it is up to each of the likeliest places to leave it."""
-        window = window_of(request)
+        window = self.completer.window(request)
         steps = forced(self.completer.model, window, code + (window.right[:1] or "\n"), self.cancelled).steps
         ids, branches, so_far = [step.id for step in steps], [], 0.0
         for place, step in enumerate(steps):
@@ -91,7 +93,7 @@ class Fixer:
             other = self.completer.complete(request, self.cancelled, constraint)
             if not other.lines or "\n" in other.text or invented & {*re.findall(r"\w+", other.text)}:
                 continue
-            if breaking_line(window_of(request).before, other.text, request.language) is None:
+            if breaking_line(self.completer.window(request).before, other.text, request.language) is None:
                 fix = Fix(doubted.start, doubted.end, other.text, other.lines[0].record.risk)
                 found.setdefault(_key(other.text), fix)
         found.pop(_key(line[doubted.start : doubted.end]), None)

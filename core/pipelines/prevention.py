@@ -29,12 +29,13 @@ def prevented(
     request: Request,
     completion: Completion,
     examiner: Examiner,
-    origin: Origin,
     seconds: float = SECONDS,
     cancelled: Callable[[], bool] = lambda: False,
     rounds: int = _ROUNDS,
 ) -> Completion:
     """The completion with its evidence, and decoded again from each invented member on."""
+
+    origin = request.origin or Origin()
 
     def examine(written: Completion) -> Completion:
         text = request.text[: request.offset] + written.text + request.text[request.offset :]

@@ -1,4 +1,4 @@
-"""The facade for checking: code that anyone wrote in, a record for each of its lines out."""
+"""Check: code that anyone wrote in, a record for each of its lines out."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -30,10 +30,10 @@ class Reviewer:
     def check(
         self, check: Check, cancelled: Callable[[], bool] = lambda: False
     ) -> Iterator[list[ScoredLine]]:
-        """The lines of code, an excerpt at a time. Between two, the model is free for other work."""
+        """The lines of code, a chunk at a time. Between two, the model is free for other work."""
         card, mark = self.detector.card, "\ufeff" * check.text.startswith("\ufeff")
         wanted = check.rows if isinstance(check.rows, range) else set(check.rows)
-        for chunk in chunks(check.text[len(mark) :], check.language, wanted):
+        for chunk in chunks(check.text[len(mark) :], check.language, wanted, card.layout):
             features = card.layers, card.features.inner_names
             line_features, state = extract_chunk_features(self.model, chunk, *features, cancelled)
             lines, scores, beliefs = (

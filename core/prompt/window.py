@@ -1,4 +1,4 @@
-"""Choose the text that the model reads: a header, and the file from an anchor to the cursor.
+"""The layout `anchored-1`: the model reads a header, and the file from an anchor to the cursor.
 
 The anchor moves in strides, and the header depends on the anchor alone. Nearby cursors therefore share
 a prefix: the cache survives typing, and one prefill serves many cut points in training.
@@ -12,14 +12,10 @@ from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
 from caveat.core.text import indentation, line_end, line_start
 
-# Detectors and data sets name the layout that they were made with. A change of this file's results, or
-# of prompt.py's, needs a new name.
-LAYOUT = "anchored-1"
-
 # All in characters.
 _LEAST = 1400  # of context before the cursor's line, less the search for a good anchor
 _STRIDE = 1800
-READING_STRIDE = 2 * _STRIDE  # Nobody waits for one excerpt of a check, and fewer anchors spare rereading.
+READING_STRIDE = 2 * _STRIDE  # Nobody waits for one chunk of a check, and fewer anchors spare rereading.
 _SEARCH = 400
 _LOOK_BACK = 60_000
 _IMPORTS_WITHIN = 8000
@@ -68,6 +64,10 @@ def window_at(text: str, offset: int, language: Language, ahead: int = 0, stride
     anchor, enclosing = _anchor(above, target - start, language)
     imports = _imports(text[: min(start + anchor, _IMPORTS_WITHIN)], language)
     return Window(imports + enclosing + text[start + anchor : offset], after, language)
+
+
+def window_above_chunk(text: str, offset: int, language: Language) -> Window:
+    return window_at(text, offset, language, stride=READING_STRIDE)
 
 
 def _scan_start(text: str, target: int) -> int:

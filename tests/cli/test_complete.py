@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from caveat.cli import options
 from support import SMALL_MODEL
 from support.editor import environment
 from support.hub import NAME
@@ -24,7 +23,8 @@ def file(tmp_path):
 @pytest.fixture
 def scripted(monkeypatch):
     model = ScriptedModel("a = 1\n    return ¿a  # \x1b[2J\n")
-    monkeypatch.setattr(options, "model_and_detector", lambda *_: (model, probability_detector()))
+    monkeypatch.setattr("caveat.core.engine.load", lambda *_: model)
+    monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector())
 
 
 def command(*arguments, **env):

@@ -45,11 +45,11 @@ def check(marked, script, expected, language="python", **options):
         ("print(‸)", ")\n", None),
     ],
 )
-def test_c1_closers(marked, script, expected):
+def test_closers(marked, script, expected):
     check(marked, script, expected)
 
 
-def test_c2_text_below():
+def test_text_below():
     marked = "def f(a):\n    ‸\n    a.sort()\n    return a\n"
     check(marked, "a = list(a)\n    a.sort()\n    return a\n", marked.replace("‸", "a = list(a)"))
     check(marked, "a.sort()\n    return a\n", None)
@@ -64,7 +64,7 @@ def test_a_deeper_line_is_no_repeat_of_the_one_below():
     )
 
 
-def test_c3_indentation():
+def test_indentation():
     go = "func f(n int) {\n\tn++\n\t‸\n}"
     check(go, "if n > 0 {\n        n--\n    }", go.replace("‸", "if n > 0 {\n\t\tn--\n\t}"), "go")
     check("if ok:\n    ‸", "a = 1\n\tb = 2", "if ok:\n    a = 1\n    b = 2")
@@ -74,7 +74,7 @@ def test_a_string_keeps_its_own_indentation():
     check("if ok:\n    s = ‸", '"""\n\ttabbed \n"""\n', 'if ok:\n    s = """\n\ttabbed \n"""')
 
 
-def test_c6_special_tokens():
+def test_special_tokens():
     text = 'USAGE = "pack <filename>"\nEND = "<|im_end|>"\nprint('
     model = ScriptedModel("USAGE)\n")
     complete(text + "‸", model)
@@ -85,7 +85,7 @@ def test_c6_special_tokens():
     check("x = ‸", f"1{FILE_SEP}y = 2", "x = 1")
 
 
-def test_c7_fences_and_prose():
+def test_fences_and_prose():
     marked = "def twice(n):\n    ‸"
     check(marked, "return 2 * n\n```\nThis doubles n.", "def twice(n):\n    return 2 * n")
     check(marked, "return 2 * n```\n", "def twice(n):\n    return 2 * n")
@@ -96,7 +96,7 @@ def test_c7_fences_and_prose():
     check("class A {\n  ‸\n}", "String first, second;\n", "class A {\n  String first, second;\n}", "java")
 
 
-def test_c8_loops():
+def test_loops():
     model = ScriptedModel(FOREVER + "0, ")
     assert complete("pad = [‸", model).text == ""
     assert model.backend.tokens_written <= 40

@@ -57,13 +57,13 @@ def test_an_invented_member_is_decoded_again(completer, examiner, tmp_path, inde
     (tmp_path / "pile.py").write_text("class Stack:\n    def put(self, item): ...\n")
     text = "from pile import Stack\n\n\ndef fill(stack: Stack):\n"
     text += "".join(f"{indent}stack.push({number})\n" for number in range(3)) + indent + typed
-    request, origin = Request(text, len(text), PYTHON, max_lines=2), Origin(str(tmp_path / "app.py"))
+    request = Request(text, len(text), PYTHON, max_lines=2, origin=Origin(str(tmp_path / "app.py")))
     first = completer.complete(request)
-    (line, *_) = prevented(completer, request, first, examiner, origin, 120, rounds=0).lines
+    (line, *_) = prevented(completer, request, first, examiner, 120, rounds=0).lines
     assert line.record.text.strip() == "stack.push(3)"
     assert (line.record.risk < 0.5, line.record.flagged) == (True, True)
     assert [one.message for one in line.record.evidence] == ["Stack has no attribute 'push'"]
-    after = prevented(completer, request, first, examiner, origin, 120)
+    after = prevented(completer, request, first, examiner, 120)
     assert after.lines[0].record.text.startswith(f"{indent}stack.put(")
     assert not any(line.findings for line in after.lines)
 
@@ -72,7 +72,7 @@ def test_what_the_user_typed_is_not_blamed_on_the_completion(completer, examiner
     text = "import os\n\nroot = os.path.joinpath("
     request = Request(text, len(text), PYTHON, max_lines=1)
     first = completer.complete(request)
-    after = prevented(completer, request, first, examiner, Origin(), 120)
+    after = prevented(completer, request, first, examiner, 120)
     assert after.text == first.text
     assert "joinpath" not in str(after.lines[0].record.evidence)
 

@@ -205,7 +205,7 @@ def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
     until(lambda: gone([neovim.process, *servers]), 10)
 
 
-def test_c4_a_dos_file_stays_one(scripted, tmp_path):
+def test_a_dos_file_stays_one(scripted, tmp_path):
     neovim = scripted("a = 1\n    return a", "def f():\r\n    \r\n")
     neovim.keys("GA")
     until(neovim.ghost)
@@ -214,7 +214,7 @@ def test_c4_a_dos_file_stays_one(scripted, tmp_path):
     assert "\r" not in "".join(neovim.lines())
 
 
-def test_c17_one_server_for_two_repositories_and_it_comes_back(scripted, tmp_path):
+def test_one_server_for_two_repositories_and_it_comes_back(scripted, tmp_path):
     neovim = scripted("¿size(s)", 's = "🙂é"; n = \n')
     for name in ("one", "two"):
         (tmp_path / name / ".git").mkdir(parents=True)

@@ -11,7 +11,7 @@ from support.editor import until
 LONG = "[" + ", ".join(f"item_{number}" for number in range(14)) + "]\n"
 
 
-async def test_c4_crlf(scripted):
+async def test_crlf(scripted):
     editor = await scripted("a = ¿1\n    return a")
     items = []
     for name, end in (("lf.py", "\n"), ("crlf.py", "\r\n")):
@@ -27,7 +27,7 @@ async def test_c4_crlf(scripted):
 @pytest.mark.parametrize(
     ("encoding", "cursor", "end"), [("utf-16", 15, 22), ("utf-8", 18, 25), ("utf-32", 14, 21)]
 )
-async def test_c5_offsets(scripted, encoding, cursor, end):
+async def test_offsets(scripted, encoding, cursor, end):
     editor = await scripted("¿size(s)", encoding=encoding)
     editor.open('s = "🙂é"; n = ‸')
     (item,) = await editor.request()
@@ -37,7 +37,7 @@ async def test_c5_offsets(scripted, encoding, cursor, end):
     assert editor.diagnostics[0].range.end == types.Position(0, end)
 
 
-async def test_c9_an_edit_stops_the_decoding(scripted):
+async def test_an_edit_stops_the_decoding(scripted):
     editor = await scripted(LONG, {"seconds": 0.1})
     editor.open("total = ‸")
     answer = editor.request()
@@ -48,7 +48,7 @@ async def test_c9_an_edit_stops_the_decoding(scripted):
     assert len(editor.events("pass")) < 20
 
 
-async def test_c9_typing_along_runs_no_model(scripted):
+async def test_typing_along_runs_no_model(scripted):
     editor = await scripted("price * count")
     editor.open("total = ‸")
     await editor.request(invoked=False)
@@ -59,7 +59,7 @@ async def test_c9_typing_along_runs_no_model(scripted):
     assert len(editor.events("decode")) == 1
 
 
-async def test_c10_item_shape_and_the_gate(scripted):
+async def test_item_shape_and_the_gate(scripted):
     editor = await scripted("a = ¿1\n    return a\n")
     editor.open("def f():\n    ‸")
     assert await editor.request(invoked=False) == []
@@ -78,7 +78,7 @@ async def test_asking_gives_the_whole_block_after_gated_ghost_text(scripted):
     assert [item.insert_text for item in await editor.request(invoked=True)] == ["a = 1\n    return a"]
 
 
-async def test_c11_cancelling(scripted):
+async def test_cancelling(scripted):
     editor = await scripted("price * count + tax\n", {"seconds": 0.1})
     editor.open("total = ‸")
     await editor.ready()
@@ -95,7 +95,7 @@ async def test_c11_cancelling(scripted):
     assert len(editor.events("decode")) <= 2
 
 
-async def test_c14_the_menus_selection_is_continued(scripted):
+async def test_the_menus_selection_is_continued(scripted):
     editor = await scripted("(¿row)")
     editor.open("names.ap‸")
     over = types.Range(types.Position(0, 6), types.Position(0, 8))
@@ -120,7 +120,7 @@ async def test_a_client_without_ghost_text_gets_a_menu_item(scripted):
     assert "risk" in (await editor.hover(0)).contents.value
 
 
-async def test_c15_secrets(scripted, home, tmp_path):
+async def test_secrets(scripted, home, tmp_path):
     editor = await scripted("1\n")
     editor.open("TOKEN=zq81demo\nNEXT=‸", ".env.local", "properties")
     assert await editor.request() == []
@@ -136,7 +136,7 @@ async def test_c15_secrets(scripted, home, tmp_path):
     assert b"zq81demo" not in editor.log + b"".join(p.read_bytes() for p in home.rglob("*") if p.is_file())
 
 
-async def test_c16_idle_cost(scripted):
+async def test_idle_cost(scripted):
     editor = await scripted("1\n", options={"enabled": False})
     for name in ("a.py", "b.py", "c.py"):
         editor.open("x = ‸", name)

@@ -25,7 +25,7 @@ def framed(**message):
     return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
 
 
-def test_c12_standard_output_holds_only_messages(plain_detector, tmp_path):
+def test_standard_output_holds_only_messages(plain_detector, tmp_path):
     command = scripted_command(script="1\n", noisy=True, detector=plain_detector, log=tmp_path / "log")
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment()) as server:
@@ -60,7 +60,7 @@ async def ends_on_hang_up(editor):
     return await until(lambda: gone(family), 3)
 
 
-async def test_c13_ending_during_a_download(editor, hub):
+async def test_ending_during_a_download(editor, hub):
     hub.fault = "stall"
     await editor.launch(SERVE, {"model": NAME}, **hub.environment)
     editor.open("x = ‸")
@@ -68,14 +68,14 @@ async def test_c13_ending_during_a_download(editor, hub):
     assert await ends_on_hang_up(editor)
 
 
-async def test_c13_ending_during_a_load(scripted):
+async def test_ending_during_a_load(scripted):
     editor = await scripted("1\n", {"load_seconds": 600})
     editor.open("x = ‸")
     await until(lambda: editor.events("load"))
     assert await ends_on_hang_up(editor)
 
 
-async def test_c13_ending_during_a_decode(scripted):
+async def test_ending_during_a_decode(scripted):
     editor = await scripted("1\n", {"seconds": 600})
     editor.open("x = ‸")
     answer = editor.request()
@@ -92,7 +92,7 @@ async def retraining(editor, tiny):
     return answer, editor.process.children()
 
 
-async def test_c13_ending_during_retraining(editor, tiny):
+async def test_ending_during_retraining(editor, tiny):
     answer, _ = await retraining(editor, tiny)
     assert await ends_on_hang_up(editor)
     await asyncio.gather(answer, return_exceptions=True)
@@ -115,7 +115,7 @@ async def test_cancelling_a_retraining_stops_the_work(editor, tiny):
         await editor.execute("caveat.retrain", {"source": "/nowhere"})
 
 
-async def test_c13_the_client_dies_and_the_pipe_stays_open(editor):
+async def test_the_client_dies_and_the_pipe_stays_open(editor):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as client:
         await editor.launch(SERVE, process_id=client.pid)
         client.kill()
@@ -129,8 +129,10 @@ async def test_shutdown_then_exit(editor):
     assert await editor._server.wait() == 0
 
 
-@pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="needs the list of loaded libraries")
-async def test_c17_nothing_is_loaded_until_it_is_needed(editor, tiny):
+@pytest.mark.skipif(
+    not hasattr(psutil.Process, "memory_maps"), reason="needs the list of loaded libraries"
+)
+async def test_nothing_is_loaded_until_it_is_needed(editor, tiny):
     def has_torch():
         return any("libtorch" in library.path for library in editor.process.memory_maps())
 

@@ -8,9 +8,9 @@ import pytest
 from lsprotocol import types
 
 from caveat.core.records import Choice, Completion, LineRecord, ScoredLine, Thresholds
-from caveat.lsp_server import presenting
+from caveat.lsp_server import diagnostics
 from caveat.lsp_server.document import Document
-from caveat.lsp_server.offers import Offer
+from caveat.lsp_server.suggestions import Suggestion
 
 UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 ODD = ["é", "🙂", "\x0c", "\u2028", "\x85", "\x0b", "\x1c"]  # Python alone ends a line at the last five.
@@ -76,7 +76,7 @@ class Plain:
                 ScoredLine(record, len(left), len(record.text), Choice("", 1), (), False, Thresholds())
             )
         completion = Completion("\n".join(map("".join, words)), tuple(lines))
-        self.document.offer(Offer(numbers.start, completion, False, row, 4, "", ""))
+        self.document.suggest(Suggestion(numbers.start, completion, False, row, 4, "", ""))
         end = rng.choice(ENDS)
         parts = [
             (end * bool(n > numbers.start and not at) + word, n)
@@ -90,15 +90,15 @@ class Plain:
             text = "".join(word for word, _ in taken)
             self.replace(cursor, cursor, text, [number for word, number in taken for _ in word])
             cursor += len(text)
-        self.document.withdraw_offers()
+        self.document.withdraw_suggestions()
         return accepted
 
     def squiggles(self):
         """Each marked line's number and whole text, once its squiggle is seen to cover its own code."""
         found, lines, (codec, size) = {}, self.lines(), UNITS[self.encoding]
-        for mark in self.document.marks.live:
-            record = presenting.record_of(mark, "balanced")
-            (diagnostic,) = presenting.diagnostics(mark, record, self.document.text)
+        for tracked in self.document.tracked_lines.live:
+            record = diagnostics.record_of(tracked, "balanced")
+            (diagnostic,) = diagnostics.diagnostics_of(tracked, record, self.document.text)
             begin, end = lines[diagnostic.range.start.line]
             data = self.text[begin:end].encode(codec)
             first, last = (

@@ -6,11 +6,11 @@ import pytest
 from lsprotocol import types
 
 from caveat.core.records import Choice, Completion, Finding, LineRecord, ScoredLine, Thresholds
-from caveat.lsp_server import presenting
+from caveat.lsp_server import diagnostics
 from caveat.lsp_server.document import Document
-from caveat.lsp_server.marks import Mark, Marks
-from caveat.lsp_server.offers import Offer
+from caveat.lsp_server.suggestions import Suggestion
 from caveat.lsp_server.text import Text
+from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 
 BLOCK = "total = price * count\n    return total"
 
@@ -32,7 +32,7 @@ def document():
         types.TextDocumentItem("file:///a.py", "python", 0, "def f():\n    \nend\n"), "utf-16"
     )
     lines = scored(1, "    total = price * count"), scored(2, "    return total")
-    document.offer(Offer(1, Completion(BLOCK, lines), False, 1, 4, "", ""))
+    document.suggest(Suggestion(1, Completion(BLOCK, lines), False, 1, 4, "", ""))
     return document
 
 
@@ -43,8 +43,11 @@ def accepted(document):
 
 
 def marked(document):
-    marks = sorted(document.marks.live, key=lambda mark: mark.row)
-    return [(mark.row, document.text.line(mark.row)[mark.scored.start : mark.end]) for mark in marks]
+    tracked_lines = sorted(document.tracked_lines.live, key=lambda tracked: tracked.row)
+    return [
+        (tracked.row, document.text.line(tracked.row)[tracked.scored.start : tracked.end])
+        for tracked in tracked_lines
+    ]
 
 
 BOTH = [(1, "total = price * count"), (2, "return total")]
@@ -135,10 +138,10 @@ def test_retyping_a_deleted_line_does_not_bring_its_mark_back(accepted):
 
 def test_a_token_stays_text_in_a_hover():
     line = scored(0, "x", 0, "`](http://a)<b>\x1b")
-    hover = presenting.hover(Mark(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
+    hover = diagnostics.hover(TrackedLine(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
     assert "`` `](http://a)<b>\\x1b ``" in hover.contents.value
     line = line.examined([Finding("syntax", "__a__ [b](http://c) <d> \x1b", 0, 0, 1)])
-    hover = presenting.hover(Mark(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
+    hover = diagnostics.hover(TrackedLine(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
     assert r"\_\_a\_\_ \[b\](http\://c) \<d\> \\x1b" in hover.contents.value
 
 
@@ -147,14 +150,14 @@ def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
     safe, doubtful = (
         replace(line, record=replace(line.record, risk=risk, flagged=False)) for risk in (0, 0.1)
     )
-    marks = Marks()
-    marks.add_all([Mark(0, "x", 1, safe.examined([Finding("syntax", "", 0, 0, 1)]))])
-    marks.add_all(Mark(row, "x", 1, doubtful) for row in range(1, 3000))
-    assert len(marks.live) == 2000 and marks.at(0)
+    tracked_lines = TrackedLines()
+    tracked_lines.add_all([TrackedLine(0, "x", 1, safe.examined([Finding("syntax", "", 0, 0, 1)]))])
+    tracked_lines.add_all(TrackedLine(row, "x", 1, doubtful) for row in range(1, 3000))
+    assert len(tracked_lines.live) == 2000 and tracked_lines.at(0)
 
 
 def test_the_sensitivity_decides_what_is_flagged_now():
-    mark = Mark(3, "x", 1, scored(0, "x"))
-    quiet, strict = (presenting.record_of(mark, sensitivity) for sensitivity in ("quiet", "strict"))
+    tracked = TrackedLine(3, "x", 1, scored(0, "x"))
+    quiet, strict = (diagnostics.record_of(tracked, sensitivity) for sensitivity in ("quiet", "strict"))
     assert (quiet.line, quiet.flagged, quiet.verdict) == (4, False, "ok")
     assert (strict.flagged, strict.verdict) == (True, "unaware")

@@ -18,8 +18,8 @@ def log(*event):
         file.write(json.dumps(event) + "\n")
 
 
-def load(settings, progress):
-    log("load", settings.model)
+def load(options, progress, warn):
+    log("load", options.name)
     progress("Loading", 0, 0)
     if behaviour.get("noisy"):
         print("hi")

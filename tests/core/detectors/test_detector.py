@@ -10,8 +10,9 @@ from caveat.core.detectors.detector import Detector, load_detector
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import extract_features
 from caveat.core.llm.completion_decoder import CompletionDecoder
-from caveat.core.llm.identity import DEFAULT_MODEL, ModelIdentity
+from caveat.core.llm.identity import ModelIdentity
 from caveat.core.prompt.window import Window
+from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.syntax.languages import named
 from support.scripted import ScriptedModel, probability_detector
 

@@ -7,14 +7,16 @@ from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.evidence.examiner import SECONDS
 from caveat.core.requests import EvidenceRequest
 from caveat.lsp_server.document import Document
-from caveat.lsp_server.marks import Mark
 from caveat.lsp_server.server import Server
+from caveat.lsp_server.tracked_lines import TrackedLine
 
 _SECONDS_OF_REST = 0.3
 
 
-def _due(document: Document) -> list[Mark]:
-    return [mark for mark in document.marks.live if mark.scored.findings or not mark.examined]
+def _due(document: Document) -> list[TrackedLine]:
+    return [
+        tracked for tracked in document.tracked_lines.live if tracked.scored.findings or not tracked.examined
+    ]
 
 
 async def _examine(server: Server, document: Document) -> None:
@@ -22,8 +24,11 @@ async def _examine(server: Server, document: Document) -> None:
     text, origin, version = server.readable_text(document), document.origin(server.settings), document.edits
     if text is None or origin is None:
         return
-    marks = _due(document)
-    rows, reviewed = tuple(mark.row for mark in marks), all(mark.scored.reviewed for mark in marks)
+    tracked_lines = _due(document)
+    rows, reviewed = (
+        tuple(tracked.row for tracked in tracked_lines),
+        all(tracked.scored.reviewed for tracked in tracked_lines),
+    )
     question = EvidenceRequest(text, document.language.name, origin, rows, SECONDS, reviewed)
 
     def stale() -> bool:
@@ -31,18 +36,20 @@ async def _examine(server: Server, document: Document) -> None:
 
     task = asyncio.current_task()
     try:
-        findings = await asyncio.to_thread(server.examiner.findings, question, stale)
+        findings = await asyncio.to_thread(server.engine.examiner.findings, question, stale)
     except Cancelled:
         return
     except CaveatError as error:
-        server.tell_once(f"there is no evidence for Python: {error}")
+        server.warn_once(f"there is no evidence for Python: {error}")
         return
-    for mark in marks:
-        record = replace(mark.scored.record, line=mark.row + 1)
-        scored = replace(mark.scored, record=record, end=mark.end).examined(findings)
-        if [one.message for one in scored.findings] != [one.message for one in mark.scored.findings]:
-            mark.fixes = None
-        mark.scored, mark.examined = scored, True
+    for tracked in tracked_lines:
+        record = replace(tracked.scored.record, line=tracked.row + 1)
+        scored = replace(tracked.scored, record=record, end=tracked.end).examined(findings)
+        if [finding.message for finding in scored.findings] != [
+            finding.message for finding in tracked.scored.findings
+        ]:
+            tracked.fixes = None
+        tracked.scored, tracked.examined = scored, True
     server.publish(document)
 
 

@@ -4,15 +4,15 @@ import re
 from dataclasses import dataclass
 
 from caveat.core.records import Completion
-from caveat.lsp_server.marks import Mark
 from caveat.lsp_server.text import Edit, Text
+from caveat.lsp_server.tracked_lines import TrackedLine
 
 _AUTO_CLOSED = {"()", "[]", "{}", '""', "''", "``"}
 _INSIDE_A_WORD = re.compile(r"(?<=\w)\w")
 
 
 @dataclass
-class Offer:
+class Suggestion:
     """`text` is on offer in place of `present`, which stands in the document at `row` and `column`."""
 
     id: int
@@ -34,7 +34,7 @@ class Offer:
         return self.row + rows, len(last) if rows else self.column + len(self.present)
 
     def take(self, touched: Edit, changed: Edit) -> bool | None:
-        """Follow an edit. True: it accepted some. False: it did not. None: the offer no longer stands."""
+        """Follow an edit. True: it accepted some. False: it did not. None: it is withdrawn."""
         if not (changed.old or changed.new):
             return False
         row, column = self.cursor
@@ -48,7 +48,7 @@ class Offer:
         return grew and not by_hand and not _INSIDE_A_WORD.match(self.text, len(present))
 
     def _present_after(self, edit: Edit, index: int, column: int) -> str | None:
-        """What stands in the offer's place now, if the edit changed nothing else, and it begins the offer."""
+        """What stands in the suggestion's place now, if that begins it and the edit changed nothing else."""
         if not 0 <= index < len(edit.old):
             return None
         old, new = "\n".join(edit.old), "\n".join(edit.new)
@@ -58,13 +58,13 @@ class Offer:
         present = self.present[: len(self.present) - (end - start)] + middle
         return present if new == old[:start] + middle + old[end:] and self.text.startswith(present) else None
 
-    def marks(self, text: Text, since: tuple[int, int], marked: bool) -> list[Mark]:
+    def tracked_lines(self, text: Text, since: tuple[int, int], marked: bool) -> list[TrackedLine]:
         """For the lines that have gained code since the cursor stood at `since`.
 
         If its line was `marked`, it stays so: a line break may have taken the text right of the cursor away.
         """
         last_row, last_column = self.cursor
-        marks = []
+        tracked_lines = []
         for scored in self.completion.lines:
             row = scored.record.line - 1
             end = min(scored.end, last_column) if row == last_row else scored.end
@@ -73,5 +73,5 @@ class Offer:
                 and row <= last_row
                 and end > scored.start
             ):
-                marks.append(Mark(row, text.line(row), end, scored))
-        return marks
+                tracked_lines.append(TrackedLine(row, text.line(row), end, scored))
+        return tracked_lines

@@ -1,4 +1,4 @@
-"""Answer `workspace/executeCommand`."""
+"""`workspace/executeCommand`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,12 +7,13 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from caveat.core.errors import CaveatError
-from caveat.lsp_server.checking import CHANGES, CHECK, changes, check
-from caveat.lsp_server.completing import ACCEPT
-from caveat.lsp_server.examining import examine_soon
-from caveat.lsp_server.fixing import DISMISS
-from caveat.lsp_server.retraining import retrain
+from caveat.lsp_server.commands.check import CHANGES, CHECK, changes, check
+from caveat.lsp_server.commands.retrain import retrain
+from caveat.lsp_server.completions import ACCEPT
+from caveat.lsp_server.evidence import examine_soon
 from caveat.lsp_server.server import Server
+
+DISMISS = "caveat.dismiss"
 
 
 def _accept(server: Server, argument: dict[str, Any]) -> None:
@@ -27,14 +28,14 @@ def _dismiss(server: Server, argument: dict[str, Any]) -> None:
     if not isinstance(uri, str) or not isinstance(line, int):
         raise CaveatError(f"{DISMISS} needs {{uri, line}}")
     if document := server.documents.get(uri):
-        document.marks.remove(line - 1)
+        document.tracked_lines.remove(line - 1)
         server.publish(document)
 
 
 def _clear(server: Server, argument: dict[str, Any]) -> None:
     for document in server.documents.values():
         if argument.get("uri") in (None, document.uri):
-            document.marks.clear()
+            document.tracked_lines.clear()
             server.publish(document)
 
 

@@ -1,11 +1,14 @@
 """Check a document, or a range of it, with the review detector, and mark its lines."""
 
 import asyncio
-from collections.abc import Sequence
+import bisect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from caveat.core.errors import CaveatError
+from caveat.core.detectors.card import REVIEW
+from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.git import Repository
 from caveat.core.files.secrets import is_excluded
 from caveat.core.files.source import refusal
@@ -13,11 +16,11 @@ from caveat.core.records import ScoredLine, check_document
 from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
 from caveat.lsp_server.document import Document, file_of
-from caveat.lsp_server.jobs import CheckJob
-from caveat.lsp_server.marks import Mark, Marks
-from caveat.lsp_server.reporting import Bar
+from caveat.lsp_server.reporter import Bar
+from caveat.lsp_server.scheduler import Priority
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.text import Edit
+from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 
 CHECK, CHANGES = "caveat.check", "caveat.changes"
 
@@ -48,14 +51,14 @@ def _uncommitted(path: Path, text: str, rows: Sequence[int]) -> list[int]:
     return [row for row in Repository(path).added_rows(path, text) if row in rows]
 
 
-def _mark(document: Document, checked: str, lines: list[ScoredLine]) -> None:
+def _track(document: Document, checked: str, lines: list[ScoredLine]) -> None:
     """The lines that were not edited while they were checked, wherever they stand now."""
-    marks = Marks()
-    marks.add_all(
-        Mark(line.record.line - 1, line.record.text, line.end, line, examined=True) for line in lines
+    tracked_lines = TrackedLines()
+    tracked_lines.add_all(
+        TrackedLine(line.record.line - 1, line.record.text, line.end, line, examined=True) for line in lines
     )
-    marks.follow(Edit(0, checked.split("\n"), document.text.whole().split("\n")).trimmed())
-    document.marks.add_all(marks.live)
+    tracked_lines.follow(Edit(0, checked.split("\n"), document.text.whole().split("\n")).trimmed())
+    document.tracked_lines.add_all(tracked_lines.live)
 
 
 async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | None:
@@ -71,33 +74,51 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     rows = Check.rows if argument.get("range") is None else _rows(argument["range"])
     if argument.get("uncommitted"):
         rows = await asyncio.to_thread(_uncommitted, _path_of(uri), text, rows)
-    job = CheckJob(
-        Check(text, document.language, server.settings.sensitivity, rows, document.origin(server.settings))
+    request = Check(
+        text, document.language, server.settings.sensitivity, rows, document.origin(server.settings)
     )
-    bar, result = Bar(server, "Checking", job.cancelled.set), asyncio.wrap_future(job.result)
-    server.worker.enqueue(job)
+    lines: list[ScoredLine] = []
+
+    def next_row() -> int:
+        return lines[-1].record.line if lines else 0
+
+    def go_on(should_stop: Callable[[], bool]) -> tuple[str, str]:
+        """It keeps the lines that are done, and returns the names of the model and the detector."""
+        rest = replace(request, rows=rows[bisect.bisect_left(rows, next_row()) :])
+        for chunk in server.engine.check(rest, should_stop):
+            lines.extend(chunk)
+        return server.engine.model.identity.name, server.engine.detector(REVIEW).name
+
+    task = server.session.submit(Priority.CHECK, go_on)
+    bar, result = Bar(server, "Checking", task.cancelled.set), asyncio.wrap_future(task.result)
     try:
         while not result.done():
             await asyncio.wait([result], timeout=0.25)
-            bar.report("", job.next_row, len(document.text))
+            bar.report("", next_row(), len(document.text))
             if server.documents.get(document.uri) is not document or not document.allowed_by(server.settings):
-                job.cancelled.set()
-            if job.cancelled.is_set():
+                task.cancelled.set()
+            if task.cancelled.is_set():
                 return None
     finally:
-        job.cancelled.set()  # The client may have cancelled, and the work must stop too.
+        task.cancelled.set()  # The client may have cancelled, and the work must stop too.
         bar.end()
-    if failure := result.result():
-        raise CaveatError(failure)
-    _mark(document, text, job.lines)
+    if error := result.exception():
+        raise CaveatError(first_line(error)) from error
+    names = result.result()
+    assert names is not None  # It was not cancelled.
+    _track(document, text, lines)
     server.publish(document)
-    return check_document(job.model, job.detector, [(document.path, job.lines)])
+    return check_document(*names, [(str(document.file or document.path), lines)])
 
 
 async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
     """The source files that may have uncommitted lines, for the client to open and check. None is read."""
     repository = await asyncio.to_thread(Repository, _path_of(argument.get("uri")))
-    edited = {path: one.uri for one in server.documents.values() if one.edits and (path := one.file)}
+    edited = {
+        document.file: document.uri
+        for document in server.documents.values()
+        if document.edits and document.file
+    }
     uris = {path: path.as_uri() for path in repository.changed()}
     uris |= {
         path.resolve(): uri for path, uri in edited.items() if path.resolve().is_relative_to(repository.root)

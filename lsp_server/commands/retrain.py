@@ -10,7 +10,7 @@ from typing import Any
 
 from caveat.core.errors import CaveatError
 from caveat.lsp_server.document import file_of
-from caveat.lsp_server.reporting import Bar
+from caveat.lsp_server.reporter import Bar
 from caveat.lsp_server.server import Server
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ def _command(server: Server, argument: dict[str, Any]) -> list[str]:
         "model": settings.model,
         "detector": settings.detector,
         "device": settings.device,
+        "infill": settings.infill,
         "threads": max((settings.threads or os.cpu_count() or 2) // 2, 1),
         "budget": _DEFAULT_MINUTES if minutes is None else minutes,
     }
@@ -78,7 +79,7 @@ async def retrain(server: Server, argument: dict[str, Any]) -> dict[str, Any] | 
     if watching.cancelled():
         return None
     result = watching.result()
-    server.worker.configure(server.settings)
+    server.session.refresh()
     # Our own clients show the figures themselves.
     for outcome in () if server.reporter.own_client else result["detectors"]:
         new, old = outcome["metrics"], outcome["previous"]["metrics"]

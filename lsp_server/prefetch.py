@@ -12,7 +12,7 @@ from caveat.lsp_server.server import Server
 _SECONDS_OF_REST = 0.25
 
 
-def anticipate(server: Server, document: Document, position: types.Position | None) -> None:
+def prefetch(server: Server, document: Document, position: types.Position | None) -> None:
     """The cursor is at `position`; or, in a file just opened, somewhere near the top."""
 
     async def after_a_rest() -> None:
@@ -26,8 +26,8 @@ def anticipate(server: Server, document: Document, position: types.Position | No
             offset = document.text.offset(*document.text.place(position))
         else:
             offset = min(len(text), FIRST_WINDOW)
-        server.worker.anticipate(Request(text, offset, document.language))
+        server.session.prefetch(Request(text, offset, document.language))
 
-    if server.anticipating:
-        server.anticipating.cancel()
-    server.anticipating = asyncio.ensure_future(after_a_rest())
+    if server.prefetching:
+        server.prefetching.cancel()
+    server.prefetching = asyncio.ensure_future(after_a_rest())

@@ -61,7 +61,7 @@ class Bar:
 
 
 class Reporter:
-    """The worker's listener. Its calls are handed to the message loop, which alone writes to the client."""
+    """The session's calls are handed to the message loop, which alone writes to the client."""
 
     def __init__(self, server: LanguageServer, stop_loading: Callable[[], None]) -> None:
         self._server, self._stop_loading = server, stop_loading

@@ -12,7 +12,7 @@ _MOST_DORMANT = 200
 
 
 @dataclass(eq=False)
-class Mark:
+class TrackedLine:
     row: int
     text: str  # of the line when it was accepted
     end: int  # the column where the accepted code ends
@@ -23,31 +23,31 @@ class Mark:
     fixes: list[Fix] | None = None  # once they have been asked for
 
 
-def _worth(mark: Mark) -> tuple[bool, float]:
-    return mark.scored.record.flagged, mark.scored.record.risk
+def _worth(tracked: TrackedLine) -> tuple[bool, float]:
+    return tracked.scored.record.flagged, tracked.scored.record.risk
 
 
-class Marks:
-    """A mark is live while its line is as it was accepted, and dormant after an edit, in case of an undo."""
+class TrackedLines:
+    """A line is live while it is as it was accepted, and dormant after an edit, in case of an undo."""
 
     def __init__(self) -> None:
-        self.live: list[Mark] = []
-        self._dormant: list[Mark] = []
+        self.live: list[TrackedLine] = []
+        self._dormant: list[TrackedLine] = []
 
-    def at(self, row: int) -> Mark | None:
-        return next((mark for mark in self.live if mark.row == row), None)
+    def at(self, row: int) -> TrackedLine | None:
+        return next((tracked for tracked in self.live if tracked.row == row), None)
 
-    def add(self, mark: Mark) -> None:
-        self.remove(mark.row)
-        self.live = [*self.live, mark][-_MOST_LIVE:]
+    def add(self, tracked: TrackedLine) -> None:
+        self.remove(tracked.row)
+        self.live = [*self.live, tracked][-_MOST_LIVE:]
 
-    def add_all(self, marks: Iterable[Mark]) -> None:
+    def add_all(self, tracked_lines: Iterable[TrackedLine]) -> None:
         """Where there are too many to keep, the least risky of those that are not flagged go."""
-        by_row = {mark.row: mark for mark in (*self.live, *marks)}
+        by_row = {tracked.row: tracked for tracked in (*self.live, *tracked_lines)}
         self.live = sorted(by_row.values(), key=_worth)[-_MOST_LIVE:]
 
     def remove(self, row: int) -> None:
-        self.live = [mark for mark in self.live if mark.row != row]
+        self.live = [tracked for tracked in self.live if tracked.row != row]
 
     def clear(self) -> None:
         self.live, self._dormant = [], []
@@ -56,9 +56,9 @@ class Marks:
         top, bottom, shift = edit.row, edit.row + len(edit.old), len(edit.new) - len(edit.old)
         if not (edit.old or edit.new):
             return
-        # A deleted line's mark waits at the next line, or just past the last one.
-        waiting = [mark for mark in self._dormant if top <= mark.row <= bottom]
-        inside = any(top <= mark.row < bottom for mark in (*self.live, *waiting))
+        # A deleted line waits at the next line, or just past the last one.
+        waiting = [tracked for tracked in self._dormant if top <= tracked.row <= bottom]
+        inside = any(top <= tracked.row < bottom for tracked in (*self.live, *waiting))
         kept = unchanged(edit.old, edit.new) if inside else {}
 
         def moved(row: int) -> int:
@@ -71,25 +71,27 @@ class Marks:
                 guess if above == row - top else max(min(guess, below - 1), kept.get(above, -1) + 1)
             )
 
-        edited = [mark for mark in self.live if top <= mark.row < bottom and mark.row - top not in kept]
-        self.live = [mark for mark in self.live if mark not in edited]
-        for mark in (*self.live, *self._dormant, *edited):
-            mark.row = moved(mark.row)
+        edited = [
+            tracked for tracked in self.live if top <= tracked.row < bottom and tracked.row - top not in kept
+        ]
+        self.live = [tracked for tracked in self.live if tracked not in edited]
+        for tracked in (*self.live, *self._dormant, *edited):
+            tracked.row = moved(tracked.row)
         self._revive(waiting, edit, set(kept.values()))
-        for mark in edited:
-            mark.one_short = edit.growth == -1
+        for tracked in edited:
+            tracked.one_short = edit.growth == -1
         self._dormant = [*self._dormant, *edited][-_MOST_DORMANT:]
 
-    def _revive(self, waiting: list[Mark], edit: Edit, kept: set[int]) -> None:
+    def _revive(self, waiting: list[TrackedLine], edit: Edit, kept: set[int]) -> None:
         # One character at a time is typing, and typing the same text by hand is not accepting it.
         typed = edit.growth == 1 and len(edit.old) == len(edit.new) == 1
         revived = []
-        for mark in reversed(waiting):
-            rows = [edit.row + n for n, line in enumerate(edit.new) if line == mark.text and n not in kept]
+        for tracked in reversed(waiting):
+            rows = [edit.row + n for n, line in enumerate(edit.new) if line == tracked.text and n not in kept]
             rows = [row for row in rows if self.at(row) is None]
-            if rows and (mark.one_short or not typed):
-                mark.row = min(rows, key=lambda row: abs(row - mark.row))
-                self.live.append(mark)
-                revived.append(mark)
-            mark.one_short = False
-        self._dormant = [mark for mark in self._dormant if mark not in revived]
+            if rows and (tracked.one_short or not typed):
+                tracked.row = min(rows, key=lambda row: abs(row - tracked.row))
+                self.live.append(tracked)
+                revived.append(tracked)
+            tracked.one_short = False
+        self._dormant = [tracked for tracked in self._dormant if tracked not in revived]

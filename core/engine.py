@@ -1,0 +1,146 @@
+"""The one facade. The Python API, the command line and the server all complete and check through it."""
+
+import gc
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from caveat.core import memory
+from caveat.core.detectors import store
+from caveat.core.detectors.card import COMPLETION, REVIEW, read_card
+from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.detector import Detector
+from caveat.core.errors import CaveatError
+from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.llm.load import load_model
+from caveat.core.llm.model import Model
+from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.fixes import Fixer
+from caveat.core.pipelines.prevention import may_invent, prevented
+from caveat.core.pipelines.review import Reviewer
+from caveat.core.progress import Progress, Warn, never, silent
+from caveat.core.records import Completion, Fix, ScoredLine
+from caveat.core.requests import Check, EvidenceRequest, FixRequest, ModelOptions, Origin, Request
+from caveat.core.storage import first_time
+from caveat.core.syntax.languages import Language
+from caveat.core.threads import one_blas_thread
+
+Loader = Callable[[ModelOptions, Progress, Warn], Model]
+
+_SECONDS_IN_A_HURRY = 2.0
+_ROWS_OF_IMPORTS = 40
+
+
+def load(options: ModelOptions, progress: Progress, warn: Warn) -> Model:
+    return load_model(options.name, options.device, options.threads, progress, warn, options.infill)
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    stamp: Hashable  # changes when another detector would be chosen
+    detector: Detector
+
+
+class Engine:
+    """Owns a model, its detectors and the examiner. Call `load` first.
+
+    One thread at a time may use it, except for `examiner` and `warm_evidence`, which any thread may use.
+    """
+
+    def __init__(self, warn: Warn, examiner: Examiner | None = None, loader: Loader | None = None) -> None:
+        self.examiner = examiner or Examiner(warn)
+        self._warn, self._loader = warn, loader or load
+        self._loaded: tuple[ModelOptions, Model] | None = None
+        self._detectors: dict[str, _Chosen] = {}
+        self._names: dict[str, str | None] = {}
+
+    @property
+    def loaded(self) -> bool:
+        return self._loaded is not None
+
+    @property
+    def model(self) -> Model:
+        if self._loaded is None:
+            raise CaveatError("the model is not loaded")
+        return self._loaded[1]
+
+    def load(
+        self,
+        options: ModelOptions,
+        detector: str | None = None,
+        role: str | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        """Have this model loaded; it is kept if it is already. An exception from `progress` stops the load.
+
+        The named detector serves `role`, and is refused if it has another. With no role, it serves its own.
+        """
+        own_role = read_card(store.find(detector)).role if detector else None  # before any download
+        self._names = {role or own_role: detector} if own_role else {}
+        if self._loaded is None or self._loaded[0] != options:
+            self._free_model()
+            self._loaded = options, self._loader(options, progress, self._warn)
+
+    def unload(self) -> None:
+        """Free the model's memory, and end the examiner's process."""
+        self._free_model()
+        self.examiner.close()
+
+    def _free_model(self) -> None:
+        if self._loaded:
+            self._loaded, self._detectors = None, {}
+            gc.collect()
+            memory.release()
+
+    def detector(self, role: str) -> Detector:
+        """The named one, or else the active one, which any process may switch at any time."""
+        name = self._names.get(role)
+        stamp = store.stamp(name)
+        if role not in self._detectors or self._detectors[role].stamp != stamp:
+            self._detectors[role] = _Chosen(stamp, detector_for(self.model, name, role))
+        return self._detectors[role].detector
+
+    def advice(self) -> str | None:
+        """What the user should be told about this model and its detector, the first time only."""
+        identity = self.model.identity
+        if self.detector(COMPLETION).card.model is None and first_time(f"generic-{identity.fingerprint}"):
+            return f"using the generic detector; `caveat train` can fit one to {identity.name}."
+        return None
+
+    def _completer(self) -> Completer:
+        return Completer(self.model, self.detector(COMPLETION))
+
+    def complete(self, request: Request, cancelled: Callable[[], bool] = never) -> Completion:
+        """With an origin in the request, lines get their evidence, and invented members are replaced."""
+        with one_blas_thread():
+            completer = self._completer()
+            completion = completer.complete(request, cancelled)
+            if request.origin is None:
+                return completion
+            if not request.hurried:
+                return prevented(completer, request, completion, self.examiner, SECONDS, cancelled)
+            if may_invent(request, completion):
+                with suppress(CaveatError):  # The user hears of an unusable Python when accepting the lines.
+                    return prevented(
+                        completer, request, completion, self.examiner, _SECONDS_IN_A_HURRY, cancelled
+                    )
+            return completion
+
+    def check(self, check: Check, cancelled: Callable[[], bool] = never) -> Iterator[list[ScoredLine]]:
+        """The lines of code, a chunk at a time."""
+        with one_blas_thread():
+            yield from Reviewer(self.model, self.detector(REVIEW), self.examiner).check(check, cancelled)
+
+    def fixes(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> list[Fix]:
+        with one_blas_thread():
+            return Fixer(self._completer(), cancelled).fixes(request)
+
+    def prefill(self, request: Request, cancelled: Callable[[], bool] = never) -> None:
+        """Read what a request here, or a few lines on, would have to read first."""
+        self._completer().prefill(request, cancelled)
+
+    def warm_evidence(self, text: str, language: Language, origin: Origin | None) -> None:
+        """Have the examiner read the text's imports meanwhile. Returns at once."""
+        if origin and language.name == "python":
+            rows = tuple(range(_ROWS_OF_IMPORTS))
+            self.examiner.warm(EvidenceRequest(text, language.name, origin, rows, SECONDS))

@@ -1,0 +1,1 @@
+"""The commands that take long: each is one job of `workspace/executeCommand`."""

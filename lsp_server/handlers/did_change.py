@@ -1,0 +1,17 @@
+"""`textDocument/didChange`."""
+
+from lsprotocol import types
+
+from caveat.lsp_server.evidence import examine_soon
+from caveat.lsp_server.prefetch import prefetch
+from caveat.lsp_server.server import Server
+
+
+def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
+    ls.supersede()
+    if document := ls.documents.get(params.text_document.uri):
+        document.version = params.text_document.version
+        for change in params.content_changes:
+            prefetch(ls, document, document.change(change))
+        ls.publish(document, moved=True)
+        examine_soon(ls, document)
