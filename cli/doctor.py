@@ -3,6 +3,7 @@
 import argparse
 import platform
 import time
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,6 @@ import psutil
 
 from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
-from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.hub import local_folder
@@ -19,6 +19,7 @@ from caveat.core.prompt.window import Window
 from caveat.core.storage import home
 from caveat.core.syntax import languages
 from caveat.core.text import printable
+from caveat.core.threads import pick_threads
 
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model
@@ -64,27 +65,29 @@ def _speed(model: "Model") -> dict[str, float]:
 
 def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     """Fill in the report until something fails."""
-    import torch
+    from caveat.core.llm.backends.cpu.library import kernel
+    from caveat.core.llm.devices import pick_device
 
-    from caveat.core.detectors.choice import detector_for
-    from caveat.core.llm.backends.cpu.compiling import kernel
-    from caveat.core.llm.load import pick_device
-    from caveat.core.threads import pick_threads
-
-    device = pick_device(arguments.device)
+    problems, found = report["problems"], kernel()
+    device = pick_device(arguments.device, problems.append)
     report["machine"] |= {
-        "instructions": torch.backends.cpu.get_cpu_capability(),
-        "device": str(device),
+        "instructions": "DEFAULT" if isinstance(found, str) else found.instructions.upper(),
+        "device": device,
         "threads": pick_threads(arguments.threads),
     }
-    if device.type == "cpu" and isinstance(cause := kernel(), str):
-        report["problems"].append(f"the fast path is off: {cause}")
     folder = local_folder(arguments.model)
     if folder is None:
+        problems += [f"the fast path is off: {found}"] if isinstance(found, str) and device == "cpu" else []
         raise CaveatError(f"{arguments.model} is not on this machine: `caveat complete` downloads it")
+    from caveat.core.engine import Engine
+
+    engine = Engine(problems.append)
     with progress_bar() as progress:
         started = time.perf_counter()
-        model = options.model_from(arguments, progress)
+        engine.load(
+            replace(options.model_options(arguments), device=device), arguments.detector, progress=progress
+        )
+        model = engine.model
         report["model"] |= {
             "loaded": True,
             "path": str(folder),
@@ -95,7 +98,7 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
         report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)
     if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:
         report["problems"].append("decoding is slow: close busy programs, or choose a smaller model")
-    detector = detector_for(model, store.named_for(COMPLETION, arguments.detector))
+    detector = engine.detector(COMPLETION)
     report["detector"] = {
         "name": detector.name,
         "reads_hidden_states": bool(detector.card.features.inner_names),

@@ -12,6 +12,10 @@ def silent(stage: str, done: float, total: float) -> None:
     """Report nothing."""
 
 
+def unheard(message: str) -> None:
+    """Pass no warning on."""
+
+
 def never() -> bool:
     """For work that nobody cancels."""
     return False

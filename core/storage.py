@@ -20,6 +20,12 @@ def home() -> Path:
     return Path(os.environ.get("CAVEAT_HOME") or platformdirs.user_data_dir("caveat", False)).expanduser()
 
 
+def cache_folder() -> Path:
+    """For what can be made again."""
+    given = os.environ.get("CAVEAT_CACHE") or platformdirs.user_cache_dir("caveat", False)
+    return Path(given).expanduser().absolute()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole, and never if the block fails."""

@@ -15,7 +15,7 @@ import psutil
 from lsprotocol import types
 
 from caveat.core.engine import Loader
-from caveat.core.storage import home
+from caveat.core.storage import cache_folder, home
 from caveat.lsp_server.handlers import register
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.settings import Settings
@@ -68,7 +68,7 @@ def _leave_the_workspace(flags: Settings) -> Settings:
         flags = replace(flags, model=str(Path(flags.model).resolve()))
     if flags.detector and Path(flags.detector).is_dir():
         flags = replace(flags, detector=str(Path(flags.detector).resolve()))
-    os.environ["CAVEAT_HOME"] = str(home().resolve())
+    os.environ.update(CAVEAT_HOME=str(home().resolve()), CAVEAT_CACHE=str(cache_folder()))
     os.chdir(Path(__file__).parent)
     return flags
 

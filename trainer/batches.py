@@ -13,7 +13,7 @@ from safetensors.torch import load, save
 from torch.nn.utils.rnn import pad_sequence
 
 from caveat.core.detectors.detector import Detector
-from caveat.core.detectors.estimators import Inputs, batched
+from caveat.core.detectors.networks.estimators import Inputs, batched
 from caveat.core.errors import CaveatError
 from caveat.trainer.examples import UNKNOWN, Example
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from functools import partial
 
-import torch
+import numpy as np
 
 from caveat.core.belief.sampling import Sampling
 from caveat.core.labels.diff import label_completion
@@ -39,9 +39,9 @@ class Samples:
         language = window.language
         self._comments = tuple(filter(None, (language.line_comment, *(language.block_comment or ())[:1])))
 
-    def _draw(self, number: int, logprobs: torch.Tensor) -> int:
-        sums = (logprobs / self._temperature).softmax(0).cumsum(0)
-        return int(torch.searchsorted(sums, self._rngs[number].random() * float(sums[-1])))
+    def _draw(self, number: int, logprobs: np.ndarray) -> int:
+        sums = np.exp((logprobs.astype(float) - logprobs.max()) / self._temperature).cumsum()
+        return int(np.searchsorted(sums, self._rngs[number].random() * sums[-1]))
 
     def _outline(self, line: str) -> tuple[str, ...]:
         """Its words, but for what the labels' normalising might pass over: comments, quotes and new names."""

@@ -43,6 +43,10 @@ class Estimator:
     members: int  # networks whose scores are averaged
     depth: int = 1
 
+    @property
+    def scores_tokens(self) -> bool:
+        return self.kind not in ("published-linear", "published-mlp", "published-transformer")
+
 
 @dataclass(frozen=True)
 class Calibration:

@@ -1,149 +1,130 @@
-"""A detector in memory: from a reading to each line's calibrated risk, and to and from its folder."""
+"""A detector as it is served: from the features of some lines to each one's calibrated risk and belief."""
 
-import hashlib
-import shutil
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import torch
+import numpy as np
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import nn
+from safetensors.numpy import load_file
 
-from caveat.core.belief.classifier import Classifier
+from caveat.core.belief.classifier import TOKENS, confidence, line_log_odds, line_states
 from caveat.core.belief.verdict import belief_of
-from caveat.core.detectors import estimators, mutation, published
-from caveat.core.detectors.card import CARD, WEIGHTS, Card, damaged, read_card
-from caveat.core.detectors.estimators import Inputs, Shape, batched
+from caveat.core.detectors.card import WEIGHTS, Card, damaged, read_card
+from caveat.core.detectors.scorers import SCORERS, Inputs, Member, Scores
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.line_features import LineFeatures
+from caveat.core.numerics import sigmoid, standardised
 from caveat.core.records import Belief
-from caveat.core.storage import write_atomically
-
-ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
-    "linear": estimators.Linear,
-    "mlp": estimators.Mlp,
-    "transformer": estimators.Transformer,
-    "published-linear": published.Linear,
-    "published-mlp": published.Mlp,
-    "published-transformer": published.Transformer,
-    "slips": mutation.MutationScorer,
-}
-_SIGMAS = 8.0  # A feature far outside what was seen in training must not decide alone.
 
 
 @dataclass(frozen=True)
 class LineScore:
     risk: float
-    step: int  # of the generation: the token where the line most likely goes wrong
+    step: int  # of the decoding: the token where the line most likely goes wrong
 
 
-class Scale(nn.Module):
-    mean: torch.Tensor
-    spread: torch.Tensor
+def inputs_of(card: Card, weights: Mapping[str, np.ndarray], features: LineFeatures) -> Inputs:
+    """What a detector's networks get, in serving and in training alike."""
 
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("spread", torch.ones(size))
+    def scaled(kind: str, values: np.ndarray) -> np.ndarray:
+        return standardised(values, weights[f"{kind}_scale.mean"], weights[f"{kind}_scale.spread"])
 
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        return ((values - self.mean) / self.spread).clamp(-_SIGMAS, _SIGMAS)
+    wanted = card.features
+    states = np.hstack(
+        [features.tokens.values[:, :0], *(features.inner[name] for name in wanted.inner_names)]
+    )
+    if states.shape[1] != wanted.state_size:
+        raise CaveatError("the detector is damaged: its features are not of this model's size")
+    return Inputs(
+        scaled("token", features.tokens.pick(wanted.tokens)),
+        (scaled("state", states) @ weights["basis"]).astype(np.float16).astype(np.float32),
+        features.tokens.pick(("log_odds",))[:, 0],
+        np.array([line for line, span in enumerate(features.spans) for _ in span.steps]),
+        scaled("line", features.lines.pick(wanted.lines)),
+    )
 
 
-class Detector(nn.Module):
-    basis: torch.Tensor
+@dataclass(frozen=True, eq=False)
+class Detector:
+    card: Card
+    weights: Mapping[str, np.ndarray]  # float32, by their names in the stored file
+    name: str = ""
 
-    def __init__(self, card: Card, name: str = "") -> None:
-        super().__init__()
-        self.card, self.name = card, name
-        features, estimator = card.features, card.estimator
-        self.token_scale, self.line_scale = Scale(len(features.tokens)), Scale(len(features.lines))
-        self.state_scale = Scale(features.state_size)
-        self.register_buffer("basis", torch.zeros(features.state_size, features.components))
-        shape = Shape(
-            len(features.tokens), len(features.lines), features.components, estimator.width, estimator.depth
-        )
-        with warnings.catch_warnings(action="ignore"):  # of a layer without inputs, for features left out
-            self.members = nn.ModuleList(ESTIMATORS[estimator.kind](shape) for _ in range(estimator.members))
-        self.belief = Classifier(card.belief) if card.belief else None
-        self.eval()
+    @cached_property
+    def _score(self) -> Callable[[Inputs], Scores]:
+        """The members' mean scores, before calibration."""
+        scorer = SCORERS.get(self.card.estimator.kind)
+        if scorer is None:
+            from caveat.core.detectors.networks.trainable import scorer_in_torch
 
-    def believe_as(self, classifier: Classifier | None) -> None:
-        self.belief = classifier
-        self.card = replace(self.card, belief=classifier.spec if classifier else None)
+            return scorer_in_torch(self)
 
-    def beliefs(self, line_features: LineFeatures) -> list[Belief]:
-        """One for each of the reading's spans."""
-        if self.belief is None:
-            return [belief_of(span.probability) for span in line_features.spans]
-        return ["confident" if sure else "uncertain" for sure in self.belief.confident(line_features)]
+        def mean(inputs: Inputs) -> Scores:
+            members = (Member(self.weights, f"members.{n}") for n in range(self.card.estimator.members))
+            lines, tokens = zip(*(scorer(member, inputs) for member in members), strict=True)
+            return np.mean(lines, axis=0), np.mean(tokens, axis=0)
 
-    def inputs(self, line_features: LineFeatures) -> Inputs:
-        features = self.card.features
-        none = line_features.tokens.values[:, :0].half()
-        states = torch.cat([none, *(line_features.inner[name] for name in features.inner_names)], dim=1)
-        if states.shape[1] != features.state_size:
-            raise CaveatError(
-                f"the detector {self.name} is damaged: its features are not of this model's size"
-            )
-        return Inputs(
-            self.token_scale(line_features.tokens.pick(features.tokens)),
-            (self.state_scale(states.float()) @ self.basis).half(),
-            line_features.tokens.pick(("log_odds",))[:, 0],
-            torch.tensor([line for line, span in enumerate(line_features.spans) for _ in span.steps]),
-            self.line_scale(line_features.lines.pick(features.lines)),
-        )
+        return mean
 
-    def forward(self, batch: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
-        """The members' mean scores for lines and for tokens, before calibration."""
-        lines, tokens = zip(*(member(batch) for member in self.members), strict=True)
-        return torch.stack(lines).mean(0), torch.stack(tokens).mean(0)
-
-    def calibrated(self, scores: torch.Tensor) -> torch.Tensor:
-        return torch.sigmoid(self.card.calibration.slope * scores + self.card.calibration.intercept)
-
-    @torch.inference_mode()
-    def predict(self, line_features: LineFeatures) -> list[LineScore]:
-        """One for each of the reading's spans."""
-        lines, tokens = self(batched([self.inputs(line_features)]))
-        scores = []
-        chances = iter(torch.sigmoid(tokens[0]).tolist())
-        for span, risk in zip(line_features.spans, self.calibrated(lines[0]).tolist(), strict=True):
+    def predict(self, features: LineFeatures) -> list[LineScore]:
+        """One for each of the spans."""
+        lines, tokens = self._score(inputs_of(self.card, self.weights, features))
+        risks = sigmoid(self.card.calibration.slope * lines.astype(float) + self.card.calibration.intercept)
+        scores, chances = [], iter(sigmoid(tokens.astype(float)).tolist())
+        for span, risk in zip(features.spans, risks.tolist(), strict=True):
             first_wrong, right_so_far = {}, 1.0
             for step, right in zip(span.steps, chances, strict=False):
                 first_wrong[step], right_so_far = right_so_far * (1 - right), right_so_far * right
             scores.append(LineScore(risk, max(first_wrong, key=first_wrong.__getitem__)))
         return scores
 
-    def save(self, folder: Path) -> None:
-        """The folder appears whole or not at all, and never replaces another."""
-        tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
-        large = [name for name in tensors if name.startswith(("basis", "belief.layers."))]
-        weights = save(tensors | {name: tensors[name].half() for name in large})
-        card = replace(self.card, weights_sha256=hashlib.sha256(weights).hexdigest())
-        partial = folder.with_name(f".{folder.name}.partial")
-        try:
-            write_atomically(partial / WEIGHTS, weights)
-            write_atomically(partial / CARD, card.to_json())
-            partial.rename(folder)
-        except OSError as error:
-            raise CaveatError(f"cannot write {folder}: {error.strerror}") from error
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+    def beliefs(self, features: LineFeatures) -> list[Belief]:
+        """One for each of the spans."""
+        spec = self.card.belief
+        if spec is None:
+            return [belief_of(span.probability) for span in features.spans]
+        states = line_states(features, spec.token)[
+            :, -spec.width :
+        ]  # The last layer is the last that was read.
+        odds = confidence(spec, self.weights, states, line_log_odds(features))
+        return ["confident" if value > 0 else "uncertain" for value in odds]
+
+    def check_shapes(self) -> None:
+        """Raises a KeyError or a ValueError unless the weights fit the card. It scores a token of zeros."""
+        wanted, spec = self.card.features, self.card.belief
+        sizes = {"token": len(wanted.tokens), "line": len(wanted.lines), "state": wanted.state_size}
+        shapes = {
+            f"{kind}_scale.{part}": (size,) for kind, size in sizes.items() for part in ("mean", "spread")
+        }
+        shapes |= {"basis": (wanted.state_size, wanted.components)} | (
+            {"belief.mean": (spec.width,)} if spec else {}
+        )
+        for name, shape in shapes.items():
+            if self.weights[name].shape != shape:
+                raise ValueError(f"{name} is not of the shape {shape}")
+        if any(name.startswith(f"members.{self.card.estimator.members}.") for name in self.weights):
+            raise ValueError("it has more members")
+
+        def zeros(*shape: int) -> np.ndarray:
+            return np.zeros((1, *shape), np.float32)
+
+        self._score(
+            Inputs(
+                zeros(sizes["token"]), zeros(wanted.components), zeros(), np.array([0]), zeros(sizes["line"])
+            )
+        )
+        if spec:
+            confidence(spec, self.weights, TOKENS[spec.token](zeros(1, spec.width)), zeros())
 
 
 def load_detector(folder: Path) -> Detector:
     card = read_card(folder)
     try:
-        tensors = load_file(folder / WEIGHTS)
-        if card.estimator.members * max(card.estimator.depth, 1) > len(tensors):
-            raise RuntimeError("too few members or layers")
-        with torch.device("meta"):  # The card's sizes claim no memory until the weights bear them out.
-            detector = Detector(card, folder.name)
-        detector.load_state_dict({name: tensor.float() for name, tensor in tensors.items()}, assign=True)
-    except (SafetensorError, RuntimeError, KeyError, AssertionError, ValueError) as error:
+        weights = {name: array.astype(np.float32) for name, array in load_file(folder / WEIGHTS).items()}
+        detector = Detector(card, weights, folder.name)
+        detector.check_shapes()
+    except (SafetensorError, RuntimeError, LookupError, AssertionError, ValueError, TypeError) as error:
         raise damaged(folder, f"its card does not describe its weights ({first_line(error)})") from error
     return detector

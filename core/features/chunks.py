@@ -5,6 +5,8 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+import numpy as np
+
 from caveat.core.features.inner import FeatureCollector
 from caveat.core.features.line_features import Columns, LineFeatures, features_of
 from caveat.core.features.names import RIVALS
@@ -99,5 +101,7 @@ def extract_chunk_features(
         window = replace(window, before=f"{chunk.question}\n{window.before}")
     features = collector.features(spans, causal=False)
     if RIVALS in inner:
-        features[RIVALS] = Columns.of(rival_features(window, state, spans, chunk.below)).values.half()
+        features[RIVALS] = Columns.of(rival_features(window, state, spans, chunk.below)).values.astype(
+            np.float16
+        )
     return features_of(window, state, spans, features), state

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from caveat.core.errors import CaveatError
 from caveat.core.features.inner import FeatureCollector
@@ -22,15 +21,13 @@ class Columns:
     """Features by name, so that a stored detector keeps working when more are added."""
 
     names: tuple[str, ...]
-    values: torch.Tensor  # [row, name]
+    values: np.ndarray  # [row, name]
 
     @classmethod
     def of(cls, rows: Sequence[dict[str, float]]) -> "Columns":
-        return cls(
-            tuple(rows[0]), torch.from_numpy(np.array([list(row.values()) for row in rows], np.float32))
-        )
+        return cls(tuple(rows[0]), np.array([list(row.values()) for row in rows], np.float32))
 
-    def pick(self, names: tuple[str, ...]) -> torch.Tensor:
+    def pick(self, names: tuple[str, ...]) -> np.ndarray:
         if names == self.names:
             return self.values
         if unknown := set(names) - set(self.names):
@@ -43,18 +40,18 @@ class LineFeatures:
     spans: Sequence[Span]
     tokens: Columns  # the spans' tokens, one after another
     lines: Columns  # one row a span
-    inner: Mapping[str, torch.Tensor]  # [token, size] for each of the features of inner.py that were taken
+    inner: Mapping[str, np.ndarray]  # [token, size] for each of the features of inner.py that were taken
 
 
 def features_of(
-    window: Window, state: DecodeState, spans: Sequence[Span], inner: Mapping[str, torch.Tensor]
+    window: Window, state: DecodeState, spans: Sequence[Span], inner: Mapping[str, np.ndarray]
 ) -> LineFeatures:
-    states = torch.stack([state.steps[step].states for span in spans for step in span.steps])
+    states = np.stack([state.steps[step].states for span in spans for step in span.steps])
     return LineFeatures(
         spans,
         Columns.of(token_features(state, spans)),
         Columns.of(text_features(window, spans)),
-        {PREDICTING_STATES: states.flatten(1), **inner},
+        {PREDICTING_STATES: states.reshape(len(states), -1), **inner},
     )
 
 

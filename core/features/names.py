@@ -1,4 +1,4 @@
-"""The names of the features, for those who must know them without importing torch."""
+"""The names of the features, for those who must know them without importing numpy."""
 
 PREDICTING_STATES = "predicting-states"
 HIDDEN_STATES = "hidden-states"

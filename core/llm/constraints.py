@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-import torch
+import numpy as np
 
 from caveat.core.llm.decode_state import DecodeState, Pick
 from caveat.core.llm.model import Model
+from caveat.core.numerics import top
 from caveat.core.prompt.window import Window
 
 # Given the generation so far: its next token, a way to pick one, or None for the likeliest.
@@ -51,9 +52,9 @@ def through(spots: Sequence[Spot]) -> Constraint:
             text, ended = state.text + state.adds(id), not state.tokenizer.bytes_of([id])
             return all(spot.allows(text, ended) for spot in spots)
 
-        def pick(logprobs: torch.Tensor) -> int:
+        def pick(logprobs: np.ndarray) -> int:
             for count in (_LIKELIEST, len(logprobs)):
-                for id in logprobs.topk(min(count, len(logprobs))).indices.tolist():
+                for id in top(logprobs, count).tolist():
                     if allowed(id):
                         return int(id)
             return int(logprobs.argmax())

@@ -4,16 +4,17 @@ import codecs
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import torch
+import numpy as np
 
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.prompt import Prompt, healing_choices
 from caveat.core.llm.tokenizer import Tokenizer
+from caveat.core.numerics import as_half, logsumexp, top
 
 CANDIDATES = 5
 _NEVER = -80.0  # a log-probability that is still a normal float32 once exponentiated
 
-Pick = Callable[[torch.Tensor], int]  # from the log-probabilities of all tokens to the one that is written
+Pick = Callable[[np.ndarray], int]  # from the log-probabilities of all tokens to the one that is written
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Step:
     healing: float  # log-probability of all the tokens that healing allowed; 0 once past the cursor
     candidates: tuple[int, ...]  # the likeliest tokens, best first
     candidate_logprobs: tuple[float, ...]
-    states: torch.Tensor  # [chosen layers, width], float16
+    states: np.ndarray  # [chosen layers, width], float16
 
     @property
     def rival(self) -> int:
@@ -48,25 +49,27 @@ class DecodeState:
 
     def choose(self, prediction: Prediction, pick: int | Pick | None = None) -> Step:
         """The likeliest allowed token, unless another is given or picked."""
-        logprobs = prediction.logits.log_softmax(-1).clamp_(min=_NEVER + 1)
+        logprobs = np.maximum(prediction.logits - logsumexp(prediction.logits), _NEVER + 1)
         healing = 0.0
         if self._unhealed:
             index = healing_choices(self._unhealed, self.tokenizer, self.prompt.indented)
             if isinstance(pick, int) and pick not in index:
-                index = torch.cat([index, torch.tensor([pick])])
-            healing = float(logprobs[index].logsumexp(0))
-            logprobs = torch.full_like(logprobs, _NEVER).index_put((index,), logprobs[index] - healing)
-        best = logprobs.topk(CANDIDATES)
-        id = int(best.indices[0]) if pick is None else pick if isinstance(pick, int) else pick(logprobs)
+                index = np.append(index, pick)
+            allowed = logprobs[index]
+            healing = logsumexp(allowed)
+            logprobs = np.full_like(logprobs, _NEVER)
+            logprobs[index] = allowed - healing
+        best = top(logprobs, CANDIDATES)
+        id = int(best[0]) if pick is None else pick if isinstance(pick, int) else pick(logprobs)
         return Step(
             id=id,
             logprob=float(logprobs[id]),
-            entropy=float(-(logprobs.exp() @ logprobs)),
-            line_end=float(logprobs[self.tokenizer.line_enders].logsumexp(0)),
+            entropy=float(-(np.exp(logprobs) @ logprobs)),
+            line_end=logsumexp(logprobs[self.tokenizer.line_enders]),
             healing=healing,
-            candidates=tuple(best.indices.tolist()),
-            candidate_logprobs=tuple(best.values.tolist()),
-            states=prediction.states.clamp(-6e4, 6e4).half(),
+            candidates=tuple(best.tolist()),
+            candidate_logprobs=tuple(logprobs[best].tolist()),
+            states=as_half(prediction.states),
         )
 
     def adds(self, id: int) -> str:

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,14 +57,19 @@ def _faults(folder: Path) -> list[str]:
     return faults if any((folder / name).exists() for name in _TOKENIZERS) else [*faults, "tokenizer.json"]
 
 
-def _snapshot(name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def _repository(name: str) -> Path:
+    """In the hub's cache, whose layout is documented. Importing its client would take a tenth of a second."""
+    from huggingface_hub import constants
 
+    return Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+
+
+def _snapshot(name: str) -> Path | None:
     try:
-        config = try_to_load_from_cache(name, "config.json")
-    except ValueError:
+        folder = _repository(name) / "snapshots" / (_repository(name) / "refs" / "main").read_text().strip()
+    except (OSError, ValueError):
         return None
-    return Path(config).parent if isinstance(config, str) else None
+    return folder if (folder / "config.json").is_file() else None
 
 
 def local_folder(name: str) -> Path | None:
@@ -97,8 +103,20 @@ def fetch(name: str, progress: Progress = silent) -> Path:
         return folder
     _download(name, _listing(name), progress)
     if folder := local_folder(name):
+        _remove_partial_files(name)
         return folder
     raise CaveatError(f"the download of {name} was cut short; try again")
+
+
+def _remove_partial_files(name: str) -> None:
+    """Those of downloads that were killed. They cannot be resumed, and every file is whole by now."""
+    for path in _repository(name).glob("blobs/*.incomplete"):
+        with suppress(OSError):  # On Windows, another process may still be writing it.
+            path.unlink()
+
+
+def _gated(name: str) -> CaveatError:
+    return CaveatError(f"{name} is gated: accept its terms on the hub, and run `hf auth login`")
 
 
 def _listing(name: str) -> dict[str, int]:
@@ -109,7 +127,7 @@ def _listing(name: str) -> dict[str, int]:
     try:
         info = HfApi().model_info(name, files_metadata=True, timeout=20)
     except errors.GatedRepoError as error:
-        raise CaveatError(f"{name} is gated: accept its terms on the hub, and run `hf auth login`") from error
+        raise _gated(name) from error
     except errors.HFValidationError as error:
         raise CaveatError(unknown) from error
     except errors.HfHubHTTPError as error:
@@ -132,6 +150,16 @@ def _listing(name: str) -> dict[str, int]:
         )
     # The configuration comes last, so that a snapshot which has it has everything.
     return {file: sizes[file] for file in [*sorted(_SMALL_FILES & sizes.keys()), *weights, "config.json"]}
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    from huggingface_hub import errors
+
+    while error is not None and not isinstance(error, errors.HfHubHTTPError):
+        error = error.__cause__
+    return error is not None and (
+        isinstance(error, errors.GatedRepoError) or error.response.status_code == 401
+    )
 
 
 def _download(name: str, sizes: dict[str, int], progress: Progress) -> None:
@@ -164,6 +192,8 @@ def _download(name: str, sizes: dict[str, int], progress: Progress) -> None:
         except Exception as error:
             if interruption:
                 raise interruption[0] from None
+            if _is_refusal(error):  # The hub lists a gated model's files to anyone.
+                raise _gated(name) from error
             raise CaveatError(
                 f"the download of {name} was cut short ({first_line(error)}); try again"
             ) from error

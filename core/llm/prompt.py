@@ -8,7 +8,7 @@ import weakref
 from dataclasses import dataclass
 from functools import lru_cache
 
-import torch
+import numpy as np
 
 from caveat.core.llm.tokenizer import Tokenizer
 from caveat.core.prompt.window import Window
@@ -37,10 +37,10 @@ def _healed(text: str, tokenizer: Tokenizer) -> tuple[list[int], bytes]:
 def build_prompt(window: Window, tokenizer: Tokenizer, limit: int = MAX_TOKENS) -> Prompt:
     ids, healed = _healed(window.before, tokenizer)
     opening, closing = tokenizer.start, []
-    if tokenizer.infill and window.after.strip():
-        prefix, suffix, middle = tokenizer.infill
-        opening = [*opening, prefix]
-        closing = [suffix, *tokenizer.encode(window.after)[: min(_SUFFIX_TOKENS, limit // 4)], middle]
+    if (infill := tokenizer.infill) and window.after.strip():
+        suffix = [infill.suffix, *tokenizer.encode(window.after)[: min(_SUFFIX_TOKENS, limit // 4)]]
+        opening = [*opening, *(suffix if infill.suffix_first else ()), infill.prefix]
+        closing = [*(() if infill.suffix_first else suffix), infill.middle]
     room = limit - len(opening) - len(closing)
     ids = [*opening, *ids[max(len(ids) - room, 0) :], *closing]
     # The model needs one token to predict from.
@@ -58,13 +58,13 @@ def build_chat_prompt(question: str, begun: Window, tokenizer: Tokenizer, limit:
     return Prompt((*opening, *asked, *closing, *ids), healed, begun.left.isspace())
 
 
-def healing_choices(remaining: bytes, tokenizer: Tokenizer, indented: bool) -> torch.Tensor:
+def healing_choices(remaining: bytes, tokenizer: Tokenizer, indented: bool) -> np.ndarray:
     """The tokens that may come next while `remaining` is still to be written again."""
     return _healing_choices(remaining, weakref.ref(tokenizer), indented)
 
 
 @lru_cache(maxsize=64)  # A space begins most of the vocabulary, and is healed again and again.
-def _healing_choices(remaining: bytes, held: weakref.ref[Tokenizer], indented: bool) -> torch.Tensor:
+def _healing_choices(remaining: bytes, held: weakref.ref[Tokenizer], indented: bool) -> np.ndarray:
     tokenizer = held()  # The cache must not keep an unloaded model's.
     assert tokenizer
     choices = tokenizer.beginning_with(remaining)
@@ -76,4 +76,4 @@ def _healing_choices(remaining: bytes, held: weakref.ref[Tokenizer], indented: b
     # Before a word, tokenizers split off the last character of a run of white space.
     if longest is not None and (not choices or remaining.isspace()):
         choices.append(longest)
-    return torch.tensor(choices, dtype=torch.long)
+    return np.array(choices, np.intp)

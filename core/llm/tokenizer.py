@@ -4,22 +4,31 @@ import bisect
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import tokenizers
-import torch
+
+from caveat.core.llm.infill import MARKERS, Infill
 
 Chat = tuple[list[int], list[int]]  # the tokens before a user's message, and from there to the answer
 
 _MARKER = re.compile(r"<.+>|\[[A-Z_/]+\]|▁<.+>")
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+_PROBE = "def f(x):\n    return x + 1\n"
 
-# The tokens that go before the prefix, before the suffix, and before the middle.
-_INFILL = (
-    ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),  # Qwen2.5-Coder, CodeGemma
-    ("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),  # StarCoder2
-    ("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),  # DeepSeek-Coder
-    ("▁<PRE>", "▁<SUF>", "▁<MID>"),  # CodeLlama
-)
+
+@dataclass(frozen=True)
+class TokenTable:
+    """All that is worked out once about a tokenizer. A packed model holds it."""
+
+    spec: str  # as in tokenizer.json
+    pieces: list[bytes]  # by id; empty for a special token
+    order: list[int]  # the ids of the other tokens, sorted by their pieces
+    line_enders: list[int]
+    special: list[int]
+    markers: dict[str, int]  # the ids of its tokens for filling in the middle
+    chat: Chat | None
 
 
 def _byte_alphabet() -> dict[str, int]:
@@ -29,43 +38,53 @@ def _byte_alphabet() -> dict[str, int]:
     return {chr(byte): byte for byte in printable} | {chr(256 + n): byte for n, byte in enumerate(others)}
 
 
-class Tokenizer:
-    def __init__(self, tokenizer_json: str, stops: Iterable[int] = (), chat: Chat | None = None) -> None:
-        """`stops` are ids that end a generation besides the tokenizer's special ones."""
-        spec = json.loads(tokenizer_json)
-        for token in spec["added_tokens"]:
-            # Some families do not mark their infill tokens as special, and a document could spell them.
-            token["special"] = token["special"] or bool(_MARKER.fullmatch(token["content"]))
-        spec["truncation"] = spec["padding"] = None
-        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
-        ids: dict[str, int] = self._tokenizer.get_vocab(with_added_tokens=True)
-        added = {ids[token["content"]]: token["special"] for token in spec["added_tokens"]}
-        self.infill: tuple[int, ...] | None = next(
-            (tuple(ids[name] for name in names) for names in _INFILL if set(names) <= ids.keys()), None
-        )
-        self.special = frozenset({*(id for id in added if added[id]), *stops, *(self.infill or ())})
-        self._tokenizer.encode_special_tokens = True
+def _ends_line(piece: bytes) -> bool:
+    return piece.lstrip(b" \t\r").startswith(b"\n")
 
+
+def token_table(tokenizer_json: str, stops: Iterable[int] = (), chat: Chat | None = None) -> TokenTable:
+    """`stops` are ids that end a generation besides the tokenizer's special ones."""
+    spec = json.loads(tokenizer_json)
+    for token in spec["added_tokens"]:
+        # Some families do not mark their infill tokens as special, and a document could spell them.
+        token["special"] = token["special"] or bool(_MARKER.fullmatch(token["content"]))
+    spec["truncation"] = spec["padding"] = None
+    text = json.dumps(spec, ensure_ascii=False, separators=(",", ":"))
+    ids: dict[str, int] = tokenizers.Tokenizer.from_str(text).get_vocab(with_added_tokens=True)
+    added = {ids[token["content"]]: token["special"] for token in spec["added_tokens"]}
+    markers = {name: ids[name] for row in MARKERS if set(row) <= ids.keys() for name in row}
+    special = {*(id for id in added if added[id]), *stops, *markers.values()}
+
+    alphabet = _byte_alphabet() if "ByteLevel" in json.dumps(spec["decoder"]) else None
+    pieces = [b""] * (max(ids.values()) + 1)
+    for name, id in ids.items():
+        if id in special:
+            continue
+        if alphabet and id not in added and all(char in alphabet for char in name):
+            pieces[id] = bytes(alphabet[char] for char in name)
+        elif byte := _BYTE.fullmatch(name):
+            pieces[id] = bytes.fromhex(byte[1])
+        else:
+            pieces[id] = name.replace("▁", " ").encode()
+    order = sorted((id for id, piece in enumerate(pieces) if piece), key=pieces.__getitem__)
+    line_enders = [id for id in order if _ends_line(pieces[id])]
+    return TokenTable(text, pieces, order, line_enders, sorted(special), markers, chat)
+
+
+class Tokenizer:
+    def __init__(self, table: TokenTable, infill: Infill | None = None) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_str(table.spec)
+        self._tokenizer.encode_special_tokens = True
+        self._order = table.order
+        self.pieces, self.special, self.infill = table.pieces, frozenset(table.special), infill
+        self.line_enders = np.array(table.line_enders, np.intp)
         marked = self._tokenizer.encode("a")
         self.start: list[int] = marked.ids[: marked.special_tokens_mask.index(0)]
-        self.chat: Chat = chat or (self.start, self.encode("\n\n"))
+        self.chat: Chat = table.chat or (self.start, self.encode("\n\n"))
 
-        alphabet = _byte_alphabet() if "ByteLevel" in json.dumps(spec["decoder"]) else None
-        self.pieces = [b""] * (max(ids.values()) + 1)
-        for name, id in ids.items():
-            if id in self.special:
-                continue
-            if alphabet and id not in added and all(char in alphabet for char in name):
-                self.pieces[id] = bytes(alphabet[char] for char in name)
-            elif byte := _BYTE.fullmatch(name):
-                self.pieces[id] = bytes.fromhex(byte[1])
-            else:
-                self.pieces[id] = name.replace("▁", " ").encode()
-        self._sorted = sorted((piece, id) for id, piece in enumerate(self.pieces) if piece)
-        self._by_piece = dict(self._sorted)
-        self.line_enders = torch.tensor(
-            [id for _, id in self._sorted if self.ends_line(id)], dtype=torch.long
-        )
+    def keeps_code(self) -> bool:
+        """Whether code comes back from its tokens unchanged. SentencePiece puts a space before a text."""
+        return self.bytes_of(self.encode(_PROBE)).removeprefix(b" ") == _PROBE.encode()
 
     def encode(self, text: str) -> list[int]:
         """Never a special id, whatever the text spells."""
@@ -78,7 +97,7 @@ class Tokenizer:
 
     def ends_line(self, id: int) -> bool:
         """Whether the token adds nothing to the current line but its end."""
-        return self.bytes_of([id]).lstrip(b" \t\r").startswith(b"\n")
+        return _ends_line(self.bytes_of([id]))
 
     def spell(self, text: bytes) -> list[int]:
         """Tokens for exactly these bytes. `encode` may add a space, as for the start of a text."""
@@ -87,21 +106,23 @@ class Tokenizer:
             return ids
         ids = []
         while text:
-            size = next(
-                (size for size in range(min(len(text), 32), 0, -1) if text[:size] in self._by_piece), 0
-            )
-            ids += [self._by_piece[text[:size]]] if size else []
-            text = text[size or 1 :]
+            found = (self.id_of(text[:size]) for size in range(min(len(text), 32), 0, -1))
+            longest = next((id for id in found if id is not None), None)
+            ids += [] if longest is None else [longest]
+            text = text[1 if longest is None else len(self.pieces[longest]) :]
         return ids
 
     def id_of(self, piece: bytes) -> int | None:
-        return self._by_piece.get(piece)
+        """The last, where several tokens have these bytes."""
+        end = bisect.bisect_right(self._order, piece, key=self.pieces.__getitem__)
+        return self._order[end - 1] if end and self.pieces[self._order[end - 1]] == piece else None
+
+    def _place(self, piece: bytes) -> int:
+        return bisect.bisect_left(self._order, piece, key=self.pieces.__getitem__)
 
     def begins_a_token(self, prefix: bytes) -> bool:
-        start = bisect.bisect_left(self._sorted, (prefix,))
-        return start < len(self._sorted) and self._sorted[start][0].startswith(prefix)
+        start = self._place(prefix)
+        return start < len(self._order) and self.pieces[self._order[start]].startswith(prefix)
 
     def beginning_with(self, prefix: bytes) -> list[int]:
-        start = bisect.bisect_left(self._sorted, (prefix,))
-        end = bisect.bisect_left(self._sorted, (prefix + b"\xff" * 4,))
-        return [id for _, id in self._sorted[start:end]]
+        return self._order[self._place(prefix) : self._place(prefix + b"\xff" * 4)]

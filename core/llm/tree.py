@@ -7,7 +7,7 @@ Where a generation follows the file's own text its predictions are in that prefi
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import torch
+import numpy as np
 
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.backends.tree_backend import KVCache, Tokens, TreeBackend
@@ -34,12 +34,12 @@ class Bundle:
 class _Tree:
     def __init__(self, bundle: Bundle, cache: KVCache) -> None:
         self.bundle = bundle
-        self.read: list[tuple[torch.Tensor, torch.Tensor]] = []  # the final and chosen states of each slot
+        self.read: list[tuple[np.ndarray, np.ndarray]] = []  # the final and chosen states of each slot
         self.tips: dict[int, int] = {}  # the last slot of each reader that goes on
         self._cache = cache
         self._children: dict[tuple[int, int], int] = {}
         self._nodes: list[tuple[int, int]] = []  # the parent and token of each slot
-        self._ancestors = torch.zeros(0, 0, dtype=torch.bool)
+        self._ancestors = np.zeros((0, 0), bool)
         for row, prompt in enumerate(bundle.prompts):
             if row and prompt is bundle.prompts[row - 1]:
                 self.tips[row] = self.tips[row - 1]
@@ -63,7 +63,7 @@ class _Tree:
         end = start + len(nodes)
         if end > len(self._ancestors):
             growth = end + 512 - len(self._ancestors)
-            self._ancestors = torch.nn.functional.pad(self._ancestors, (0, growth, 0, growth))
+            self._ancestors = np.pad(self._ancestors, (0, growth))
         for slot, (parent, _) in enumerate(nodes, start):
             if parent != _ROOT:
                 self._ancestors[slot] = self._ancestors[parent]
@@ -77,7 +77,7 @@ def _answer_readers(backend: TreeBackend, trees: Sequence[_Tree]) -> None:
         (tree, row, slot) for tree in trees for row, slot in tree.tips.items() if slot < len(tree.read)
     ]:
         finals = {(tree, slot): tree.read[slot][0] for tree, _, slot in ready}  # Readers may share a slot.
-        logits = dict(zip(finals, backend.logits(torch.stack(list(finals.values()))), strict=True))
+        logits = dict(zip(finals, backend.logits(np.stack(list(finals.values()))), strict=True))
         for tree, row, slot in ready:
             chosen = tree.bundle.readers[row](Prediction(logits[tree, slot], tree.read[slot][1]))
             if chosen is None:

@@ -47,7 +47,7 @@ class Reviewer:
                 row, code = chunk.row + span.index, span.line.code.rstrip()
                 left = "" if row else mark  # An editor's columns count it.
                 place = Place(row + 1, left + span.line.text, len(left + indentation(code)), len(left + code))
-                if card.estimator.kind.startswith("published"):
+                if not card.estimator.scores_tokens:
                     # It scores no token. Another author's first surprise says little, so take the greatest.
                     score = replace(score, step=min(zip(span.logprobs, span.steps, strict=True))[1])
                 line = scored(place, span, score, belief, state, card, check.sensitivity)

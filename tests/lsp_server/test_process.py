@@ -129,9 +129,7 @@ async def test_shutdown_then_exit(editor):
     assert await editor._server.wait() == 0
 
 
-@pytest.mark.skipif(
-    not hasattr(psutil.Process, "memory_maps"), reason="needs the list of loaded libraries"
-)
+@pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="needs the list of loaded libraries")
 async def test_nothing_is_loaded_until_it_is_needed(editor, tiny):
     def has_torch():
         return any("libtorch" in library.path for library in editor.process.memory_maps())

@@ -1,21 +1,30 @@
-"""A lean forward pass for Llama-shaped models in torch, for any device."""
+"""A lean forward pass in torch, for the families of families.py on any device."""
 
 from collections.abc import Sequence
-from itertools import starmap
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
-from caveat.core.llm.backends.attention import summarised
-from caveat.core.llm.backends.base import Lens
-from caveat.core.llm.backends.tree_backend import Tokens, TreeBackend, linear_groups
+from caveat.core.errors import CaveatError, first_line
+from caveat.core.llm.backends.base import Backend
+from caveat.core.llm.backends.transformers_backend import (
+    TorchLens,
+    TransformersBackend,
+    as_numpy,
+    attention_summary,
+)
+from caveat.core.llm.backends.tree_backend import Tokens, TreeBackend
+from caveat.core.llm.checkpoint import load_weights
+from caveat.core.llm.families import ModelConfig, model_config, projections
 
 
 class _Projection:
     """Linear layers that share an input, as one matrix product."""
 
-    def __init__(self, *linears: Any) -> None:
+    def __init__(self, linears: list[Any]) -> None:
         self._weight = torch.cat([linear.weight for linear in linears])
         self._bias = None if linears[0].bias is None else torch.cat([linear.bias for linear in linears])
         self._packed = self._weight.is_cpu and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
@@ -30,68 +39,107 @@ class _Projection:
         return F.linear(x, self._weight, self._bias)
 
 
-class _Block:
-    def __init__(self, layer: Any) -> None:
+class _Layer:
+    def __init__(self, layer: Any, config: ModelConfig) -> None:
         self.attention_norm, self.mlp_norm = layer.input_layernorm, layer.post_attention_layernorm
-        self.query_key_value, self.out, self.gate_up, self.down = starmap(_Projection, linear_groups(layer))
+        self.qk_norms = (layer.self_attn.q_norm, layer.self_attn.k_norm) if config.qk_norm else None
+        self.qkv, self.out, self.up, self.down = map(_Projection, projections(layer, config).values())
 
 
-class TorchDecoder(TreeBackend):
+class TorchDecoder(TreeBackend, TorchLens):
     @torch.no_grad()
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, config: ModelConfig) -> None:
         """Takes the weights out of a transformers model, which is of no use afterwards."""
-        super().__init__(model, model.dtype)
+        TreeBackend.__init__(self, config)
+        TorchLens.__init__(self, model)
         body = model.model
         self.number_format = str(model.dtype).removeprefix("torch.")
-        self._device: torch.device = model.device
-        self._embed, self._norm = body.embed_tokens, body.norm
-        self._unembed = _Projection(model.lm_head)
-        self.lens = Lens(body.norm, model.lm_head.weight)
-        self._blocks = []
+        self._device, self._dtype = model.device, model.dtype
+        self._embed, self._rotary = body.embed_tokens, body.rotary_emb
+        self._unembed = _Projection([model.lm_head])
+        self._layers = []
         while body.layers:  # One at a time, so that the weights are never in memory twice.
-            self._blocks.append(_Block(body.layers.pop(0)))
+            self._layers.append(_Layer(body.layers.pop(0), config))
+
+    def _zeros(self, shape: tuple[int, ...]) -> torch.Tensor:
+        return torch.zeros(shape, dtype=self._dtype, device=self._device)
 
     @torch.inference_mode()
-    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        counts = [len(tokens.ids) for tokens in batch]
-        x = self._embed(torch.tensor([id for tokens in batch for id in tokens.ids], device=self._device))
-        cos, sin = self._rotations(batch, x)
-        group = self.heads // self._key_heads
-        masks = [torch.where(tokens.visible, 0.0, -torch.inf).to(x).repeat(group, 1) for tokens in batch]
+    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        config, counts = self.config, [len(tokens.ids) for tokens in batch]
+        ids = torch.tensor([id for tokens in batch for id in tokens.ids], device=self._device)
+        positions = torch.tensor(np.concatenate([tokens.positions for tokens in batch]), device=self._device)
+        x = self._embed(ids) * config.embedding_scale  # [token, width]
+        cos, sin = (part[0] for part in self._rotary(x, positions[None]))
+        masks = []
         for tokens in batch:
             tokens.cache.extend(len(tokens.ids))
+            mask = torch.where(torch.tensor(tokens.visible(config.sliding_window)), 0.0, -torch.inf)
+            masks.append(mask.to(x).repeat(config.query_heads // config.key_heads, 1))
         states = {}
-        for index, block in enumerate(self._blocks):
-            heads = block.query_key_value(block.attention_norm(x)).view(len(x), -1, self._head_size)
-            turning, values = heads.transpose(0, 1).split([self.heads + self._key_heads, self._key_heads])
-            low, high = turning.chunk(2, dim=-1)
-            turned = turning * cos + torch.cat([-high, low], dim=-1) * sin
-            parts = zip(batch, turned.split(counts, 1), values.split(counts, 1), masks, strict=True)
-            x = x + block.out(torch.cat([self._attend(tokens, index, *part) for tokens, *part in parts]))
-            gate, up = block.gate_up(block.mlp_norm(x)).chunk(2, dim=-1)
-            x = x + block.down(F.silu(gate) * up)
+        for index, layer in enumerate(self._layers):
+            heads = layer.qkv(layer.attention_norm(x)).view(len(x), -1, config.head_size).transpose(0, 1)
+            queries, keys, values = heads.split([config.query_heads, config.key_heads, config.key_heads])
+            if layer.qk_norms:
+                queries, keys = layer.qk_norms[0](queries), layer.qk_norms[1](keys)
+            both = torch.cat([queries, keys])  # [head, token, head size]
+            low, high = both.chunk(2, dim=-1)
+            rotated = both * cos + torch.cat([-high, low], dim=-1) * sin
+            parts = zip(batch, rotated.split(counts, 1), values.split(counts, 1), masks, strict=True)
+            mixed = torch.cat([self._attend(tokens, index, *part) for tokens, *part in parts])
+            x = x.add(layer.out(mixed), alpha=config.residual_scale)
+            x = x.add(layer.down(self._activate(layer.up(layer.mlp_norm(x)))), alpha=config.residual_scale)
             if index + 1 in layers:
                 states[index + 1] = x
         states[self.depth] = final = self._norm(x)
-        chosen = [states[layer].float().cpu() for layer in layers]
-        return final, torch.stack(chosen, dim=1) if chosen else torch.empty(len(x), 0, self.width)
+        chosen = torch.stack([states[layer] for layer in layers], dim=1) if layers else x[:, None][:, :0]
+        return as_numpy(final), as_numpy(chosen)
 
     @torch.inference_mode()
-    def logits(self, final: torch.Tensor) -> torch.Tensor:
-        return self._unembed(final).float().cpu()
+    def logits(self, final: np.ndarray) -> np.ndarray:
+        states = torch.tensor(final, dtype=self._dtype, device=self._device)
+        return as_numpy(self._unembed(states)) * self.config.logit_scale
+
+    def _activate(self, wide: torch.Tensor) -> torch.Tensor:
+        if not self.config.gated:
+            return F.gelu(wide, approximate="tanh")
+        gate, up = wide.chunk(2, dim=-1)
+        return F.silu(gate) * up
 
     def _attend(
-        self, tokens: Tokens, layer: int, turned: torch.Tensor, values: torch.Tensor, mask: torch.Tensor
+        self, tokens: Tokens, layer: int, rotated: torch.Tensor, values: torch.Tensor, mask: torch.Tensor
     ) -> torch.Tensor:
-        """`turned` holds the query heads and then the key heads, each [token, head size]."""
-        cache = tokens.cache
+        """`rotated` holds the query heads and then the key heads, each [token, head size]."""
+        config, cache = self.config, tokens.cache
         count, stored = values.shape[1], cache.memory[layer, :, :, : cache.length]
-        stored[0, :, -count:], stored[1, :, -count:] = turned[self.heads :], values
+        stored[0, :, -count:], stored[1, :, -count:] = rotated[config.query_heads :], values
         # Query heads that share a key head are stacked as rows, so the cache is read once and never copied.
-        queries = turned[: self.heads].reshape(1, self._key_heads, -1, self._head_size)
+        queries = rotated[: config.query_heads].reshape(1, config.key_heads, -1, config.head_size)
         if tokens.attention is not None:
-            scores = (queries @ stored[0].mT).float() / self._head_size**0.5 + mask
-            weights = scores.softmax(-1).reshape(self.heads, count, -1)
-            tokens.attention[:, layer] = summarised(weights, cache.length - tokens.prompt_length)
-        mixed = F.scaled_dot_product_attention(queries, stored[:1], stored[1:], mask)
-        return mixed.reshape(self.heads, count, -1).transpose(0, 1).reshape(count, -1)
+            scores = (queries @ stored[0].mT).float() * config.attention_scale + mask
+            weights = scores.softmax(-1).reshape(config.query_heads, count, -1)
+            tokens.attention[:, layer] = attention_summary(weights, cache.length - tokens.prompt_length)
+        mixed = F.scaled_dot_product_attention(
+            queries, stored[:1], stored[1:], mask, scale=config.attention_scale
+        )
+        return mixed.reshape(config.query_heads, count, -1).transpose(0, 1).reshape(count, -1)
+
+
+def pick_dtype(device: str) -> torch.dtype:
+    """bfloat16 only where the hardware has it: emulated, it is several times slower than float32."""
+    if device.startswith("cuda"):
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.bfloat16 if native else torch.float32
+
+
+def torch_backend(folder: Path, device: str, threads: int, full_precision: bool) -> Backend:
+    """The lean decoder where it computes what transformers would, and otherwise transformers."""
+    torch.set_num_threads(threads)
+    weights = load_weights(folder, torch.float32 if full_precision else pick_dtype(device))
+    config = model_config(weights.config.get_text_config())
+    try:
+        return TorchDecoder(weights.to(device), config) if config else TransformersBackend(weights.to(device))
+    except RuntimeError as error:  # such as too little memory on the GPU
+        raise CaveatError(first_line(error)) from error

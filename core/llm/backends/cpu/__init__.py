@@ -1,1 +1,1 @@
-"""The fast path on a CPU: int8 weights, and a forward pass in C that is compiled for the processor."""
+"""The fast path: a model packed once to 8-bit weights, memory-mapped, and run by a kernel in C."""

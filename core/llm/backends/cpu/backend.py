@@ -1,109 +1,156 @@
-"""Run a Llama-shaped model through the kernel."""
+"""Run a packed model through the kernel. This file owns all the memory that the kernel touches."""
 
-import copy
 import ctypes
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any
 
-import torch
+import numpy as np
 
-from caveat.core.llm.backends import tree_backend
-from caveat.core.llm.backends.base import Lens
-from caveat.core.llm.backends.cpu import compiling, layout
-from caveat.core.llm.backends.cpu.weights import Weights, padded
+from caveat.core.llm.backends.cpu import structs
+from caveat.core.llm.backends.cpu.library import Kernel
+from caveat.core.llm.backends.cpu.packed_file import PackedModel
 from caveat.core.llm.backends.tree_backend import Tokens, TreeBackend
 
 
-def suits(config: Any) -> bool:
-    """Whether the kernel can take this model's shapes, and runs on this machine."""
-    if not tree_backend.fits(config):
-        return False
-    size, heads = tree_backend.head_size(config), config.num_attention_heads
+def block_dtype(layout: structs.Layout) -> np.dtype:
+    """`Block` in matmul.h."""
+    return np.dtype([("weights", np.int8, layout.group * layout.panel), ("scales", np.float32, layout.panel)])
+
+
+def _address(array: np.ndarray | None) -> int | None:
+    return None if array is None else array.ctypes.data
+
+
+def _floats(*shape: int) -> np.ndarray:
+    """It begins at a cache line, so that two threads do not write to the same one."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+def _rows(table: np.ndarray, ids: Sequence[int]) -> np.ndarray:
+    rows = table[list(ids)]
+    # bfloat16 is the upper half of a float32.
     return (
-        all(
-            inputs % layout.GROUP == 0
-            for inputs in (config.hidden_size, config.intermediate_size, heads * size)
-        )
-        and size % layout.PANEL == 0
-        and size <= layout.MOST_HEAD_SIZE
-        and heads % config.num_key_value_heads == 0
-        and not isinstance(compiling.kernel(), str)
+        (rows.astype(np.uint32) << 16).view(np.float32)
+        if rows.dtype == np.uint16
+        else rows.astype(np.float32)
     )
-
-
-def _room_for_inputs(count: int, size: int) -> torch.Tensor:
-    return torch.empty(count * size // layout.GROUP * layout.INPUT_BYTES, dtype=torch.uint8)
 
 
 class CpuBackend(TreeBackend):
     number_format = "int8"
 
-    @torch.no_grad()
-    def __init__(self, model: Any, threads: int) -> None:
-        super().__init__(model, torch.float16)
-        kernel = compiling.kernel()
-        assert not isinstance(kernel, str), kernel
-        self._kernel, self._threads = kernel, threads
+    def __init__(self, packed: PackedModel, kernel: Kernel, threads: int) -> None:
+        super().__init__(config := packed.config)
+        self._arrays, self._kernel, self._layout, self._threads = (
+            packed.arrays,
+            kernel,
+            kernel.layout,
+            threads,
+        )
         self._helpers = ThreadPoolExecutor(max(threads - 1, 1), "kernel")
-        self.weights = weights = Weights(model, kernel)
-        tied = model.lm_head.weight is model.model.embed_tokens.weight
-        unembedding = weights.embeddings if tied else model.lm_head.weight.clone()
-        self.lens = Lens(copy.deepcopy(model.model.norm).float(), unembedding)
-        self._tokens: int = model.lm_head.out_features
-        layer = weights.layers[0]
-        self._widest = max(layer.query_key_value.outputs, layer.gate_up.outputs, self.width)
-        shape = self.heads, self._key_heads, self._head_size, self.depth, self.width
-        self._backend = layout.Network(
-            ctypes.addressof(weights.layers), weights.norm, *shape, model.config.rms_norm_eps
+        self.weight_bytes = 0  # that a pass reads
+        self._layers = (structs.Layer * config.depth)(*map(self._layer, range(config.depth)))
+        self._unembed = self._matrix("unembed")
+        self._widest = max(self._layers[0].qkv.outputs, self._layers[0].up.outputs, self.width)
+        numbers = {name: getattr(config, name) for name, *_ in structs.Model._fields_[2:]}
+        self._model = structs.Model(ctypes.addressof(self._layers), self._norm("norm"), **numbers)
+
+    def _norm(self, name: str) -> structs.Norm:
+        return structs.Norm(*(_address(self._arrays.get(f"{name}.{part}")) for part in ("weight", "bias")))
+
+    def _matrix(self, name: str) -> structs.Matrix:
+        blocks, layout = self._arrays[name].view(block_dtype(self._layout)), self._layout
+        self.weight_bytes += blocks.nbytes
+        bias, (panels, groups) = self._arrays.get(f"{name}.bias"), blocks.shape
+        return structs.Matrix(_address(blocks), _address(bias), groups * layout.group, panels * layout.panel)
+
+    def _layer(self, index: int) -> structs.Layer:
+        norms = (self._norm(f"{index}.{name}_norm") for name in ("attention", "mlp", "query", "key"))
+        return structs.Layer(
+            *norms, *(self._matrix(f"{index}.{name}") for name in ("qkv", "out", "up", "down"))
         )
 
-    @torch.inference_mode()
-    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[torch.Tensor, torch.Tensor]:
-        x = self.weights.embeddings[torch.tensor([id for tokens in batch for id in tokens.ids])].float()
-        cos, sin = (part.contiguous() for part in self._rotations(batch, x))
-        sequences, masks, count = (layout.Sequence * len(batch))(), [], 0
+    def _zeros(self, shape: tuple[int, ...]) -> np.ndarray:
+        return np.zeros(shape, np.float16)
+
+    def _room_for_inputs(self, count: int, size: int) -> np.ndarray:
+        return np.empty(count * size // self._layout.group * self._layout.group_bytes, np.uint8)
+
+    def final_norm(self, states: np.ndarray) -> np.ndarray:
+        centred = states - states.mean(-1, keepdims=True) if self.config.layer_norm else states
+        scaled = centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + self.config.epsilon)
+        return scaled * self._arrays["norm.weight"] + self._arrays.get("norm.bias", 0)
+
+    def unembedding(self, ids: Sequence[int]) -> np.ndarray:
+        return _rows(self._arrays.get("unembeddings", self._arrays["embeddings"]), ids)
+
+    def prefill(self, tokens: Tokens) -> None:
+        self._forward([tokens], (), cache_only=True)
+
+    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        return self._forward(batch, layers, cache_only=False)
+
+    def _forward(
+        self, batch: Sequence[Tokens], layers: Sequence[int], cache_only: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        config, panel = self.config, self._layout.panel
+        embedded = _rows(self._arrays["embeddings"], [id for tokens in batch for id in tokens.ids])
+        x = np.multiply(embedded, config.embedding_scale, out=_floats(*embedded.shape))
+        positions = np.concatenate([tokens.positions for tokens in batch]).astype(np.float32)
+        angles, rope_scale = np.outer(positions, self._arrays["rope.frequencies"]), self._arrays["rope.scale"]
+        sequences, masks, count = (structs.Sequence * len(batch))(), [], 0
         for index, tokens in enumerate(batch):
             cache, new = tokens.cache, len(tokens.ids)
             cache.extend(new)
-            masks.append(mask := torch.zeros(new, padded(cache.length), dtype=torch.bool))
-            mask[:, : cache.length] = tokens.visible
+            masks.append(mask := np.zeros((new, -(-cache.length // panel) * panel), bool))
+            mask[:, : cache.length] = tokens.visible(config.sliding_window)
             sizes = cache.memory.shape[3], mask.shape[1], cache.length, count, new, tokens.prompt_length
-            attention = None if tokens.attention is None else tokens.attention.data_ptr()
-            sequences[index] = layout.Sequence(cache.memory.data_ptr(), mask.data_ptr(), attention, *sizes)
+            sequences[index] = structs.Sequence(
+                *map(_address, (cache.memory, mask, tokens.attention)), *sizes
+            )
             count += new
-        states, kept = torch.empty(len(layers), count, self.width), (ctypes.c_void_p * self.depth)()
+        states, kept = _floats(len(layers), count, self.width), (ctypes.c_void_p * self.depth)()
         for layer, place in zip(layers, states, strict=True):
-            kept[layer - 1] = place.data_ptr()
-        stride = max(mask.shape[1] for mask in masks)
-        room = {
-            "wide": torch.empty(count, self._widest),
-            "mixed": torch.empty(count, self.heads * self._head_size),
-            "inputs": _room_for_inputs(count, self._widest),
-            "scores": torch.empty(self._threads, layout.ROWS, stride),
+            kept[layer - 1] = _address(place)
+        scratch_size = self._layout.rows * (max(mask.shape[1] for mask in masks) + 2 * config.head_size)
+        arrays = {
+            "x": x,
+            "cos": np.cos(angles) * rope_scale,
+            "sin": np.sin(angles) * rope_scale,
+            "wide": _floats(count, self._widest),
+            "mixed": _floats(count, config.query_heads * config.head_size),
+            "inputs": self._room_for_inputs(count, self._widest),
+            "scratch": _floats(self._threads, scratch_size),
         }
-        work = layout.Pass(
+        work = structs.Pass(
             sequences=ctypes.addressof(sequences),
             kept=ctypes.addressof(kept),
             sequence_count=len(batch),
             count=count,
-            stride=stride,
-            **{name: tensor.data_ptr() for name, tensor in (room | {"x": x, "cos": cos, "sin": sin}).items()},
+            scratch_size=scratch_size,
+            cache_only=cache_only,
+            **{name: _address(array) for name, array in arrays.items()},
         )
-        self._together(self._kernel.forward, self._backend, work)
-        return x, states.transpose(0, 1)
+        self._on_every_thread(self._kernel.library.forward, self._model, work)
+        return x, states.transpose(1, 0, 2)
 
-    @torch.inference_mode()
-    def logits(self, final: torch.Tensor) -> torch.Tensor:
-        x, y = final.contiguous(), torch.zeros(len(final), self.weights.unembed.outputs)
-        inputs = _room_for_inputs(len(x), self.width)
-        work = layout.Product(x=x.data_ptr(), y=y.data_ptr(), inputs=inputs.data_ptr(), count=len(x))
-        self._together(self._kernel.project, self.weights.unembed, work)
-        return y[:, : self._tokens]
+    def logits(self, final: np.ndarray) -> np.ndarray:
+        x, y = np.ascontiguousarray(final), _floats(len(final), self._unembed.outputs)
+        inputs = self._room_for_inputs(len(x), self.width)
+        work = structs.Product(x=_address(x), y=_address(y), inputs=_address(inputs), count=len(x))
+        self._on_every_thread(self._kernel.library.project, self._unembed, work)
+        return y[:, : self.vocabulary]
 
-    def _together(self, function: Callable[..., None], *structures: ctypes.Structure) -> None:
-        """Call it on every thread. None is still in it afterwards, so its memory may be freed."""
-        arguments = [ctypes.byref(structure) for structure in structures]
+    def _on_every_thread(
+        self, function: Callable[..., None], weights: ctypes.Structure, work: structs.Pass | structs.Product
+    ) -> None:
+        """No thread is still in the function afterwards, so its memory may be freed."""
+        counters = np.zeros((self._threads + 1, self._layout.counters_apart), np.int64)
+        work.queue = structs.WorkQueue(self._kernel.yield_core, _address(counters), self._threads)
+        arguments = ctypes.byref(weights), ctypes.byref(work)
         helpers = [self._helpers.submit(function, *arguments, thread) for thread in range(1, self._threads)]
         try:
             function(*arguments, 0)

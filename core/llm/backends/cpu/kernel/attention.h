@@ -1,8 +1,5 @@
 // Attention over a cache of 16-bit floats. Any slot may be hidden from any token, so the cache can hold a tree.
-#include <math.h>
-
-#define MOST_HEAD_SIZE 256
-#define SUMMARY 10 // as in attention.py
+#define SUMMARY 10 // as in base.py
 
 // A head's values stand as [slot][dimension], and its keys as [slot / PANEL][dimension][slot % PANEL].
 typedef struct {
@@ -17,6 +14,7 @@ typedef struct {
 
 typedef struct {
     int queries, keys, size; // the numbers of query heads and of key heads, and the size of each
+    float scale;             // of the scores
 } Heads;
 
 static Half *stored(const Sequence *sequence, Heads heads, int layer, int values, int head) {
@@ -48,12 +46,13 @@ static void rope_and_store_kv(const Sequence *sequence, Heads heads, int layer, 
 }
 
 // y[row][0..PANEL) = the sum over `count` steps of a[row][step] * b[step * b_stride + 0..PANEL)
+// If `fetching`, it fetches b ahead of itself, and as much from `later` on as it reads of b.
 INLINE void weigh_tile(int rows, const float *a, int a_stride, const Half *b, int b_stride, int count, float *y,
-                       int y_stride) {
+                       int y_stride, int fetching, const Half *later) {
     Floats low[ROWS], high[ROWS];
     EACH_ROW low[row] = high[row] = all(0);
-    for (int step = 0; step < count; step++, b += b_stride) {
-        __builtin_prefetch(b + 1024 + PANEL);
+    _Pragma("GCC unroll 2") for (int step = 0; step < count; step++, b += b_stride) {
+        if (fetching) __builtin_prefetch(b + 1024), __builtin_prefetch(later + step * PANEL, 0, 2);
         Floats left = from_halves(b), right = from_halves(b + LANES);
         EACH_ROW {
             low[row] = fused(left, a[row * a_stride + step], low[row]);
@@ -65,16 +64,16 @@ INLINE void weigh_tile(int rows, const float *a, int a_stride, const Half *b, in
 
 // Turn scores into weights, and return their sum. A hidden slot gets exactly 0.
 static float weights_from(float *scores, const int8_t *visible, int count, float scale) {
-    Floats peaks = all(-INFINITY), sum = all(0);
+    Floats peaks = all(-__builtin_inff()), sum = all(0);
     for (int at = 0; at < count; at += LANES) {
         Ints shown = __builtin_convertvector(*(const Bytes *)(visible + at), Ints) != 0;
-        VECTOR(scores + at) = where(shown, VECTOR(scores + at), all(-INFINITY));
+        VECTOR(scores + at) = where(shown, VECTOR(scores + at), all(-__builtin_inff()));
         peaks = larger(peaks, VECTOR(scores + at));
     }
     float peak = largest_of(peaks);
     for (int at = 0; at < count; at += LANES) {
-        Floats x = (VECTOR(scores + at) - peak) * scale;
-        sum += VECTOR(scores + at) = where(x > -40, exponential(x), all(0));
+        Floats x = (VECTOR(scores + at) - peak) * (scale * LOG2_E);
+        sum += VECTOR(scores + at) = where(x > -58, power_of_two(x), all(0));
     }
     return sum_of(sum);
 }
@@ -88,32 +87,33 @@ static void summarise(const float *weights, float sum, int slot, int prompt_leng
 
 // The query heads that share a key head are rows, token after token. This does up to ROWS of them, from `start`.
 static void attend(const Sequence *sequence, Heads heads, int depth, int layer, int head, int start, const float *x,
-                   float *y, float *scores) {
+                   float *y, float *scratch) {
     int sharing = heads.queries / heads.keys, size = heads.size, stride = sequence->stride;
     int rows = least(ROWS, sequence->count * sharing - start), tokens[ROWS], places[ROWS];
-    float queries[ROWS][MOST_HEAD_SIZE], mixed[ROWS][MOST_HEAD_SIZE], sums[ROWS];
+    float *queries = scratch, *mixed = queries + ROWS * size, *scores = mixed + ROWS * size, sums[ROWS];
     for (int row = 0; row < rows; row++) {
         tokens[row] = (start + row) / sharing;
         places[row] = (head * sharing + (start + row) % sharing) * size;
         size_t token = sequence->first + tokens[row];
-        memcpy(queries[row], x + token * (heads.queries + 2 * heads.keys) * size + places[row], 4 * size);
+        copy(queries + row * size, x + token * (heads.queries + 2 * heads.keys) * size + places[row], size);
     }
     int count = sequence->length - sequence->count + (start + rows - 1) / sharing + 1;
     const Half *keys = stored(sequence, heads, layer, 0, head), *values = stored(sequence, heads, layer, 1, head);
     for (int slot = 0; slot < count; slot += PANEL)
-        TILE(weigh_tile, rows, queries[0], MOST_HEAD_SIZE, keys + slot * size, PANEL, size, scores + slot, stride);
+        TILE(weigh_tile, rows, queries, size, keys + slot * size, PANEL, size, scores + slot, stride, 1,
+             values + slot * size);
     for (int row = 0; row < rows; row++)
         sums[row] = weights_from(scores + row * stride, sequence->visible + (size_t)tokens[row] * stride, count,
-                                 1 / sqrtf(size));
+                                 heads.scale);
     for (int row = 0; sequence->attention && row < rows; row++) {
         size_t place = ((size_t)tokens[row] * depth + layer) * heads.queries + places[row] / size;
         summarise(scores + row * stride, sums[row], sequence->length - sequence->count + tokens[row],
                   sequence->prompt_length, sequence->attention + place * SUMMARY);
     }
     for (int at = 0; at < size; at += PANEL)
-        TILE(weigh_tile, rows, scores, stride, values + at, size, count, mixed[0] + at, MOST_HEAD_SIZE);
+        TILE(weigh_tile, rows, scores, stride, values + at, size, count, mixed + at, size, 0, 0);
     for (int row = 0; row < rows; row++) {
         float *out = y + (size_t)(sequence->first + tokens[row]) * heads.queries * size + places[row];
-        for (int at = 0; at < size; at += LANES) VECTOR(out + at) = VECTOR(mixed[row] + at) / sums[row];
+        for (int at = 0; at < size; at += LANES) VECTOR(out + at) = VECTOR(mixed + row * size + at) / sums[row];
     }
 }

@@ -6,7 +6,7 @@ Each returns what those of estimators.py do, with the language model's own log-o
 import torch
 from torch import nn
 
-from caveat.core.detectors.estimators import Inputs, Shape
+from caveat.core.detectors.networks.estimators import Inputs, Shape
 
 _WINDOW = 56  # tokens that the Transformer sees for each line
 _AFTER = 8  # of them, past the line's end

@@ -1,6 +1,6 @@
 // The few operations that differ between processors. All else uses the compiler's vector types.
+#include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 #if defined(__AVX512BW__)
 #define LANES 16
@@ -13,17 +13,24 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#else
+#define EXPORT
+#endif
 
 typedef uint16_t Half;
 // These may stand at any address, and over any array.
 typedef float Floats __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+typedef uint32_t Unsigned __attribute__((vector_size(4 * LANES)));
 typedef int16_t Shorts __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
 typedef int8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
 typedef int32_t Pair __attribute__((may_alias)); // of 16-bit inputs
 
 // widen:  2 * LANES weights, to 16 bits each.
-// dot:    add to each lane its two weights times a pair of inputs. WEIGHT_AT says where a lane's weights stand.
+// dot:    add to each lane its two weights times a pair of inputs. They stand side by side if PAIRS_ADJACENT,
+//         and otherwise LANES apart.
 // fused:  a * b + c, rounded once. Left to the compiler, that would vary with the number of rows.
 #if LANES == 16
 #include <immintrin.h>
@@ -42,7 +49,11 @@ INLINE Shorts to_halves(Floats x) { return (Shorts)_mm512_cvtps_ph(x, 0); }
 #include <immintrin.h>
 INLINE Ints widen(const int8_t *at) { return (Ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)at)); }
 INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
+#ifdef __AVXVNNI__
+    return (Ints)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)weights, _mm256_set1_epi32(pair));
+#else
     return sum + (Ints)_mm256_madd_epi16((__m256i)weights, _mm256_set1_epi32(pair));
+#endif
 }
 INLINE Floats fused(Floats a, float b, Floats c) { return _mm256_fmadd_ps(a, _mm256_set1_ps(b), c); }
 INLINE Floats from_halves(const Half *at) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)at)); }
@@ -61,10 +72,10 @@ INLINE Shorts to_halves(Floats x) { return (Shorts)vcvt_f16_f32((float32x4_t)x);
 #endif
 
 #if LANES == 4
-#define WEIGHT_AT(lane, second) ((lane) + LANES * (second))
+#define PAIRS_ADJACENT 0
 INLINE void relax(void) { __asm__ volatile("yield"); }
 #else
-#define WEIGHT_AT(lane, second) (2 * (lane) + (second))
+#define PAIRS_ADJACENT 1
 INLINE void relax(void) { _mm_pause(); }
 #endif
 
@@ -74,6 +85,10 @@ INLINE Floats all(float x) { return x - (Floats){0}; }
 INLINE Floats where(Ints mask, Floats yes, Floats no) { return (Floats)((mask & (Ints)yes) | (~mask & (Ints)no)); }
 INLINE Floats larger(Floats a, Floats b) { return where(a > b, a, b); }
 INLINE Floats within(Floats x, float limit) { return -larger(-larger(x, all(-limit)), all(-limit)); }
+
+INLINE void copy(float *to, const float *from, int size) {
+    for (int at = 0; at < size; at += LANES) VECTOR(to + at) = VECTOR(from + at);
+}
 
 INLINE float sum_of(Floats x) {
     float sum = 0;
@@ -90,14 +105,15 @@ INLINE float largest_of(Floats x) {
 // Adding 1.5 * 2^23 leaves the nearest whole number in the low bits.
 INLINE Ints rounded(Floats x) { return (Ints)(x + 0x1.8p23f) - (Ints)all(0x1.8p23f); }
 
-// e^x as 2^n * e^r, with a Taylor series for the small r.
-INLINE Floats exponential(Floats x) {
-    x = within(x, 60);
-    Ints n = rounded(x * 1.44269504f);
-    Floats r = x - __builtin_convertvector(n, Floats) * 0.693147181f;
-    Floats series = 1 + r * (1 + r * (0.5f + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));
-    return series * (Floats)((n + 127) << 23);
+// 2^x for x from -126 to 126, as 2^n * 2^r with a Taylor series for the small r.
+INLINE Floats power_of_two(Floats x) {
+    Floats shifted = x + 0x1.8p23f, r = x - (shifted - 0x1.8p23f);
+    Floats series = 1 + r * (0.69314718f + r * (0.24022651f + r * (0.05550411f + r * (0.00961813f + r * 0.00133336f))));
+    return (Floats)((Ints)series + (Ints)((Unsigned)shifted << 23));
 }
+
+#define LOG2_E 1.44269504f
+INLINE Floats exponential(Floats x) { return power_of_two(within(x, 60) * LOG2_E); }
 
 // A tile of ROWS rows by PANEL columns fills the registers with its sums.
 #define ROWS 6

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from caveat.core.detectors.estimators import Inputs, Shape
+from caveat.core.detectors.networks.estimators import Inputs, Shape
 
 _AROUND = 5  # tokens
 _ABSENT = -30.0

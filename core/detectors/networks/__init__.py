@@ -1,0 +1,1 @@
+"""The detectors in torch: for fitting them, and for serving the kinds that scorers.py lacks."""
