@@ -35,8 +35,8 @@ def main() -> None:
     work = parser.parse_args().work
     documents = {name: evaluated(work, name) for name in RUNS}
     runs = {
-        name: {(row["estimator"], " + ".join(row["features"])): row for row in one["rows"]}
-        for name, one in documents.items()
+        name: {(row["estimator"], " + ".join(row["features"])): row for row in document["rows"]}
+        for name, document in documents.items()
     }
 
     def cell(name: str, estimator: str, features: str = "") -> str:
@@ -65,7 +65,7 @@ def main() -> None:
                 [
                     row["estimator"],
                     *(row[key] for key in keys),
-                    *(one["roc_auc"] for one in row["functions"].values()),
+                    *(pooled["roc_auc"] for pooled in row["functions"].values()),
                 ]
                 for row in rows
             ),

@@ -1,4 +1,4 @@
-"""Print the shipped detectors' figures on a data set's test split, as the tables of docs/quality.md."""
+"""Print the shipped detectors' metrics on a data set's test split, as the tables of docs/quality.md."""
 
 import argparse
 from collections.abc import Callable
@@ -48,9 +48,9 @@ def subsets(lines: Lines) -> dict[str, np.ndarray]:
 
 def with_interval(lines: Lines, figure: Callable[[np.ndarray], float]) -> str:
     """The figure, and its 95% interval from a bootstrap over packages."""
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     groups = [np.flatnonzero(lines.group == group) for group in np.unique(lines.group)]
-    draws = (chance.integers(len(groups), size=len(groups)) for _ in range(RESAMPLES))
+    draws = (rng.integers(len(groups), size=len(groups)) for _ in range(RESAMPLES))
     low, high = np.percentile(
         [figure(np.concatenate([groups[n] for n in draw])) for draw in draws], [2.5, 97.5]
     )
@@ -70,10 +70,10 @@ def report(lines: Lines, scores: dict[str, np.ndarray], detectors: list[str]) ->
 
     def overall(name: str) -> list[object]:
         risk = scores[name]
-        figures = ranking(wrong, risk) | (calibration(wrong, risk) if risk.max() <= 1 else {})
+        metrics = ranking(wrong, risk) | (calibration(wrong, risk) if risk.max() <= 1 else {})
         return [
             name,
-            *(figures.get(key, "") for key in ("pr_auc", "pr_auc_right", "calibration_error", "brier_skill")),
+            *(metrics.get(key, "") for key in ("pr_auc", "pr_auc_right", "calibration_error", "brier_skill")),
         ]
 
     table(["", "PR-AUC, wrong", "PR-AUC, right", "Calibration error", "Brier skill"], map(overall, scores))

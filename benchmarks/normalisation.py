@@ -49,7 +49,7 @@ def main() -> None:
             )
             given = given_lines(lines, task)
             marked = {
-                rule: sum(one.hallucinated and one.line not in given for one in own)
+                rule: sum(label.hallucinated and label.line not in given for label in own)
                 for rule, own in zip(RULES, labels, strict=True)
             }
             for name in ("All", task.dataset):

@@ -20,7 +20,9 @@ from caveat.trainer.runner import Runner
 
 
 def passage_of(row: Row) -> Passage:
-    cuts = tuple(Cut(one.offset, one.max_lines, one.after, one.reference) for one in row.samples)
+    cuts = tuple(
+        Cut(sample.offset, sample.max_lines, sample.after, sample.reference) for sample in row.samples
+    )
     return Passage(row.path, row.group, "test", named(row.language), row.text, cuts)
 
 
@@ -28,8 +30,8 @@ def agreement(old: list[Row], new: list[Row]) -> float:
     """Over each completion's tokens up to the first that differs, where both had read the same text."""
     same = []
     for rows in zip(old, new, strict=True):
-        for one, other in zip(*(row.samples for row in rows), strict=True):
-            equal = [ours == theirs for ours, theirs in zip(one.tokens, other.tokens, strict=False)]
+        for sample, other in zip(*(row.samples for row in rows), strict=True):
+            equal = [ours == theirs for ours, theirs in zip(sample.tokens, other.tokens, strict=False)]
             same += equal if all(equal) else equal[: equal.index(False) + 1]
     return sum(same) / len(same)
 
@@ -51,9 +53,14 @@ def main() -> None:
             every = lines_of(found)
             lines = every.where(first := every.part < len(old))
             shares = float(1 - lines.wrong.mean()), float(1 - lines.wrong[lines.first].mean())
-            figures = [ranking(lines.wrong, risks(one, found)[first])["roc_auc"] for one in detectors]
-            rows.append([side, len(lines.wrong), *shares, *figures])
-    table(["", "Lines", "Right", "First lines right", *(f"ROC-AUC, {one.name}" for one in detectors)], rows)
+            metrics = [
+                ranking(lines.wrong, risks(detector, found)[first])["roc_auc"] for detector in detectors
+            ]
+            rows.append([side, len(lines.wrong), *shares, *metrics])
+    table(
+        ["", "Lines", "Right", "First lines right", *(f"ROC-AUC, {detector.name}" for detector in detectors)],
+        rows,
+    )
 
 
 if __name__ == "__main__":

@@ -28,13 +28,16 @@ def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[R
     model, detector, found = completer.model, completer.detector, defaultdict(dict)
     test = examples(dataset, wanted_for([PREDICTING_STATES], model, detector), Runner.of(model))["test"]
     for _, part in test.parts():
-        for number, reading in cache.unpacked(test.folder / part.name, test.wanted.inner):
+        for number, line_features in cache.unpacked(test.folder / part.name, test.wanted.inner):
             sample = part.content.samples[number]
             wrong = next((line.index for line in sample.lines if line.hallucinated), None)
-            for span, doubt, belief in zip(
-                reading.spans, detector.predict(reading), detector.beliefs(reading), strict=True
+            for span, score, belief in zip(
+                line_features.spans,
+                detector.predict(line_features),
+                detector.beliefs(line_features),
+                strict=True,
             ):
-                if span.index == wrong and detector.card.thresholds.flags(doubt.risk, "strict"):
+                if span.index == wrong and detector.card.thresholds.flags(score.risk, "strict"):
                     above = sample.written[: span.line.start]
                     key = part.content.text[: sample.offset] + above + span.line.text
                     verdict = "overconfident" if belief == "confident" else "unaware"
@@ -56,9 +59,10 @@ def trial(completer: Completer, row: Row, sample: Sample, above: str, code: str)
     reference = sample.reference + window.right
     return [
         not any(
-            label.hallucinated for label in label_completion(window.before, one, reference, window.language)
+            label.hallucinated
+            for label in label_completion(window.before, candidate, reference, window.language)
         )
-        for one in fixed
+        for candidate in fixed
     ]
 
 
@@ -76,7 +80,13 @@ def main() -> None:
         began, results = time.perf_counter(), [trial(completer, *line) for line in chosen]
         seconds = (time.perf_counter() - began) / len(results)
         rows.append(
-            [verdict, len(results), sum(any(one[:1]) for one in results), sum(map(any, results)), seconds]
+            [
+                verdict,
+                len(results),
+                sum(any(matches[:1]) for matches in results),
+                sum(map(any, results)),
+                seconds,
+            ]
         )
     table(
         ["Without evidence", "Lines", "First fix is the author's line", "Any fix is", "Seconds a line"], rows

@@ -1,4 +1,4 @@
-"""Print a benchmark's figures as the docs show them."""
+"""Print a benchmark's metrics as the docs show them."""
 
 from collections.abc import Iterable
 

@@ -17,7 +17,7 @@ from caveat.trainer.preparing import built, prepared
 from caveat.trainer.recipe import ESTIMATORS
 from caveat.trainer.runner import Runner
 
-_FIGURES = {
+_METRICS = {
     "pr_auc": "PR-AUC",
     "pr_auc_spread": "±",
     "pr_auc_all_lines": "all lines",
@@ -64,9 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _show(document: dict[str, Any]) -> None:
     rows, headline = document["rows"], document["headline"]
-    keys = [key for key in _FIGURES if key in rows[0]]
+    keys = [key for key in _METRICS if key in rows[0]]
     show_table(
-        ["estimator", "features", *(_FIGURES[key] for key in keys)],
+        ["estimator", "features", *(_METRICS[key] for key in keys)],
         [
             [
                 row["estimator"],

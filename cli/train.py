@@ -15,13 +15,13 @@ from caveat.trainer.budget import Budget
 from caveat.trainer.dataset import check_labels
 from caveat.trainer.extras import require
 from caveat.trainer.preparing import built, prepared
-from caveat.trainer.recipe import ESTIMATORS, SLIPS, Design
+from caveat.trainer.recipe import ESTIMATORS, SLIPS, DetectorSpec
 
 if TYPE_CHECKING:
     from caveat.trainer.train import Outcome
 
 _TRIALS = 25
-_FIGURES = {
+_METRICS = {
     "roc_auc": "ROC-AUC",
     "pr_auc": "PR-AUC",
     "brier_skill": "Brier skill",
@@ -69,9 +69,9 @@ def _show(outcome: "Outcome") -> None:
     rows = {outcome.name: outcome.metrics, outcome.previous["name"]: outcome.previous["metrics"]}
     rows |= outcome.metrics["baselines"]
     show_table(
-        [f"{outcome.role}: {outcome.metrics['lines']:,} held-out lines", *_FIGURES.values()],
+        [f"{outcome.role}: {outcome.metrics['lines']:,} held-out lines", *_METRICS.values()],
         [
-            [name, *(f"{row[key]:.3f}" if key in row else "" for key in _FIGURES)]
+            [name, *(f"{row[key]:.3f}" if key in row else "" for key in _METRICS)]
             for name, row in rows.items()
         ],
     )
@@ -85,13 +85,13 @@ def _show(outcome: "Outcome") -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     budget, source = Budget.of(arguments.budget), arguments.source
-    design = Design(arguments.estimator, arguments.features, arguments.search)
-    if (design.estimator == SLIPS or RIVALS in design.features) and arguments.role != REVIEW:
+    spec = DetectorSpec(arguments.estimator, arguments.features, arguments.search)
+    if (spec.estimator == SLIPS or RIVALS in spec.features) and arguments.role != REVIEW:
         raise CaveatError(
             f"{SLIPS} and {RIVALS} look below a line, so they are for the review role: give --role review"
         )
     sampling = sources.sampling_from(arguments)
-    if design.trials:
+    if spec.trials:
         require("--search", "train", "optuna", "matplotlib")
     with (
         supervised() if arguments.supervised else progress_bar() as progress,
@@ -104,11 +104,11 @@ def run(arguments: argparse.Namespace) -> None:
         ) as dataset,
     ):
         check_labels(dataset)
-        from caveat.trainer.train import Order, train
+        from caveat.trainer.train import TrainArgs, train
 
-        order = Order(
+        args = TrainArgs(
             built(source) or source,
-            design,
+            spec,
             arguments.role,
             arguments.detector,
             arguments.limit,
@@ -117,7 +117,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
         outcomes: list[Outcome] = []
         try:
-            outcomes.extend(train(dataset, order, runner, budget))
+            outcomes.extend(train(dataset, args, runner, budget))
         except (CaveatError, KeyboardInterrupt):
             for outcome in outcomes:  # The first role's detector may be in use already.
                 warn(outcome.summary)

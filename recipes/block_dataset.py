@@ -28,7 +28,9 @@ def main() -> None:
     chosen = [
         passage
         for split, count in PASSAGES.items()
-        for passage in islice(passages([one for one in files if one.split == split], print, blocks=1), count)
+        for passage in islice(
+            passages([file for file in files if file.split == split], print, blocks=1), count
+        )
     ]
     with terminal.progress_bar() as progress:
         runner = Runner.of(options.model_from(arguments, progress))

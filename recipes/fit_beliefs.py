@@ -8,13 +8,13 @@ from pathlib import Path
 
 from fit_shipped import ship
 
-from caveat.cli.terminal import progress_bar, tell
+from caveat.cli.terminal import progress_bar, warn
 from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors import store
 from caveat.core.detectors.detector import load_detector
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.load import load_model
-from caveat.trainer.belief.teaching import taught
+from caveat.trainer.belief.teaching import train_belief
 from caveat.trainer.budget import Budget
 from caveat.trainer.dataset import read_manifest
 from caveat.trainer.examples import examples
@@ -29,10 +29,10 @@ def main() -> None:
     arguments = parser.parse_args()
     identity = read_manifest(arguments.dataset).model
     with progress_bar() as progress:
-        runner = Runner(identity.name, lambda name: load_model(name, progress=progress), progress, tell)
+        runner = Runner(identity.name, lambda name: load_model(name, progress=progress), progress, warn)
         data = examples(arguments.dataset, wanted_for([PREDICTING_STATES], runner.model), runner)
-        classifier = taught(None, data, Sampling(), runner, Budget.of(arguments.minutes))
-    tell(str(classifier.spec.metrics))
+        classifier = train_belief(None, data, Sampling(), runner, Budget.of(arguments.minutes))
+    warn(str(classifier.spec.metrics))
     for entry in store.entries():
         if entry.shipped and entry.card.model and entry.card.suits(identity):
             detector = load_detector(entry.folder)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sklearn.metrics import log_loss
 
-from caveat.cli.terminal import progress_bar, tell
+from caveat.cli.terminal import progress_bar, warn
 from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
@@ -23,10 +23,10 @@ from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
 from caveat.trainer.dataset import ANSWERS, read_manifest
 from caveat.trainer.examples import Splits, examples
-from caveat.trainer.fitting import fitted_anew, refined, wanted_for
+from caveat.trainer.fitting import fit_new, refine, wanted_for
 from caveat.trainer.lines import lines_of
 from caveat.trainer.metrics import risks
-from caveat.trainer.recipe import DEFAULT_FEATURES, SLIPS, Design
+from caveat.trainer.recipe import DEFAULT_FEATURES, SLIPS, DetectorSpec
 from caveat.trainer.runner import Runner
 
 # These validate best.
@@ -48,21 +48,25 @@ def main(dataset: Path) -> None:
     manifest = read_manifest(dataset)
     role = REVIEW if manifest.content == ANSWERS else COMPLETION
     model = manifest.model.name if manifest.model else DEFAULT_MODEL
-    name = model.rpartition("/")[2].lower().removesuffix("-instruct") + "-review" * (role == REVIEW)
+    name = model.rpartition("/")[2].lower().removesuffix("-instruct")
+    if role == REVIEW:
+        name += "-review"
     with progress_bar() as progress:
-        runner = Runner(model, lambda name: load_model(name, progress=progress), progress, tell)
+        runner = Runner(model, lambda name: load_model(name, progress=progress), progress, warn)
         data = examples(dataset, wanted_for(FEATURES[role], runner.model), runner)
-        candidates = [fitted_anew(Design(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
+        candidates = [fit_new(DetectorSpec(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
         if model == DEFAULT_MODEL:
             # The two differ in the inner features alone, so the generic one shows what those are worth.
-            generic = fitted_anew(Design(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner).detector
+            generic = fit_new(
+                DetectorSpec(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner
+            ).detector
             generic.card = replace(generic.card, model=None)
             ship(generic, GENERIC[role])
         else:
             # The generic one has seen many more lines than a slow model can write.
-            candidates.append(refined(detector_for(runner.model, GENERIC[role], role), data, runner).detector)
+            candidates.append(refine(detector_for(runner.model, GENERIC[role], role), data, runner).detector)
         losses = [validation_loss(detector, data) for detector in candidates]
-        tell(f"validation losses: {losses}")
+        warn(f"validation losses: {losses}")
         ship(candidates[losses.index(min(losses))], name)
 
 

@@ -36,32 +36,35 @@ class Batches:
         """They are kept under `folder`, since the system's temporary one may be in memory."""
         self._extents: list[tuple[int, int]] = []
         self.domains: list[str] = []  # by place
-        chance, waiting, tokens = random.Random(0), list[Batch](), 0
+        rng, waiting, tokens = random.Random(0), list[Batch](), 0
         try:
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             for place, example in enumerate(examples):
                 self.domains.append(example.origin.domain)
-                inputs = detector.inputs(example.reading)
+                inputs = detector.inputs(example.line_features)
                 inputs = replace(inputs, log_odds=inputs.log_odds.clone())
                 waiting.append(
                     Batch(inputs, torch.tensor(place), example.line_targets, example.token_targets)
                 )
                 if (tokens := tokens + len(inputs.log_odds)) >= _SORTED_TOKENS:
-                    self._write(waiting, size, chance)
+                    self._write(waiting, size, rng)
                     waiting, tokens = [], 0
-            self._write(waiting, size, chance)
+            self._write(waiting, size, rng)
         except OSError as error:
             raise CaveatError(f"cannot write to {folder}: {error.strerror}") from error
 
-    def _write(self, singles: list[Batch], size: int, chance: random.Random) -> None:
+    def _write(self, singles: list[Batch], size: int, rng: random.Random) -> None:
         """Examples of like length go together, so that little is padding."""
-        order = iter(sorted(singles, key=lambda one: len(one.tokens) * chance.uniform(1, 1.5)))
+        order = iter(sorted(singles, key=lambda single: len(single.tokens) * rng.uniform(1, 1.5)))
         while chosen := list(islice(order, size)):
-            inputs = batched([one.inputs for one in chosen])
+            inputs = batched([single.inputs for single in chosen])
             tensors = {name: getattr(inputs, name).contiguous() for name in _INPUTS}
-            tensors |= {"states": inputs.states.half(), "places": torch.stack([one.places for one in chosen])}
+            tensors |= {
+                "states": inputs.states.half(),
+                "places": torch.stack([single.places for single in chosen]),
+            }
             for name in ("lines", "tokens"):
-                targets = [getattr(one, name) for one in chosen]
+                targets = [getattr(single, name) for single in chosen]
                 tensors[f"{name}_targets"] = pad_sequence(targets, batch_first=True, padding_value=UNKNOWN)
             self._extents.append((self._file.tell(), self._file.write(save(tensors))))
         self._file.flush()

@@ -32,16 +32,20 @@ def _generated(model: Model, jobs: Iterable[tuple[str, Passage]]) -> Iterator[tu
     def bundles() -> Iterator[Bundle]:
         for name, passage in jobs:
             decoders = under_way[name] = _decoders(passage, model)
-            yield Bundle(name, [w.state.prompt for w in decoders], [w.step for w in decoders])
+            yield Bundle(
+                name, [decoder.state.prompt for decoder in decoders], [decoder.step for decoder in decoders]
+            )
 
     for bundle in model.decode_many(bundles(), model.probed_layers):
         yield bundle.name, packed([decoder.state.steps for decoder in under_way.pop(bundle.name)])
 
 
 def _generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget) -> None:
-    missing = {name: one for one in passages if not is_whole(cache / (name := trace_name(one.id)))}
-    total, cuts = (sum(len(one.cuts) for one in some) for some in (passages, missing.values()))
-    read = sum(one.cuts[-1].offset for one in missing.values()) / CHARACTERS_A_TOKEN
+    missing = {
+        name: passage for passage in passages if not is_whole(cache / (name := trace_name(passage.id)))
+    }
+    total, cuts = (sum(len(passage.cuts) for passage in some) for some in (passages, missing.values()))
+    read = sum(passage.cuts[-1].offset for passage in missing.values()) / CHARACTERS_A_TOKEN
     written, model = cuts * _TOKENS_A_COMPLETION, runner.model
     size = written * 2 * model.backend.width * len(model.probed_layers)
     runner.forecast(f"generating {cuts:,} completions", read + 1.5 * written, size, cache, budget)
@@ -66,11 +70,18 @@ def build_dataset(
     cache, done = runner.cache(folder), count()
 
     def rows(split: str) -> Iterator[Row]:
-        for one in (passage for passage in passages if passage.split == split):
+        for passage in (passage for passage in passages if passage.split == split):
             runner.progress("Labelling", next(done), len(passages))
-            if traces := load_traces(cache / trace_name(one.id)):
-                samples = map(labelled, one.cuts, map(replayed, _decoders(one, runner.model), traces))
-                yield Row(one.id, one.path, one.group, one.language.name, one.text, tuple(samples))
+            if traces := load_traces(cache / trace_name(passage.id)):
+                samples = map(labelled, passage.cuts, map(replayed, _decoders(passage, runner.model), traces))
+                yield Row(
+                    passage.id,
+                    passage.path,
+                    passage.group,
+                    passage.language.name,
+                    passage.text,
+                    tuple(samples),
+                )
 
     with begun(folder, source):
         _generate(passages, cache, runner, budget)

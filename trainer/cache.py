@@ -1,4 +1,4 @@
-"""Readings on disk: a file for each passage or answer, memory-mapped, so that only what is used is read."""
+"""Features on disk: a file for each passage or answer, memory-mapped, so that only what is used is read."""
 
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -16,18 +16,20 @@ from caveat.core.syntax.stop_criteria import FittedLine
 VERSION = 1  # Part of each file's name. A change in what any feature computes needs a new one.
 
 
-def packed(readings: Mapping[int, LineFeatures]) -> bytes:
-    """Each under a number: a completion's place in its passage, or an excerpt's row."""
-    parts = list(readings.values())
+def packed(features_by_number: Mapping[int, LineFeatures]) -> bytes:
+    """Each under a number: a completion's place in its passage, or a chunk's row."""
+    parts = list(features_by_number.values())
     tensors, index = {}, {}
     if parts:
-        tensors = {name: torch.cat([one.inner[name] for one in parts]) for name in parts[0].inner}
-        tensors["tokens"] = torch.cat([one.tokens.values for one in parts])
-        tensors["lines"] = torch.cat([one.lines.values for one in parts])
+        tensors = {
+            name: torch.cat([line_features.inner[name] for line_features in parts]) for name in parts[0].inner
+        }
+        tensors["tokens"] = torch.cat([line_features.tokens.values for line_features in parts])
+        tensors["lines"] = torch.cat([line_features.lines.values for line_features in parts])
         index = {"tokens": parts[0].tokens.names, "lines": parts[0].lines.names}
     spans = {
-        number: [(s.index, astuple(s.line), s.steps.start, s.logprobs, s.ends) for s in one.spans]
-        for number, one in readings.items()
+        number: [(s.index, astuple(s.line), s.steps.start, s.logprobs, s.ends) for s in line_features.spans]
+        for number, line_features in features_by_number.items()
     }
     return save(tensors, {"index": json.dumps(index | {"spans": spans})})
 
@@ -42,7 +44,7 @@ def _names(path: Path) -> set[str] | None:
 
 
 def holds(path: Path, inner: Collection[str]) -> bool:
-    """Whether the file is whole, and has these inner features. One without a reading has all."""
+    """Whether the file is whole, and has these inner features. One without features has all."""
     names = _names(path)
     return names is not None and (not names or names >= set(inner))
 

@@ -56,13 +56,14 @@ class Cluster:
         on_a_gpu = self.device.startswith("cuda") or (
             self.device == "auto" and "GPU" in ray.cluster_resources()
         )
-        needs = {"CPU": self.threads, "GPU": int(on_a_gpu)}
+        needs = {"CPU": self.threads, "GPU": 1 if on_a_gpu else 0}
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         workers = sum(
             min(node.get(kind, 0) // count for kind, count in needs.items() if count) for node in nodes
         )
         if not workers:
-            raise CaveatError(f"no node of the cluster has {self.threads} CPUs" + " and a GPU" * on_a_gpu)
+            gpu = " and a GPU" if on_a_gpu else ""
+            raise CaveatError(f"no node of the cluster has {self.threads} CPUs{gpu}")
         # Without max_calls, Ray ends a worker that has used a GPU, and each batch would load the model.
         task = ray.remote(num_cpus=self.threads, num_gpus=needs["GPU"], max_retries=_RETRIES, max_calls=0)(
             _on_a_worker

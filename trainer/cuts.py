@@ -51,18 +51,16 @@ class Passage:
         return Window(self.text[: cut.offset], cut.right + (self.text[end:] if infill else ""), self.language)
 
 
-def _columns(line: Line, chance: random.Random) -> list[int]:
+def _columns(line: Line, rng: random.Random) -> list[int]:
     """Where a programmer might pause on this line: at its start, between words, in a word, at its end."""
     first, last = len(indentation(line.code)), len(line.code.rstrip())
-    columns = [first] if chance.random() < 0.7 else []
-    if last - first > 3 and chance.random() < 0.7:
+    columns = [first] if rng.random() < 0.7 else []
+    if last - first > 3 and rng.random() < 0.7:
         between = [
             match.end() for match in re.finditer(r"[ .(\[,=]+", line.code[: last - 1]) if match.end() > first
         ]
-        columns.append(
-            chance.choice(between if between and chance.random() < 0.6 else range(first + 1, last))
-        )
-    return [*columns, last] if chance.random() < 0.05 and last == len(line.text) else columns
+        columns.append(rng.choice(between if between and rng.random() < 0.6 else range(first + 1, last)))
+    return [*columns, last] if rng.random() < 0.05 and last == len(line.text) else columns
 
 
 def _closers(line: Line, column: int, language: Language) -> tuple[str, str] | None:
@@ -80,23 +78,23 @@ def _closers(line: Line, column: int, language: Language) -> tuple[str, str] | N
 def _cuts(
     lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, language: Language, blocks: float
 ) -> list[Cut]:
-    chance = random.Random(text[lines[rows[0]].start : lines[rows[-1]].end])
+    rng = random.Random(text[lines[rows[0]].start : lines[rows[-1]].end])
     cuts = []
     for row in rows:
-        for column in _columns(lines[row], chance):
+        for column in _columns(lines[row], rng):
             offset = lines[row].start + column
-            closers = _closers(lines[row], column, language) if chance.random() < 0.5 else None
+            closers = _closers(lines[row], column, language) if rng.random() < 0.5 else None
             if closers:
                 cuts.append(Cut(offset + shift, 1, *closers))
                 continue
-            max_lines = _BLOCK_LINES if chance.random() < blocks else 1
+            max_lines = _BLOCK_LINES if rng.random() < blocks else 1
             following = [
                 line for line in lines[row : row + 60] if line.code[max(offset - line.start, 0) :].strip()
             ]
             if following:
                 last = following[: max_lines + _REFERENCE_LINES][-1]
                 cuts.append(Cut(offset + shift, max_lines, "", text[offset : last.end]))
-    return sorted(chance.sample(cuts, min(len(cuts), _MOST_CUTS)), key=lambda cut: cut.offset)
+    return sorted(rng.sample(cuts, min(len(cuts), _MOST_CUTS)), key=lambda cut: cut.offset)
 
 
 def passages_in(

@@ -178,7 +178,8 @@ def read_rows(folder: Path, split: str) -> Iterator[Row]:
         if not (row.id.isascii() and row.id.isalnum()):  # It names a file of the cache.
             raise CaveatError(f"{place} has an id that is not made of letters and digits")
         if not all(
-            0 <= one.offset <= len(row.text) and one.tokens and one.max_lines > 0 for one in row.samples
+            0 <= sample.offset <= len(row.text) and sample.tokens and sample.max_lines > 0
+            for sample in row.samples
         ):
             raise CaveatError(f"{place} has a completion outside its text, or an empty one")
         yield row
@@ -186,7 +187,9 @@ def read_rows(folder: Path, split: str) -> Iterator[Row]:
 
 def read_task_rows(folder: Path, split: str) -> Iterator[TaskRow]:
     for place, row in _read(folder, split, TaskRow):
-        if not all(0 < line.line <= one.code.count("\n") + 1 for one in row.answers for line in one.lines):
+        if not all(
+            0 < line.line <= answer.code.count("\n") + 1 for answer in row.answers for line in answer.lines
+        ):
             raise CaveatError(f"{place} has a label for a line outside its answer")
         yield row
 

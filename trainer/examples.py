@@ -31,7 +31,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Example:
-    reading: LineFeatures
+    line_features: LineFeatures
     origin: Origin
     labels: tuple[LabelledLine | None, ...]  # one a span; None for a comment, or a line that the prompt gave
 
@@ -44,7 +44,7 @@ class Example:
     def token_targets(self) -> torch.Tensor:
         """1 where the token is right, 0 at the first wrong one, or UNKNOWN."""
         tokens: list[float] = []
-        for span, label in zip(self.reading.spans, self.labels, strict=True):
+        for span, label in zip(self.line_features.spans, self.labels, strict=True):
             targets = [1.0 if label and not label.hallucinated else UNKNOWN] * len(span.steps)
             if label and label.wrong_at is not None:
                 wrong = min(bisect.bisect_right(span.ends, label.wrong_at), len(targets) - 1)
@@ -53,7 +53,7 @@ class Example:
         return torch.tensor(tokens)
 
 
-def _example(part: Part, place: int, number: int, reading: LineFeatures) -> Example:
+def _example(part: Part, place: int, number: int, line_features: LineFeatures) -> Example:
     if isinstance(row := part.content, Row):
         origin = Origin(row.group, row.language, row.language, place)
         known = {line.index: line for line in row.samples[number].lines}
@@ -63,10 +63,10 @@ def _example(part: Part, place: int, number: int, reading: LineFeatures) -> Exam
         origin = Origin(task.key, task.language, domain, place)
         indices = ((line.line - 1 - number, line) for line in answer.written)
         known = {
-            index: LabelledLine(index, one.text, one.hallucinated, False, one.wrong_at, False)
-            for index, one in indices
+            index: LabelledLine(index, line.text, line.hallucinated, False, line.wrong_at, False)
+            for index, line in indices
         }
-    return Example(reading, origin, tuple(known.get(span.index) for span in reading.spans))
+    return Example(line_features, origin, tuple(known.get(span.index) for span in line_features.spans))
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Examples:
 
     def __iter__(self) -> Iterator[Example]:
         for place, part in self.parts():
-            for number, reading in cache.unpacked(self.folder / part.name, self.wanted.inner):
-                example = _example(part, place, number, reading)
+            for number, line_features in cache.unpacked(self.folder / part.name, self.wanted.inner):
+                example = _example(part, place, number, line_features)
                 if any(example.labels) and self.domain in (None, example.origin.domain):
                     yield example
 

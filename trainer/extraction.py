@@ -57,7 +57,7 @@ class Part:
         """Roughly: how many are only read, and how many get features."""
         if isinstance(self.content, Row):
             return len(self.content.text) / CHARACTERS_A_TOKEN, sum(
-                len(one.tokens) for one in self.content.samples
+                len(sample.tokens) for sample in self.content.samples
             )
         task, answer = self.content
         written = sum(len(line.text.strip()) + 12 for line in answer.written)
@@ -80,7 +80,10 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
     for row in read_rows(dataset, split):
         if left > 0 and row.samples:
             left -= len(row.samples)
-            written = [(one.offset, one.after, one.max_lines, one.written, one.tokens) for one in row.samples]
+            written = [
+                (sample.offset, sample.after, sample.max_lines, sample.written, sample.tokens)
+                for sample in row.samples
+            ]
             yield Part(digest(version, row.language, row.text, written), split, row)
 
 
@@ -109,15 +112,17 @@ def _extracted(
     model: Model, jobs: Iterable[tuple[str, tuple[Part, Wanted, bool]]]
 ) -> Iterator[tuple[str, bytes]]:
     for name, (part, wanted, own_tokens) in jobs:
-        readings = {}
+        features_by_number = {}
         if isinstance(row := part.content, Row):
             for number, sample in enumerate(row.samples):
-                if sample.lines and (reading := _completion(model, row, sample, wanted, own_tokens)):
-                    readings[number] = reading
+                if sample.lines and (line_features := _completion(model, row, sample, wanted, own_tokens)):
+                    features_by_number[number] = line_features
         else:
             for chunk in chunks_of(*row, wanted.as_answers):
-                readings[chunk.row], _ = extract_chunk_features(model, chunk, wanted.layers, wanted.inner)
-        yield name, cache.packed(readings)
+                features_by_number[chunk.row], _ = extract_chunk_features(
+                    model, chunk, wanted.layers, wanted.inner
+                )
+        yield name, cache.packed(features_by_number)
 
 
 def _from_traces(part: Part, model: Model, folder: Path) -> bytes | None:
@@ -134,7 +139,11 @@ def _from_traces(part: Part, model: Model, folder: Path) -> bytes | None:
         if sample.lines
     }
     return cache.packed(
-        {number: reading for number, decoder in decoders.items() if (reading := extract_features(decoder))}
+        {
+            number: line_features
+            for number, decoder in decoders.items()
+            if (line_features := extract_features(decoder))
+        }
     )
 
 
@@ -184,7 +193,7 @@ def extract(
         for part in _in_turn(dataset, wanted, share):
             classes = [(part.split, wrong) for wrong in part.classes]
             if part.name in missing:
-                if not budget.left and all(seen[one] >= _OF_EACH_CLASS_DESPITE_THE_BUDGET for one in classes):
+                if not budget.left and all(seen[key] >= _OF_EACH_CLASS_DESPITE_THE_BUDGET for key in classes):
                     continue
                 del missing[part.name]
                 inner = dict.fromkeys([*wanted.inner, *cache.inner_in(folder / part.name)])

@@ -17,7 +17,7 @@ from caveat.core.progress import Progress, silent
 from caveat.core.records import Thresholds
 from caveat.trainer.batches import Batches
 from caveat.trainer.examples import UNKNOWN
-from caveat.trainer.recipe import Recipe
+from caveat.trainer.recipe import Hyperparameters
 from caveat.trainer.tasks.answers import WORKING
 
 # Most code that is reviewed is right, so a threshold is set by the share of right lines that it flags.
@@ -33,44 +33,47 @@ def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 
 
 
 def _epochs(
-    member: nn.Module, train: Batches, validation: Batches, recipe: Recipe, seed: int
+    member: nn.Module, train: Batches, validation: Batches, hyperparameters: Hyperparameters, seed: int
 ) -> Iterator[None]:
     """Train one member, pausing after each epoch. It ends with the weights that validated best."""
     for module in member.modules():
         if isinstance(module, nn.Dropout) and module.p:
-            module.p = recipe.dropout
+            module.p = hyperparameters.dropout
     groups = [
         {
             "params": [
                 parameter for name, parameter in member.named_parameters() if ("states" in name) == of_states
             ],
-            "weight_decay": recipe.state_decay if of_states else recipe.weight_decay,
+            "weight_decay": hyperparameters.state_decay if of_states else hyperparameters.weight_decay,
         }
         for of_states in (False, True)
     ]
-    optimiser = torch.optim.AdamW(groups, recipe.learning_rate, fused=True)
-    steps = max(recipe.epochs * len(train), 20)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, recipe.learning_rate, steps, pct_start=0.15)
-    chance = random.Random(seed)
+    optimiser = torch.optim.AdamW(groups, hyperparameters.learning_rate, fused=True)
+    steps = max(hyperparameters.epochs * len(train), 20)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, hyperparameters.learning_rate, steps, pct_start=0.15
+    )
+    rng = random.Random(seed)
 
     @torch.no_grad()
     def checkpoint() -> tuple[float, dict[str, torch.Tensor]]:
         member.eval()
         loss = sum(
-            float(_loss(member(one.inputs)[0], one.lines, recipe.positive_weight)) for one in validation
+            float(_loss(member(batch.inputs)[0], batch.lines, hyperparameters.positive_weight))
+            for batch in validation
         )
         return loss, copy.deepcopy(member.state_dict())
 
     best = checkpoint()
-    for _ in range(recipe.epochs):
+    for _ in range(hyperparameters.epochs):
         member.train()
-        for batch in map(train.__getitem__, chance.sample(range(len(train)), len(train))):
+        for batch in map(train.__getitem__, rng.sample(range(len(train)), len(train))):
             lines, tokens = member(batch.inputs)
-            loss = _loss(lines, batch.lines, recipe.positive_weight) + recipe.token_weight * _loss(
-                tokens, batch.tokens
-            )
+            loss = _loss(
+                lines, batch.lines, hyperparameters.positive_weight
+            ) + hyperparameters.token_weight * _loss(tokens, batch.tokens)
             optimiser.zero_grad()
-            (loss / recipe.batch).backward()
+            (loss / hyperparameters.batch).backward()
             nn.utils.clip_grad_norm_(member.parameters(), 2.0)
             optimiser.step()
             schedule.step()
@@ -122,16 +125,24 @@ def thresholds_by_false_alarms(risks_of_right_lines: np.ndarray) -> Thresholds:
 
 
 def fit(
-    start: Detector, train: Batches, validation: Batches, recipe: Recipe, progress: Progress = silent
+    start: Detector,
+    train: Batches,
+    validation: Batches,
+    hyperparameters: Hyperparameters,
+    progress: Progress = silent,
 ) -> Detector:
     detector = copy.deepcopy(start)
     torch.manual_seed(0)
     for number, member in enumerate(detector.members):
-        for epoch, _ in enumerate(_epochs(member, train, validation, recipe, number), 1):
-            progress("Fitting", number * recipe.epochs + epoch, len(detector.members) * recipe.epochs)
+        for epoch, _ in enumerate(_epochs(member, train, validation, hyperparameters, number), 1):
+            progress(
+                "Fitting",
+                number * hyperparameters.epochs + epoch,
+                len(detector.members) * hyperparameters.epochs,
+            )
     values, targets = scores(detector, validation)
     prior = start.card.calibration
-    prior = replace(prior, intercept=prior.intercept - math.log(recipe.positive_weight))
+    prior = replace(prior, intercept=prior.intercept - math.log(hyperparameters.positive_weight))
     detector.card = replace(detector.card, calibration=_calibration(values, targets, prior))
     if detector.card.role == REVIEW:
         if WORKING in validation.domains:

@@ -17,9 +17,9 @@ from caveat.trainer.extraction import Wanted
 from caveat.trainer.fit import fit, scores
 from caveat.trainer.lines import baselines, lines_of
 from caveat.trainer.metrics import measure, ranking
-from caveat.trainer.recipe import DEFAULT_FEATURES, RECIPES, Design, Recipe, kind_of, refining
+from caveat.trainer.recipe import DEFAULT_FEATURES, RECIPES, DetectorSpec, Hyperparameters, kind_of, refining
 from caveat.trainer.runner import Runner, digest
-from caveat.trainer.untrained import Probe, untrained
+from caveat.trainer.untrained import TrainSample, new_detector
 
 if TYPE_CHECKING:
     from caveat.trainer.search import Search
@@ -55,51 +55,61 @@ def _measured(detector: Detector, data: Splits, started_from: str | None) -> Det
     return detector
 
 
-def _batches(start: Detector, data: Splits, recipe: Recipe) -> tuple[Batches, Batches]:
+def _batches(start: Detector, data: Splits, hyperparameters: Hyperparameters) -> tuple[Batches, Batches]:
     lines_of(data["validation"])  # It refuses a split of one class.
     train, validation = (
-        Batches(start, data[split], recipe.batch, data[split].folder) for split in ("train", "validation")
+        Batches(start, data[split], hyperparameters.batch, data[split].folder)
+        for split in ("train", "validation")
     )
     return train, validation
 
 
-def refined(current: Detector, data: Splits, runner: Runner) -> Fitted:
-    recipe = refining(current.card.estimator.kind)
-    train, validation = _batches(current, data, recipe)
+def refine(current: Detector, data: Splits, runner: Runner) -> Fitted:
+    hyperparameters = refining(current.card.estimator.kind)
+    train, validation = _batches(current, data, hyperparameters)
     with train, validation:
-        detector = fit(current, train, validation, recipe, runner.progress)
+        detector = fit(current, train, validation, hyperparameters, runner.progress)
     detector.card = replace(detector.card, model=runner.model.identity)
     return Fitted(_measured(detector, data, current.name))
 
 
-def fitted_anew(
-    design: Design,
+def fit_new(
+    spec: DetectorSpec,
     role: str,
     data: Splits,
     runner: Runner,
     budget: Budget = UNLIMITED,
-    recipe: Recipe | None = None,
+    hyperparameters: Hyperparameters | None = None,
 ) -> Fitted:
-    kind, names = kind_of(design.estimator or "transformer", role), design.features or DEFAULT_FEATURES[role]
-    probe, model, recipe, found = Probe(data["train"]), runner.model, recipe or RECIPES[kind], None
+    kind, names = kind_of(spec.estimator or "transformer", role), spec.features or DEFAULT_FEATURES[role]
+    train_sample, model, hyperparameters, found = (
+        TrainSample(data["train"]),
+        runner.model,
+        hyperparameters or RECIPES[kind],
+        None,
+    )
 
-    def start(recipe: Recipe) -> Detector:
-        return untrained(probe, kind, names, model.probed_layers, recipe, model.identity, role)
+    def start(hyperparameters: Hyperparameters) -> Detector:
+        return new_detector(
+            train_sample, kind, names, model.probed_layers, hyperparameters, model.identity, role
+        )
 
     runner.progress("Preparing", 0, 0)
-    train, validation = _batches(start(recipe), data, recipe)
+    train, validation = _batches(start(hyperparameters), data, hyperparameters)
 
-    def objective(recipe: Recipe) -> float:
-        recipe = replace(recipe, members=1)
-        values, targets = scores(fit(start(recipe), train, validation, recipe), validation)
+    def objective(hyperparameters: Hyperparameters) -> float:
+        hyperparameters = replace(hyperparameters, members=1)
+        values, targets = scores(fit(start(hyperparameters), train, validation, hyperparameters), validation)
         return float(average_precision_score(targets, values.nan_to_num()))
 
     with train, validation:
-        if design.trials:
+        if spec.trials:
             from caveat.trainer.search import search
 
             content = [data[split].signature for split in ("train", "validation")]
-            kept = data["train"].folder.parent / "searches" / digest(kind, names, recipe, content)
-            recipe, found = search(kind, recipe, objective, design.trials, kept, budget, runner.progress)
-        detector = fit(start(recipe), train, validation, recipe, runner.progress)
+            kept = data["train"].folder.parent / "searches" / digest(kind, names, hyperparameters, content)
+            hyperparameters, found = search(
+                kind, hyperparameters, objective, spec.trials, kept, budget, runner.progress
+            )
+        detector = fit(start(hyperparameters), train, validation, hyperparameters, runner.progress)
     return Fitted(_measured(detector, data, None), found)

@@ -42,14 +42,16 @@ class Lines:
 def lines_of(examples: Iterable[Example]) -> Lines:
     rows = []
     for example in examples:
-        reading, origin, first, comment = example.reading, example.origin, True, 0.0
-        logprobs, entropies = reading.tokens.pick(("own_logprob", "entropy")).numpy().T
+        line_features, origin, first, comment = example.line_features, example.origin, True, 0.0
+        logprobs, entropies = line_features.tokens.pick(("own_logprob", "entropy")).numpy().T
         attention = (
-            reading.inner[SELF_ATTENTION].float().numpy() if SELF_ATTENTION in reading.inner else 0 * logprobs
+            line_features.inner[SELF_ATTENTION].float().numpy()
+            if SELF_ATTENTION in line_features.inner
+            else 0 * logprobs
         )
         end = 0
         for span, label, text in zip(
-            reading.spans, example.labels, reading.lines.values.numpy(), strict=True
+            line_features.spans, example.labels, line_features.lines.values.numpy(), strict=True
         ):
             own = slice(end, end := end + len(span.steps))
             if label is None:

@@ -17,7 +17,7 @@ from caveat.trainer.lines import lines_of
 from caveat.trainer.metrics import measure
 from caveat.trainer.preparing import workspace_for
 from caveat.trainer.runner import Runner
-from caveat.trainer.slips.building import build_with_slips
+from caveat.trainer.slips.building import build_with_mutations
 
 _SOURCE = "standard library"
 _PASSAGES, _LINES_A_PASSAGE = 6, 50
@@ -25,21 +25,21 @@ _NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much o
 
 
 def holds_on_ordinary_code(new: Detector, current: Detector, runner: Runner) -> bool:
-    """On the model's completions there; for review, on planted slips. Each model reads them once."""
+    """On the model's completions there; for review, on planted mutations. Each model reads them once."""
     library, model, role = Path(sysconfig.get_path("stdlib")), runner.model, new.card.role
     names = shuffled([path.name for path in library.glob("[a-z]*.py")])
     files = [SourceFile(library / name, name, name, "test") for name in names]
-    folder = workspace_for(library, model.identity.fingerprint + REVIEW * (role == REVIEW))
+    folder = workspace_for(library, model.identity.fingerprint + (REVIEW if role == REVIEW else ""))
     quietly = replace(
         runner,
         load=lambda name: model,
         progress=lambda stage, done, total: runner.progress("Checking on ordinary code", done, total),
-        tell=lambda message: None,
+        warn=lambda message: None,
     )
     if role == REVIEW:
-        build_with_slips(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.tell)
+        build_with_mutations(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.warn)
     else:
-        build_dataset(list(islice(passages(files, quietly.tell), _PASSAGES)), _SOURCE, quietly, folder)
+        build_dataset(list(islice(passages(files, quietly.warn), _PASSAGES)), _SOURCE, quietly, folder)
     counts = read_manifest(folder).splits["test"]
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
         return True

@@ -13,7 +13,7 @@ from caveat.trainer.dataset import ANSWERS, FEWEST_SAMPLES, begun, is_dataset, r
 from caveat.trainer.folder import source_files
 from caveat.trainer.plan import DEFAULT_LIMIT, plan
 from caveat.trainer.runner import Runner
-from caveat.trainer.slips.building import SHARES, build_with_slips
+from caveat.trainer.slips.building import SHARES, build_with_mutations
 from caveat.trainer.sources.choosing import FEWEST_TASKS, choose, matching
 from caveat.trainer.sources.finding import tables_of
 from caveat.trainer.sources.spool import Spool, plain_name, spooled
@@ -83,7 +83,7 @@ def _writers(spool: Spool, selection: Selection, runner: Runner) -> set[str]:
     if selection.prefer_own and not selection.writers and own:
         tasks = set[str]().union(*map(spool.keys_of, own))
         if len(tasks) >= max(FEWEST_TASKS, FEWEST_SAMPLES // 2):
-            runner.tell(f"taking only the rows that {', '.join(sorted(own))} wrote")
+            runner.warn(f"taking only the rows that {', '.join(sorted(own))} wrote")
             return own
     return matching(selection.writers, spool.writers, "model")
 
@@ -103,7 +103,7 @@ def prepared(
             raise _no_answers(source)
         yield folder
         return
-    name, tables = source.resolve().name, tables_of(source, runner.tell)
+    name, tables = source.resolve().name, tables_of(source, runner.warn)
     with ExitStack() as stack:
 
         def folder_for(generated: bool) -> Path:
@@ -117,22 +117,22 @@ def prepared(
             if selection.needs_answers:
                 lines = selection.limit or DEFAULT_LIMIT
                 files, shares = source_files(source, selection.exclude), SHARES.items()
-                build_with_slips(
+                build_with_mutations(
                     files,
                     {split: share * lines for split, share in shares},
                     name,
                     folder := folder_for(False),
-                    runner.tell,
+                    runner.warn,
                 )
                 yield folder
                 return
-            passages = plan(source, selection.limit or DEFAULT_LIMIT, selection.exclude, runner.tell)
+            passages = plan(source, selection.limit or DEFAULT_LIMIT, selection.exclude, runner.warn)
             from caveat.trainer.build import build_dataset
 
             build_dataset(passages, name, runner, folder := folder_for(True), budget.share(_GENERATING_SHARE))
             yield folder
             return
-        with spooled(tables, runner.progress, runner.tell) as spool:
+        with spooled(tables, runner.progress, runner.warn) as spool:
             writers = _writers(spool, selection, runner)
             choices = choose(spool, selection.datasets, writers, selection.limit or _within(budget))
             if writers:
@@ -147,8 +147,8 @@ def prepared(
                 if selection.run_tests:
                     tasks = (spool.task(choice.key) for choice in choices)
                     testing.check_tools({task.language for task in tasks if testing.can_test(task)})
-                folder, solving = folder_for(True), budget.share(_SOLVING_SHARE)
-                build_from_tasks(spool, choices, selection.run_tests, name, folder, runner, solving)
+                folder, solving_budget = folder_for(True), budget.share(_SOLVING_SHARE)
+                build_from_tasks(spool, choices, selection.run_tests, name, folder, runner, solving_budget)
         if set(selection.judges) - {RULE}:
             vote_on_types(folder, selection.judges, runner)
         yield folder

@@ -1,6 +1,6 @@
 """The settings of a fit, and those that each kind of detector gets by default."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from caveat.core.detectors.card import COMPLETION, REVIEW, Estimator
 from caveat.core.features.names import FEATURES, PREDICTING_STATES, PUBLISHED, RIVALS, STATISTICS, TEXT
@@ -10,7 +10,7 @@ SLIPS = "slips"  # for review alone, and not among those that are compared
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Hyperparameters:
     width: int = 64
     depth: int = 1
     members: int = 2
@@ -24,11 +24,15 @@ class Recipe:
     token_weight: float = 0.5
     positive_weight: float = 1.0
 
+    def __repr__(self) -> str:
+        """The names of a data set's cached searches and scores are digests of this very text."""
+        return f"Recipe({', '.join(f'{name}={value!r}' for name, value in asdict(self).items())})"
+
     def estimator(self, kind: str) -> Estimator:
         return Estimator(kind, self.width, 1 if kind.endswith("linear") else self.members, self.depth)
 
 
-_PUBLISHED = Recipe(
+_PUBLISHED = Hyperparameters(
     members=1,
     components=48,
     epochs=8,
@@ -39,11 +43,11 @@ _PUBLISHED = Recipe(
     token_weight=0,
 )
 RECIPES = {
-    **dict.fromkeys(ESTIMATORS, Recipe()),
+    **dict.fromkeys(ESTIMATORS, Hyperparameters()),
     "published-linear": replace(_PUBLISHED, epochs=20),
     "published-mlp": _PUBLISHED,
     "published-transformer": replace(_PUBLISHED, width=32, members=2),
-    SLIPS: Recipe(
+    SLIPS: Hyperparameters(
         members=3, components=32, epochs=6, batch=16, learning_rate=3e-3, state_decay=0.05, token_weight=1
     ),
 }
@@ -65,15 +69,20 @@ def kind_of(estimator: str, role: str) -> str:
     return estimator if role == COMPLETION or estimator == SLIPS else f"published-{estimator}"
 
 
-def refining(kind: str) -> Recipe:
-    recipe = RECIPES[kind]
+def refining(kind: str) -> Hyperparameters:
+    hyperparameters = RECIPES[kind]
     return replace(
-        recipe, epochs=4, batch=min(recipe.batch, 32), learning_rate=3e-4, weight_decay=0.0, state_decay=0.0
+        hyperparameters,
+        epochs=4,
+        batch=min(hyperparameters.batch, 32),
+        learning_rate=3e-4,
+        weight_decay=0.0,
+        state_decay=0.0,
     )
 
 
 @dataclass(frozen=True)
-class Design:
+class DetectorSpec:
     """What the user asks for. With none of it, the current detector is refined, which takes far less data."""
 
     estimator: str | None = None
@@ -82,4 +91,4 @@ class Design:
 
     @property
     def is_new(self) -> bool:
-        return self != Design()
+        return self != DetectorSpec()

@@ -27,7 +27,7 @@ _TIMED_TOKENS = 48
 
 
 def digest(*parts: object) -> str:
-    """A file's name, from all that its content depends on."""
+    """A file's name, from all that its content depends on. That includes the names of any classes."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
@@ -36,7 +36,7 @@ class Runner:
     name: str  # of the model
     load: Callable[[str], "Model"]
     progress: Progress = silent
-    tell: Callable[[str], None] = lambda message: None
+    warn: Callable[[str], None] = lambda message: None
     cluster: "Cluster | None" = None
 
     @classmethod
@@ -76,7 +76,9 @@ class Runner:
         share = min(budget.left / seconds, 1.0)
         size, free = (
             size * share,
-            shutil.disk_usage(next(one for one in (folder, *folder.absolute().parents) if one.exists())).free,
+            shutil.disk_usage(
+                next(path for path in (folder, *folder.absolute().parents) if path.exists())
+            ).free,
         )
         if size > free:
             raise CaveatError(
@@ -85,4 +87,4 @@ class Runner:
             )
         how_long = f"about {max(seconds / 60, 1):,.0f} min" + (" in one process" if self.cluster else "")
         cut = f"; the budget allows about {share:.0%} of it" if share < 1 else ""
-        self.tell(f"{what} takes {how_long}{cut}, and {max(size / 1e6, 1):,.0f} MB of disk")
+        self.warn(f"{what} takes {how_long}{cut}, and {max(size / 1e6, 1):,.0f} MB of disk")

@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 from caveat.core.progress import Progress
 from caveat.core.storage import write_atomically
 from caveat.trainer.budget import Budget
-from caveat.trainer.recipe import Recipe
+from caveat.trainer.recipe import Hyperparameters
 
 _RANDOM_TRIALS = 8
 
@@ -42,13 +42,13 @@ def _space(kind: str) -> dict[str, BaseDistribution]:
 
 def search(
     kind: str,
-    start: Recipe,
-    objective: Callable[[Recipe], float],
+    start: Hyperparameters,
+    objective: Callable[[Hyperparameters], float],
     count: int,
     kept: Path,
     budget: Budget,
     progress: Progress,
-) -> tuple[Recipe, Search]:
+) -> tuple[Hyperparameters, Search]:
     """The first trial is `start`. The others are proposed by a tree-structured Parzen estimator."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     space, study = _space(kind), optuna.create_study(direction="maximize")
@@ -67,10 +67,10 @@ def search(
         study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=done)
         trial = study.ask(space)
         study.tell(trial, objective(replace(start, **trial.params)))
-        write_atomically(kept, json.dumps([(one.params, one.value) for one in study.trials]).encode())
+        write_atomically(kept, json.dumps([(trial.params, trial.value) for trial in study.trials]).encode())
 
     trials: list[dict[str, Any]] = [
-        one.params | {"pr_auc": round(one.value or 0.0, 4)} for one in study.trials
+        trial.params | {"pr_auc": round(trial.value or 0.0, 4)} for trial in study.trials
     ]
     values = [trial["pr_auc"] for trial in trials]
     importance = correlation = dict.fromkeys(space, 0.0)
@@ -78,9 +78,10 @@ def search(
         with warnings.catch_warnings(action="ignore"):
             importance = optuna.importance.get_param_importances(study)
             correlation = {
-                name: np.nan_to_num(spearmanr([one[name] for one in trials], values)[0]) for name in space
+                name: np.nan_to_num(spearmanr([trial[name] for trial in trials], values)[0]) for name in space
             }
     importance, correlation = (
-        {name: round(float(one[name]), 3) for name in space} for one in (importance, correlation)
+        {name: round(float(by_setting[name]), 3) for name in space}
+        for by_setting in (importance, correlation)
     )
     return replace(start, **study.best_params), Search(trials, study.best_params, importance, correlation)

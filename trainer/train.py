@@ -11,25 +11,25 @@ from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.choice import detector_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer import ordinary
-from caveat.trainer.belief.teaching import taught
+from caveat.trainer.belief.teaching import train_belief
 from caveat.trainer.budget import Budget
 from caveat.trainer.build import build_dataset
 from caveat.trainer.dataset import COMPLETIONS, TooLittle, check_labels, read_manifest, share_of
 from caveat.trainer.examples import examples
-from caveat.trainer.fitting import fitted_anew, refined, wanted_for
+from caveat.trainer.fitting import fit_new, refine, wanted_for
 from caveat.trainer.lines import lines_of
 from caveat.trainer.metrics import measure
 from caveat.trainer.plan import plan_in_solutions
-from caveat.trainer.recipe import DEFAULT_FEATURES, Design
+from caveat.trainer.recipe import DEFAULT_FEATURES, DetectorSpec
 from caveat.trainer.runner import Runner
 
 _COMPLETIONS_IN_SOLUTIONS = 2000
 
 
 @dataclass(frozen=True)
-class Order:
+class TrainArgs:
     source: Path
-    design: Design
+    spec: DetectorSpec
     role: str | None = None  # by default, each that the source can train
     detector: str | None = None  # to start from and to beat, in place of the active one of its role
     limit: int | None = None
@@ -46,29 +46,33 @@ class Outcome:
     metrics: dict[str, Any]
     previous: dict[str, Any]  # the name of the detector that was in use, and its metrics on the same lines
     search: dict[str, Any] | None
-    belief: dict[str, Any] | None  # the classifier's figures
+    belief: dict[str, Any] | None  # the classifier's metrics
 
 
-def _train(dataset: Path, role: str, design: Design, order: Order, runner: Runner, budget: Budget) -> Outcome:
+def _train(
+    dataset: Path, role: str, spec: DetectorSpec, args: TrainArgs, runner: Runner, budget: Budget
+) -> Outcome:
     model = runner.model
-    current = detector_for(model, store.named_for(role, order.detector), role)
-    names = (design.features or DEFAULT_FEATURES[role]) if design.is_new else ()
-    sampling = order.sampling if role == COMPLETION else None
-    reading = budget.share(0.4 if design.trials else 0.8)
+    current = detector_for(model, store.named_for(role, args.detector), role)
+    names = (spec.features or DEFAULT_FEATURES[role]) if spec.is_new else ()
+    sampling = args.sampling if role == COMPLETION else None
+    extraction_budget = budget.share(0.4 if spec.trials else 0.8)
     data = examples(
         dataset,
-        wanted_for([*names, *(PREDICTING_STATES,) * bool(sampling)], model, current),
+        wanted_for([*names, PREDICTING_STATES] if sampling else names, model, current),
         runner,
-        reading,
-        share_of(dataset, order.limit if order.built else None),
+        extraction_budget,
+        share_of(dataset, args.limit if args.built else None),
     )
     fitted = (
-        fitted_anew(design, role, data, runner, budget.share(0.7))
-        if design.is_new
-        else refined(current, data, runner)
+        fit_new(spec, role, data, runner, budget.share(0.7)) if spec.is_new else refine(current, data, runner)
     )
-    detector, folder, search = fitted.detector, store.new_folder(order.source, role), None
-    belief = taught(current.belief, data, sampling, runner, budget.share(0.4)) if sampling else current.belief
+    detector, folder, search = fitted.detector, store.new_folder(args.source, role), None
+    belief = (
+        train_belief(current.belief, data, sampling, runner, budget.share(0.4))
+        if sampling
+        else current.belief
+    )
     detector.believe_as(belief)
     detector.save(folder)
     if fitted.search:
@@ -112,26 +116,26 @@ def in_solutions(dataset: Path, samples: int | None, runner: Runner, budget: Bud
     return folder
 
 
-def train(dataset: Path, order: Order, runner: Runner, budget: Budget) -> Iterator[Outcome]:
+def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Iterator[Outcome]:
     if read_manifest(dataset).content == COMPLETIONS:
-        yield _train(dataset, COMPLETION, order.design, order, runner, budget)
+        yield _train(dataset, COMPLETION, args.spec, args, runner, budget)
         return
-    if order.role != COMPLETION:
-        yield _train(dataset, REVIEW, order.design, order, runner, budget.share(1.0 if order.role else 0.55))
-    if order.role != REVIEW:
+    if args.role != COMPLETION:
+        yield _train(dataset, REVIEW, args.spec, args, runner, budget.share(1.0 if args.role else 0.55))
+    if args.role != REVIEW:
         try:
-            completions = in_solutions(dataset, order.limit, runner, budget.share(0.55))
+            completions = in_solutions(dataset, args.limit, runner, budget.share(0.55))
         except TooLittle as error:
-            if order.role:
+            if args.role:
                 raise
-            runner.tell(f"the completion detector is left as it is: {error}")
+            runner.warn(f"the completion detector is left as it is: {error}")
             return
         # Beside a review detector it is only refined: so few solutions are too little for a new one.
         yield _train(
             completions,
             COMPLETION,
-            order.design if order.role else Design(),
-            replace(order, built=False),
+            args.spec if args.role else DetectorSpec(),
+            replace(args, built=False),
             runner,
             budget,
         )

@@ -17,11 +17,11 @@ from caveat.core.features.line_features import LineFeatures
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.llm.identity import ModelIdentity
 from caveat.trainer.examples import Example
-from caveat.trainer.recipe import Recipe
+from caveat.trainer.recipe import Hyperparameters
 
 _PROBED_TOKENS = 8000
 _TOKENS_A_COMPONENT = 50  # More components than the data can tell apart would only be noise.
-# Where an excerpt begins, and how much stands above it, says nothing of a line in a file.
+# Where a chunk begins, and how much stands above it, says nothing of a line in a file.
 _POSITIONS = ("later", "lines_before", "below_cursor", "context")
 
 
@@ -37,7 +37,7 @@ class _Reduction:
     basis: torch.Tensor  # [size, component]
 
 
-class Probe:
+class TrainSample:
     """An even sample of the train split, of a size that does not grow with it."""
 
     def __init__(self, train: Iterable[Example]) -> None:
@@ -46,35 +46,43 @@ class Probe:
 
     @cached_property
     def _share(self) -> float:
-        tokens = sum(len(example.reading.tokens.values) for example in self._train)
+        tokens = sum(len(example.line_features.tokens.values) for example in self._train)
         if not tokens:
             raise CaveatError("the train split has no labelled line")
         return _PROBED_TOKENS / tokens
 
-    def _readings(self) -> Iterable[LineFeatures]:
-        chance = random.Random(0)
+    def _sampled_features(self) -> Iterable[LineFeatures]:
+        rng = random.Random(0)
         return (
-            one.reading for place, one in enumerate(self._train) if chance.random() < self._share or not place
+            example.line_features
+            for place, example in enumerate(self._train)
+            if rng.random() < self._share or not place
         )
 
     @cached_property
     def columns(self) -> tuple[LineFeatures, torch.Tensor, torch.Tensor]:
-        """Any one reading, and the values of the tokens' and the lines' columns."""
+        """Any one example's features, and the values of the tokens' and the lines' columns."""
         tokens, lines = zip(
-            *((one.tokens.values.clone(), one.lines.values.clone()) for one in self._readings()), strict=True
+            *(
+                (line_features.tokens.values.clone(), line_features.lines.values.clone())
+                for line_features in self._sampled_features()
+            ),
+            strict=True,
         )
-        return next(iter(self._readings())), torch.cat(tokens), torch.cat(lines)
+        return next(iter(self._sampled_features())), torch.cat(tokens), torch.cat(lines)
 
     @cached_property
     def log_odds(self) -> float:
         """That a line is wrong."""
-        counts = Counter(label.hallucinated for one in self._train for label in one.labels if label)
+        counts = Counter(label.hallucinated for example in self._train for label in example.labels if label)
         return math.log((counts[True] + 1) / (counts[False] + 1))
 
     def reduction(self, name: str, components: int) -> _Reduction:
         """Each feature is reduced by itself, so that thousands of states do not drown one probability."""
         if (name, components) not in self._reductions:
-            values = torch.cat([reading.inner[name].clone() for reading in self._readings()]).float()
+            values = torch.cat(
+                [line_features.inner[name].clone() for line_features in self._sampled_features()]
+            ).float()
             scale, count = _scale(values), max(min(components, len(values) // _TOKENS_A_COMPONENT), 1)
             basis = torch.eye(values.shape[1]) if values.shape[1] <= components else None
             if basis is None:
@@ -90,20 +98,20 @@ class Probe:
         return self._reductions[name, components]
 
 
-def untrained(
-    probe: Probe,
+def new_detector(
+    train_sample: TrainSample,
     kind: str,
     names: Sequence[str],
     layers: tuple[int, ...],
-    recipe: Recipe,
+    hyperparameters: Hyperparameters,
     model: ModelIdentity | None = None,
     role: str = COMPLETION,
 ) -> Detector:
     """`names` are features of names.py."""
-    first, tokens, lines = probe.columns
+    first, tokens, lines = train_sample.columns
     inner = tuple(name for name in names if name not in (STATISTICS, TEXT))
-    reductions = [probe.reduction(name, recipe.components) for name in inner]
-    basis = torch.block_diag(torch.zeros(0, 0), *(one.basis for one in reductions))
+    reductions = [train_sample.reduction(name, hyperparameters.components) for name in inner]
+    basis = torch.block_diag(torch.zeros(0, 0), *(reduction.basis for reduction in reductions))
     token_names = first.tokens.names if STATISTICS in names else ()
     line_names = tuple(
         name for name in first.lines.names if TEXT in names and (role == COMPLETION or name not in _POSITIONS)
@@ -118,15 +126,19 @@ def untrained(
         () if implied else inner,
     )
     torch.manual_seed(0)
-    detector = Detector(Card(model, features, recipe.estimator(kind), role=role))
+    detector = Detector(Card(model, features, hyperparameters.estimator(kind), role=role))
     detector.token_scale = _scale(tokens[:, [first.tokens.names.index(name) for name in token_names]])
     detector.line_scale = _scale(lines[:, [first.lines.names.index(name) for name in line_names]])
-    detector.state_scale.mean = torch.cat([torch.zeros(0), *(one.scale.mean for one in reductions)])
-    detector.state_scale.spread = torch.cat([torch.zeros(0), *(one.scale.spread for one in reductions)])
+    detector.state_scale.mean = torch.cat(
+        [torch.zeros(0), *(reduction.scale.mean for reduction in reductions)]
+    )
+    detector.state_scale.spread = torch.cat(
+        [torch.zeros(0), *(reduction.scale.spread for reduction in reductions)]
+    )
     detector.basis = basis
     for member in detector.members if kind.startswith("published") else ():
         # It starts at chance. Learning the base rate first would take the epochs in which it overfits.
         last = [module for module in member.modules() if isinstance(module, nn.Linear)][-1]
         nn.init.zeros_(last.weight)
-        nn.init.constant_(last.bias, probe.log_odds)
+        nn.init.constant_(last.bias, train_sample.log_odds)
     return detector

@@ -32,22 +32,24 @@ from caveat.trainer.folder import in_turn, shuffled
 PYTHON = named("python")
 SITES_A_WINDOW = 4, 10
 STATIC = ("module", "self", "annotated")
-SECONDS = 60  # so that the figures do not depend on how busy the machine is
+SECONDS = 60  # so that the metrics do not depend on how busy the machine is
 
 
 def windows(path: str, sites: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     """Sites on lines that are whole statements, whose rest can be cut off; grouped by the prompt's anchor."""
-    text, chance = read_source(Path(path)), random.Random(Path(path).name)
+    text, rng = read_source(Path(path)), random.Random(Path(path).name)
     lines, by_row = scan_lines(text, PYTHON), {}
-    for site in chance.sample(sites, len(sites)):
+    for site in rng.sample(sites, len(sites)):
         line, following = lines[site["row"]], lines[site["row"] + 1 :][:1]
-        alone = not any(one.brackets or one.quoted for one in (line, *following))
+        alone = not any(scanned.brackets or scanned.quoted for scanned in (line, *following))
         if alone and line.text.isascii() and line.code.rstrip() == line.text and not line.text.endswith("\\"):
             by_row[site["row"]] = site | {"path": path, "start": line.start, "line": line.text}
-    groups = [list(one) for _, one in groupby(sorted(by_row), lambda row: stride_of(text, lines[row].start))]
-    for rows in chance.sample(groups, len(groups)):
+    groups = [
+        list(group) for _, group in groupby(sorted(by_row), lambda row: stride_of(text, lines[row].start))
+    ]
+    for rows in rng.sample(groups, len(groups)):
         if len(rows) >= SITES_A_WINDOW[0]:
-            yield [by_row[row] for row in sorted(chance.sample(rows, min(len(rows), SITES_A_WINDOW[1])))]
+            yield [by_row[row] for row in sorted(rng.sample(rows, min(len(rows), SITES_A_WINDOW[1])))]
 
 
 def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python: str) -> dict[str, Any]:
@@ -70,12 +72,12 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
         }
 
     first = prevented(completer, request, completer.complete(request), examiner, origin, SECONDS, rounds=0)
-    findings = [one for line in first.lines for one in line.findings]
+    findings = [finding for line in first.lines for finding in line.findings]
     after = prevented(completer, request, first, examiner, origin, SECONDS) if findings else first
     result = {
         "kind": site["kind"] if site["real"] is not None else "dynamic",
         "line": site["line"],
-        "caught": any(one.kind == UNKNOWN_ATTRIBUTE and one.start == column for one in findings),
+        "caught": any(finding.kind == UNKNOWN_ATTRIBUTE and finding.start == column for finding in findings),
         "before": outcome(first),
         "after": outcome(after),
     }
@@ -98,28 +100,35 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
 
 def report(results: list[dict[str, Any]]) -> None:
     def counts(chosen: list[dict[str, Any]]) -> list[int]:
-        invented = [one for one in chosen if one["before"]["invented"]]
-        wrongly = sum(one["caught"] for one in chosen if not one["before"]["invented"])
-        removed = sum(not one["after"]["invented"] for one in invented)
+        invented = [result for result in chosen if result["before"]["invented"]]
+        wrongly = sum(result["caught"] for result in chosen if not result["before"]["invented"])
+        removed = sum(not result["after"]["invented"] for result in invented)
         rates = [
-            sum(one[when][key] for one in chosen)
+            sum(result[when][key] for result in chosen)
             for key in ("same_name", "exact")
             for when in ("before", "after")
         ]
-        return [len(chosen), len(invented), sum(one["caught"] for one in invented), wrongly, removed, *rates]
+        return [
+            len(chosen),
+            len(invented),
+            sum(result["caught"] for result in invented),
+            wrongly,
+            removed,
+            *rates,
+        ]
 
     header = ["Receiver", "Completions", "Invented", "Caught", "Blamed though real", "Prevented"]
     kinds = (*STATIC, "uses setattr", "dynamic")
-    rows = [[kind, *counts([one for one in results if one["kind"] == kind])] for kind in kinds]
+    rows = [[kind, *counts([result for result in results if result["kind"] == kind])] for kind in kinds]
     table(
         [*header, "Author's name", "after", "Author's line", "after"],
         [
             *rows,
-            ["The first three", *counts([one for one in results if one["kind"] in STATIC])],
+            ["The first three", *counts([result for result in results if result["kind"] in STATIC])],
             ["All", *counts(results)],
         ],
     )
-    fixes = [one["fix"] for one in results if "fix" in one]
+    fixes = [result["fix"] for result in results if "fix" in result]
     table(
         [
             "With evidence",
@@ -129,9 +138,9 @@ def report(results: list[dict[str, Any]]) -> None:
             "First has the author's name",
         ],
         (
-            [verdict, len(own), *(sum(one[key] for one in own) for key in ("first", "any", "name"))]
+            [verdict, len(own), *(sum(fix[key] for fix in own) for key in ("first", "any", "name"))]
             for verdict in ("overconfident", "unaware")
-            for own in [[one for one in fixes if one["verdict"] == verdict]]
+            for own in [[fix for fix in fixes if fix["verdict"] == verdict]]
         ),
     )
 

@@ -73,7 +73,7 @@ def _class_of(annotation: ast.expr | None, module: types.ModuleType) -> type | N
     except Exception:  # Its names are imported for type checkers only.
         return None
     if typing.get_origin(value) in (typing.Union, types.UnionType):
-        options = [one for one in typing.get_args(value) if one is not type(None)]
+        options = [option for option in typing.get_args(value) if option is not type(None)]
         value = options[0] if len(options) == 1 else None
     value = typing.get_origin(value) or value
     return value if isinstance(value, type) and value is not type else None
@@ -93,7 +93,7 @@ def _sites(function: ast.FunctionDef, owner: Any, module: types.ModuleType) -> I
     bound = {node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)}
     bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     arguments = [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
-    typed = {one.arg: _class_of(one.annotation, module) for one in arguments}
+    typed = {argument.arg: _class_of(argument.annotation, module) for argument in arguments}
     typed |= {"self": owner} if "self" in typed and isinstance(owner, type) else {}
     for node in nodes:
         if (

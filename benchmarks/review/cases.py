@@ -9,14 +9,14 @@ from caveat.core.labels.diff import label_program
 from caveat.core.syntax.languages import named
 from caveat.trainer.dataset import ANSWERS, Manifest, write_splits
 from caveat.trainer.folder import source_files
-from caveat.trainer.slips.finding import pick, planted, possible_slips
+from caveat.trainer.slips.finding import pick, planted, possible_mutations
 from caveat.trainer.slips.pieces import Piece, as_it_is, pieces, task_of
 from caveat.trainer.sources.choosing import split_of
 from caveat.trainer.tasks.answers import Answer, AnswerLine, TaskRow
 from caveat.trainer.tasks.task import Task
 
 REAL_BUG = "real bug"
-WORKING_LINES, SLIPS, WINDOW = 20_000, 130, 30
+WORKING_LINES, MUTATIONS, WINDOW = 20_000, 130, 30
 
 
 def _answer(kind: str, code: str, rows: Sequence[int], wrong: set[int]) -> Answer:
@@ -26,18 +26,21 @@ def _answer(kind: str, code: str, rows: Sequence[int], wrong: set[int]) -> Answe
     )
 
 
-def _window(rows: Sequence[int], row: int, chance: random.Random) -> Sequence[int]:
+def _window(rows: Sequence[int], row: int, rng: random.Random) -> Sequence[int]:
     """Lines of code among which this one may stand anywhere."""
-    start = max(min(rows.index(row) - chance.randrange(WINDOW), len(rows) - WINDOW), 0)
+    start = max(min(rows.index(row) - rng.randrange(WINDOW), len(rows) - WINDOW), 0)
     return rows[start : start + WINDOW]
 
 
-def _with_one_slip(piece: Piece) -> Iterator[Answer]:
-    chance = piece.chance
-    if slips := possible_slips(piece.text, piece.language, set(piece.rows), chance):
-        slip = pick(slips, chance)
+def _with_one_mutation(piece: Piece) -> Iterator[Answer]:
+    rng = piece.rng
+    if mutations := possible_mutations(piece.text, piece.language, set(piece.rows), rng):
+        mutation = pick(mutations, rng)
         yield _answer(
-            slip.kind, planted(piece.text, [slip]), _window(piece.rows, slip.row, chance), {slip.row}
+            mutation.kind,
+            planted(piece.text, [mutation]),
+            _window(piece.rows, mutation.row, rng),
+            {mutation.row},
         )
 
 
@@ -47,10 +50,10 @@ def _real_bugs() -> Iterator[TaskRow]:
         task = Task(row["task_id"], row["dataset"], row["language"], row["prompt"], row["solution"])
         if split_of(task.key) != "test" or not task.parts:
             continue
-        code, chance = "".join(task.parts), random.Random(task.key)
+        code, rng = "".join(task.parts), random.Random(task.key)
         labels = label_program(code, [task.solution], named(task.language), rename=False)
         if wrong := [label.line - 1 for label in labels if label.hallucinated]:
-            rows = _window([label.line - 1 for label in labels], wrong[0], chance)
+            rows = _window([label.line - 1 for label in labels], wrong[0], rng)
             yield TaskRow(
                 Task(task.id, task.dataset, task.language, "", ""),
                 (_answer(REAL_BUG, code, rows, set(wrong)),),
@@ -59,10 +62,10 @@ def _real_bugs() -> Iterator[TaskRow]:
 
 def write_cases(corpus: Path, folder: Path) -> None:
     def rows(split: str) -> Iterator[TaskRow]:
-        slips = 0
+        mutations = 0
         for piece in pieces(source_files(corpus), split, WORKING_LINES, print) if split == "test" else ():
-            faulty = list(_with_one_slip(piece)) if slips < SLIPS else []
-            slips += len(faulty)
+            faulty = list(_with_one_mutation(piece)) if mutations < MUTATIONS else []
+            mutations += len(faulty)
             yield TaskRow(task_of(piece), (*as_it_is(piece).answers, *faulty))
         yield from _real_bugs() if split == "test" else ()
 

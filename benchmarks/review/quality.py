@@ -1,4 +1,4 @@
-"""Print the shipped review detectors' figures, beside chance, the text alone and MSP."""
+"""Print the shipped review detectors' metrics, beside chance, the text alone and MSP."""
 
 import argparse
 import math
@@ -32,21 +32,21 @@ Scores = dict[str, np.ndarray]
 def scored(test: Examples, train: Lines, detectors: list[Detector]) -> tuple[Lines, Scores]:
     lines = lines_of(test)
     baselines = {"Text only": text_only(train, lines)[0], "MSP": lines.msp}
-    return lines, baselines | {f"`{one.name}`": risks(one, test) for one in detectors}
+    return lines, baselines | {f"`{detector.name}`": risks(detector, test) for detector in detectors}
 
 
 def among_the_riskiest(lines: Lines, scores: Scores, kinds: np.ndarray) -> None:
     def column(chosen: np.ndarray) -> list[object]:
         cases = [np.flatnonzero(lines.part == part) for part in np.unique(lines.part[chosen])]
         misses = [
-            math.comb((~lines.wrong[one]).sum(), TOP) / max(math.comb(len(one), TOP), 1) for one in cases
+            math.comb((~lines.wrong[case]).sum(), TOP) / max(math.comb(len(case), TOP), 1) for case in cases
         ]
         # A tie counts against the wrong line.
         hits = [
             np.mean(
                 [
-                    (score[one][~lines.wrong[one]] >= score[one][lines.wrong[one]].max()).sum() < TOP
-                    for one in cases
+                    (score[case][~lines.wrong[case]] >= score[case][lines.wrong[case]].max()).sum() < TOP
+                    for case in cases
                 ]
             )
             for score in scores.values()
@@ -58,25 +58,25 @@ def among_the_riskiest(lines: Lines, scores: Scores, kinds: np.ndarray) -> None:
     sets |= {"Defects4J's bugs": kinds == REAL_BUG, f"– of {WINDOW} lines": (kinds == REAL_BUG) & long}
     table(
         ["Among the three riskiest", "Cases", "A random line", *scores],
-        ([name, *column(one)] for name, one in sets.items()),
+        ([name, *column(chosen)] for name, chosen in sets.items()),
     )
 
 
 def flagged(lines: Lines, scores: Scores, kinds: np.ndarray, detectors: list[Detector]) -> None:
+    def share(detector: Detector, level: str, chosen: np.ndarray) -> float:
+        return np.mean(scores[f"`{detector.name}`"][chosen] >= getattr(detector.card.thresholds, level))
+
     sets = {"Working code": kinds == WORKING, "Planted slips": np.isin(kinds, KINDS) & lines.wrong}
     sets["Defects4J's wrong lines"] = (kinds == REAL_BUG) & lines.wrong
     rows = (
         [
             name,
             chosen.sum(),
-            f"`{one.name}`",
-            *(
-                f"{np.mean(scores[f'`{one.name}`'][chosen] >= getattr(one.card.thresholds, level)):.2%}"
-                for level in SENSITIVITIES
-            ),
+            f"`{detector.name}`",
+            *(f"{share(detector, level, chosen):.2%}" for level in SENSITIVITIES),
         ]
         for name, chosen in sets.items()
-        for one in detectors
+        for detector in detectors
     )
     table(["Flagged", "Lines", "Detector", *SENSITIVITIES], rows)
 
@@ -91,7 +91,9 @@ def generations(test: Examples, lines: Lines, scores: Scores) -> None:
         most, mean = (
             np.array([pool(score[lines.part == part]) for part in parts]) for pool in (np.max, np.mean)
         )
-        spread = interval(np.array([roc_auc_score(failed, most, sample_weight=one) for one in draws(groups)]))
+        spread = interval(
+            np.array([roc_auc_score(failed, most, sample_weight=weights) for weights in draws(groups)])
+        )
         ranking = pr_auc(lines.wrong, score), roc_auc_score(lines.wrong, score)
         rows.append(
             [

@@ -68,17 +68,17 @@ def test_the_comparison_and_its_report(caveat, tiny, tmp_path, reads):
         tmp_path / "report.html",
     )
     document = caveat.json(*command, "--features", "+".join(FEATURES), "--features", "probabilities")
-    figures = {(row["estimator"], len(row["features"])): row for row in document["rows"]}
+    metrics = {(row["estimator"], len(row["features"])): row for row in document["rows"]}
     baselines = {"random", "text-only", "msp", "perplexity", "max-entropy", "attention-score"}
     assert {(name, 0) for name in baselines} | {
         (name, n) for name in ("linear", "mlp", "transformer") for n in (1, 9)
-    } <= set(figures)
+    } <= set(metrics)
     test = document["data"]["splits"]["test"]
-    assert figures["random", 0]["pr_auc"] == pytest.approx(test["hallucinated"] / test["lines"], abs=1e-4)
+    assert metrics["random", 0]["pr_auc"] == pytest.approx(test["hallucinated"] / test["lines"], abs=1e-4)
     assert (
-        figures["random", 0]["pr_auc_all_lines"]
-        < figures["random", 0]["pr_auc"]
-        < figures["random", 0]["pr_auc_failing"]
+        metrics["random", 0]["pr_auc_all_lines"]
+        < metrics["random", 0]["pr_auc"]
+        < metrics["random", 0]["pr_auc_failing"]
     )
     best = max((row for row in document["rows"] if row["features"]), key=lambda row: row["pr_auc_validation"])
     assert document["headline"]["pr_auc"] == best["pr_auc"] > 2 * document["headline"]["chance"]
@@ -203,7 +203,13 @@ def test_a_large_run_says_first_what_it_needs(train, source, caveat, tiny, monke
 def test_three_models_vote_on_the_types(caveat, source, tiny, tmp_path, reads):
     def types(*judges):
         caveat.json(
-            "dataset", source, "-o", tmp_path / "data", "--limit", 20, *(f"--judge={one}" for one in judges)
+            "dataset",
+            source,
+            "-o",
+            tmp_path / "data",
+            "--limit",
+            20,
+            *(f"--judge={judge}" for judge in judges),
         )
         return [
             answer.type for row in read_task_rows(tmp_path / "data", "train") for answer in row.answers[:1]

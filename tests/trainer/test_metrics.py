@@ -25,8 +25,8 @@ def test_the_gate_hides_a_line_and_all_after_it():
         "comment_doubt": np.array([0, 0, 0, 0, 0, 0.9]),
     }
     lines = Lines(**dict.fromkeys(field.name for field in fields(Lines)) | known)
-    figures = gating(lines, np.array([0.1, 0.9, 0.1, 0.6, 0.8, 0.1]), Thresholds())
-    assert figures == pytest.approx(
+    metrics = gating(lines, np.array([0.1, 0.9, 0.1, 0.6, 0.8, 0.1]), Thresholds())
+    assert metrics == pytest.approx(
         {
             "first_shown": 2 / 4,
             "first_right_ungated": 3 / 4,

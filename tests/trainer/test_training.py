@@ -107,7 +107,7 @@ def test_without_its_cache_a_data_set_is_read_again_to_the_same_features(dataset
     for ours, theirs in zip(read(dataset, "validation", small_model), generated, strict=True):
         assert ours.token_targets.tolist() == theirs.token_targets.tolist()
         similarity = torch.cosine_similarity(
-            *(one.reading.inner["predicting-states"].float() for one in (ours, theirs))
+            *(example.line_features.inner["predicting-states"].float() for example in (ours, theirs))
         )
         assert similarity.min() > 0.98
 
@@ -116,7 +116,9 @@ def test_another_model_reads_the_same_lines(dataset, small_model, tiny):
     from caveat.core.llm.load import load_model
 
     def lines(model):
-        return [span.line.text for one in read(dataset, "test", model) for span in one.reading.spans]
+        return [
+            span.line.text for example in read(dataset, "test", model) for span in example.line_features.spans
+        ]
 
     assert lines(load_model(str(tiny("codellama")), "cpu")) == lines(small_model)
 
@@ -160,10 +162,10 @@ def test_collu_bench_trains_both_roles(caveat, tmp_path, monkeypatch):
     outcomes = caveat.json("train", write_csv(tmp_path / "collu.csv"), "--limit", 30, "--samples", 0)[
         "detectors"
     ]
-    started = [(one["role"], one["previous"]["name"]) for one in outcomes]
+    started = [(outcome["role"], outcome["previous"]["name"]) for outcome in outcomes]
     assert started == [("review", "generic-review"), ("completion", "smollm2-135m")]
     active = {row["name"] for row in caveat.json("detectors") if row["active"] and not row["shipped"]}
-    assert active == {one["name"] for one in outcomes if one["active"]}
+    assert active == {outcome["name"] for outcome in outcomes if outcome["active"]}
 
 
 def test_completions_are_compared_too(caveat, dataset, tmp_path):
@@ -221,7 +223,7 @@ def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
         ({"text": None}, "null stands where a string should"),
         ({"text": ""}, "outside its text"),
         (
-            {"id": "new", "samples": [one | {"tokens": [10**6]} for one in row["samples"]]},
+            {"id": "new", "samples": [sample | {"tokens": [10**6]} for sample in row["samples"]]},
             "has no token 1000000",
         ),
     ):

@@ -9,7 +9,7 @@ from caveat.core.llm.model import Model
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import scan_lines
-from caveat.trainer.belief.labelling import Candidate
+from caveat.trainer.belief.labelling import BeliefLine
 
 _LINES_SHOWN = 5
 _WIDEST = 100
@@ -29,13 +29,15 @@ def _question(code: str, options: Sequence[str]) -> str:
     return f"Which line comes next? Answer with its letter.\n```\n{code}\n```\n{listed}"
 
 
-def _authors_line(line: Candidate) -> str:
+def _authors_line(line: BeliefLine) -> str:
     """The one that stands in the same place among the lines from the cursor on."""
-    codes = [one.code for one in scan_lines(line.reference, line.window.language) if one.code.strip()] or [""]
+    codes = [
+        scanned.code for scanned in scan_lines(line.reference, line.window.language) if scanned.code.strip()
+    ] or [""]
     return line.window.left + codes[min(line.place, len(codes) - 1)]
 
 
-def multiple_choice(model: Model, line: Candidate, few_shot: bool) -> float:
+def multiple_choice(model: Model, line: BeliefLine, few_shot: bool) -> float:
     """Above 0, a greedy choice takes the model's own line over the correct one and over "I don't know"."""
     above = [text[:_WIDEST] for text in line.window.before.split("\n")[:-1] if text.strip()]
     own = random.Random(len(line.window.before)).randrange(2)
@@ -52,12 +54,12 @@ def multiple_choice(model: Model, line: Candidate, few_shot: bool) -> float:
     return logits.pop(own) - max(logits)
 
 
-def sar(model: Model, line: Candidate) -> float:
+def sar(model: Model, line: BeliefLine) -> float:
     """The tokens' log-probabilities, each weighted by how far the line's meaning moves without it.
 
     The meaning is the model's own last state after the line alone.
     """
-    span, cache = line.reading.spans[line.place], model.backend.new_cache()
+    span, cache = line.line_features.spans[line.place], model.backend.new_cache()
     cuts = list(zip((0, *span.ends), span.ends, strict=False))
 
     def meaning(start: int, end: int) -> torch.Tensor:

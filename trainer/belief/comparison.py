@@ -16,8 +16,8 @@ from caveat.core.detectors.card import COMPLETION
 from caveat.core.detectors.choice import detector_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer.belief import baselines
-from caveat.trainer.belief.fit import Taught, figures, fit, scores_of, untaught
-from caveat.trainer.belief.labelling import LIKELY, SHARE_OF_THE_OTHERS, Candidate, counted, sample
+from caveat.trainer.belief.fit import TrainingSet, belief_metrics, fit, new_classifier, scores_of
+from caveat.trainer.belief.labelling import LIKELY, SHARE_OF_THE_OTHERS, BeliefLine, counted, sample
 from caveat.trainer.belief.lines import Sampled, sampled
 from caveat.trainer.belief.teaching import FEWEST, TOKEN, enough
 from caveat.trainer.budget import UNLIMITED
@@ -41,7 +41,7 @@ class BeliefComparison:
 
 def _decided(lines: Lines, sampling: Sampling) -> Lines:
     """Any line can teach. The verdicts are about wrong ones, so those are the test."""
-    decided = {split: one.decided(sampling) for split, one in lines.items()}
+    decided = {split: split_lines.decided(sampling) for split, split_lines in lines.items()}
     return decided | {"test": decided["test"].where(decided["test"].wrong)}
 
 
@@ -49,28 +49,32 @@ def _probe(
     lines: Lines, targets: Callable[[Sampled], np.ndarray], layer: int = -1, probability: bool = False
 ) -> np.ndarray:
     """The test lines' scores, by a classifier that is fitted to these targets."""
-    train, validation = (Taught.of(lines[split], targets(lines[split]), layer) for split in FEWEST)
-    start = untaught(BeliefSpec(layer, train.states.shape[1], TOKEN, probability), train)
+    train, validation = (TrainingSet.of(lines[split], targets(lines[split]), layer) for split in FEWEST)
+    start = new_classifier(BeliefSpec(layer, train.states.shape[1], TOKEN, probability), train)
     return scores_of(fit(start, train, validation), lines["test"], layer)
 
 
 def _variant(lines: Lines, sampling: Sampling, layer: int = -1) -> dict[str, Any]:
     lines = _decided(lines, sampling)
     if not enough(lines, sampling) or not len(lines["test"].wrong):
-        return figures(lines["test"].where(np.zeros(len(lines["test"].wrong), bool)), np.zeros(0), sampling)
-    return figures(lines["test"], _probe(lines, lambda one: one.confident(sampling), layer), sampling)
+        return belief_metrics(
+            lines["test"].where(np.zeros(len(lines["test"].wrong), bool)), np.zeros(0), sampling
+        )
+    return belief_metrics(
+        lines["test"], _probe(lines, lambda split_lines: split_lines.confident(sampling), layer), sampling
+    )
 
 
 def _centred(known: Sampled, scores: np.ndarray, others: np.ndarray, sampling: Sampling) -> np.ndarray:
     """The others' scores, with 0 where the known lines divide best."""
     confident = known.confident(sampling)
-    weights = Taught.of(known, confident).weights.numpy() * len(scores)
+    weights = TrainingSet.of(known, confident).weights.numpy() * len(scores)
     line = LogisticRegression(C=100).fit(scores[:, None], confident, weights)
     return others + line.intercept_[0] / max(line.coef_[0, 0], 1e-6)
 
 
 def _asked(lines: Lines, data: Splits, sampling: Sampling, runner: Runner) -> dict[str, dict[str, Any]]:
-    chosen, candidates = {}, {}
+    chosen, asked = {}, {}
     for split, count in _ASKED.items():
         confident, order = (
             lines[split].confident(sampling),
@@ -79,12 +83,12 @@ def _asked(lines: Lines, data: Splits, sampling: Sampling, runner: Runner) -> di
         places = [order[confident[order] == side][:count] for side in (True, False)]
         chosen[split] = lines[split].where(np.sort(np.concatenate(places)))
         numbers = set(chosen[split].number)
-        candidates[split] = [one for n, (one, _) in enumerate(counted(data[split], sampling)) if n in numbers]
+        asked[split] = [line for n, (line, _) in enumerate(counted(data[split], sampling)) if n in numbers]
 
-    def scores(name: str, score: Callable[[Candidate], float], split: str = "test") -> np.ndarray:
+    def scores(name: str, score: Callable[[BeliefLine], float], split: str = "test") -> np.ndarray:
         found = []
-        for done, line in enumerate(candidates[split]):
-            runner.progress(f"Baseline {name}", done, len(candidates[split]))
+        for done, line in enumerate(asked[split]):
+            runner.progress(f"Baseline {name}", done, len(asked[split]))
             found.append(score(line))
         return np.array(found)
 
@@ -94,7 +98,10 @@ def _asked(lines: Lines, data: Splits, sampling: Sampling, runner: Runner) -> di
     }
     sar = [scores("sar", partial(baselines.sar, runner.model), split) for split in _ASKED]
     found["sar"] = _centred(chosen["validation"], sar[0], sar[1], sampling)
-    return {name: figures(chosen["test"], one, sampling) for name, one in found.items()}
+    return {
+        name: belief_metrics(chosen["test"], baseline_scores, sampling)
+        for name, baseline_scores in found.items()
+    }
 
 
 def _across_sources(lines: Lines, sampling: Sampling) -> list[dict[str, Any]]:
@@ -102,7 +109,8 @@ def _across_sources(lines: Lines, sampling: Sampling) -> list[dict[str, Any]]:
     rows = []
     for language in sorted(set(lines["test"].language)):
         parts = {
-            split: one.where((one.language == language) == (split == "test")) for split, one in lines.items()
+            split: split_lines.where((split_lines.language == language) == (split == "test"))
+            for split, split_lines in lines.items()
         }
         rows.append({"left_out": str(language), **_variant(parts, sampling)})
     return rows
@@ -111,7 +119,7 @@ def _across_sources(lines: Lines, sampling: Sampling) -> list[dict[str, Any]]:
 def _ablations(
     data: Splits, lines: Lines, sampling: Sampling, runner: Runner, default: dict[str, Any]
 ) -> dict[str, list[dict[str, Any]]]:
-    """`default` holds the figures with nothing varied."""
+    """`default` holds the metrics with nothing varied."""
     runner.progress("Fitting variants", 0, 0)
     layers = data["train"].wanted.layers
     pairs = {
@@ -125,13 +133,13 @@ def _ablations(
     ]
 
     def at(token: str) -> Lines:
-        return {split: sampled(one, sampling, token) for split, one in data.items()}
+        return {split: sampled(split_examples, sampling, token) for split, split_examples in data.items()}
 
     return {
         "thresholds": [
-            {"confident": one.confident, "uncertain": one.uncertain}
-            | (default if one == sampling else _variant(lines, one))
-            for one in variants
+            {"confident": variant.confident, "uncertain": variant.uncertain}
+            | (default if variant == sampling else _variant(lines, variant))
+            for variant in variants
         ],
         "layers": [
             {"layer": layer} | (default if layer == layers[-1] else _variant(lines, sampling, place))
@@ -161,7 +169,7 @@ def compare_beliefs(
     current = detector_for(model, store.named_for(COMPLETION, detector))
     data = examples(dataset, wanted_for([PREDICTING_STATES], model), runner, share=share)
     sample(data, sampling, runner, UNLIMITED)
-    every = {split: sampled(one, sampling, TOKEN) for split, one in data.items()}
+    every = {split: sampled(split_examples, sampling, TOKEN) for split, split_examples in data.items()}
     lines = _decided(every, sampling)
     train, test = lines["train"], lines["test"]
     if not enough(lines, sampling) or not len(test.wrong):
@@ -172,7 +180,9 @@ def compare_beliefs(
     runner.progress("Fitting beliefs", 0, 0)
     confident = partial(Sampled.confident, sampling=sampling)
     text = boosted_trees(
-        train.text, confident(train), Taught.of(train, confident(train)).weights.numpy() * len(train.text)
+        train.text,
+        confident(train),
+        TrainingSet.of(train, confident(train)).weights.numpy() * len(train.text),
     )
     scores = {
         "random": np.zeros(len(test.wrong)),
@@ -180,14 +190,14 @@ def compare_beliefs(
         "line-probability": _centred(train, train.odds, test.odds, sampling),
         "hidden-state": _probe(lines, confident),
         "hidden-state+line-probability": _probe(lines, confident, probability=True),
-        "mind": _probe(every | {"test": test}, lambda one: ~one.wrong),
+        "mind": _probe(every | {"test": test}, lambda split_lines: ~split_lines.wrong),
     }
     if current.belief:
         own = _decided({"test": sampled(data["test"], sampling, current.belief.spec.token)}, sampling)
         scores[f"detector {current.name}"] = scores_of(current.belief, own["test"])
-    rows = {name: figures(test, one, sampling) for name, one in scores.items()} | _asked(
-        lines, data, sampling, runner
-    )
+    rows = {
+        name: belief_metrics(test, estimator_scores, sampling) for name, estimator_scores in scores.items()
+    } | _asked(lines, data, sampling, runner)
     document = {
         "model": model.identity.name,
         "source": read_manifest(dataset).source,
@@ -195,12 +205,12 @@ def compare_beliefs(
         "token": TOKEN,
         "data": {
             split: {
-                "groups": len(set(one.group)),
-                "sampled": len(one.wrong),
-                "confident": int(confident(one).sum()),
-                "uncertain": int((one.repetitions < sampling.uncertain).sum()),
+                "groups": len(set(split_lines.group)),
+                "sampled": len(split_lines.wrong),
+                "confident": int(confident(split_lines).sum()),
+                "uncertain": int((split_lines.repetitions < sampling.uncertain).sum()),
             }
-            for split, one in every.items()
+            for split, split_lines in every.items()
         },
         "rows": [{"estimator": name, **row} for name, row in rows.items()],
         "ablations": _ablations(data, every, sampling, runner, rows["hidden-state"]),

@@ -17,7 +17,7 @@ _STEPS, _STEPS_BETWEEN_LOOKS, _BATCH = 600, 20, 64
 
 
 @dataclass(frozen=True)
-class Taught:
+class TrainingSet:
     """Lines with a target each."""
 
     states: torch.Tensor
@@ -26,7 +26,7 @@ class Taught:
     weights: torch.Tensor  # those of each class add up to a half
 
     @classmethod
-    def of(cls, lines: Sampled, targets: np.ndarray, layer: int = -1) -> "Taught":
+    def of(cls, lines: Sampled, targets: np.ndarray, layer: int = -1) -> "TrainingSet":
         weights = (
             lines.weight / np.where(targets, lines.weight[targets].sum(), lines.weight[~targets].sum()) / 2
         )
@@ -39,7 +39,7 @@ class Taught:
         return float(F.binary_cross_entropy_with_logits(scores, self.targets, self.weights, reduction="sum"))
 
 
-def untaught(spec: BeliefSpec, train: Taught) -> Classifier:
+def new_classifier(spec: BeliefSpec, train: TrainingSet) -> Classifier:
     torch.manual_seed(0)
     classifier = Classifier(spec)
     classifier.mean, classifier.spread = (
@@ -49,7 +49,9 @@ def untaught(spec: BeliefSpec, train: Taught) -> Classifier:
     return classifier
 
 
-def fit(start: Classifier, train: Taught, validation: Taught, learning_rate: float = 1e-3) -> Classifier:
+def fit(
+    start: Classifier, train: TrainingSet, validation: TrainingSet, learning_rate: float = 1e-3
+) -> Classifier:
     """On batches with both classes in equal shares. It ends with the weights that validated best."""
     classifier = copy.deepcopy(start)
     optimiser = torch.optim.AdamW(classifier.parameters(), learning_rate, weight_decay=0.1, fused=True)
@@ -74,7 +76,7 @@ def scores_of(classifier: Classifier, lines: Sampled, layer: int = -1) -> np.nda
     ).numpy()
 
 
-def figures(lines: Sampled, scores: np.ndarray, sampling: Sampling) -> dict[str, Any]:
+def belief_metrics(lines: Sampled, scores: np.ndarray, sampling: Sampling) -> dict[str, Any]:
     """A score above 0 says confident. Truthful is the accuracy with both types in equal shares."""
     confident, weight = lines.confident(sampling), lines.weight
     counts = {"overconfident": int(confident.sum()), "unaware": int((~confident).sum())}

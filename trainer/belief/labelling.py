@@ -27,36 +27,38 @@ _TOKENS_A_LINE = 30
 
 
 @dataclass(frozen=True)
-class Candidate:
+class BeliefLine:
     row: Row
     window: Window  # up to the line, or to the cursor in it
-    reading: LineFeatures  # of its completion
-    place: int  # among the reading's spans
+    line_features: LineFeatures  # of its completion
+    place: int  # among its spans
     wrong: bool
     reference: str  # the author's text from the completion's cursor on
     weight: float  # how many lines it stands for
 
     @property
     def text(self) -> str:
-        return self.window.left + self.reading.spans[self.place].line.code.rstrip()
+        return self.window.left + self.line_features.spans[self.place].line.code.rstrip()
 
 
-def _candidates(examples: Examples, part: Part) -> list[Candidate]:
+def _lines_to_sample(examples: Examples, part: Part) -> list[BeliefLine]:
     """Neighbouring cut points often lead to the same line, which counts once."""
-    row, chance, seen, found = part.content, random.Random(part.name), set(), []
+    row, rng, seen, found = part.content, random.Random(part.name), set(), []
     assert isinstance(row, Row)
-    for number, reading in cache.unpacked(examples.folder / part.name, examples.wanted.inner):
+    for number, line_features in cache.unpacked(examples.folder / part.name, examples.wanted.inner):
         sample, start = row.samples[number], row.window(row.samples[number])
         labels = {line.index: line.hallucinated for line in sample.lines}
-        for place, span in enumerate(reading.spans):
+        for place, span in enumerate(line_features.spans):
             window = replace(start, before=start.before + sample.written[: span.line.start])
             if span.index not in labels or (key := window.before + span.line.text) in seen:
                 continue
             seen.add(key)
             share = 1.0 if span.probability >= LIKELY else SHARE_OF_THE_OTHERS
-            if chance.random() < share:
+            if rng.random() < share:
                 found.append(
-                    Candidate(row, window, reading, place, labels[span.index], sample.reference, 1 / share)
+                    BeliefLine(
+                        row, window, line_features, place, labels[span.index], sample.reference, 1 / share
+                    )
                 )
     return found
 
@@ -92,17 +94,17 @@ def _sampled(
         yield bundle.name, json.dumps([line.repetitions() for line in under_way.pop(bundle.name)]).encode()
 
 
-def _passages(examples: Examples, sampling: Sampling) -> Iterator[tuple[Path, list[Candidate]]]:
+def _passages(examples: Examples, sampling: Sampling) -> Iterator[tuple[Path, list[BeliefLine]]]:
     for _, part in examples.parts():
-        if candidates := _candidates(examples, part):
-            name = _name(part, [one.window for one in candidates], sampling)
-            yield examples.folder.parent / "repetitions" / name, candidates
+        if lines := _lines_to_sample(examples, part):
+            name = _name(part, [line.window for line in lines], sampling)
+            yield examples.folder.parent / "repetitions" / name, lines
 
 
 def sample(data: Splits, sampling: Sampling, runner: Runner, budget: Budget) -> None:
     """Fill the cache, until the budget is spent."""
 
-    def missing() -> Iterator[tuple[Path, list[Candidate]]]:
+    def missing() -> Iterator[tuple[Path, list[BeliefLine]]]:
         every = in_split_turns({split: _passages(examples, sampling) for split, examples in data.items()})
         return ((path, lines) for path, lines in every if _counts(path, len(lines)) is None)
 
@@ -111,15 +113,15 @@ def sample(data: Splits, sampling: Sampling, runner: Runner, budget: Budget) -> 
     folder = data["train"].folder.parent / "repetitions"
     runner.forecast(f"sampling {sum(count for count, _ in sizes):,} lines", tokens, 0, folder, budget)
     jobs = (
-        (path.name, ([one.window for one in lines], sampling)) for path, lines in missing() if budget.left
+        (path.name, ([line.window for line in lines], sampling)) for path, lines in missing() if budget.left
     )
     runner.progress("Sampling", 0, len(sizes))
     for done, _ in enumerate(runner.run(_sampled, jobs, folder, _PASSAGES_A_WORKER), 1):
         runner.progress("Sampling", done, len(sizes))
 
 
-def counted(examples: Examples, sampling: Sampling) -> Iterator[tuple[Candidate, int]]:
+def counted(examples: Examples, sampling: Sampling) -> Iterator[tuple[BeliefLine, int]]:
     """Each line that has been sampled, and how often its commonest sample came."""
-    for path, candidates in _passages(examples, sampling):
-        if counts := _counts(path, len(candidates)):
-            yield from zip(candidates, counts, strict=True)
+    for path, lines in _passages(examples, sampling):
+        if counts := _counts(path, len(lines)):
+            yield from zip(lines, counts, strict=True)

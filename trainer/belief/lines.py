@@ -45,11 +45,11 @@ class Sampled:
 def sampled(examples: Examples, sampling: Sampling, token: str) -> Sampled:
     rows = []
     for number, (line, count) in enumerate(islice(counted(examples, sampling), _MOST_LINES)):
-        states = line_states(line.reading, token)[line.place].view(len(examples.wanted.layers), -1)
-        odds = float(line_log_odds(line.reading)[line.place])
+        states = line_states(line.line_features, token)[line.place].view(len(examples.wanted.layers), -1)
+        odds = float(line_log_odds(line.line_features)[line.place])
         facts = count, line.wrong, line.weight, line.row.group, line.row.language, number
         rows.append(
-            (*facts, odds, line.reading.lines.values[line.place].numpy().copy(), states.numpy().copy())
+            (*facts, odds, line.line_features.lines.values[line.place].numpy().copy(), states.numpy().copy())
         )
     if not rows:
         return Sampled(*(np.zeros(0, bool) for _ in fields(Sampled)))

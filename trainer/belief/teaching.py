@@ -5,7 +5,7 @@ from typing import Any
 
 from caveat.core.belief.classifier import Classifier
 from caveat.core.belief.sampling import BeliefSpec, Sampling
-from caveat.trainer.belief.fit import Taught, figures, fit, scores_of, untaught
+from caveat.trainer.belief.fit import TrainingSet, belief_metrics, fit, new_classifier, scores_of
 from caveat.trainer.belief.labelling import sample
 from caveat.trainer.belief.lines import Sampled, sampled
 from caveat.trainer.budget import Budget
@@ -21,26 +21,26 @@ def enough(lines: dict[str, Sampled], sampling: Sampling) -> bool:
     return all(lines[split].fewer(sampling) >= count for split, count in FEWEST.items())
 
 
-def taught(
+def train_belief(
     current: Classifier | None, data: Splits, sampling: Sampling, runner: Runner, budget: Budget
 ) -> Classifier | None:
     sample(data, sampling, runner, budget)
     token, backend = current.spec.token if current else TOKEN, runner.model.backend
     lines = {split: sampled(examples, sampling, token).decided(sampling) for split, examples in data.items()}
     if not enough(lines, sampling):
-        runner.tell("beliefs are judged as before: too few lines were sampled to fit a classifier")
+        runner.warn("beliefs are judged as before: too few lines were sampled to fit a classifier")
         return current
     runner.progress("Fitting beliefs", 0, 0)
-    train, validation = (Taught.of(lines[split], lines[split].confident(sampling)) for split in FEWEST)
+    train, validation = (TrainingSet.of(lines[split], lines[split].confident(sampling)) for split in FEWEST)
     if current:
         classifier = fit(current, train, validation, _REFINING_RATE)
     else:
         classifier = fit(
-            untaught(BeliefSpec(backend.depth, backend.width, token, True), train), train, validation
+            new_classifier(BeliefSpec(backend.depth, backend.width, token, True), train), train, validation
         )
     test = lines["test"]
     metrics: dict[str, Any] = {"fitted_lines": len(train.targets)}
     if test.fewer(sampling):  # of right and wrong lines alike, since few wrong ones are confident
-        metrics |= {"test": figures(test, scores_of(classifier, test), sampling)}
+        metrics |= {"test": belief_metrics(test, scores_of(classifier, test), sampling)}
     classifier.spec = replace(classifier.spec, sampling=sampling, metrics=metrics)
     return classifier

@@ -14,16 +14,21 @@ from caveat.core.detectors.choice import detector_for
 from caveat.core.features.inner import INNER
 from caveat.core.features.names import FEATURES, SELF_ATTENTION
 from caveat.trainer.dataset import ANSWERS, Manifest, read_manifest
-from caveat.trainer.evaluation.entrants import Entrant, baseline_entrants, detector_entrant, fitted_entrants
-from caveat.trainer.evaluation.figures import interval, line_figures, pr_auc, resampled_pr_auc
-from caveat.trainer.evaluation.samples import Samples, sample_figures, samples_of, type_figures
+from caveat.trainer.evaluation.entrants import (
+    Candidate,
+    baseline_candidates,
+    detector_candidate,
+    fitted_candidates,
+)
+from caveat.trainer.evaluation.figures import interval, line_metrics, pr_auc, resampled_pr_auc
+from caveat.trainer.evaluation.samples import Samples, sample_metrics, samples_of, type_metrics
 from caveat.trainer.examples import Splits, examples
 from caveat.trainer.fitting import wanted_for
 from caveat.trainer.lines import Lines, lines_of, text_only
 from caveat.trainer.recipe import COLUMNS
 from caveat.trainer.runner import Runner
 from caveat.trainer.sources.spool import plain_name
-from caveat.trainer.untrained import Probe
+from caveat.trainer.untrained import TrainSample
 
 _DOMAINS = 3
 _FEWEST_OF_A_CLASS = 5  # lines of a domain, in each split
@@ -41,29 +46,33 @@ class Request:
 @dataclass(frozen=True)
 class Comparison:
     document: dict[str, Any]  # as --json prints it
-    best: Entrant  # of the fitted ones, on the validation split
-    entrants: list[Entrant]
+    best: Candidate  # of the fitted ones, on the validation split
+    candidates: list[Candidate]
     test: Lines
     samples: Samples | None
 
 
-def _row(entrant: Entrant, lines: dict[str, Lines], samples: Samples | None) -> dict[str, Any]:
+def _row(candidate: Candidate, lines: dict[str, Lines], samples: Samples | None) -> dict[str, Any]:
     test = lines["test"]
-    resampled = resampled_pr_auc(test.wrong, entrant.test, test.group)
-    row: dict[str, Any] = {"estimator": entrant.estimator, "features": list(entrant.features)}
-    row |= line_figures(test.wrong, entrant.test, entrant.risk) | {
+    resampled = resampled_pr_auc(test.wrong, candidate.test, test.group)
+    row: dict[str, Any] = {"estimator": candidate.estimator, "features": list(candidate.features)}
+    row |= line_metrics(test.wrong, candidate.test, candidate.risk) | {
         "pr_auc_spread": round(float(np.nanstd(resampled)), 4),
         "pr_auc_interval": interval(resampled),
-        "pr_auc_validation": pr_auc(lines["validation"].wrong, entrant.validation),
+        "pr_auc_validation": pr_auc(lines["validation"].wrong, candidate.validation),
     }
     if samples:
-        row |= sample_figures(samples, test.wrong, entrant.test, entrant.risk, entrant.estimator == "random")
+        row |= sample_metrics(
+            samples, test.wrong, candidate.test, candidate.risk, candidate.estimator == "random"
+        )
     return row
 
 
-def _headline(best: Entrant, rival: Entrant, test: Lines) -> dict[str, Any]:
-    ours, theirs = (pr_auc(test.wrong, one.test) or 0.0 for one in (best, rival))
-    margins = np.subtract(*(resampled_pr_auc(test.wrong, one.test, test.group) for one in (best, rival)))
+def _headline(best: Candidate, rival: Candidate, test: Lines) -> dict[str, Any]:
+    ours, theirs = (pr_auc(test.wrong, candidate.test) or 0.0 for candidate in (best, rival))
+    margins = np.subtract(
+        *(resampled_pr_auc(test.wrong, candidate.test, test.group) for candidate in (best, rival))
+    )
     return {
         "estimator": best.estimator,
         "features": list(best.features),
@@ -77,12 +86,15 @@ def _headline(best: Entrant, rival: Entrant, test: Lines) -> dict[str, Any]:
 
 
 def _cross_domain(
-    best: Entrant, data: Splits, lines: dict[str, Lines], runner: Runner
+    best: Candidate, data: Splits, lines: dict[str, Lines], runner: Runner
 ) -> list[dict[str, Any]]:
     """The best estimator, fitted and calibrated on one domain alone, and measured on each."""
 
     def has_both(domain: str) -> bool:
-        counts = (np.bincount(one.wrong[one.domain == domain], minlength=2) for one in lines.values())
+        counts = (
+            np.bincount(split_lines.wrong[split_lines.domain == domain], minlength=2)
+            for split_lines in lines.values()
+        )
         return all(count.min() >= _FEWEST_OF_A_CLASS for count in counts)
 
     train, test = lines["train"], lines["test"]
@@ -92,25 +104,28 @@ def _cross_domain(
     rows = []
     for number, fitted_on in enumerate([*domains, "all"] if len(domains) > 1 else []):
         runner.progress("Fitting across domains", number, len(domains))
-        entrant, own = best, train
+        candidate, own = best, train
         if fitted_on != "all":
             narrow = {
-                split: one if split == "test" else one.of_domain(fitted_on) for split, one in data.items()
+                split: split_examples if split == "test" else split_examples.of_domain(fitted_on)
+                for split, split_examples in data.items()
             }
-            (entrant,) = fitted_entrants(narrow, Probe(narrow["train"]), [best.estimator], best.features)
+            (candidate,) = fitted_candidates(
+                narrow, TrainSample(narrow["train"]), [best.estimator], best.features
+            )
             own = train.where(train.domain == fitted_on)
         scores = {
-            "pr_auc": entrant.test,
+            "pr_auc": candidate.test,
             "text_only": text_only(own, test)[0],
             "msp": test.msp,
         }
         for domain in domains:
             there = test.domain == domain
-            figures = {name: pr_auc(test.wrong[there], score[there]) for name, score in scores.items()}
+            metrics = {name: pr_auc(test.wrong[there], score[there]) for name, score in scores.items()}
             chance = round(float(test.wrong[there].mean()), 4)
             rows.append(
                 {"fitted_on": fitted_on, "tested_on": domain, "lines": int(there.sum()), "chance": chance}
-                | figures
+                | metrics
             )
     return rows
 
@@ -131,24 +146,32 @@ def compare(dataset: Path, request: Request, runner: Runner) -> Comparison:
     role = REVIEW if answers else COMPLETION
     # A review detector is fitted on files, and has no place among answers to questions.
     detectors = [] if as_answers else [detector_for(model, store.named_for(role, request.detector), role)]
-    names = [*(name for column in columns for name in column), *[SELF_ATTENTION] * attends]
+    names = [name for column in columns for name in column]
+    if attends:
+        names.append(SELF_ATTENTION)
     data = examples(
         dataset, wanted_for(names, model, *detectors, as_answers=as_answers), runner, share=request.share
     )
 
-    lines = {split: lines_of(one) for split, one in data.items()}
-    baselines, fitted, probe = list(baseline_entrants(lines)), list[Entrant](), Probe(data["train"])
+    lines = {split: lines_of(split_examples) for split, split_examples in data.items()}
+    baselines, fitted, train_sample = (
+        list(baseline_candidates(lines)),
+        list[Candidate](),
+        TrainSample(data["train"]),
+    )
     runner.progress("Fitting", 0, len(columns) * len(request.estimators))
     for column in columns:
-        for entrant in fitted_entrants(data, probe, request.estimators, column):
-            fitted.append(entrant)
+        for candidate in fitted_candidates(data, train_sample, request.estimators, column):
+            fitted.append(candidate)
             runner.progress("Fitting", len(fitted), len(columns) * len(request.estimators))
     test, samples = lines["test"], samples_of(data["test"], lines["test"]) if answers else None
-    best = max(fitted, key=lambda one: pr_auc(lines["validation"].wrong, one.validation) or 0.0)
-    rival = max(baselines, key=lambda one: pr_auc(test.wrong, one.test) or 0.0)
-    entrants = [*baselines, *(detector_entrant(detector, data) for detector in detectors), *fitted]
+    best = max(fitted, key=lambda candidate: pr_auc(lines["validation"].wrong, candidate.validation) or 0.0)
+    rival = max(baselines, key=lambda candidate: pr_auc(test.wrong, candidate.test) or 0.0)
+    candidates = [*baselines, *(detector_candidate(detector, data) for detector in detectors), *fitted]
     by_type = {"best": best.test} | {
-        one.estimator: one.test for one in baselines if one.estimator in ("random", "text-only", "msp")
+        candidate.estimator: candidate.test
+        for candidate in baselines
+        if candidate.estimator in ("random", "text-only", "msp")
     }
     document = {
         "model": model.identity.name,
@@ -162,16 +185,16 @@ def compare(dataset: Path, request: Request, runner: Runner) -> Comparison:
             "skipped_rows": manifest.skipped_rows,
             "splits": {
                 split: {
-                    "groups": len(set(one.group)),
-                    "lines": len(one.wrong),
-                    "hallucinated": int(one.wrong.sum()),
+                    "groups": len(set(split_lines.group)),
+                    "lines": len(split_lines.wrong),
+                    "hallucinated": int(split_lines.wrong.sum()),
                 }
-                for split, one in lines.items()
+                for split, split_lines in lines.items()
             },
         },
         "headline": _headline(best, rival, test),
-        "rows": [_row(entrant, lines, samples) for entrant in entrants],
+        "rows": [_row(candidate, lines, samples) for candidate in candidates],
         "cross_domain": _cross_domain(best, data, lines, runner),
-        "types": type_figures(samples, test.wrong, by_type) if samples else [],
+        "types": type_metrics(samples, test.wrong, by_type) if samples else [],
     }
-    return Comparison(document, best, entrants, test, samples)
+    return Comparison(document, best, candidates, test, samples)

@@ -20,11 +20,11 @@ from caveat.trainer.lines import Lines, text_only, unsupervised
 from caveat.trainer.metrics import risks
 from caveat.trainer.recipe import RECIPES, kind_of
 from caveat.trainer.runner import digest
-from caveat.trainer.untrained import Probe, untrained
+from caveat.trainer.untrained import TrainSample, new_detector
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     estimator: str
     features: tuple[str, ...]  # none for a baseline
     validation: np.ndarray  # each line's score
@@ -32,51 +32,55 @@ class Entrant:
     risk: np.ndarray  # on the test split, calibrated on the validation split
 
 
-def baseline_entrants(lines: dict[str, Lines]) -> Iterator[Entrant]:
+def baseline_candidates(lines: dict[str, Lines]) -> Iterator[Candidate]:
     train, validation, test = lines["train"], lines["validation"], lines["test"]
     chance = np.full(len(test.wrong), train.wrong.mean())
-    yield Entrant("random", (), np.zeros(len(validation.wrong)), chance, chance)
+    yield Candidate("random", (), np.zeros(len(validation.wrong)), chance, chance)
     pairs = zip((validation, test), text_only(train, validation, test), strict=True)
-    held_out = [{"text-only": by_text} | unsupervised(one) for one, by_text in pairs]
+    held_out = [{"text-only": by_text} | unsupervised(split_lines) for split_lines, by_text in pairs]
     for name in held_out[0]:
-        on_validation, on_test = (one[name] for one in held_out)
+        on_validation, on_test = (by_name[name] for by_name in held_out)
         platt = make_pipeline(StandardScaler(), LogisticRegression()).fit(
             np.arcsinh(on_validation)[:, None], validation.wrong
         )
-        yield Entrant(
+        yield Candidate(
             name, (), on_validation, on_test, platt.predict_proba(np.arcsinh(on_test)[:, None])[:, 1]
         )
 
 
-def detector_entrant(detector: Detector, data: Splits) -> Entrant:
+def detector_candidate(detector: Detector, data: Splits) -> Candidate:
     validation, test = risks(detector, data["validation"]), risks(detector, data["test"])
-    return Entrant(f"detector {detector.name}", (), validation, test, test)
+    return Candidate(f"detector {detector.name}", (), validation, test, test)
 
 
-def fitted_entrants(
-    data: Splits, probe: Probe, estimators: Sequence[str], names: tuple[str, ...]
-) -> Iterator[Entrant]:
+def fitted_candidates(
+    data: Splits, train_sample: TrainSample, estimators: Sequence[str], names: tuple[str, ...]
+) -> Iterator[Candidate]:
     """The published estimators, each on these features. They share their batches."""
     folder, content = data["train"].folder, [split.signature for split in data.values()]
     batches: list[Batches] = []
     try:
         for estimator in estimators:
             kind = kind_of(estimator, REVIEW)
-            recipe = RECIPES[kind]
-            path = folder.parent / "scores" / digest(kind, names, recipe, content)
+            hyperparameters = RECIPES[kind]
+            path = folder.parent / "scores" / digest(kind, names, hyperparameters, content)
             try:
                 kept = load_file(path)
             except (OSError, SafetensorError):
                 # In this role its text features include the line's position, as text-only's do.
-                start = untrained(probe, kind, names, data["train"].wanted.layers, recipe, role=COMPLETION)
-                batches = batches or [Batches(start, split, recipe.batch, folder) for split in data.values()]
+                start = new_detector(
+                    train_sample, kind, names, data["train"].wanted.layers, hyperparameters, role=COMPLETION
+                )
+                batches = batches or [
+                    Batches(start, split, hyperparameters.batch, folder) for split in data.values()
+                ]
                 train, validation, test = batches
-                detector = fit(start, train, validation, recipe)
+                detector = fit(start, train, validation, hyperparameters)
                 values = {"validation": scores(detector, validation)[0], "test": scores(detector, test)[0]}
                 values["risk"] = detector.calibrated(values["test"])
-                kept = {name: one.double().numpy() for name, one in values.items()}
+                kept = {name: tensor.double().numpy() for name, tensor in values.items()}
                 write_atomically(path, save(kept))
-            yield Entrant(estimator, names, **kept)
+            yield Candidate(estimator, names, **kept)
     finally:
-        for one in batches:
-            one.close()
+        for split_batches in batches:
+            split_batches.close()

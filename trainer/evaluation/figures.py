@@ -1,4 +1,4 @@
-"""The figures of one estimator on held-out lines."""
+"""The metrics of one estimator on held-out lines."""
 
 from collections.abc import Iterator
 
@@ -41,9 +41,9 @@ def rejection_ratio(wrong: np.ndarray, score: np.ndarray, most: float = 1.0) -> 
 def draws(groups: np.ndarray) -> Iterator[np.ndarray]:
     """A bootstrap over tasks or packages: how often each line is drawn. The same for every estimator."""
     names, group_of = np.unique(groups, return_inverse=True)
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for _ in range(_RESAMPLES):
-        yield np.bincount(chance.integers(len(names), size=len(names)), minlength=len(names))[group_of]
+        yield np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))[group_of]
 
 
 def resampled_pr_auc(wrong: np.ndarray, score: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -61,7 +61,7 @@ def interval(values: np.ndarray) -> list[float]:
     return [round(float(end), 4) for end in np.nanpercentile(values, [2.5, 97.5])]
 
 
-def line_figures(wrong: np.ndarray, score: np.ndarray, risk: np.ndarray) -> dict[str, float]:
+def line_metrics(wrong: np.ndarray, score: np.ndarray, risk: np.ndarray) -> dict[str, float]:
     """`score` ranks the lines, and `risk` is the same, calibrated. A line is flagged from a risk of 0.5."""
     flagged = risk >= 0.5
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
@@ -85,7 +85,7 @@ def line_figures(wrong: np.ndarray, score: np.ndarray, risk: np.ndarray) -> dict
     )
 
 
-def function_figures(failed: np.ndarray, risk: np.ndarray) -> dict[str, object]:
+def function_metrics(failed: np.ndarray, risk: np.ndarray) -> dict[str, object]:
     """The confusion matrix has passing and failing functions as rows, and below and from 0.5 as columns."""
     return {
         "roc_auc": round(float(metrics.roc_auc_score(failed, risk)), 4),

@@ -15,7 +15,7 @@ from sklearn.metrics import precision_recall_curve
 from sklearn.preprocessing import StandardScaler
 
 from caveat.core.storage import write_atomically
-from caveat.trainer.evaluation.entrants import Entrant
+from caveat.trainer.evaluation.entrants import Candidate
 
 if TYPE_CHECKING:
     from caveat.trainer.search import Search
@@ -42,21 +42,23 @@ def _drawn(axes: Axes, format: str = "svg") -> bytes:
     return data.getvalue()
 
 
-def pr_curves(wrong: np.ndarray, entrants: Sequence[Entrant]) -> bytes:
+def pr_curves(wrong: np.ndarray, candidates: Sequence[Candidate]) -> bytes:
     axes = _axes("Precision and recall of wrong lines", "recall", "precision")
-    for entrant in entrants:
-        precision, recall, _ = precision_recall_curve(wrong, entrant.test, drop_intermediate=True)
-        axes.plot(recall[:-1], precision[:-1], drawstyle="steps-post", label=entrant.estimator, linewidth=1.2)
+    for candidate in candidates:
+        precision, recall, _ = precision_recall_curve(wrong, candidate.test, drop_intermediate=True)
+        axes.plot(
+            recall[:-1], precision[:-1], drawstyle="steps-post", label=candidate.estimator, linewidth=1.2
+        )
     axes.axhline(wrong.mean(), color="grey", linestyle=":", label="chance")
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
     return _drawn(axes)
 
 
-def calibration(wrong: np.ndarray, entrants: Sequence[Entrant]) -> bytes:
+def calibration(wrong: np.ndarray, candidates: Sequence[Candidate]) -> bytes:
     axes = _axes("Calibration, in ten equal groups of lines", "risk", "share that is wrong")
-    for entrant in entrants:
-        outcome, risk = calibration_curve(wrong, entrant.risk, n_bins=10, strategy="quantile")
-        axes.plot(risk, outcome, marker=".", label=entrant.estimator, linewidth=1.2)
+    for candidate in candidates:
+        outcome, risk = calibration_curve(wrong, candidate.risk, n_bins=10, strategy="quantile")
+        axes.plot(risk, outcome, marker=".", label=candidate.estimator, linewidth=1.2)
     axes.plot([0, 1], [0, 1], color="grey", linestyle=":")
     return _drawn(axes)
 

@@ -31,7 +31,11 @@ def _pictures(comparison: Comparison) -> dict[str, dict[str, bytes]]:
     rivals = ("text-only", "msp", comparison.document["headline"]["baseline"])
     shown = [
         best,
-        *(one for one in comparison.entrants if one.estimator in rivals and one.estimator != "random"),
+        *(
+            candidate
+            for candidate in comparison.candidates
+            if candidate.estimator in rivals and candidate.estimator != "random"
+        ),
     ]
     lines = {
         "PR curves": plots.pr_curves(wrong, shown),

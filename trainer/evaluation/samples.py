@@ -1,4 +1,4 @@
-"""What is known of each held-out answer as a whole, and the figures that need it."""
+"""What is known of each held-out answer as a whole, and the metrics that need it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from caveat.trainer.dataset import Row
-from caveat.trainer.evaluation.figures import function_figures, pr_auc
+from caveat.trainer.evaluation.figures import function_metrics, pr_auc
 from caveat.trainer.examples import Examples
 from caveat.trainer.lines import Lines
 from caveat.trainer.tasks.answers import REFERENCE
@@ -53,12 +53,12 @@ def function_risks(samples: Samples, risk: np.ndarray) -> dict[str, np.ndarray]:
     return {"max": highest[samples.tested], "mean": mean[samples.tested]}
 
 
-def sample_figures(
+def sample_metrics(
     samples: Samples, wrong: np.ndarray, score: np.ndarray, risk: np.ndarray, is_chance: bool
 ) -> dict[str, Any]:
     """A line that the prompt gave is known to be so. It ranks below all others, for all but chance."""
     given_wrong = np.arange(samples.given.sum()) < samples.given_wrong.sum()
-    given_score = np.full(len(given_wrong), score.min() - (not is_chance))
+    given_score = np.full(len(given_wrong), score.min() if is_chance else score.min() - 1)
     failing, by_models = samples.failing[samples.of_line], ~samples.reference[samples.of_line]
     failed = samples.failing[samples.tested]
     functions = function_risks(samples, risk) if 0 < failed.sum() < len(failed) else {}
@@ -70,13 +70,13 @@ def sample_figures(
         "pr_auc_without_references": pr_auc(wrong[by_models], score[by_models]),
         # An answer without a line would otherwise lift chance above 0.5.
         "functions": {
-            name: function_figures(failed, values * 0 + risk[0] if is_chance else values)
+            name: function_metrics(failed, values * 0 + risk[0] if is_chance else values)
             for name, values in functions.items()
         },
     }
 
 
-def type_figures(samples: Samples, wrong: np.ndarray, scores: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+def type_metrics(samples: Samples, wrong: np.ndarray, scores: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     """Within the failing answers of each type."""
     rows = []
     for name in sorted(set(samples.type.tolist()) - {""}):

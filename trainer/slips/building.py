@@ -10,10 +10,10 @@ from caveat.trainer.slips.pieces import mixed
 from caveat.trainer.tasks.answers import TaskRow
 
 SHARES = {"train": 0.45, "validation": 0.4, "test": 0.15}
-_CLEAN = {"train": 0.3, "validation": 0.7, "test": 0.0}  # Thresholds need many lines without slips.
+_CLEAN = {"train": 0.3, "validation": 0.7, "test": 0.0}  # Thresholds need many lines without mutations.
 
 
-def build_with_slips(
+def build_with_mutations(
     files: Sequence[SourceFile],
     lines: Mapping[str, float],
     source: str,

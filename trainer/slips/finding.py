@@ -40,11 +40,11 @@ _Change = tuple[str, int, int, bytes]  # its kind, the bytes that it replaces, a
 
 
 @dataclass(frozen=True)
-class Slip:
+class Mutation:
     kind: str
     row: int  # from 0
     column: int  # of the first character that differs
-    line: str  # with the slip in it
+    line: str  # with the mutation in it
 
 
 def _nodes(tree: Tree, rows: Container[int]) -> Iterator[Node]:
@@ -61,10 +61,10 @@ def _in_expression(node: Node, data: bytes) -> Iterator[_Change]:
         return data[part.start_byte : part.end_byte]
 
     if node.type in ("argument_list", "arguments"):
-        for one, other in pairwise(node.named_children):
-            if not {one.type, other.type} & _NOT_POSITIONAL and text(one) != text(other):
-                swapped = text(other) + data[one.end_byte : other.start_byte] + text(one)
-                yield SWAPPED_ARGUMENTS, one.start_byte, other.end_byte, swapped
+        for argument, other in pairwise(node.named_children):
+            if not {argument.type, other.type} & _NOT_POSITIONAL and text(argument) != text(other):
+                swapped = text(other) + data[argument.end_byte : other.start_byte] + text(argument)
+                yield SWAPPED_ARGUMENTS, argument.start_byte, other.end_byte, swapped
     if node.type in _BINARY and node.child_count == 3:
         left, operator, right = node.children
         for kind, table in _OPERATORS.items():
@@ -78,7 +78,7 @@ def _in_expression(node: Node, data: bytes) -> Iterator[_Change]:
             yield OFF_BY_ONE, child.start_byte, child.end_byte, number
 
 
-def _of_variables(tree: Tree, data: bytes, chance: random.Random) -> Iterator[_Change]:
+def _of_variables(tree: Tree, data: bytes, rng: random.Random) -> Iterator[_Change]:
     """A use of a local name, as another that its function has bound on a line above."""
     bound: dict[Scope, dict[bytes, int]] = defaultdict(dict)
     for leaf in leaves(tree):
@@ -90,34 +90,36 @@ def _of_variables(tree: Tree, data: bytes, chance: random.Random) -> Iterator[_C
         elif name in known:
             line = data.rfind(b"\n", 0, leaf.start)
             if others := [other for other, place in known.items() if other != name and place < line]:
-                yield WRONG_VARIABLE, leaf.start, leaf.end, chance.choice(others)
+                yield WRONG_VARIABLE, leaf.start, leaf.end, rng.choice(others)
 
 
-def possible_slips(text: str, language: Language, rows: Container[int], chance: random.Random) -> list[Slip]:
+def possible_mutations(
+    text: str, language: Language, rows: Container[int], rng: random.Random
+) -> list[Mutation]:
     tree, data = parse(text, language), encoded(text)
     if tree is None:
         return []
     changes = [change for node in _nodes(tree, rows) for change in _in_expression(node, data)]
-    slips = []
-    for kind, start, end, new in (*changes, *_of_variables(tree, data, chance)):
+    mutations = []
+    for kind, start, end, new in (*changes, *_of_variables(tree, data, rng)):
         if (row := data.count(b"\n", 0, start)) in rows:
             left, right = data[data.rfind(b"\n", 0, start) + 1 : start], data[end:].partition(b"\n")[0]
             old, line = ((left + middle + right).decode() for middle in (data[start:end], new))
             differs = (
                 column for column, pair in enumerate(zip(old, line, strict=False)) if len(set(pair)) > 1
             )
-            slips.append(Slip(kind, row, next(differs, min(len(old), len(line))), line))
-    return slips
+            mutations.append(Mutation(kind, row, next(differs, min(len(old), len(line))), line))
+    return mutations
 
 
-def pick(slips: Sequence[Slip], chance: random.Random) -> Slip:
+def pick(mutations: Sequence[Mutation], rng: random.Random) -> Mutation:
     """First a kind, since wrong variables far outnumber the others."""
-    kind = chance.choice(sorted({slip.kind for slip in slips}))
-    return chance.choice([slip for slip in slips if slip.kind == kind])
+    kind = rng.choice(sorted({mutation.kind for mutation in mutations}))
+    return rng.choice([mutation for mutation in mutations if mutation.kind == kind])
 
 
-def planted(text: str, slips: Sequence[Slip]) -> str:
+def planted(text: str, mutations: Sequence[Mutation]) -> str:
     lines = text.split("\n")
-    for slip in slips:
-        lines[slip.row] = slip.line
+    for mutation in mutations:
+        lines[mutation.row] = mutation.line
     return "\n".join(lines)

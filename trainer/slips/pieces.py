@@ -1,4 +1,4 @@
-"""Cut working code into pieces that one window serves, and make each an answer, with slips or without."""
+"""Cut working code into pieces that one window serves, and make each an answer, with mutations or without."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,14 +9,14 @@ from caveat.core.prompt.window import READING_STRIDE, stride_of
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.folder import SourceFile, in_turn, spread
-from caveat.trainer.slips.finding import Slip, pick, planted, possible_slips
+from caveat.trainer.slips.finding import Mutation, pick, planted, possible_mutations
 from caveat.trainer.tasks.answers import PLANTED, WORKING, Answer, AnswerLine, TaskRow
 from caveat.trainer.tasks.task import Task
 
 _FEWEST_LINES = 30
 _LARGEST_FILE = 120_000  # characters; larger ones are mostly generated
 _WIDEST_LINE = 300
-_LINES_A_SLIP = 7
+_LINES_A_MUTATION = 7
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Piece:
         return of_file(self.file.path)
 
     @property
-    def chance(self) -> random.Random:
+    def rng(self) -> random.Random:
         return random.Random(f"{self.rows[0]} {self.text}")
 
 
@@ -58,25 +58,27 @@ def pieces(
     return chosen
 
 
-def _scattered(piece: Piece) -> Iterable[Slip]:
-    chance = piece.chance
-    slips = possible_slips(piece.text, piece.language, set(piece.rows), chance)
-    for _ in range(len(piece.rows) // _LINES_A_SLIP):
-        if slips:
-            yield (slip := pick(slips, chance))
-            slips = [other for other in slips if abs(other.row - slip.row) > 2]
+def _scattered(piece: Piece) -> Iterable[Mutation]:
+    rng = piece.rng
+    mutations = possible_mutations(piece.text, piece.language, set(piece.rows), rng)
+    for _ in range(len(piece.rows) // _LINES_A_MUTATION):
+        if mutations:
+            yield (mutation := pick(mutations, rng))
+            mutations = [other for other in mutations if abs(other.row - mutation.row) > 2]
 
 
 def task_of(piece: Piece) -> Task:
     return Task(f"{piece.file.name}:{piece.rows[0] + 1}", piece.file.group, piece.language.name, "", "")
 
 
-def _answer(piece: Piece, writer: str, found: Iterable[Slip]) -> TaskRow:
-    slips = {slip.row: slip for slip in found}
-    code = planted(piece.text, list(slips.values()))
+def _answer(piece: Piece, writer: str, found: Iterable[Mutation]) -> TaskRow:
+    mutations = {mutation.row: mutation for mutation in found}
+    code = planted(piece.text, list(mutations.values()))
     texts = code.split("\n")
     lines = tuple(
-        AnswerLine(row + 1, texts[row], row in slips, False, slips[row].column if row in slips else None)
+        AnswerLine(
+            row + 1, texts[row], row in mutations, False, mutations[row].column if row in mutations else None
+        )
         for row in piece.rows
     )
     return TaskRow(task_of(piece), (Answer(writer, code, None, "", lines),))
@@ -87,14 +89,14 @@ def as_it_is(piece: Piece) -> TaskRow:
 
 
 def mixed(
-    files: Sequence[SourceFile], split: str, slipped: int, clean: int, skipped: Callable[[str], None]
+    files: Sequence[SourceFile], split: str, mutated: int, clean: int, skipped: Callable[[str], None]
 ) -> Iterator[TaskRow]:
-    """About so many lines with slips among them, and so many as they are; in turn, in case time runs out.
+    """About so many lines with mutations among them, and so many as they are; in turn, in case time runs out.
 
-    The clean ones tell the rate of false alarms, which is far lower among slips: those draw the doubt.
+    The clean ones tell the rate of false alarms, which is far lower among mutations: those draw the doubt.
     """
     faulty, working = list[Piece](), list[Piece]()
-    for piece in pieces(files, split, slipped + clean, skipped):
-        (faulty if slipped > 0 else working).append(piece)
-        slipped -= len(piece.rows)
-    return in_turn([(_answer(one, PLANTED, _scattered(one)) for one in faulty), map(as_it_is, working)])
+    for piece in pieces(files, split, mutated + clean, skipped):
+        (faulty if mutated > 0 else working).append(piece)
+        mutated -= len(piece.rows)
+    return in_turn([(_answer(piece, PLANTED, _scattered(piece)) for piece in faulty), map(as_it_is, working)])

@@ -61,7 +61,7 @@ def _in_order(spool: Spool, keys: Collection[str]) -> list[tuple[str, str]]:
 
 
 def samples_of(spool: Spool, key: str, writers: Collection[str]) -> list[Attempt]:
-    return paired(spool.task(key), [one for one in spool.attempts(key) if one.model in writers])
+    return paired(spool.task(key), [attempt for attempt in spool.attempts(key) if attempt.model in writers])
 
 
 def choose(

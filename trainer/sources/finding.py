@@ -33,7 +33,7 @@ def _table(path: Path) -> Table | None:
     return Table(path, layout)
 
 
-def tables_of(source: Path, tell: Callable[[str], None]) -> list[Table]:
+def tables_of(source: Path, warn: Callable[[str], None]) -> list[Table]:
     """None for a folder of code."""
     if not source.is_dir():
         if table := _table(source):
@@ -53,5 +53,5 @@ def tables_of(source: Path, tell: Callable[[str], None]) -> list[Table]:
     ]
     generated = [table for table in tables if table.layout is not TASKS]
     if generated and len(generated) < len(tables):
-        tell(f"{source} holds both tasks and generations: reading the generations")
+        warn(f"{source} holds both tasks and generations: reading the generations")
     return generated or tables

@@ -63,7 +63,7 @@ class Spool:
 
 
 @contextmanager
-def spooled(tables: Sequence[Table], progress: Progress, tell: Callable[[str], None]) -> Iterator[Spool]:
+def spooled(tables: Sequence[Table], progress: Progress, warn: Callable[[str], None]) -> Iterator[Spool]:
     try:
         with closing(sqlite3.connect("")) as database:
             spool, count = Spool(database), 0
@@ -79,9 +79,9 @@ def spooled(tables: Sequence[Table], progress: Progress, tell: Callable[[str], N
                     except BadRow as error:
                         spool.skipped += 1
                         if spool.skipped <= _BAD_ROWS_NAMED:
-                            tell(f"{table.path}, {record.place}, is skipped: {error}")
+                            warn(f"{table.path}, {record.place}, is skipped: {error}")
             if spool.skipped:
-                tell(f"{spool.skipped:,} of {count:,} rows were skipped")
+                warn(f"{spool.skipped:,} of {count:,} rows were skipped")
             yield spool
     except sqlite3.OperationalError as error:
         raise CaveatError(f"cannot keep the rows in a temporary file: {error}") from error

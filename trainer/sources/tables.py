@@ -32,10 +32,7 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-codecs.register_error(
-    _FALLBACK,
-    _as_windows_1252,
-)
+codecs.register_error(_FALLBACK, _as_windows_1252)
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,8 @@ def _header(line: str, columns: Collection[str]) -> tuple[str, list[str]] | None
         except csv.Error:
             continue
         if len(set(names) & set(columns)) >= 2:
-            return separator + " " * (line.count(separator + " ") > len(names) // 2), names
+            spaced = line.count(separator + " ") > len(names) // 2
+            return (separator + " " if spaced else separator), names
     return None
 
 
@@ -179,7 +177,7 @@ def _arrow_records(path: Path, magic: bytes, columns: Collection[str]) -> Iterat
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _read_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -190,7 +188,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def records(path: Path, columns: Collection[str]) -> Iterator[Record]:
     """None, if the file is no table with such columns. Names are read in any letter case."""
-    with _reading(path), path.open("rb") as file:
+    with _read_errors(path), path.open("rb") as file:
         magic = file.read(6)
         file.seek(0)
         if magic.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):

@@ -61,21 +61,23 @@ class TaskRow:
 
 def correct_solutions(task: Task, attempts: Sequence[Attempt]) -> list[str]:
     codes = [
-        *(one.reference for one in attempts),
+        *(attempt.reference for attempt in attempts),
         task.solution,
-        *(one.code for one in attempts if one.passed),
+        *(attempt.code for attempt in attempts if attempt.passed),
     ]
     return [code for code in dict.fromkeys(codes) if code.strip()]
 
 
 def paired(task: Task, attempts: Sequence[Attempt]) -> list[Attempt]:
     """Failing and correct ones in turn. References stand in where too few of the models' own pass."""
-    failing, correct = ([one for one in attempts if bool(one.passed) == side] for side in (False, True))
-    known = {one.code for one in attempts}
+    failing, correct = (
+        [attempt for attempt in attempts if bool(attempt.passed) == side] for side in (False, True)
+    )
+    known = {attempt.code for attempt in attempts}
     spare = [code for code in correct_solutions(task, failing) if code not in known]
     correct += [Attempt(REFERENCE, code, True) for code in spare[: max(len(failing) - len(correct), 0)]]
     turns = range(max(len(failing), len(correct)))
-    return [one for turn in turns for one in (*failing[turn : turn + 1], *correct[turn : turn + 1])]
+    return [attempt for turn in turns for attempt in (*failing[turn : turn + 1], *correct[turn : turn + 1])]
 
 
 def labelled(task: Task, chosen: Sequence[Attempt], references: Sequence[str]) -> TaskRow:
@@ -84,14 +86,14 @@ def labelled(task: Task, chosen: Sequence[Attempt], references: Sequence[str]) -
         return normal_lines(code, named(task.language))
 
     answers = []
-    for one in chosen:
-        lines = normal(one.code)
+    for attempt in chosen:
+        lines = normal(attempt.code)
         labels = [Label(line.number, line.text, False) for line in lines]
-        if not one.passed:
+        if not attempt.passed:
             labels = closest_labels(lines, [normal(code) for code in references], rename=True)
         given = given_lines(lines, task)
         own = (
             AnswerLine(label.line, label.text, label.hallucinated, label.line in given) for label in labels
         )
-        answers.append(Answer(one.model, one.code, one.passed, one.error, tuple(own)))
+        answers.append(Answer(attempt.model, attempt.code, attempt.passed, attempt.error, tuple(own)))
     return TaskRow(task, tuple(answers))

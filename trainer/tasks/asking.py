@@ -44,12 +44,12 @@ def question(task: Task) -> str:
         code = f"{_tail(before, _BEFORE)}<bug>\n{_head(span, _SPAN)}</bug>\n{_head(after, _AFTER)}"
         if comment := re.search(r"/\*.*?\*/", task.file, re.DOTALL):
             code = f"{_head(comment[0], _BEFORE // 2)}\n{code}"
-        order = f"This {language} code has a bug between <bug> and </bug>. Rewrite that part to fix it."
+        instruction = f"This {language} code has a bug between <bug> and </bug>. Rewrite that part to fix it."
     elif task.signature:
-        order, code = f"Write this {language} function.", _description(task.prompt)
+        instruction, code = f"Write this {language} function.", _description(task.prompt)
     else:
         return f"{_description(task.prompt)}\n\nAnswer with {language} code only."
-    return f"{order} Answer with code only.\n\n```{task.language}\n{code.rstrip()}\n```"
+    return f"{instruction} Answer with code only.\n\n```{task.language}\n{code.rstrip()}\n```"
 
 
 def given_start(task: Task) -> str:

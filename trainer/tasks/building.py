@@ -32,7 +32,8 @@ _COST_OF_AN_ANSWER = 130  # in tokens of a prompt
 
 def _typed(row: TaskRow, votes: Callable[[Task, Answer], list[str]]) -> TaskRow:
     answers = (
-        replace(one, type=majority(votes(row.task, one))) if one.failing else one for one in row.answers
+        replace(answer, type=majority(votes(row.task, answer))) if answer.failing else answer
+        for answer in row.answers
     )
     return replace(row, answers=tuple(answers))
 
@@ -110,7 +111,7 @@ def build_from_tasks(
     names = {choice.key: digest(spool.task(choice.key)) for choice in choices}
     answers = runner.cache(folder) / "answers"
     if run_tests and not sandbox.offline():
-        runner.tell("this system cannot take the network from the tests: they run with it")
+        runner.warn("this system cannot take the network from the tests: they run with it")
     _solve(spool, names, answers, runner, budget)
 
     def row_of(choice: Choice) -> TaskRow:

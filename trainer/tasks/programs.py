@@ -72,12 +72,9 @@ def _repaired(answer: str, task: Task, before: str, span: str, after: str) -> st
         before = window_at(before, len(before), named(task.language)).before
     if len(after) > _MOST_AROUND:
         after = after[: line_end(after, _AFTER)]
-    on_its_own_lines = before.endswith("\n") or not before
-    return (
-        before
-        + (answer.strip("\n") + "\n" * bool(answer.strip()) if on_its_own_lines else answer.strip())
-        + after
-    )
+    if before and not before.endswith("\n"):  # The span begins inside a line.
+        return before + answer.strip() + after
+    return before + answer.strip("\n") + ("\n" if answer.strip() else "") + after
 
 
 def _parses(text: str) -> bool:

@@ -48,17 +48,17 @@ def _end(task: Task, written: str) -> int | None:
     return len(lines) if task.signature and not _depth(start + written, task) else None
 
 
-class _Solving:
+class _Solver:
     def __init__(self, task: Task, model: Model) -> None:
         self._task, self._lines = task, 0
         self.prompt = model.chat_prompt(question(task), begun(task, given_start(task)))
-        self._generation = DecodeState(self.prompt, model.tokenizer)
+        self._state = DecodeState(self.prompt, model.tokenizer)
         self._room = min(_MOST_TOKENS, model.context - len(self.prompt.ids))
 
     def step(self, prediction: Prediction) -> int | None:
-        state = self._generation
+        state = self._state
         state.add(state.choose(prediction))
-        lines = (state.text + "\n" * state.ended).split("\n")
+        lines = (state.text + "\n" if state.ended else state.text).split("\n")
         while self._lines < len(lines) - 1:
             self._lines += 1
             end = _end(self._task, "".join(line + "\n" for line in lines[: self._lines]))
@@ -70,19 +70,19 @@ class _Solving:
 
     @property
     def program(self) -> str:
-        lines = self._generation.text.split("\n")[: self._lines]
+        lines = self._state.text.split("\n")[: self._lines]
         written = "\n".join(line for line in lines if line.strip() != "<bug>").rstrip()
         after = self._task.parts[2] if self._task.parts else ""
-        return given_start(self._task) + written + "\n" * bool(written) + after
+        return given_start(self._task) + (written + "\n" if written else "") + after
 
 
 def solved(model: Model, jobs: Iterable[tuple[str, Task]]) -> Iterator[tuple[str, bytes]]:
-    under_way: dict[str, _Solving] = {}
+    under_way: dict[str, _Solver] = {}
 
     def bundles() -> Iterator[Bundle]:
         for name, task in jobs:
-            solving = under_way[name] = _Solving(task, model)
-            yield Bundle(name, [solving.prompt], [solving.step])
+            solver = under_way[name] = _Solver(task, model)
+            yield Bundle(name, [solver.prompt], [solver.step])
 
     for bundle in model.decode_many(bundles(), ()):
         yield bundle.name, under_way.pop(bundle.name).program.encode()

@@ -8,12 +8,12 @@ from sklearn import metrics
 
 from caveat.trainer.evaluation.figures import (
     draws,
-    line_figures,
+    line_metrics,
     rejection_area,
     rejection_ratio,
     resampled_pr_auc,
 )
-from caveat.trainer.evaluation.samples import Samples, sample_figures
+from caveat.trainer.evaluation.samples import Samples, sample_metrics
 
 rng = np.random.default_rng(0)
 WRONG = rng.random(300) < 0.3
@@ -49,8 +49,8 @@ def test_four_lines_by_hand():
         "log_loss": -np.log(0.9 * 0.4 * 0.4 * 0.8) / 4,
         "rejection_area": (1 + 1 / 2 + 2 / 3 + 1 / 2) / 4,
     }
-    figures = line_figures(wrong, risk, risk)
-    assert {name: figures[name] for name in wanted} == pytest.approx(wanted, abs=1e-4)
+    metrics = line_metrics(wrong, risk, risk)
+    assert {name: metrics[name] for name in wanted} == pytest.approx(wanted, abs=1e-4)
 
 
 def test_given_lines_failing_samples_and_functions_by_hand():
@@ -65,11 +65,11 @@ def test_given_lines_failing_samples_and_functions_by_hand():
         np.array([0, 0, 1, 1]),
     )
     wrong, risk = np.array([True, False, False, False]), np.array([0.6, 0.1, 0.7, 0.2])
-    figures = sample_figures(samples, wrong, risk, risk, False)
-    assert (figures["pr_auc_failing"], figures["pr_auc_all_lines"]) == (
+    metrics = sample_metrics(samples, wrong, risk, risk, False)
+    assert (metrics["pr_auc_failing"], metrics["pr_auc_all_lines"]) == (
         1,
         pytest.approx((1 / 2 + 2 / 10) / 2),
     )
-    assert figures["functions"]["max"] == {"roc_auc": 0, "pr_auc": 0.5, "confusion": [[0, 1], [0, 1]]}
-    assert figures["functions"]["mean"]["confusion"] == [[1, 0], [1, 0]]
-    assert sample_figures(samples, wrong, 0 * risk, 0 * risk, True)["pr_auc_all_lines"] == 0.2
+    assert metrics["functions"]["max"] == {"roc_auc": 0, "pr_auc": 0.5, "confusion": [[0, 1], [0, 1]]}
+    assert metrics["functions"]["mean"]["confusion"] == [[1, 0], [1, 0]]
+    assert sample_metrics(samples, wrong, 0 * risk, 0 * risk, True)["pr_auc_all_lines"] == 0.2

@@ -17,20 +17,21 @@ from caveat.trainer.folder import SourceFile
 from caveat.trainer.metrics import risks
 from caveat.trainer.recipe import refining
 from caveat.trainer.runner import Runner
-from caveat.trainer.slips.building import build_with_slips
-from caveat.trainer.slips.finding import possible_slips
+from caveat.trainer.slips.building import build_with_mutations
+from caveat.trainer.slips.finding import possible_mutations
 from support.shelves import write_shelves
 
 
-def slips(text, language, row):
-    found = possible_slips(text, named(language), {row}, random.Random(0))
+def mutations(text, language, row):
+    found = possible_mutations(text, named(language), {row}, random.Random(0))
     return {
-        (slip.kind, (slip.line[: slip.column] + "‸" + slip.line[slip.column :]).strip()) for slip in found
+        (mutation.kind, (mutation.line[: mutation.column] + "‸" + mutation.line[mutation.column :]).strip())
+        for mutation in found
     }
 
 
 def test_the_slips_that_can_be_planted():
-    assert slips("def f(é, n):\n    return g(é[0], k=1) < n - 1\n", "python", 1) == {
+    assert mutations("def f(é, n):\n    return g(é[0], k=1) < n - 1\n", "python", 1) == {
         ("wrong variable", "return g(‸n[0], k=1) < n - 1"),
         ("wrong variable", "return g(é[0], k=1) < ‸é - 1"),
         ("flipped comparison", "return g(é[0], k=1) ‸> n - 1"),
@@ -38,7 +39,7 @@ def test_the_slips_that_can_be_planted():
         ("off by one", "return g(é[‸1], k=1) < n - 1"),
         ("off by one", "return g(é[0], k=1) < n‸"),
     }
-    assert slips('class A { List<B> c = f(D, "<", D == E); }', "java", 0) == {
+    assert mutations('class A { List<B> c = f(D, "<", D == E); }', "java", 0) == {
         ("swapped arguments", 'class A { List<B> c = f(‸"<", D, D == E); }'),
         ("swapped arguments", 'class A { List<B> c = f(D, ‸D == E, "<"); }'),
         ("flipped comparison", 'class A { List<B> c = f(D, "<", D ‸!= E); }'),
@@ -53,12 +54,12 @@ def test_rivals_name_what_the_model_expected(small_model):
         + "    value = min(high, value)\n"
     )
     (chunk,) = chunks(text, named("python"), {3})
-    reading, generation = extract_chunk_features(small_model, chunk, (), ("rivals",))
-    rows = rival_features(chunk.window, generation, reading.spans, "")
+    line_features, state = extract_chunk_features(small_model, chunk, (), ("rivals",))
+    rows = rival_features(chunk.window, state, line_features.spans, "")
     swapped = max(range(len(rows)), key=lambda place: rows[place]["lead_later"])
-    assert small_model.tokenizer.bytes_of([generation.steps[swapped].id]) == b"high"
+    assert small_model.tokenizer.bytes_of([state.steps[swapped].id]) == b"high"
     assert (rows[swapped]["is_variable"], rows[swapped]["meant_on_line"]) == (1, 1)
-    assert reading.inner["rivals"].shape == (len(rows), 28)
+    assert line_features.inner["rivals"].shape == (len(rows), 28)
 
 
 def test_thresholds_are_set_on_the_code_without_slips(tiny, tmp_path, one_thread):
@@ -68,7 +69,7 @@ def test_thresholds_are_set_on_the_code_without_slips(tiny, tmp_path, one_thread
         files.append(
             SourceFile(path, path.name, path.name, ("train", "validation", "validation")[number % 3])
         )
-    build_with_slips(files, {"train": 60, "validation": 150}, "code", tmp_path / "set", print)
+    build_with_mutations(files, {"train": 60, "validation": 150}, "code", tmp_path / "set", print)
     runner = Runner.of(load_model(str(tiny())))
     start = detector_for(runner.model, None, "review")
     data = examples(tmp_path / "set", wanted_for((), runner.model, start), runner)

@@ -120,7 +120,9 @@ def test_another_passing_generation_is_a_reference_too(built, tmp_path):
     rows = generations()
     other = rows[1]["prompt"] + "    kept = [n for n in numbers if n > limit]\n    return sum(kept)\n"
     rows += [rows[1] | {"code": other}, rows[0] | {"code": other.replace("sum(", "len(")}]
-    (answer,) = [one for one in answers(built(write_jsonl(tmp_path / "g.jsonl", rows))) if "len(" in one.code]
+    (answer,) = [
+        answer for answer in answers(built(write_jsonl(tmp_path / "g.jsonl", rows))) if "len(" in answer.code
+    ]
     assert [line.hallucinated for line in answer.written] == [False, True]
 
 
