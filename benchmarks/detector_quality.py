@@ -14,13 +14,15 @@ from caveat.core.detectors.choice import detector_for
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
 from caveat.core.records import Thresholds
-from caveat.trainer.dataset import read_manifest
-from caveat.trainer.examples import Splits, examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.lines import Lines, baselines, lines_of
-from caveat.trainer.metrics import calibration, gating, ranking, risks
-from caveat.trainer.recipe import DEFAULT_FEATURES
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.evaluation.baselines import baselines
+from caveat.trainer.evaluation.measurement import gating, risks
+from caveat.trainer.evaluation.metrics import calibration, ranking
+from caveat.trainer.features.examples import Splits, examples
+from caveat.trainer.features.lines import Lines, lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.config import DEFAULT_FEATURES
 
 RESAMPLES = 1000
 

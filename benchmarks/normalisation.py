@@ -8,8 +8,8 @@ from benchmarks.tables import table
 from caveat.core.labels.diff import closest_labels
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.normal_form import NormalLine, Token, normal_lines
-from caveat.trainer.sources.layouts import GENERATIONS, read_row
-from caveat.trainer.tasks.programs import given_lines
+from caveat.trainer.sources.tables.layouts import GENERATIONS, read_row
+from caveat.trainer.sources.tasks.programs import given_lines
 
 RULES = (
     "Published: lines as text",

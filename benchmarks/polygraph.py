@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import table
-from caveat.trainer.evaluation.figures import line_metrics
+from caveat.trainer.evaluation.metrics import line_metrics
 
 CASES = 20
 

@@ -11,12 +11,14 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.detectors.choice import detector_for
 from caveat.core.syntax.languages import named
-from caveat.trainer.build import build_dataset
-from caveat.trainer.cuts import Cut, Passage
-from caveat.trainer.dataset import Row, read_rows
-from caveat.trainer.lines import lines_of
-from caveat.trainer.metrics import ranking, risks
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import read_rows
+from caveat.trainer.data.rows import Row
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.evaluation.metrics import ranking
+from caveat.trainer.features.lines import lines_of
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.cuts import Cut, Passage
 
 
 def passage_of(row: Row) -> Passage:

@@ -16,11 +16,11 @@ from caveat.core.pipelines.fixes import Fixer
 from caveat.core.progress import silent
 from caveat.core.requests import FixRequest
 from caveat.core.text import indentation
-from caveat.trainer import cache
-from caveat.trainer.dataset import Row, Sample
-from caveat.trainer.examples import examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.rows import Row, Sample
+from caveat.trainer.features import cache
+from caveat.trainer.features.examples import examples
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
 
 
 def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[Row, Sample, str, str]]]:
@@ -29,7 +29,7 @@ def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[R
     test = examples(dataset, wanted_for([PREDICTING_STATES], model, detector), Runner.of(model))["test"]
     for _, part in test.parts():
         for number, line_features in cache.unpacked(test.folder / part.name, test.wanted.inner):
-            sample = part.content.samples[number]
+            sample = part.row.samples[number]
             wrong = next((line.index for line in sample.lines if line.hallucinated), None)
             for span, score, belief in zip(
                 line_features.spans,
@@ -39,9 +39,9 @@ def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[R
             ):
                 if span.index == wrong and detector.card.thresholds.flags(score.risk, "strict"):
                     above = sample.written[: span.line.start]
-                    key = part.content.text[: sample.offset] + above + span.line.text
+                    key = part.row.text[: sample.offset] + above + span.line.text
                     verdict = "overconfident" if belief == "confident" else "unaware"
-                    found[verdict][key] = part.content, sample, above, span.line.code.rstrip()
+                    found[verdict][key] = part.row, sample, above, span.line.code.rstrip()
     return {verdict: list(lines.values()) for verdict, lines in found.items()}
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import shared_data
 from benchmarks.tables import table
-from caveat.trainer.folder import shuffled
+from caveat.trainer.data.splits import shuffled
 
 FIELD = json.dumps([[["token", -1.2345678]] * 100] * 150)  # 100 candidates for each of 150 tokens
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

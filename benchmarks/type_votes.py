@@ -7,9 +7,9 @@ from itertools import islice
 from benchmarks import shared_data
 from benchmarks.tables import table
 from caveat.core.llm.load import load_model
-from caveat.trainer.folder import in_turn, shuffled
-from caveat.trainer.tasks.judging import Case, judged
-from caveat.trainer.tasks.types import UNDEFINED, majority, type_by_rule
+from caveat.trainer.data.splits import in_turn, shuffled
+from caveat.trainer.sources.tasks.fault_types import UNDEFINED, majority, type_by_rule
+from caveat.trainer.sources.tasks.judges import Case, judged
 
 JUDGES = [f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")]
 SAMPLES = 35

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from caveat.cli import sources
 from caveat.cli.terminal import progress_bar, show_json, show_table
-from caveat.trainer.dataset import read_manifest
-from caveat.trainer.plan import check_output
-from caveat.trainer.preparing import prepared
+from caveat.trainer.data.dataset import check_output, read_manifest
+from caveat.trainer.sources.dispatch import prepared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,12 +10,12 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
 from caveat.core.text import printable
-from caveat.trainer.budget import UNLIMITED
-from caveat.trainer.dataset import ANSWERS, check_labels, read_manifest, share_of
-from caveat.trainer.extras import require
-from caveat.trainer.preparing import built, prepared
-from caveat.trainer.recipe import ESTIMATORS
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import ANSWERS, check_labels, read_manifest, share_of
+from caveat.trainer.runtime.budget import UNLIMITED
+from caveat.trainer.runtime.extras import require
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.dispatch import built, prepared
+from caveat.trainer.training.config import ESTIMATORS
 
 _METRICS = {
     "pr_auc": "PR-AUC",
@@ -101,8 +101,8 @@ def _show_beliefs(document: dict[str, Any]) -> None:
 
 
 def _risks(dataset: Path, arguments: argparse.Namespace, runner: Runner, share: float) -> dict[str, Any]:
-    from caveat.trainer.evaluation.comparison import Request, compare
-    from caveat.trainer.evaluation.report import write_report
+    from caveat.trainer.experiments.comparison import Request, compare
+    from caveat.trainer.experiments.report import write_report
 
     estimators = list(dict.fromkeys(arguments.estimator or ESTIMATORS))
     comparison = compare(
@@ -115,9 +115,9 @@ def _risks(dataset: Path, arguments: argparse.Namespace, runner: Runner, share: 
 def _beliefs(
     dataset: Path, sampling: Sampling, arguments: argparse.Namespace, runner: Runner, share: float
 ) -> dict[str, Any]:
-    from caveat.trainer.belief.comparison import compare_beliefs
-    from caveat.trainer.evaluation.report import write_belief_report
-    from caveat.trainer.train import in_solutions
+    from caveat.trainer.experiments.belief_comparison import compare_beliefs
+    from caveat.trainer.experiments.report import write_belief_report
+    from caveat.trainer.pipeline import in_solutions
 
     if read_manifest(dataset).content == ANSWERS:
         dataset, share = in_solutions(dataset, arguments.limit, runner, UNLIMITED), 1.0

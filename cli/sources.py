@@ -13,11 +13,11 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
 from caveat.core.progress import Progress
-from caveat.trainer.cluster import connected
-from caveat.trainer.dataset import FEWEST_SAMPLES
-from caveat.trainer.plan import DEFAULT_LIMIT
-from caveat.trainer.preparing import Selection
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import FEWEST_SAMPLES
+from caveat.trainer.runtime.cluster import connected
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.plan import DEFAULT_LIMIT
+from caveat.trainer.sources.dispatch import Selection
 
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model

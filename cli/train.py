@@ -11,14 +11,14 @@ from caveat.core.detectors.card import REVIEW, ROLES
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES, RIVALS
 from caveat.core.text import printable
-from caveat.trainer.budget import Budget
-from caveat.trainer.dataset import check_labels
-from caveat.trainer.extras import require
-from caveat.trainer.preparing import built, prepared
-from caveat.trainer.recipe import ESTIMATORS, SLIPS, DetectorSpec
+from caveat.trainer.data.dataset import check_labels
+from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.extras import require
+from caveat.trainer.sources.dispatch import built, prepared
+from caveat.trainer.training.config import ESTIMATORS, SLIPS, DetectorSpec
 
 if TYPE_CHECKING:
-    from caveat.trainer.train import Outcome
+    from caveat.trainer.pipeline import Outcome
 
 _TRIALS = 25
 _METRICS = {
@@ -104,7 +104,7 @@ def run(arguments: argparse.Namespace) -> None:
         ) as dataset,
     ):
         check_labels(dataset)
-        from caveat.trainer.train import TrainArgs, train
+        from caveat.trainer.pipeline import TrainArgs, train
 
         args = TrainArgs(
             built(source) or source,

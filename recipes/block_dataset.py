@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from caveat.cli import options, terminal
-from caveat.trainer.build import build_dataset
-from caveat.trainer.cuts import passages
-from caveat.trainer.folder import source_files
-from caveat.trainer.runner import Runner
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.cuts import passages
+from caveat.trainer.sources.code.folder import source_files
 
 PASSAGES = {"test": 54, "train": 32, "validation": 6}
 

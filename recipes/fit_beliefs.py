@@ -14,12 +14,12 @@ from caveat.core.detectors import store
 from caveat.core.detectors.detector import load_detector
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.load import load_model
-from caveat.trainer.belief.teaching import train_belief
-from caveat.trainer.budget import Budget
-from caveat.trainer.dataset import read_manifest
-from caveat.trainer.examples import examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.features.examples import examples
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.belief.classifier import train_belief
 
 
 def main() -> None:

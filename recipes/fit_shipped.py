@@ -21,13 +21,14 @@ from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.llm.identity import DEFAULT_MODEL
 from caveat.core.llm.load import load_model
-from caveat.trainer.dataset import ANSWERS, read_manifest
-from caveat.trainer.examples import Splits, examples
-from caveat.trainer.fitting import fit_new, refine, wanted_for
-from caveat.trainer.lines import lines_of
-from caveat.trainer.metrics import risks
-from caveat.trainer.recipe import DEFAULT_FEATURES, SLIPS, DetectorSpec
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import ANSWERS, read_manifest
+from caveat.trainer.evaluation.measurement import record_on_card, risks
+from caveat.trainer.features.examples import Splits, examples
+from caveat.trainer.features.lines import lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.config import DEFAULT_FEATURES, SLIPS, DetectorSpec
+from caveat.trainer.training.detectors import fit_new, refine
 
 # These validate best.
 ESTIMATORS = {COMPLETION: "mlp", REVIEW: SLIPS}
@@ -55,16 +56,19 @@ def main(dataset: Path) -> None:
         runner = Runner(model, lambda name: load_model(name, progress=progress), progress, warn)
         data = examples(dataset, wanted_for(FEATURES[role], runner.model), runner)
         candidates = [fit_new(DetectorSpec(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
+        record_on_card(candidates[0], data)
         if model == DEFAULT_MODEL:
             # The two differ in the inner features alone, so the generic one shows what those are worth.
             generic = fit_new(
                 DetectorSpec(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner
             ).detector
+            record_on_card(generic, data)
             generic.card = replace(generic.card, model=None)
             ship(generic, GENERIC[role])
         else:
             # The generic one has seen many more lines than a slow model can write.
             candidates.append(refine(detector_for(runner.model, GENERIC[role], role), data, runner).detector)
+            record_on_card(candidates[1], data, GENERIC[role])
         losses = [validation_loss(detector, data) for detector in candidates]
         warn(f"validation losses: {losses}")
         ship(candidates[losses.index(min(losses))], name)

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from caveat.trainer.dataset import read_manifest, read_task_rows, write_splits
-from caveat.trainer.folder import source_files
-from caveat.trainer.slips.pieces import mixed
-from caveat.trainer.tasks.answers import TaskRow
+from caveat.trainer.data.dataset import read_manifest, read_task_rows, write_splits
+from caveat.trainer.data.rows import TaskRow
+from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.mutations.pieces import mixed
 
 LINES = {"train": (12_000, 8_000), "validation": (5_000, 12_000), "test": (0, 0)}  # with slips, and without
 

@@ -15,8 +15,8 @@ from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.review import Reviewer
 from caveat.core.requests import Check, Request
 from caveat.core.syntax.languages import named
-from caveat.trainer import ordinary
-from caveat.trainer.dataset import read_manifest
+from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.evaluation import guard as ordinary
 from support import SMALL_MODEL
 from support.scripted import ScriptedModel
 

@@ -13,7 +13,8 @@ from caveat.core.files.source import read_source
 from caveat.core.requests import EvidenceRequest, Origin
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import scan_lines
-from caveat.trainer.folder import shuffled, source_files
+from caveat.trainer.data.splits import shuffled
+from caveat.trainer.sources.code.folder import source_files
 
 LINES_A_FILE = 400
 

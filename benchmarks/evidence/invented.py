@@ -27,7 +27,7 @@ from caveat.core.records import UNKNOWN_ATTRIBUTE, Completion
 from caveat.core.requests import FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import scan_lines
-from caveat.trainer.folder import in_turn, shuffled
+from caveat.trainer.data.splits import in_turn, shuffled
 
 PYTHON = named("python")
 SITES_A_WINDOW = 4, 10

@@ -7,13 +7,13 @@ from pathlib import Path
 from benchmarks import shared_data
 from caveat.core.labels.diff import label_program
 from caveat.core.syntax.languages import named
-from caveat.trainer.dataset import ANSWERS, Manifest, write_splits
-from caveat.trainer.folder import source_files
-from caveat.trainer.slips.finding import pick, planted, possible_mutations
-from caveat.trainer.slips.pieces import Piece, as_it_is, pieces, task_of
-from caveat.trainer.sources.choosing import split_of
-from caveat.trainer.tasks.answers import Answer, AnswerLine, TaskRow
-from caveat.trainer.tasks.task import Task
+from caveat.trainer.data.dataset import ANSWERS, Manifest, write_splits
+from caveat.trainer.data.rows import Answer, AnswerLine, TaskRow
+from caveat.trainer.data.task import Task
+from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.mutations.operators import pick, planted, possible_mutations
+from caveat.trainer.sources.mutations.pieces import Piece, as_it_is, pieces, task_of
+from caveat.trainer.sources.tables.selection import split_of
 
 REAL_BUG = "real bug"
 WORKING_LINES, MUTATIONS, WINDOW = 20_000, 130, 30

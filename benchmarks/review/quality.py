@@ -16,14 +16,15 @@ from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.store import GENERIC
 from caveat.core.progress import silent
 from caveat.core.records import SENSITIVITIES
-from caveat.trainer.evaluation.figures import draws, interval, pr_auc
-from caveat.trainer.examples import Examples, examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.lines import Lines, lines_of, text_only
-from caveat.trainer.metrics import risks
-from caveat.trainer.runner import Runner
-from caveat.trainer.slips.finding import KINDS
-from caveat.trainer.tasks.answers import WORKING
+from caveat.trainer.data.rows import WORKING
+from caveat.trainer.evaluation.baselines import text_only
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.evaluation.metrics import draws, interval, pr_auc
+from caveat.trainer.features.examples import Examples, examples
+from caveat.trainer.features.lines import Lines, lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.mutations.operators import KINDS
 
 TOP = 3
 Scores = dict[str, np.ndarray]
@@ -82,7 +83,7 @@ def flagged(lines: Lines, scores: Scores, kinds: np.ndarray, detectors: list[Det
 
 
 def generations(test: Examples, lines: Lines, scores: Scores) -> None:
-    answers = {place: part.content[1] for place, part in test.parts()}
+    answers = {place: part.answer for place, part in test.parts()}
     parts = [part for part in np.unique(lines.part) if answers[part].passed is not None]
     failed = np.array([not answers[part].passed for part in parts])
     groups = np.array([lines.group[lines.part == part][0] for part in parts])
@@ -121,7 +122,7 @@ def main() -> None:
     cases, data = examples(folder, wanted, runner)["test"], examples(arguments.dataset, wanted, runner)
     train = lines_of(data["train"])
     lines, scores = scored(cases, train, detectors)
-    kinds = np.array([part.content[1].model for _, part in cases.parts()])[lines.part]
+    kinds = np.array([part.answer.model for _, part in cases.parts()])[lines.part]
     among_the_riskiest(lines, scores, kinds)
     flagged(lines, scores, kinds, detectors)
     generations(data["test"], *scored(data["test"], train, detectors))

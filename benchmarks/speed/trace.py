@@ -12,7 +12,7 @@ from caveat.core.requests import Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import Line, scan_lines
 from caveat.core.text import indentation
-from caveat.trainer.folder import source_files
+from caveat.trainer.sources.code.folder import source_files
 
 _LINES = 4  # at each spot
 _SIZES = range(8_000, 40_000)

@@ -13,17 +13,18 @@ import psutil
 
 from caveat.core.features.inner import INNER
 from caveat.core.llm.load import load_model
-from caveat.trainer.cluster import connected
-from caveat.trainer.extraction import Wanted, extract
-from caveat.trainer.preparing import Selection, prepared
-from caveat.trainer.runner import Runner
+from caveat.trainer.features.extraction import extract
+from caveat.trainer.features.parts import Wanted
+from caveat.trainer.runtime.cluster import connected
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.dispatch import Selection, prepared
 
 killed = []
 
 
 def build(source, model, output, cluster=None):
     runner = Runner(str(model), lambda name: load_model(name, "cpu", 1), cluster=cluster)
-    small_batches = patch("caveat.trainer.tasks.building._TASKS_A_WORKER", 3)
+    small_batches = patch("caveat.trainer.sources.tables.build._TASKS_A_WORKER", 3)
     with small_batches, prepared(Path(source), Selection(), runner, Path(output)) as dataset:
         extract(dataset, Wanted(runner.model.probed_layers, tuple(INNER), True), runner)
 

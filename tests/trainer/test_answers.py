@@ -18,13 +18,14 @@ from caveat.core.llm.model import Model
 from caveat.core.pipelines.review import Reviewer
 from caveat.core.requests import Check
 from caveat.core.syntax.languages import named
-from caveat.trainer import runner, search
-from caveat.trainer.dataset import read_task_rows
-from caveat.trainer.examples import examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.metrics import risks
-from caveat.trainer.runner import Runner
-from caveat.trainer.tasks.types import TYPES
+from caveat.trainer.data.dataset import read_task_rows
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.features.examples import examples
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime import runner
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.tasks.fault_types import TYPES
+from caveat.trainer.training import search
 from support.exercises import generations, tasks, write_csv, write_jsonl
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -32,7 +33,7 @@ pytestmark = pytest.mark.usefixtures("one_thread")
 
 @pytest.fixture(autouse=True)
 def unchecked_on_ordinary_code(monkeypatch):
-    monkeypatch.setattr("caveat.trainer.ordinary.holds_on_ordinary_code", lambda *_: True)
+    monkeypatch.setattr("caveat.trainer.evaluation.guard.holds_on_ordinary_code", lambda *_: True)
 
 
 @pytest.fixture

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from caveat.core.records import Thresholds
-from caveat.trainer.lines import Lines
-from caveat.trainer.metrics import calibration, gating
+from caveat.trainer.evaluation.measurement import gating
+from caveat.trainer.evaluation.metrics import calibration
+from caveat.trainer.features.lines import Lines
 
 
 def test_calibration_by_hand():

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from caveat.core.prompt.window import window_at
-from caveat.trainer.folder import source_files
-from caveat.trainer.plan import plan
+from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.code.plan import plan
 
 LIBRARY = Path(shutil.__file__).parent
 

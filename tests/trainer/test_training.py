@@ -15,15 +15,15 @@ from caveat.core.llm.model import Model
 from caveat.core.pipelines.completion import Completer
 from caveat.core.requests import Request
 from caveat.core.syntax.languages import named
-from caveat.trainer import ordinary
-from caveat.trainer.belief import teaching
-from caveat.trainer.build import build_dataset
-from caveat.trainer.dataset import read_rows
-from caveat.trainer.examples import examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.metrics import risks
-from caveat.trainer.plan import plan
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import read_rows
+from caveat.trainer.evaluation import guard
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.features.examples import examples
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.plan import plan
+from caveat.trainer.training.belief import teaching
 from support.exercises import write_csv
 from support.shelves import write_shelves
 
@@ -84,7 +84,7 @@ def test_an_interrupted_build_resumes_and_generates_only_what_is_missing(
 def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
     features, caveat, dataset, small_model, monkeypatch
 ):
-    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
+    monkeypatch.setattr(guard, "holds_on_ordinary_code", lambda *_: False)
     name = (
         features
         and caveat.json("train", dataset, "--features", features, "--samples", 0)["detectors"][0]["name"]
@@ -125,7 +125,7 @@ def test_another_model_reads_the_same_lines(dataset, small_model, tiny):
 
 @pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
 def test_each_estimator_is_fitted_stored_and_usable(caveat, dataset, small_model, estimator, monkeypatch):
-    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
+    monkeypatch.setattr(guard, "holds_on_ordinary_code", lambda *_: False)
     (outcome,) = caveat.json("train", dataset, "--estimator", estimator, "--samples", 0)["detectors"]
     assert {"name", "role", "active", "metrics", "previous"} <= set(outcome)
     assert outcome["metrics"]["roc_auc"] > 0.7
@@ -146,7 +146,7 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
     poor.card = replace(poor.card, calibration=replace(poor.card.calibration, intercept=4.0))
     poor.save(home / "detectors" / "poor")
     store.activate(home / "detectors" / "poor", small_model.identity)
-    monkeypatch.setattr(ordinary, "_PASSAGES", 1)
+    monkeypatch.setattr(guard, "_PASSAGES", 1)
     (outcome,) = caveat.json("train", dataset, "--samples", 0)["detectors"]
     assert outcome["active"]
     assert outcome["previous"]["name"] == "poor"
@@ -158,7 +158,7 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
 
 
 def test_collu_bench_trains_both_roles(caveat, tmp_path, monkeypatch):
-    monkeypatch.setattr(ordinary, "_PASSAGES", 1)
+    monkeypatch.setattr(guard, "_PASSAGES", 1)
     outcomes = caveat.json("train", write_csv(tmp_path / "collu.csv"), "--limit", 30, "--samples", 0)[
         "detectors"
     ]
@@ -178,12 +178,12 @@ def test_completions_are_compared_too(caveat, dataset, tmp_path):
 def test_beliefs_are_sampled_once_then_trained_and_compared(
     caveat, dataset, small_model, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
-    monkeypatch.setattr("caveat.trainer.belief.labelling.SHARE_OF_THE_OTHERS", 0.4)
+    monkeypatch.setattr(guard, "holds_on_ordinary_code", lambda *_: False)
+    monkeypatch.setattr("caveat.trainer.training.belief.labels.SHARE_OF_THE_OTHERS", 0.4)
     monkeypatch.setitem(teaching.FEWEST, "train", 5)
     monkeypatch.setitem(teaching.FEWEST, "validation", 1)
-    monkeypatch.setattr("caveat.trainer.belief.fit._STEPS", 40)
-    monkeypatch.setattr("caveat.trainer.belief.comparison._ASKED", {"validation": 1, "test": 2})
+    monkeypatch.setattr("caveat.trainer.training.belief.classifier._STEPS", 40)
+    monkeypatch.setattr("caveat.trainer.experiments.belief_comparison._ASKED", {"validation": 1, "test": 2})
     labels = "--samples", 4, "--confident", 3, "--uncertain", 3
     (outcome,) = caveat.json("train", dataset, "--detector", "generic", *labels)["detectors"]
     detector = detector_for(small_model, outcome["name"])
@@ -198,7 +198,7 @@ def test_beliefs_are_sampled_once_then_trained_and_compared(
         )
         assert line.record.belief == belief
 
-    monkeypatch.setattr("caveat.trainer.belief.labelling.Samples", None)
+    monkeypatch.setattr("caveat.trainer.training.belief.labels.Samples", None)
     report = caveat.json("evaluate", dataset, "--belief", *labels, "-o", tmp_path / "beliefs.html")
     assert {row["estimator"] for row in report["rows"]} == {
         *("random", "text-only", "line-probability", "hidden-state", "hidden-state+line-probability"),

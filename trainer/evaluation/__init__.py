@@ -1,1 +1,1 @@
-"""Compare estimators and features on held-out lines, and write the report."""
+"""Measure a detector on held-out lines, beside the baselines and on ordinary code."""

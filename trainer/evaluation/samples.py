@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from caveat.trainer.dataset import Row
-from caveat.trainer.evaluation.figures import function_metrics, pr_auc
-from caveat.trainer.examples import Examples
-from caveat.trainer.lines import Lines
-from caveat.trainer.tasks.answers import REFERENCE
+from caveat.trainer.data.rows import REFERENCE
+from caveat.trainer.evaluation.metrics import function_metrics, pr_auc
+from caveat.trainer.features.examples import Examples
+from caveat.trainer.features.lines import Lines
+from caveat.trainer.features.parts import AnswerPart
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Samples:
 def samples_of(test: Examples, lines: Lines) -> Samples:
     rows, places = [], []
     for place, part in test.parts():
-        assert not isinstance(part.content, Row)
-        task, answer = part.content
+        assert isinstance(part, AnswerPart)
+        task, answer = part.task, part.answer
         given = [line.hallucinated for line in answer.lines if line.given]
         facts = task.key, answer.failing, answer.passed is not None, answer.model == REFERENCE
         rows.append((*facts, answer.type or "", len(given), sum(given)))

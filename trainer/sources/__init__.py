@@ -1,1 +1,1 @@
-"""Recognise a source from its content, and read its rows."""
+"""Turn a source into a data set. Each kind of source has a package; `dispatch` picks among them."""

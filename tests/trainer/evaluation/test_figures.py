@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from caveat.trainer.evaluation.figures import (
+from caveat.trainer.evaluation.metrics import (
     draws,
     line_metrics,
     rejection_area,

@@ -8,17 +8,17 @@ from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.features.rivals import rival_features
 from caveat.core.llm.load import load_model
 from caveat.core.syntax.languages import named
-from caveat.trainer import ordinary
-from caveat.trainer.batches import Batches
-from caveat.trainer.examples import examples
-from caveat.trainer.fit import fit
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.folder import SourceFile
-from caveat.trainer.metrics import risks
-from caveat.trainer.recipe import refining
-from caveat.trainer.runner import Runner
-from caveat.trainer.slips.building import build_with_mutations
-from caveat.trainer.slips.finding import possible_mutations
+from caveat.trainer.evaluation import guard
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.features.examples import examples
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.folder import SourceFile
+from caveat.trainer.sources.mutations.build import build_with_mutations
+from caveat.trainer.sources.mutations.operators import possible_mutations
+from caveat.trainer.training.batches import Batches
+from caveat.trainer.training.config import refinement_of
+from caveat.trainer.training.loop import fit
 from support.shelves import write_shelves
 
 
@@ -75,7 +75,7 @@ def test_thresholds_are_set_on_the_code_without_slips(tiny, tmp_path, one_thread
     data = examples(tmp_path / "set", wanted_for((), runner.model, start), runner)
     train, validation = (Batches(start, data[split], 16, tmp_path) for split in ("train", "validation"))
     with train, validation:
-        detector = fit(start, train, validation, refining("slips"))
+        detector = fit(start, train, validation, refinement_of("slips"))
     clean = data["validation"].of_domain("working code")
     assert 0 < sum(1 for _ in clean) < sum(1 for _ in data["validation"])
     assert not any(example.line_targets.max() > 0 for example in clean)
@@ -85,7 +85,7 @@ def test_thresholds_are_set_on_the_code_without_slips(tiny, tmp_path, one_thread
 
 
 def test_a_folder_trains_the_review_role_on_planted_slips(caveat, tiny, tmp_path, one_thread, monkeypatch):
-    monkeypatch.setattr(ordinary, "_PASSAGES", 1)
+    monkeypatch.setattr(guard, "_PASSAGES", 1)
     for path in list(write_shelves(tmp_path / "code").iterdir()):
         for copy in range(4):
             path.with_stem(f"{path.stem}{copy}").write_text(

@@ -9,9 +9,9 @@ import pyarrow
 import pytest
 from pyarrow import feather, ipc, parquet
 
-from caveat.trainer.dataset import read_task_rows
-from caveat.trainer.folder import SPLITS
-from caveat.trainer.sources import tables
+from caveat.trainer.data.dataset import read_task_rows
+from caveat.trainer.data.splits import SPLITS
+from caveat.trainer.sources.tables import records
 from support.exercises import collu_rows, generations, tasks, write_csv, write_jsonl
 
 
@@ -207,7 +207,7 @@ def test_what_cannot_work_is_refused_before_the_model_loads(command, caveat, tmp
     assert "is damaged" in refusal(tmp_path / "cut.parquet")
     (tmp_path / "empty.csv").touch()
     assert "has no rows of Collu-Bench" in refusal(tmp_path / "empty.csv")
-    monkeypatch.setattr(tables, "MOST_ROW", 500)
+    monkeypatch.setattr(records, "MOST_ROW", 500)
     assert "has a line of over 500 characters" in refusal(tmp_path / "a.csv")
 
 

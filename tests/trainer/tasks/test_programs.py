@@ -6,11 +6,11 @@ import pytest
 
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.normal_form import normal_lines
-from caveat.trainer.tasks.answers import Attempt, labelled
-from caveat.trainer.tasks.asking import chunks_of, question
-from caveat.trainer.tasks.programs import given_lines, whole_program
-from caveat.trainer.tasks.solving import solved
-from caveat.trainer.tasks.task import Task
+from caveat.trainer.data.task import Task
+from caveat.trainer.sources.tasks.attempts import Attempt, labelled
+from caveat.trainer.sources.tasks.programs import given_lines, whole_program
+from caveat.trainer.sources.tasks.prompts import chunks_of, question
+from caveat.trainer.sources.tasks.solver import solved
 from support.scripted import ScriptedModel
 
 SIGNATURE = 'def sign(n):\n    """Return the sign."""\n'

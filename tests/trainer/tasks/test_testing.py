@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from caveat.core.errors import CaveatError
-from caveat.trainer.tasks import sandbox, testing
-from caveat.trainer.tasks.task import Task
-from caveat.trainer.tasks.types import majority, type_by_rule
+from caveat.trainer.data.task import Task
+from caveat.trainer.sources.tasks import harness, sandbox
+from caveat.trainer.sources.tasks.fault_types import majority, type_by_rule
 
 TASK = Task("a", "", "python", "def f():\n", "", tests="assert f() == 1\n")
 
@@ -25,24 +25,24 @@ TASK = Task("a", "", "python", "def f():\n", "", tests="assert f() == 1\n")
     ],
 )
 def test_python(body, failure):
-    assert testing.failure(TASK, f"def f():\n    {body}\n") == failure
+    assert harness.failure(TASK, f"def f():\n    {body}\n") == failure
 
 
 def test_a_loop_without_end_is_stopped(monkeypatch):
-    monkeypatch.setattr(testing, "_PYTHON_SECONDS", 1)
-    assert type_by_rule(testing.failure(TASK, "while True: pass")) == "computational-boundary"
+    monkeypatch.setattr(harness, "_PYTHON_SECONDS", 1)
+    assert type_by_rule(harness.failure(TASK, "while True: pass")) == "computational-boundary"
 
 
 @pytest.mark.skipif(not sandbox.offline(), reason="this system cannot take the network from a process")
 def test_the_program_has_no_network():
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = f"import socket\nsocket.create_connection({server.getsockname()}, 2)\ndef f(): return 1"
-        assert "Error" in testing.failure(TASK, code)
+        assert "Error" in harness.failure(TASK, code)
 
 
 def test_java():
     try:
-        testing.check_tools({"java"})
+        harness.check_tools({"java"})
     except CaveatError as error:
         pytest.skip(str(error))
     right = "    static int one() {\n        return 1;\n    }\n"
@@ -50,9 +50,9 @@ def test_java():
     tests = "package work;\npublic class TEST_ONE {\n@org.junit.Test public void a() {\n"
     tests += "org.junit.Assert.assertEquals(1, ONE.one());\n}}"
     task = replace(TASK, language="java", solution=right, file=file, tests=tests)
-    assert testing.failure(task, right) == ""
-    assert testing.failure(task, right.replace("1", "2")).startswith("java.lang.AssertionError")
-    assert testing.failure(task, right.replace("1", "n")) == "does not compile: cannot find symbol"
+    assert harness.failure(task, right) == ""
+    assert harness.failure(task, right.replace("1", "2")).startswith("java.lang.AssertionError")
+    assert harness.failure(task, right.replace("1", "n")) == "does not compile: cannot find symbol"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The stored data set format: its manifest, its rows and its splits."""

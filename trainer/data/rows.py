@@ -1,0 +1,119 @@
+"""The rows of a data set: passages with their completions, or tasks with their answers.
+
+The names of the fields are the keys of the stored JSON.
+"""
+
+from dataclasses import dataclass
+
+from caveat.core.prompt.window import Window
+from caveat.core.syntax.languages import named
+from caveat.trainer.data.task import Task
+
+REFERENCE = "reference"  # stands for the model in a correct solution that was added as a sample
+PLANTED, WORKING = "planted slips", "working code"  # and these in people's code, changed and as it is
+
+
+@dataclass(frozen=True)
+class LabelledLine:
+    index: int  # among the completion's lines, blank ones included
+    text: str  # the completion's part of the line
+    hallucinated: bool
+    exact: bool  # the author's next line to the letter, with every line before it so too
+    wrong_at: int | None  # in `text`: the first character that differs, where the author's line is known
+    breaks_syntax: bool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One completion."""
+
+    offset: int  # in the passage's text
+    after: str
+    max_lines: int
+    reference: str
+    written: str  # before fitting
+    ended: bool  # by a special token
+    tokens: tuple[int, ...]  # in the vocabulary of the manifest's model
+    lines: tuple[LabelledLine, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    """One passage."""
+
+    id: str
+    path: str
+    group: str
+    language: str
+    text: str
+    samples: tuple[Sample, ...]
+
+    def window(self, sample: Sample) -> Window:
+        return Window(self.text[: sample.offset], sample.after, named(self.language))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """What it adds to its split in the manifest."""
+        lines = [sample.lines for sample in self.samples]
+        return {
+            "completions": len(lines),
+            "lines": sum(map(len, lines)),
+            "later_lines": sum(len(own[1:]) for own in lines),
+            "hallucinated": sum(line.hallucinated for own in lines for line in own),
+        }
+
+    @property
+    def files(self) -> set[tuple[str, str]]:
+        """The group and path of each source file behind it."""
+        return {(self.group, self.path)}
+
+
+@dataclass(frozen=True)
+class AnswerLine:
+    line: int  # from 1
+    text: str
+    hallucinated: bool
+    given: bool  # by the prompt
+    wrong_at: int | None = None  # in `text`: the first wrong character, where that is known
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    code: str
+    passed: bool | None
+    error: str
+    lines: tuple[AnswerLine, ...]
+    type: str | None = None  # of its hallucination, where it has one
+
+    @property
+    def failing(self) -> bool:
+        """By its tests, or by its labels where no test was run."""
+        return any(line.hallucinated for line in self.lines) if self.passed is None else not self.passed
+
+    @property
+    def written(self) -> list[AnswerLine]:
+        return [line for line in self.lines if not line.given]
+
+
+@dataclass(frozen=True)
+class TaskRow:
+    task: Task
+    answers: tuple[Answer, ...]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """What it adds to its split in the manifest."""
+        written = [line for answer in self.answers for line in answer.written]
+        return {
+            "tasks": 1,
+            "samples": len(self.answers),
+            "failing": sum(answer.failing for answer in self.answers),
+            "given_lines": sum(len(answer.lines) for answer in self.answers) - len(written),
+            "lines": len(written),
+            "hallucinated": sum(line.hallucinated for line in written),
+        }
+
+    @property
+    def files(self) -> set[tuple[str, str]]:
+        return set()

@@ -1,0 +1,50 @@
+"""Check that a new detector has not been spoilt for everyday code: Python's standard library."""
+
+import sysconfig
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from caveat.core.detectors.card import REVIEW
+from caveat.core.detectors.detector import Detector
+from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.data.splits import shuffled
+from caveat.trainer.evaluation.measurement import measure
+from caveat.trainer.features.examples import examples
+from caveat.trainer.features.lines import lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.cuts import passages
+from caveat.trainer.sources.code.folder import SourceFile
+from caveat.trainer.sources.dispatch import workspace_for
+from caveat.trainer.sources.mutations.build import build_with_mutations
+
+_SOURCE = "standard library"
+_PASSAGES, _LINES_A_PASSAGE = 6, 50
+_NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much on so few lines
+
+
+def holds_on_ordinary_code(new: Detector, current: Detector, runner: Runner) -> bool:
+    """On the model's completions there; for review, on planted mutations. Each model reads them once."""
+    library, model, role = Path(sysconfig.get_path("stdlib")), runner.model, new.card.role
+    names = shuffled([path.name for path in library.glob("[a-z]*.py")])
+    files = [SourceFile(library / name, name, name, "test") for name in names]
+    folder = workspace_for(library, model.identity.fingerprint + (REVIEW if role == REVIEW else ""))
+    quietly = replace(
+        runner,
+        load=lambda name: model,
+        progress=lambda stage, done, total: runner.progress("Checking on ordinary code", done, total),
+        warn=lambda message: None,
+    )
+    if role == REVIEW:
+        build_with_mutations(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.warn)
+    else:
+        build_dataset(list(islice(passages(files, quietly.warn), _PASSAGES)), _SOURCE, quietly, folder)
+    counts = read_manifest(folder).splits["test"]
+    if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
+        return True
+    ordinary = examples(folder, wanted_for((), model, new, current), quietly)["test"]
+    lines = lines_of(ordinary)
+    after, before = (measure(detector, ordinary, lines)["brier_skill"] for detector in (new, current))
+    return bool(after >= before - _NOISE)

@@ -1,0 +1,200 @@
+"""The two kinds of part that a data set is read in: a passage's completions, and one answer to a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from caveat.core.detectors.detector import Detector
+from caveat.core.errors import CaveatError
+from caveat.core.features.chunks import extract_chunk_features
+from caveat.core.features.inner import FeatureCollector
+from caveat.core.features.line_features import LineFeatures, extract_features
+from caveat.core.features.names import STATISTICS, TEXT
+from caveat.core.llm.completion_decoder import CompletionDecoder
+from caveat.core.llm.model import Model
+from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
+from caveat.trainer.data.rows import PLANTED, WORKING, Answer, LabelledLine, Row, Sample
+from caveat.trainer.data.task import Task
+from caveat.trainer.features import cache
+from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, digest
+from caveat.trainer.sources.code.traces import load_traces, replayed, trace_name
+from caveat.trainer.sources.tasks.prompts import chunks_of
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the model is to take from what it reads."""
+
+    layers: tuple[int, ...]
+    inner: tuple[str, ...] = ()
+    as_answers: bool = False  # read each answer after its task's question, and not as a file
+
+
+def wanted_for(names: Sequence[str], model: Model, *detectors: Detector, as_answers: bool = False) -> Wanted:
+    """What these features and these detectors need of the model."""
+    inner = [*names, *(name for detector in detectors for name in detector.card.features.inner_names)]
+    return Wanted(
+        model.probed_layers,
+        tuple(name for name in dict.fromkeys(inner) if name not in (STATISTICS, TEXT)),
+        as_answers,
+    )
+
+
+@dataclass(frozen=True)
+class Origin:
+    group: str  # the package, file or task
+    language: str
+    domain: str  # synthesis, repair, planted slips or working code; for a completion, the language
+    part: int  # the place of its passage or answer in the split
+
+
+@dataclass(frozen=True)
+class Part(ABC):
+    """What one file of the cache holds. Its features are kept by number: see `cache.packed`."""
+
+    name: str
+    split: str
+
+    @property
+    @abstractmethod
+    def classes(self) -> set[bool]:
+        """Whether it has wrong lines, right lines, or both."""
+
+    @property
+    @abstractmethod
+    def tokens(self) -> tuple[float, float]:
+        """Roughly: how many are only read, and how many get features."""
+
+    @abstractmethod
+    def origin(self, place: int) -> Origin: ...
+
+    @abstractmethod
+    def labels(self, number: int) -> dict[int, LabelledLine]:
+        """By the index of the line, for the features under this number."""
+
+    @abstractmethod
+    def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+        """`own_tokens` says that the stored tokens are in this model's vocabulary."""
+
+    def from_traces(self, model: Model, folder: Path) -> dict[int, LineFeatures] | None:
+        """What was kept when the part was generated spares the model a pass. None where nothing was."""
+        return None
+
+
+def _completion(
+    model: Model, row: Row, sample: Sample, wanted: Wanted, own_tokens: bool
+) -> LineFeatures | None:
+    decoder = CompletionDecoder.begin(model, row.window(sample), sample.max_lines)
+    prompt, ids = decoder.state.prompt, list(sample.tokens)
+    if not own_tokens:
+        ids = model.tokenizer.spell(prompt.healed + sample.written.encode(errors="replace"))
+        ids += [min(model.tokenizer.special)] if sample.ended or not ids else []
+    if unknown := [id for id in ids if not 0 <= id < len(model.backend.lens.unembedding)]:
+        raise CaveatError(f"the data set is damaged: its model has no token {unknown[0]}")
+    collector = FeatureCollector(model, prompt, wanted.layers, wanted.inner)
+    ids = ids[: model.context - len(prompt.ids)]
+    for id, prediction in zip(
+        ids, model.score(prompt, ids[:-1], collector.layers, attention=collector.attention), strict=True
+    ):
+        collector.see(prediction, id)
+        if decoder.step(collector.narrowed(prediction), id) is None:
+            break
+    return extract_features(decoder, collector)
+
+
+@dataclass(frozen=True)
+class PassagePart(Part):
+    row: Row
+
+    @property
+    def classes(self) -> set[bool]:
+        return {line.hallucinated for sample in self.row.samples for line in sample.lines}
+
+    @property
+    def tokens(self) -> tuple[float, float]:
+        return len(self.row.text) / CHARACTERS_A_TOKEN, sum(len(sample.tokens) for sample in self.row.samples)
+
+    def origin(self, place: int) -> Origin:
+        return Origin(self.row.group, self.row.language, self.row.language, place)
+
+    def labels(self, number: int) -> dict[int, LabelledLine]:
+        return {line.index: line for line in self.row.samples[number].lines}
+
+    def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+        return {
+            number: line_features
+            for number, sample in enumerate(self.row.samples)
+            if sample.lines and (line_features := _completion(model, self.row, sample, wanted, own_tokens))
+        }
+
+    def from_traces(self, model: Model, folder: Path) -> dict[int, LineFeatures] | None:
+        row, traces = self.row, load_traces(folder / trace_name(self.row.id))
+        stored = [sample.tokens for sample in row.samples]
+        if traces is None or [tuple(step.id for step in trace) for trace in traces] != stored:
+            return None
+        decoders = {
+            number: replayed(CompletionDecoder.begin(model, row.window(sample), sample.max_lines), trace)
+            for number, (sample, trace) in enumerate(zip(row.samples, traces, strict=True))
+            if sample.lines
+        }
+        return {
+            number: line_features
+            for number, decoder in decoders.items()
+            if (line_features := extract_features(decoder))
+        }
+
+
+@dataclass(frozen=True)
+class AnswerPart(Part):
+    task: Task
+    answer: Answer
+
+    @property
+    def classes(self) -> set[bool]:
+        return {line.hallucinated for line in self.answer.written}
+
+    @property
+    def tokens(self) -> tuple[float, float]:
+        written = sum(len(line.text.strip()) + 12 for line in self.answer.written)
+        return min(len(self.task.prompt), 2000) / 2 / CHARACTERS_A_TOKEN, written / CHARACTERS_A_TOKEN
+
+    def origin(self, place: int) -> Origin:
+        domain = self.answer.model if self.answer.model in (PLANTED, WORKING) else self.task.kind
+        return Origin(self.task.key, self.task.language, domain, place)
+
+    def labels(self, number: int) -> dict[int, LabelledLine]:
+        indices = ((line.line - 1 - number, line) for line in self.answer.written)
+        return {
+            index: LabelledLine(index, line.text, line.hallucinated, False, line.wrong_at, False)
+            for index, line in indices
+        }
+
+    def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+        return {
+            chunk.row: extract_chunk_features(model, chunk, wanted.layers, wanted.inner)[0]
+            for chunk in chunks_of(self.task, self.answer, wanted.as_answers)
+        }
+
+
+def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
+    """The first `share` of the split's samples or completions."""
+    manifest, version = read_manifest(dataset), (cache.VERSION, wanted.layers)
+    left = size_of(manifest.splits.get(split, {})) * share if share < 1 else float("inf")
+    if manifest.content == ANSWERS:
+        for task_row in read_task_rows(dataset, split):
+            task = task_row.task
+            for answer in task_row.answers if left > 0 else ():
+                read_as = task.language, task.prompt, wanted.as_answers and (task.file, True)
+                name = digest(version, read_as, answer.code, [line.line for line in answer.written])
+                left -= 1
+                yield AnswerPart(name, split, task, answer)
+        return
+    for row in read_rows(dataset, split):
+        if left > 0 and row.samples:
+            left -= len(row.samples)
+            written = [
+                (sample.offset, sample.after, sample.max_lines, sample.written, sample.tokens)
+                for sample in row.samples
+            ]
+            yield PassagePart(digest(version, row.language, row.text, written), split, row)

@@ -1,0 +1,154 @@
+"""From any source to a data set. The model is loaded only where it has to generate, and after all checks."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from caveat.core.errors import CaveatError
+from caveat.core.storage import home
+from caveat.trainer.data.dataset import ANSWERS, FEWEST_SAMPLES, RULE, begun, is_dataset, read_manifest
+from caveat.trainer.runtime.budget import UNLIMITED, Budget
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, plan
+from caveat.trainer.sources.mutations.build import SHARES, build_with_mutations
+from caveat.trainer.sources.tables.build import build_from_generations, build_from_tasks
+from caveat.trainer.sources.tables.discovery import tables_of
+from caveat.trainer.sources.tables.selection import FEWEST_TASKS, choose, matching
+from caveat.trainer.sources.tables.spool import Spool, plain_name, spooled
+from caveat.trainer.sources.tasks import harness
+from caveat.trainer.sources.tasks.votes import vote_on_types
+
+# Of the budget. Answers must still be read, and then the completion detector has its turn.
+_GENERATING_SHARE, _SOLVING_SHARE = 0.6, 0.25
+_SAMPLES_A_SECOND = 3
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to take from a source, and how to label it."""
+
+    limit: int | None = None
+    exclude: tuple[str, ...] = ()
+    writers: tuple[str, ...] = ()
+    datasets: tuple[str, ...] = ()
+    run_tests: bool = False
+    judges: tuple[str, ...] = ()
+    prefer_own: bool = False  # where the model that reads has rows in the source, take those alone
+    needs_answers: bool = False
+
+
+def built(source: Path) -> Path | None:
+    """The data set, if the source is one or a file of one."""
+    folder = (
+        source.parent
+        if source.is_file() and source.stem in ("manifest", "train", "validation", "test")
+        else source
+    )
+    return folder if is_dataset(folder) else None
+
+
+def workspace_for(source: Path, fingerprint: str = "") -> Path:
+    """Where the data set of a source is kept; with a model's fingerprint, if that model generates it."""
+    return (
+        home() / "datasets" / hashlib.sha256(bytes(source.resolve()) + fingerprint.encode()).hexdigest()[:16]
+    )
+
+
+def _refuse_filters(selection: Selection, source: Path, what: str) -> None:
+    flags = {
+        "--written-by": selection.writers,
+        "--dataset": selection.datasets,
+        "--run-tests": selection.run_tests,
+        "--judge": selection.judges,
+    }
+    for flag, given in flags.items():
+        if given:
+            raise CaveatError(f"{flag} is for a table of tasks or generations, and {source} is {what}")
+
+
+def _within(budget: Budget) -> int | None:
+    """More samples than a processor can read in the time, and few enough to label in a tenth of it."""
+    return None if budget == UNLIMITED else max(round(_SAMPLES_A_SECOND * budget.seconds), 5 * FEWEST_SAMPLES)
+
+
+def _no_answers(source: Path) -> CaveatError:
+    return CaveatError(f"{source} holds no answers to tasks: it can give completions only")
+
+
+def _writers(spool: Spool, selection: Selection, runner: Runner) -> set[str]:
+    own = {name for name in spool.writers if plain_name(name) == plain_name(runner.name)}
+    if selection.prefer_own and not selection.writers and own:
+        tasks = set[str]().union(*map(spool.keys_of, own))
+        if len(tasks) >= max(FEWEST_TASKS, FEWEST_SAMPLES // 2):
+            runner.warn(f"taking only the rows that {', '.join(sorted(own))} wrote")
+            return own
+    return matching(selection.writers, spool.writers, "model")
+
+
+@contextmanager
+def prepared(
+    source: Path, selection: Selection, runner: Runner, output: Path | None = None, budget: Budget = UNLIMITED
+) -> Iterator[Path]:
+    """The source's data set, which no other run changes meanwhile. Without `output` it is in a workspace."""
+    if not source.exists():
+        raise CaveatError(f"{source} does not exist")
+    if folder := built(source):
+        if output:
+            raise CaveatError(f"{source} is a data set already")
+        _refuse_filters(selection, source, "a data set")
+        if selection.needs_answers and read_manifest(folder).content != ANSWERS:
+            raise _no_answers(source)
+        yield folder
+        return
+    name, tables = source.resolve().name, tables_of(source, runner.warn)
+    with ExitStack() as stack:
+
+        def folder_for(generated: bool) -> Path:
+            fingerprint = runner.model.identity.fingerprint if generated else ""
+            folder = output or workspace_for(source, fingerprint)
+            stack.enter_context(begun(folder, name))
+            return folder
+
+        if not tables:
+            _refuse_filters(selection, source, "a folder of code")
+            if selection.needs_answers:
+                lines = selection.limit or DEFAULT_LIMIT
+                files, shares = source_files(source, selection.exclude), SHARES.items()
+                build_with_mutations(
+                    files,
+                    {split: share * lines for split, share in shares},
+                    name,
+                    folder := folder_for(False),
+                    runner.warn,
+                )
+                yield folder
+                return
+            passages = plan(source, selection.limit or DEFAULT_LIMIT, selection.exclude, runner.warn)
+            from caveat.trainer.sources.code.build import build_dataset
+
+            build_dataset(passages, name, runner, folder := folder_for(True), budget.share(_GENERATING_SHARE))
+            yield folder
+            return
+        with spooled(tables, runner.progress, runner.warn) as spool:
+            writers = _writers(spool, selection, runner)
+            choices = choose(spool, selection.datasets, writers, selection.limit or _within(budget))
+            if writers:
+                if selection.run_tests:
+                    raise CaveatError(f"--run-tests is for tasks, and {source} holds generations")
+                build_from_generations(spool, choices, writers, name, folder := folder_for(False), runner)
+            else:
+                if not output and 2 * len(choices) < FEWEST_SAMPLES:
+                    raise CaveatError(
+                        f"too few rows: {len(choices)} tasks, and fitting needs {FEWEST_SAMPLES // 2}"
+                    )
+                if selection.run_tests:
+                    tasks = (spool.task(choice.key) for choice in choices)
+                    harness.check_tools({task.language for task in tasks if harness.can_test(task)})
+                folder, solving_budget = folder_for(True), budget.share(_SOLVING_SHARE)
+                build_from_tasks(spool, choices, selection.run_tests, name, folder, runner, solving_budget)
+        if set(selection.judges) - {RULE}:
+            vote_on_types(folder, selection.judges, runner)
+        yield folder

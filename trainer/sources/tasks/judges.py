@@ -1,0 +1,43 @@
+"""Ask a local model which type of hallucination a failing answer has."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+
+from caveat.core.llm.model import Model
+from caveat.core.prompt.window import Window
+from caveat.core.syntax.languages import named
+from caveat.trainer.sources.tasks.fault_types import TYPES
+
+_CODE = 700  # characters of each program
+
+
+@dataclass(frozen=True)
+class Case:
+    failing: str
+    correct: str
+    feedback: str
+
+
+def _likelihoods(model: Model, case: Case) -> torch.Tensor:
+    """The mean log-probability of each type's meaning as the answer. By letter, small models guess."""
+    question = (
+        f"Correct code:\n{case.correct[:_CODE]}\n\nFailing code:\n{case.failing[:_CODE]}\n\n"
+        f"Its tests report: {case.feedback[-300:] or 'nothing'}\n\nWhy does it fail?"
+    )
+    prompt = model.chat_prompt(question, Window("It fails because ", "", named("plaintext")))
+    means = []
+    for meaning, _ in TYPES.values():
+        ids = model.tokenizer.spell(prompt.healed + meaning.encode())
+        logits = torch.stack([prediction.logits for prediction in model.score(prompt, ids[:-1], ())])
+        means.append(-F.cross_entropy(logits, torch.tensor(ids)))
+    return torch.stack(means)
+
+
+def judged(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, bytes]]:
+    # Some meanings are likelier words than others. What the model says of no case at all is taken off.
+    leaning = _likelihoods(model, Case("N/A", "N/A", "N/A"))
+    for name, case in jobs:
+        yield name, list(TYPES)[int((_likelihoods(model, case) - leaning).argmax())].encode()

@@ -1,0 +1,1 @@
+"""Fit a detector: its configuration, the training loop, calibration and the search."""

@@ -1,0 +1,1 @@
+"""Label lines by self-consistency, and fit the belief classifier on them."""

@@ -1,0 +1,144 @@
+"""Make a new detector for some features, with its scales and its basis taken from the data."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import nn
+
+from caveat.core.detectors.card import COMPLETION, Card, Features
+from caveat.core.detectors.detector import Detector, Scale
+from caveat.core.errors import CaveatError
+from caveat.core.features.line_features import LineFeatures
+from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
+from caveat.core.llm.identity import ModelIdentity
+from caveat.trainer.features.examples import Example
+from caveat.trainer.training.config import EstimatorKind, Hyperparameters
+
+_PROBED_TOKENS = 8000
+_TOKENS_A_COMPONENT = 50  # More components than the data can tell apart would only be noise.
+# Where a chunk begins, and how much stands above it, says nothing of a line in a file.
+_POSITIONS = ("later", "lines_before", "below_cursor", "context")
+
+
+def _scale(values: torch.Tensor) -> Scale:
+    scale, spread = Scale(values.shape[1]), values.std(0, correction=0) if values.shape[1] else torch.ones(0)
+    scale.mean, scale.spread = values.mean(0), torch.where(spread > 1e-4, spread, 1.0)
+    return scale
+
+
+@dataclass(frozen=True)
+class _Reduction:
+    scale: Scale
+    basis: torch.Tensor  # [size, component]
+
+
+class TrainSample:
+    """An even sample of the train split, of a size that does not grow with it."""
+
+    def __init__(self, train: Iterable[Example]) -> None:
+        self._train = train
+        self._reductions: dict[tuple[str, int], _Reduction] = {}
+
+    @cached_property
+    def _share(self) -> float:
+        tokens = sum(len(example.line_features.tokens.values) for example in self._train)
+        if not tokens:
+            raise CaveatError("the train split has no labelled line")
+        return _PROBED_TOKENS / tokens
+
+    def _sampled_features(self) -> Iterable[LineFeatures]:
+        rng = random.Random(0)
+        return (
+            example.line_features
+            for place, example in enumerate(self._train)
+            if rng.random() < self._share or not place
+        )
+
+    @cached_property
+    def columns(self) -> tuple[LineFeatures, torch.Tensor, torch.Tensor]:
+        """Any one example's features, and the values of the tokens' and the lines' columns."""
+        tokens, lines = zip(
+            *(
+                (line_features.tokens.values.clone(), line_features.lines.values.clone())
+                for line_features in self._sampled_features()
+            ),
+            strict=True,
+        )
+        return next(iter(self._sampled_features())), torch.cat(tokens), torch.cat(lines)
+
+    @cached_property
+    def log_odds(self) -> float:
+        """That a line is wrong."""
+        counts = Counter(label.hallucinated for example in self._train for label in example.labels if label)
+        return math.log((counts[True] + 1) / (counts[False] + 1))
+
+    def reduction(self, name: str, components: int) -> _Reduction:
+        """Each feature is reduced by itself, so that thousands of states do not drown one probability."""
+        if (name, components) not in self._reductions:
+            values = torch.cat(
+                [line_features.inner[name].clone() for line_features in self._sampled_features()]
+            ).float()
+            scale, count = _scale(values), max(min(components, len(values) // _TOKENS_A_COMPONENT), 1)
+            basis = torch.eye(values.shape[1]) if values.shape[1] <= components else None
+            if basis is None:
+                torch.manual_seed(0)
+                _, strengths, directions = torch.svd_lowrank(
+                    scale(values), min(count + 16, *values.shape), niter=3
+                )
+                # Halfway to whitening: weak directions get a voice, and strong ones keep the louder.
+                variances = (strengths[:count] ** 2 / len(values)).clamp(min=1e-3)
+                basis = directions[:, :count] * variances**-0.25 / 2
+            stored = basis.half().float()
+            self._reductions[name, components] = _Reduction(scale, stored)
+        return self._reductions[name, components]
+
+
+def new_detector(
+    train_sample: TrainSample,
+    kind: EstimatorKind,
+    names: Sequence[str],
+    layers: tuple[int, ...],
+    hyperparameters: Hyperparameters,
+    model: ModelIdentity | None = None,
+    role: str = COMPLETION,
+) -> Detector:
+    """`names` are features of names.py."""
+    first, tokens, lines = train_sample.columns
+    inner = tuple(name for name in names if name not in (STATISTICS, TEXT))
+    reductions = [train_sample.reduction(name, hyperparameters.components) for name in inner]
+    basis = torch.block_diag(torch.zeros(0, 0), *(reduction.basis for reduction in reductions))
+    token_names = first.tokens.names if STATISTICS in names else ()
+    line_names = tuple(
+        name for name in first.lines.names if TEXT in names and (role == COMPLETION or name not in _POSITIONS)
+    )
+    implied = inner in ((), (PREDICTING_STATES,))
+    features = Features(
+        token_names,
+        line_names,
+        layers if set(inner) - {RIVALS} else (),
+        basis.shape[0],
+        basis.shape[1],
+        () if implied else inner,
+    )
+    torch.manual_seed(0)
+    detector = Detector(Card(model, features, kind.estimator(hyperparameters), role=role))
+    detector.token_scale = _scale(tokens[:, [first.tokens.names.index(name) for name in token_names]])
+    detector.line_scale = _scale(lines[:, [first.lines.names.index(name) for name in line_names]])
+    detector.state_scale.mean = torch.cat(
+        [torch.zeros(0), *(reduction.scale.mean for reduction in reductions)]
+    )
+    detector.state_scale.spread = torch.cat(
+        [torch.zeros(0), *(reduction.scale.spread for reduction in reductions)]
+    )
+    detector.basis = basis
+    for member in detector.members if kind.starts_at_base_rate else ():
+        # It starts at chance. Learning the base rate first would take the epochs in which it overfits.
+        last = [module for module in member.modules() if isinstance(module, nn.Linear)][-1]
+        nn.init.zeros_(last.weight)
+        nn.init.constant_(last.bias, train_sample.log_odds)
+    return detector

@@ -1,0 +1,152 @@
+"""Fit a detector's weights and its calibration, from nothing or from another detector."""
+
+import copy
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from caveat.core.detectors.card import REVIEW, Calibration
+from caveat.core.detectors.detector import Detector
+from caveat.core.progress import Progress, silent
+from caveat.core.records import Thresholds
+from caveat.trainer.data.rows import WORKING
+from caveat.trainer.features.examples import UNKNOWN
+from caveat.trainer.training.batches import Batches
+from caveat.trainer.training.config import Hyperparameters
+
+# Most code that is reviewed is right, so a threshold is set by the share of right lines that it flags.
+# Packages differ: quiet and balanced leave a margin below the 0.2% and 1% that they may flag in others.
+_FALSE_ALARMS = {"quiet": 0.0006, "balanced": 0.004, "strict": 0.03}
+
+
+def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 1.0) -> torch.Tensor:
+    known, weight = targets != UNKNOWN, torch.tensor(positive_weight)
+    return F.binary_cross_entropy_with_logits(
+        scores[known], targets[known], reduction="sum", pos_weight=weight
+    )
+
+
+def _epochs(
+    member: nn.Module, train: Batches, validation: Batches, hyperparameters: Hyperparameters, seed: int
+) -> Iterator[None]:
+    """Train one member, pausing after each epoch. It ends with the weights that validated best."""
+    for module in member.modules():
+        if isinstance(module, nn.Dropout) and module.p:
+            module.p = hyperparameters.dropout
+    groups = [
+        {
+            "params": [
+                parameter for name, parameter in member.named_parameters() if ("states" in name) == of_states
+            ],
+            "weight_decay": hyperparameters.state_decay if of_states else hyperparameters.weight_decay,
+        }
+        for of_states in (False, True)
+    ]
+    optimiser = torch.optim.AdamW(groups, hyperparameters.learning_rate, fused=True)
+    steps = max(hyperparameters.epochs * len(train), 20)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, hyperparameters.learning_rate, steps, pct_start=0.15
+    )
+    rng = random.Random(seed)
+
+    @torch.no_grad()
+    def checkpoint() -> tuple[float, dict[str, torch.Tensor]]:
+        member.eval()
+        loss = sum(
+            float(_loss(member(batch.inputs)[0], batch.lines, hyperparameters.positive_weight))
+            for batch in validation
+        )
+        return loss, copy.deepcopy(member.state_dict())
+
+    best = checkpoint()
+    for _ in range(hyperparameters.epochs):
+        member.train()
+        for batch in map(train.__getitem__, rng.sample(range(len(train)), len(train))):
+            lines, tokens = member(batch.inputs)
+            loss = _loss(
+                lines, batch.lines, hyperparameters.positive_weight
+            ) + hyperparameters.token_weight * _loss(tokens, batch.tokens)
+            optimiser.zero_grad()
+            (loss / hyperparameters.batch).backward()
+            nn.utils.clip_grad_norm_(member.parameters(), 2.0)
+            optimiser.step()
+            schedule.step()
+        best = min(best, checkpoint(), key=lambda candidate: candidate[0])
+        yield
+    member.load_state_dict(best[1])
+
+
+@torch.no_grad()
+def scores(
+    detector: Detector, batches: Batches, domain: str | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The uncalibrated score and the target of every labelled line, in the examples' order."""
+    found = []
+    for batch in batches:
+        wanted = [domain in (None, batches.domains[place]) for place in batch.places.tolist()]
+        known = (batch.lines != UNKNOWN) & torch.tensor(wanted)[:, None]
+        found.append(
+            (
+                batch.places[:, None].expand_as(known)[known],
+                detector(batch.inputs)[0][known],
+                batch.lines[known],
+            )
+        )
+    places, values, targets = map(torch.cat, zip(*found, strict=True))
+    order = places.argsort(stable=True)
+    return values[order], targets[order]
+
+
+def _calibration(scores: torch.Tensor, targets: torch.Tensor, prior: Calibration) -> Calibration:
+    """Platt scaling, drawn towards `prior` so that a few validation lines cannot carry it far."""
+    start = torch.tensor([prior.slope, prior.intercept])
+    line = start.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([line], max_iter=100, line_search_fn="strong_wolfe")
+
+    def objective() -> torch.Tensor:
+        optimiser.zero_grad()
+        loss = _loss(line[0] * scores + line[1], targets) + 20 * (line - start).square().sum()
+        loss.backward()
+        return loss
+
+    optimiser.step(objective)
+    return Calibration(*(round(value, 5) for value in line.tolist()))
+
+
+def thresholds_by_false_alarms(risks_of_right_lines: np.ndarray) -> Thresholds:
+    levels = {name: np.quantile(risks_of_right_lines, 1 - share) for name, share in _FALSE_ALARMS.items()}
+    return Thresholds(**{name: min(round(float(level) + 1e-4, 4), 1.0) for name, level in levels.items()})
+
+
+def fit(
+    start: Detector,
+    train: Batches,
+    validation: Batches,
+    hyperparameters: Hyperparameters,
+    progress: Progress = silent,
+) -> Detector:
+    detector = copy.deepcopy(start)
+    torch.manual_seed(0)
+    for number, member in enumerate(detector.members):
+        for epoch, _ in enumerate(_epochs(member, train, validation, hyperparameters, number), 1):
+            progress(
+                "Fitting",
+                number * hyperparameters.epochs + epoch,
+                len(detector.members) * hyperparameters.epochs,
+            )
+    values, targets = scores(detector, validation)
+    prior = start.card.calibration
+    prior = replace(prior, intercept=prior.intercept - math.log(hyperparameters.positive_weight))
+    detector.card = replace(detector.card, calibration=_calibration(values, targets, prior))
+    if detector.card.role == REVIEW:
+        if WORKING in validation.domains:
+            values, targets = scores(detector, validation, WORKING)
+        thresholds = thresholds_by_false_alarms(detector.calibrated(values[targets == 0]).numpy())
+        detector.card = replace(detector.card, thresholds=thresholds)
+    return detector
