@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from caveat.trainer.features.lines import Lines
 
 _TEXT_ONLY_LINES = 50_000
+_TREES = 300
 
 
 def boosted_trees(
@@ -17,7 +18,7 @@ def boosted_trees(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """What gives other lines their log-odds."""
     trees = HistGradientBoostingClassifier(
-        learning_rate=0.06, max_iter=300, early_stopping=False, max_leaf_nodes=15, random_state=0
+        learning_rate=0.06, max_iter=_TREES, early_stopping=False, max_leaf_nodes=15, random_state=0
     )
     one_thread = threadpool_limits.wrap(1, "openmp")  # On a busy machine its threads spin for one another.
     return one_thread(one_thread(trees.fit)(features, targets, weights).decision_function)

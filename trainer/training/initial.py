@@ -107,7 +107,7 @@ def new_detector(
     model: ModelIdentity | None = None,
     role: str = COMPLETION,
 ) -> Detector:
-    """`names` are features of names.py."""
+    """`names` are those of core.features.names."""
     first, tokens, lines = train_sample.columns
     inner = tuple(name for name in names if name not in (STATISTICS, TEXT))
     reductions = [train_sample.reduction(name, hyperparameters.components) for name in inner]

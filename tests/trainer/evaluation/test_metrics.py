@@ -42,7 +42,7 @@ def test_the_rejection_ratio_runs_from_chance_to_an_oracle():
     assert rejection_ratio(WRONG, WRONG + rng.random(300) / 2, 0.5) == pytest.approx(1)
 
 
-def test_four_lines_by_hand():
+def test_the_metrics_of_four_lines_match_sums_by_hand():
     wrong, risk = np.array([True, False, True, False]), np.array([0.9, 0.6, 0.4, 0.2])
     wanted = {"pr_auc": 5 / 6, "roc_auc": 0.75, "f1": 0.5, "precision": 0.5, "recall": 0.5, "accuracy": 0.5}
     wanted |= {

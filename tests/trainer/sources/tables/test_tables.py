@@ -97,8 +97,9 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_it_reads_the_same_however_it_was_saved(way, built, caveat, tmp_path):
-    clean = built(write_csv(tmp_path / "clean.csv"))
+def test_it_reads_the_same_however_it_was_saved(way, built, built_once, caveat, source, tmp_path):
+    folder = built_once("collu", lambda folder: caveat.json("dataset", source, "-o", folder))
+    clean = {split: list(read_task_rows(folder, split)) for split in SPLITS}
     WAYS[way](tmp_path / "other")
     assert built(tmp_path / "other") == clean
     assert caveat.err == ""

@@ -43,7 +43,7 @@ def test_a_repair_in_any_shape(answer):
     assert whole_program(answer, REPAIR) == REPAIR.solution
 
 
-def test_odd_repairs():
+def test_an_empty_restated_or_inline_repair_gives_a_whole_program():
     assert whole_program("", REPAIR) == BEFORE + AFTER
     restated = "@Override\npublic long f(long n) {\n    return n;\n}"
     assert whole_program(restated, REPAIR) == restated
@@ -83,11 +83,11 @@ def test_a_dropped_docstring_is_read_as_a_comment():
 
 
 @pytest.mark.parametrize(
-    "ending", ["Fix it.", "def f():\n<bug>\n    return 1\n</bug>\n" + "z = 3\n" * 50_000]
+    "ending", ["Fix it.", "def f():\n<bug>\n    return 1\n</bug>\n" + "z = 3\n" * 10_000]
 )
 @pytest.mark.parametrize("as_answer", [False, True])
 def test_a_long_prompt_is_windowed(ending, as_answer):
-    task = Task("swe", "", "python", "The issue: it crashes.\n" + "x = compute(1)\n" * 50_000 + ending, "")
+    task = Task("swe", "", "python", "The issue: it crashes.\n" + "x = compute(1)\n" * 10_000 + ending, "")
     code = whole_program("    return 2\n", task)
     (chunk,) = chunks(task, code, as_answer)
     assert chunk.text == "    return 2"

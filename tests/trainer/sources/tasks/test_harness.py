@@ -1,4 +1,4 @@
-"""Running tests within limits, and naming the type of a failure."""
+"""Running a task's tests within limits."""
 
 import socket
 from dataclasses import replace
@@ -8,7 +8,7 @@ import pytest
 from caveat.core.errors import CaveatError
 from caveat.trainer.data.task import Task
 from caveat.trainer.sources.tasks import harness, sandbox
-from caveat.trainer.sources.tasks.fault_types import majority, type_by_rule
+from caveat.trainer.sources.tasks.fault_types import type_by_rule
 
 TASK = Task("a", "", "python", "def f():\n", "", tests="assert f() == 1\n")
 
@@ -24,7 +24,7 @@ TASK = Task("a", "", "python", "def f():\n", "", tests="assert f() == 1\n")
         ("import os; return int('CAVEAT_HOME' not in os.environ)", ""),
     ],
 )
-def test_python(body, failure):
+def test_a_python_program_fails_with_its_last_exception(body, failure):
     assert harness.failure(TASK, f"def f():\n    {body}\n") == failure
 
 
@@ -40,7 +40,7 @@ def test_the_program_has_no_network():
         assert "Error" in harness.failure(TASK, code)
 
 
-def test_java():
+def test_a_java_method_is_compiled_and_run_with_junit():
     try:
         harness.check_tools({"java"})
     except CaveatError as error:
@@ -53,26 +53,3 @@ def test_java():
     assert harness.failure(task, right) == ""
     assert harness.failure(task, right.replace("1", "2")).startswith("java.lang.AssertionError")
     assert harness.failure(task, right.replace("1", "n")) == "does not compile: cannot find symbol"
-
-
-@pytest.mark.parametrize(
-    ("feedback", "kind"),
-    [
-        ("TypeError: must be str", "data-compliance"),
-        ("java.lang.ArrayIndexOutOfBoundsException: 3", "structure-access"),
-        ("ModuleNotFoundError: No module named 'sympy'", "external-source"),
-        ("does not compile: cannot find symbol", "identity"),
-        ("OverflowError: math range error", "computational-boundary"),
-        ("RecursionError: maximum recursion depth exceeded", "physical-constraint"),
-        ("AssertionError: should raise ValueError", "logic-deviation"),
-        ("Traceback:\n  raise KeyError(a)\nIndentationError: unexpected indent", "logic-breakdown"),
-        ("does not compile", "undefined"),
-    ],
-)
-def test_the_exception_rule(feedback, kind):
-    assert type_by_rule(feedback) == kind
-
-
-def test_a_type_needs_a_majority():
-    assert majority(["identity", "logic-deviation", "identity"]) == "identity"
-    assert majority(["identity", "logic-deviation", "external-source"]) == "undefined"

@@ -1,0 +1,103 @@
+"""`caveat train` from end to end: fit, measure, store, and switch only to a better detector."""
+
+import errno
+import os
+from dataclasses import replace
+
+import pytest
+
+from caveat.core.detectors import store
+from caveat.core.detectors.choice import detector_for
+from caveat.trainer.data.dataset import read_manifest, read_rows, write_splits
+from caveat.trainer.data.splits import SPLITS
+from caveat.trainer.training.config import KINDS
+
+
+def invert_labels(dataset):
+    """Then the model's own probabilities, from which a new detector starts, rank the lines backwards."""
+
+    def inverted(sample):
+        lines = (
+            replace(line, hallucinated=not line.hallucinated, exact=False, wrong_at=None)
+            for line in sample.lines
+        )
+        return replace(sample, lines=tuple(lines))
+
+    rows = {
+        split: [replace(row, samples=tuple(map(inverted, row.samples))) for row in read_rows(dataset, split)]
+        for split in SPLITS
+    }
+    write_splits(dataset, read_manifest(dataset), rows.get)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
+def test_a_detector_learns_inverted_labels_and_is_stored_but_kept_out_of_use(
+    estimator, caveat, dataset, small_model, real_guard, monkeypatch
+):
+    invert_labels(dataset)
+    kind = KINDS[estimator]
+    hasty = replace(kind.defaults, learning_rate=0.02, batch=16, members=1)  # for so few lines
+    monkeypatch.setitem(KINDS, estimator, replace(kind, defaults=hasty))
+    (outcome,) = caveat.json("train", dataset, "--estimator", estimator, "--samples", 0)["detectors"]
+    metrics = outcome["metrics"]
+    assert {"random", "text-only", "msp"} <= set(metrics["baselines"])
+    assert metrics["baselines"]["line-probability"]["roc_auc"] < 0.4
+    assert metrics["roc_auc"] > 0.7
+    assert metrics["brier_skill"] > outcome["previous"]["metrics"]["brier_skill"]
+
+    assert not outcome["active"]
+    assert "is worse on ordinary code" in outcome["summary"]
+    assert store.active(small_model.identity).name == "smollm2-135m"
+    card = detector_for(small_model, outcome["name"]).card
+    assert (card.estimator.kind, card.features.layers) == (estimator, small_model.probed_layers)
+
+
+@pytest.mark.real
+def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
+    caveat, dataset, small_model, home, real_guard
+):
+    poor = detector_for(small_model, None)
+    poor.card = replace(poor.card, calibration=replace(poor.card.calibration, intercept=4.0))
+    poor.save(home / "detectors" / "poor")
+    store.activate(home / "detectors" / "poor", small_model.identity)
+    (outcome,) = caveat.json("train", dataset, "--samples", 0)["detectors"]
+    assert outcome["active"]
+    assert outcome["previous"]["name"] == "poor"
+    assert outcome["metrics"]["brier_skill"] > outcome["previous"]["metrics"]["brier_skill"]
+    assert store.active(small_model.identity).name == outcome["name"]
+    assert caveat("train", dataset, "--samples", 0) == 0
+    assert "held-out lines" in caveat.out
+    assert len(list((home / "detectors").iterdir())) == 3
+
+
+@pytest.mark.real
+def test_collu_bench_trains_both_roles(caveat, source, real_model, no_guard):
+    outcomes = caveat.json("train", source, "--limit", 20, "--samples", 0)["detectors"]
+    started = [(outcome["role"], outcome["previous"]["name"]) for outcome in outcomes]
+    assert started == [("review", "generic-review"), ("completion", "smollm2-135m")]
+    active = {row["name"] for row in caveat.json("detectors") if row["active"] and not row["shipped"]}
+    assert active == {outcome["name"] for outcome in outcomes if outcome["active"]}
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+@pytest.mark.parametrize("writes", [12, 26])  # in the extraction, and between the new detector's two files
+def test_a_fault_leaves_the_active_detector_whole_and_the_next_run_resumes(
+    fault, writes, caveat, train, source, tiny, home, reads, monkeypatch
+):
+    before, countdown, fsync = caveat.json("detectors"), iter(range(writes + 1, -1000, -1)), os.fsync
+
+    def failing(descriptor):
+        if not next(countdown):
+            raise fault
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", failing)
+    assert caveat("train", source, "--model", tiny(), "--role", "review", "--limit", 20) == (
+        2 if isinstance(fault, OSError) else 130
+    )
+    assert ("No space left" if isinstance(fault, OSError) else "interrupted") in caveat.err
+    assert caveat.json("detectors") == before
+    assert not list(home.rglob("*.partial"))
+    assert train(source, "--limit", 20)["previous"]["name"] == "plain"
+    assert len(reads) == (21 if writes == 12 else 20)
