@@ -1,4 +1,4 @@
-"""Print the shipped detectors' figures on a data set's test split, as the tables of docs/quality.md."""
+"""Print the shipped detectors' metrics on a data set's test split, as the tables of docs/quality.md."""
 
 import argparse
 from collections.abc import Callable
@@ -10,17 +10,19 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.tables import table
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
-from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
 from caveat.core.records import Thresholds
-from caveat.trainer.dataset import read_manifest
-from caveat.trainer.examples import Splits, examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.lines import Lines, baselines, lines_of
-from caveat.trainer.metrics import calibration, gating, ranking, risks
-from caveat.trainer.recipe import DEFAULT_FEATURES
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.evaluation.baselines import baselines
+from caveat.trainer.evaluation.measurement import gating, risks
+from caveat.trainer.evaluation.metrics import calibration, ranking
+from caveat.trainer.features.examples import Splits, examples
+from caveat.trainer.features.lines import Lines, lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.config import DEFAULT_FEATURES
 
 RESAMPLES = 1000
 
@@ -48,9 +50,9 @@ def subsets(lines: Lines) -> dict[str, np.ndarray]:
 
 def with_interval(lines: Lines, figure: Callable[[np.ndarray], float]) -> str:
     """The figure, and its 95% interval from a bootstrap over packages."""
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     groups = [np.flatnonzero(lines.group == group) for group in np.unique(lines.group)]
-    draws = (chance.integers(len(groups), size=len(groups)) for _ in range(RESAMPLES))
+    draws = (rng.integers(len(groups), size=len(groups)) for _ in range(RESAMPLES))
     low, high = np.percentile(
         [figure(np.concatenate([groups[n] for n in draw])) for draw in draws], [2.5, 97.5]
     )
@@ -70,10 +72,10 @@ def report(lines: Lines, scores: dict[str, np.ndarray], detectors: list[str]) ->
 
     def overall(name: str) -> list[object]:
         risk = scores[name]
-        figures = ranking(wrong, risk) | (calibration(wrong, risk) if risk.max() <= 1 else {})
+        metrics = ranking(wrong, risk) | (calibration(wrong, risk) if risk.max() <= 1 else {})
         return [
             name,
-            *(figures.get(key, "") for key in ("pr_auc", "pr_auc_right", "calibration_error", "brier_skill")),
+            *(metrics.get(key, "") for key in ("pr_auc", "pr_auc_right", "calibration_error", "brier_skill")),
         ]
 
     table(["", "PR-AUC, wrong", "PR-AUC, right", "Calibration error", "Brier skill"], map(overall, scores))
@@ -116,7 +118,7 @@ def main() -> None:
     names = [entry.folder.name for entry in shipped]
     report(
         lines,
-        baselines(train, lines) | {name: risks(detector_for(model, name), test) for name in names},
+        baselines(train, lines) | {name: risks(trainable_for(model, name), test) for name in names},
         names,
     )
 

@@ -9,18 +9,22 @@ from benchmarks.detector_quality import examples_of, writer_of
 from benchmarks.tables import table
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
-from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.syntax.languages import named
-from caveat.trainer.build import build_dataset
-from caveat.trainer.cuts import Cut, Passage
-from caveat.trainer.dataset import Row, read_rows
-from caveat.trainer.lines import lines_of
-from caveat.trainer.metrics import ranking, risks
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import read_rows
+from caveat.trainer.data.rows import Row
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.evaluation.metrics import ranking
+from caveat.trainer.features.lines import lines_of
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.cuts import Cut, Passage
 
 
 def passage_of(row: Row) -> Passage:
-    cuts = tuple(Cut(one.offset, one.max_lines, one.after, one.reference) for one in row.samples)
+    cuts = tuple(
+        Cut(sample.offset, sample.max_lines, sample.after, sample.reference) for sample in row.samples
+    )
     return Passage(row.path, row.group, "test", named(row.language), row.text, cuts)
 
 
@@ -28,8 +32,8 @@ def agreement(old: list[Row], new: list[Row]) -> float:
     """Over each completion's tokens up to the first that differs, where both had read the same text."""
     same = []
     for rows in zip(old, new, strict=True):
-        for one, other in zip(*(row.samples for row in rows), strict=True):
-            equal = [ours == theirs for ours, theirs in zip(one.tokens, other.tokens, strict=False)]
+        for sample, other in zip(*(row.samples for row in rows), strict=True):
+            equal = [ours == theirs for ours, theirs in zip(sample.tokens, other.tokens, strict=False)]
             same += equal if all(equal) else equal[: equal.index(False) + 1]
     return sum(same) / len(same)
 
@@ -42,7 +46,7 @@ def main() -> None:
 
     model = writer_of(arguments.dataset)
     old = list(islice(read_rows(arguments.dataset, "test"), arguments.passages))
-    detectors, rows = [detector_for(model, name) for name in (None, store.GENERIC[COMPLETION])], []
+    detectors, rows = [trainable_for(model, name) for name in (None, store.GENERIC[COMPLETION])], []
     with tempfile.TemporaryDirectory() as name:
         build_dataset([passage_of(row) for row in old], "", Runner.of(model), Path(name))
         print(f"Top-1 agreement: {agreement(old, list(read_rows(Path(name), 'test'))):.3f}\n")
@@ -51,9 +55,14 @@ def main() -> None:
             every = lines_of(found)
             lines = every.where(first := every.part < len(old))
             shares = float(1 - lines.wrong.mean()), float(1 - lines.wrong[lines.first].mean())
-            figures = [ranking(lines.wrong, risks(one, found)[first])["roc_auc"] for one in detectors]
-            rows.append([side, len(lines.wrong), *shares, *figures])
-    table(["", "Lines", "Right", "First lines right", *(f"ROC-AUC, {one.name}" for one in detectors)], rows)
+            metrics = [
+                ranking(lines.wrong, risks(detector, found)[first])["roc_auc"] for detector in detectors
+            ]
+            rows.append([side, len(lines.wrong), *shares, *metrics])
+    table(
+        ["", "Lines", "Right", "First lines right", *(f"ROC-AUC, {detector.name}" for detector in detectors)],
+        rows,
+    )
 
 
 if __name__ == "__main__":

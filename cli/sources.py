@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -13,11 +14,12 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
 from caveat.core.progress import Progress
-from caveat.trainer.cluster import connected
-from caveat.trainer.dataset import FEWEST_SAMPLES
-from caveat.trainer.plan import DEFAULT_LIMIT
-from caveat.trainer.preparing import Selection
-from caveat.trainer.runner import Runner
+from caveat.core.threads import one_blas_thread
+from caveat.trainer.data.dataset import FEWEST_SAMPLES
+from caveat.trainer.runtime.cluster import connected
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.plan import DEFAULT_LIMIT
+from caveat.trainer.sources.dispatch import Selection
 
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model
@@ -108,9 +110,13 @@ def runner_from(arguments: argparse.Namespace, progress: Progress) -> Iterator[R
         return options.model_from(argparse.Namespace(**vars(arguments) | {"model": name}), progress)
 
     options.check_detector(arguments)
+    # Idle threads of torch and numpy spin, and would take the cores from the kernel's. A model that runs in
+    # torch sets their number itself.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     with (
+        one_blas_thread(),
         connected(arguments.ray, arguments.device, arguments.threads)
         if arguments.ray
-        else nullcontext() as cluster
+        else nullcontext() as cluster,
     ):
         yield Runner(arguments.model, load, progress, warn, cluster)

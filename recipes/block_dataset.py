@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from caveat.cli import options, terminal
-from caveat.trainer.build import build_dataset
-from caveat.trainer.cuts import passages
-from caveat.trainer.folder import source_files
-from caveat.trainer.runner import Runner
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.cuts import passages
+from caveat.trainer.sources.code.folder import source_files
 
 PASSAGES = {"test": 54, "train": 32, "validation": 6}
 
@@ -28,7 +28,9 @@ def main() -> None:
     chosen = [
         passage
         for split, count in PASSAGES.items()
-        for passage in islice(passages([one for one in files if one.split == split], print, blocks=1), count)
+        for passage in islice(
+            passages([file for file in files if file.split == split], print, blocks=1), count
+        )
     ]
     with terminal.progress_bar() as progress:
         runner = Runner.of(options.model_from(arguments, progress))

@@ -13,21 +13,21 @@ from pathlib import Path
 
 from sklearn.metrics import log_loss
 
-from caveat.cli.terminal import progress_bar, tell
+from caveat.cli.terminal import progress_bar, warn
 from caveat.core.detectors.card import COMPLETION, REVIEW
-from caveat.core.detectors.choice import detector_for
-from caveat.core.detectors.detector import Detector
+from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
 from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.llm.load import load_model
 from caveat.core.requests import DEFAULT_MODEL
-from caveat.trainer.dataset import ANSWERS, read_manifest
-from caveat.trainer.examples import Splits, examples
-from caveat.trainer.fitting import fitted_anew, refined, wanted_for
-from caveat.trainer.lines import lines_of
-from caveat.trainer.metrics import risks
-from caveat.trainer.recipe import DEFAULT_FEATURES, SLIPS, Design
-from caveat.trainer.runner import Runner
+from caveat.trainer.data.dataset import ANSWERS, read_manifest
+from caveat.trainer.evaluation.measurement import record_on_card, risks
+from caveat.trainer.features.examples import Splits, examples
+from caveat.trainer.features.lines import lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.config import DEFAULT_FEATURES, SLIPS, DetectorSpec
+from caveat.trainer.training.detectors import fit_new, refine
 
 # These validate best.
 ESTIMATORS = {COMPLETION: "mlp", REVIEW: SLIPS}
@@ -35,12 +35,12 @@ FEATURES = DEFAULT_FEATURES | {REVIEW: (PREDICTING_STATES, *DEFAULT_FEATURES[REV
 FOR_ANY_MODEL = {COMPLETION: (STATISTICS, TEXT), REVIEW: (STATISTICS, TEXT, RIVALS)}
 
 
-def ship(detector: Detector, name: str) -> None:
+def ship(detector: TrainableDetector, name: str) -> None:
     shutil.rmtree(SHIPPED / name, ignore_errors=True)
     detector.save(SHIPPED / name)
 
 
-def validation_loss(detector: Detector, data: Splits) -> float:
+def validation_loss(detector: TrainableDetector, data: Splits) -> float:
     return float(log_loss(lines_of(data["validation"]).wrong, risks(detector, data["validation"])))
 
 
@@ -48,21 +48,28 @@ def main(dataset: Path) -> None:
     manifest = read_manifest(dataset)
     role = REVIEW if manifest.content == ANSWERS else COMPLETION
     model = manifest.model.name if manifest.model else DEFAULT_MODEL
-    name = model.rpartition("/")[2].lower().removesuffix("-instruct") + "-review" * (role == REVIEW)
+    name = model.rpartition("/")[2].lower().removesuffix("-instruct")
+    if role == REVIEW:
+        name += "-review"
     with progress_bar() as progress:
-        runner = Runner(model, lambda name: load_model(name, progress=progress), progress, tell)
+        runner = Runner(model, lambda name: load_model(name, progress=progress), progress, warn)
         data = examples(dataset, wanted_for(FEATURES[role], runner.model), runner)
-        candidates = [fitted_anew(Design(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
+        candidates = [fit_new(DetectorSpec(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
+        record_on_card(candidates[0], data)
         if model == DEFAULT_MODEL:
             # The two differ in the inner features alone, so the generic one shows what those are worth.
-            generic = fitted_anew(Design(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner).detector
+            generic = fit_new(
+                DetectorSpec(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner
+            ).detector
+            record_on_card(generic, data)
             generic.card = replace(generic.card, model=None)
             ship(generic, GENERIC[role])
         else:
             # The generic one has seen many more lines than a slow model can write.
-            candidates.append(refined(detector_for(runner.model, GENERIC[role], role), data, runner).detector)
+            candidates.append(refine(trainable_for(runner.model, GENERIC[role], role), data, runner).detector)
+            record_on_card(candidates[1], data, GENERIC[role])
         losses = [validation_loss(detector, data) for detector in candidates]
-        tell(f"validation losses: {losses}")
+        warn(f"validation losses: {losses}")
         ship(candidates[losses.index(min(losses))], name)
 
 

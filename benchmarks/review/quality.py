@@ -1,4 +1,4 @@
-"""Print the shipped review detectors' figures, beside chance, the text alone and MSP."""
+"""Print the shipped review detectors' metrics, beside chance, the text alone and MSP."""
 
 import argparse
 import math
@@ -11,42 +11,42 @@ from benchmarks.review.cases import REAL_BUG, WINDOW, write_cases
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.detectors.card import REVIEW
-from caveat.core.detectors.choice import detector_for
-from caveat.core.detectors.detector import Detector
+from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
 from caveat.core.detectors.store import GENERIC
 from caveat.core.progress import silent
 from caveat.core.records import SENSITIVITIES
-from caveat.trainer.evaluation.figures import draws, interval, pr_auc
-from caveat.trainer.examples import Examples, examples
-from caveat.trainer.fitting import wanted_for
-from caveat.trainer.lines import Lines, lines_of, text_only
-from caveat.trainer.metrics import risks
-from caveat.trainer.runner import Runner
-from caveat.trainer.slips.finding import KINDS
-from caveat.trainer.tasks.answers import WORKING
+from caveat.trainer.data.rows import WORKING
+from caveat.trainer.evaluation.baselines import text_only
+from caveat.trainer.evaluation.measurement import risks
+from caveat.trainer.evaluation.metrics import draws, interval, pr_auc
+from caveat.trainer.features.examples import Examples, examples
+from caveat.trainer.features.lines import Lines, lines_of
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.mutations.operators import KINDS
 
 TOP = 3
 Scores = dict[str, np.ndarray]
 
 
-def scored(test: Examples, train: Lines, detectors: list[Detector]) -> tuple[Lines, Scores]:
+def scored(test: Examples, train: Lines, detectors: list[TrainableDetector]) -> tuple[Lines, Scores]:
     lines = lines_of(test)
     baselines = {"Text only": text_only(train, lines)[0], "MSP": lines.msp}
-    return lines, baselines | {f"`{one.name}`": risks(one, test) for one in detectors}
+    return lines, baselines | {f"`{detector.name}`": risks(detector, test) for detector in detectors}
 
 
 def among_the_riskiest(lines: Lines, scores: Scores, kinds: np.ndarray) -> None:
     def column(chosen: np.ndarray) -> list[object]:
         cases = [np.flatnonzero(lines.part == part) for part in np.unique(lines.part[chosen])]
         misses = [
-            math.comb((~lines.wrong[one]).sum(), TOP) / max(math.comb(len(one), TOP), 1) for one in cases
+            math.comb((~lines.wrong[case]).sum(), TOP) / max(math.comb(len(case), TOP), 1) for case in cases
         ]
         # A tie counts against the wrong line.
         hits = [
             np.mean(
                 [
-                    (score[one][~lines.wrong[one]] >= score[one][lines.wrong[one]].max()).sum() < TOP
-                    for one in cases
+                    (score[case][~lines.wrong[case]] >= score[case][lines.wrong[case]].max()).sum() < TOP
+                    for case in cases
                 ]
             )
             for score in scores.values()
@@ -58,31 +58,31 @@ def among_the_riskiest(lines: Lines, scores: Scores, kinds: np.ndarray) -> None:
     sets |= {"Defects4J's bugs": kinds == REAL_BUG, f"– of {WINDOW} lines": (kinds == REAL_BUG) & long}
     table(
         ["Among the three riskiest", "Cases", "A random line", *scores],
-        ([name, *column(one)] for name, one in sets.items()),
+        ([name, *column(chosen)] for name, chosen in sets.items()),
     )
 
 
-def flagged(lines: Lines, scores: Scores, kinds: np.ndarray, detectors: list[Detector]) -> None:
+def flagged(lines: Lines, scores: Scores, kinds: np.ndarray, detectors: list[TrainableDetector]) -> None:
+    def share(detector: TrainableDetector, level: str, chosen: np.ndarray) -> float:
+        return np.mean(scores[f"`{detector.name}`"][chosen] >= getattr(detector.card.thresholds, level))
+
     sets = {"Working code": kinds == WORKING, "Planted slips": np.isin(kinds, KINDS) & lines.wrong}
     sets["Defects4J's wrong lines"] = (kinds == REAL_BUG) & lines.wrong
     rows = (
         [
             name,
             chosen.sum(),
-            f"`{one.name}`",
-            *(
-                f"{np.mean(scores[f'`{one.name}`'][chosen] >= getattr(one.card.thresholds, level)):.2%}"
-                for level in SENSITIVITIES
-            ),
+            f"`{detector.name}`",
+            *(f"{share(detector, level, chosen):.2%}" for level in SENSITIVITIES),
         ]
         for name, chosen in sets.items()
-        for one in detectors
+        for detector in detectors
     )
     table(["Flagged", "Lines", "Detector", *SENSITIVITIES], rows)
 
 
 def generations(test: Examples, lines: Lines, scores: Scores) -> None:
-    answers = {place: part.content[1] for place, part in test.parts()}
+    answers = {place: part.answer for place, part in test.parts()}
     parts = [part for part in np.unique(lines.part) if answers[part].passed is not None]
     failed = np.array([not answers[part].passed for part in parts])
     groups = np.array([lines.group[lines.part == part][0] for part in parts])
@@ -91,7 +91,9 @@ def generations(test: Examples, lines: Lines, scores: Scores) -> None:
         most, mean = (
             np.array([pool(score[lines.part == part]) for part in parts]) for pool in (np.max, np.mean)
         )
-        spread = interval(np.array([roc_auc_score(failed, most, sample_weight=one) for one in draws(groups)]))
+        spread = interval(
+            np.array([roc_auc_score(failed, most, sample_weight=weights) for weights in draws(groups)])
+        )
         ranking = pr_auc(lines.wrong, score), roc_auc_score(lines.wrong, score)
         rows.append(
             [
@@ -113,13 +115,13 @@ def main() -> None:
     options.add_model(parser)
     arguments = parser.parse_args()
     runner, folder = Runner.of(options.model_from(arguments, silent)), arguments.dataset / "cases"
-    detectors = [detector_for(runner.model, name, REVIEW) for name in (GENERIC[REVIEW], arguments.detector)]
+    detectors = [trainable_for(runner.model, name, REVIEW) for name in (GENERIC[REVIEW], arguments.detector)]
     wanted = wanted_for((), runner.model, *detectors)
     write_cases(arguments.corpus, folder)
     cases, data = examples(folder, wanted, runner)["test"], examples(arguments.dataset, wanted, runner)
     train = lines_of(data["train"])
     lines, scores = scored(cases, train, detectors)
-    kinds = np.array([part.content[1].model for _, part in cases.parts()])[lines.part]
+    kinds = np.array([part.answer.model for _, part in cases.parts()])[lines.part]
     among_the_riskiest(lines, scores, kinds)
     flagged(lines, scores, kinds, detectors)
     generations(data["test"], *scored(data["test"], train, detectors))

@@ -95,7 +95,7 @@ class Detector:
         """Raises a KeyError or a ValueError unless the weights fit the card. It scores a token of zeros."""
         wanted, spec = self.card.features, self.card.belief
         sizes = {"token": len(wanted.tokens), "line": len(wanted.lines), "state": wanted.state_size}
-        shapes = {
+        shapes: dict[str, tuple[int, ...]] = {
             f"{kind}_scale.{part}": (size,) for kind, size in sizes.items() for part in ("mean", "spread")
         }
         shapes |= {"basis": (wanted.state_size, wanted.components)} | (

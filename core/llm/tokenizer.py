@@ -10,6 +10,7 @@ import numpy as np
 import tokenizers
 
 from caveat.core.llm.infill import MARKERS, Infill
+from caveat.core.requests import NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST
 
 Chat = tuple[list[int], list[int]]  # the tokens before a user's message, and from there to the answer
 
@@ -78,6 +79,9 @@ class Tokenizer:
         self._order = table.order
         self.pieces, self.special, self.infill = table.pieces, frozenset(table.special), infill
         self.line_enders = np.array(table.line_enders, np.intp)
+        # As the setting `infill` names it; empty for a model that has no choice.
+        order = NO_INFILL if infill is None else SUFFIX_FIRST if infill.suffix_first else PREFIX_FIRST
+        self.infill_order = order if table.markers else ""
         marked = self._tokenizer.encode("a")
         self.start: list[int] = marked.ids[: marked.special_tokens_mask.index(0)]
         self.chat: Chat = table.chat or (self.start, self.encode("\n\n"))

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from caveat.core.detectors.card import Card, Estimator, Features
-from caveat.core.detectors.detector import Detector
+from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.hub import fetch
 from caveat.core.llm.identity import ModelIdentity
@@ -28,7 +28,7 @@ def real_tokenizer():
 
 def probability_detector():
     """Its risk rises as the line's probability falls, and nothing else moves it."""
-    detector = Detector(
+    detector = TrainableDetector(
         Card(None, Features(("entropy",), ("later",), (), 0, 0), Estimator("linear", 0, 1)), "plain"
     )
     torch.nn.init.zeros_(detector.members[0].weights.bias)

@@ -13,13 +13,15 @@ from safetensors.torch import save
 from torch import nn
 
 from caveat.core.detectors import scorers
-from caveat.core.detectors.card import CARD, WEIGHTS, Card
-from caveat.core.detectors.detector import Detector, inputs_of
+from caveat.core.detectors.card import CARD, COMPLETION, WEIGHTS, Card
+from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.detector import Detector, inputs_of, load_detector
 from caveat.core.detectors.networks import estimators, mutation, published
 from caveat.core.detectors.networks.belief import Classifier
 from caveat.core.detectors.networks.estimators import Inputs, Shape, batched
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures
+from caveat.core.llm.model import Model
 from caveat.core.numerics import standardised
 from caveat.core.storage import write_atomically
 
@@ -133,3 +135,11 @@ def scorer_in_torch(served: Detector) -> Callable[[scorers.Inputs], scorers.Scor
         return lines[0].numpy(), tokens[0].numpy()
 
     return score
+
+
+def load_trainable(folder: Path) -> TrainableDetector:
+    return TrainableDetector.of(load_detector(folder))
+
+
+def trainable_for(model: Model, name: str | None, role: str = COMPLETION) -> TrainableDetector:
+    return TrainableDetector.of(detector_for(model, name, role))

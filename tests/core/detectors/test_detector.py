@@ -6,7 +6,8 @@ import torch
 
 from caveat.core.detectors import store
 from caveat.core.detectors.card import Card, Estimator, Features, read_card
-from caveat.core.detectors.detector import Detector, load_detector
+from caveat.core.detectors.detector import load_detector
+from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import extract_features
 from caveat.core.llm.completion_decoder import CompletionDecoder
@@ -31,7 +32,7 @@ def features_of(lines):
 def test_a_score_is_final_when_its_line_ends_and_survives_saving(kind, tmp_path):
     whole = features_of(4)
     features = Features(whole.tokens.names, whole.lines.names, (1, 2), 8, 4)
-    detector = Detector(Card(None, features, Estimator(kind, 16, 2)))
+    detector = TrainableDetector(Card(None, features, Estimator(kind, 16, 2)))
     torch.manual_seed(0)
     for parameter in detector.parameters():
         torch.nn.init.normal_(parameter, std=0.1)
@@ -52,7 +53,9 @@ def test_a_lines_probability_leaves_the_next_lines_indentation_out():
 
 
 def test_a_feature_that_does_not_exist_is_named():
-    detector = Detector(Card(None, Features(("mood",), ("later",), (), 0, 0), Estimator("linear", 0, 1)))
+    detector = TrainableDetector(
+        Card(None, Features(("mood",), ("later",), (), 0, 0), Estimator("linear", 0, 1))
+    )
     with pytest.raises(CaveatError, match="feature 'mood', which needs a newer Caveat"):
         detector.predict(features_of(1))
 

@@ -1,8 +1,7 @@
 // Products of 8-bit weights and 16-bit inputs, each with a scale for every GROUP numbers.
 //
 // Inputs of 8 bits would more than double the error (see docs/speed.md), so VNNI is used in its 16-bit form.
-// A group's sum
-// fits 32 bits exactly, so a row's result does not depend on the rows that it is computed with.
+// A group's sum fits 32 bits exactly, so a row's result does not depend on the rows that it is computed with.
 #define GROUP 64
 #define CACHE_LINE 64
 #define PAIRS_A_LINE (CACHE_LINE / (2 * PANEL))

@@ -1,0 +1,55 @@
+"""Keep what a model generated for a passage, with its states, so that nothing is generated twice."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from caveat.core.llm.completion_decoder import CompletionDecoder
+from caveat.core.llm.decode_state import Step
+
+Trace = list[Step]
+
+_NUMBERS = ("id", "logprob", "entropy", "line_end", "healing")
+_TUPLES = ("candidates", "candidate_logprobs")
+
+
+def trace_name(passage: str) -> str:
+    return f"{passage}.safetensors"
+
+
+def replayed(decoder: CompletionDecoder, trace: Trace) -> CompletionDecoder:
+    for step in trace:
+        if not decoder.add(step):
+            break
+    return decoder
+
+
+def packed(traces: Sequence[Trace]) -> bytes:
+    steps = [step for trace in traces for step in trace]
+    tensors = {name: np.array([getattr(step, name) for step in steps]) for name in _NUMBERS + _TUPLES}
+    tensors["states"] = np.stack([step.states for step in steps])
+    tensors["lengths"] = np.array([len(trace) for trace in traces])
+    return save(tensors)
+
+
+def is_whole(path: Path) -> bool:
+    try:
+        with safe_open(path, "numpy") as file:
+            return "lengths" in file.keys()  # noqa: SIM118
+    except (OSError, SafetensorError):
+        return False
+
+
+def load_traces(path: Path) -> list[Trace] | None:
+    """None where the file is missing or damaged: it is only a cache."""
+    try:
+        tensors = load_file(path)
+        columns = [tensors[name].tolist() for name in _NUMBERS]
+        columns += [list(map(tuple, tensors[name].tolist())) for name in _TUPLES]
+        steps = (Step(*fields) for fields in zip(*columns, tensors["states"], strict=True))
+        return [[next(steps) for _ in range(length)] for length in tensors["lengths"].tolist()]
+    except (OSError, SafetensorError, KeyError):
+        return None
