@@ -35,7 +35,8 @@ def main(environment: Path, arguments: list[str]) -> int:
                 f"cannot create {environment} ({error}); Debian and Ubuntu need the package python3-venv"
             )
     pip = [str(scripts / "python"), "-m", "pip"]
-    install = [*pip, "install", "--quiet", "--disable-pip-version-check"]
+    # Python compiles the modules that are used, which are a small part of torch and transformers.
+    install = [*pip, "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
     print("Installing torch", flush=True)
     sources = [["--index-url", CPU_BUILDS], []] if wants_cpu_index(pip) else [[]]
     # Where none has this release, the next step picks one that suits the platform.

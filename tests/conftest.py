@@ -1,4 +1,6 @@
 import json
+import os
+import tempfile
 from functools import cache
 
 import pytest
@@ -7,16 +9,27 @@ from caveat.cli.main import main
 from support import SMALL_MODEL
 
 
+def pytest_configure(config):
+    """One cache of packed models for all workers, and not the user's own."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="caveat-cache-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["CAVEAT_CACHE"] = folder.name
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = (
+        "1"  # The workers have the other cores.
+    )
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("CAVEAT_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def one_thread(monkeypatch):
-    """For a tiny model, a second thread only costs time."""
-    monkeypatch.setattr("caveat.core.llm.load.pick_threads", lambda threads: 1)
+    """Unless a test names a number. The other workers have the other cores."""
+    monkeypatch.setattr("caveat.core.llm.load.pick_threads", lambda threads: threads or 1)
 
 
 @pytest.fixture(scope="session")
@@ -33,15 +46,16 @@ def tiny(tmp_path_factory):
 def small_model():
     from caveat.core.llm.load import load_model
 
-    return load_model(SMALL_MODEL, "cpu")
+    return load_model(SMALL_MODEL, "cpu", 1)
 
 
 @pytest.fixture(scope="session")
 def plain_detector(tmp_path_factory):
+    from support.detectors import save_detector
     from support.scripted import probability_detector
 
     folder = tmp_path_factory.mktemp("detectors") / "plain"
-    probability_detector().save(folder)
+    save_detector(probability_detector(), folder)
     return folder
 
 

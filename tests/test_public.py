@@ -67,7 +67,7 @@ def test_settings_and_server_commands():
     }
 
 
-def test_json_keys_and_that_python_gives_the_same(caveat, tiny, tmp_path, one_thread):
+def test_json_keys_and_that_python_gives_the_same(caveat, tiny, tmp_path):
     (path := tmp_path / "a.py").write_text(CODE, encoding="utf-8")
     saved, model = "\ufeff" + CODE.replace("\n", "\r\n"), str(tiny())
 

@@ -16,7 +16,7 @@ from caveat.core.pipelines.review import Reviewer
 from caveat.core.requests import Check, Request
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import read_manifest
-from caveat.trainer.evaluation import guard as ordinary
+from caveat.trainer.evaluation import guard
 from support import SMALL_MODEL
 from support.scripted import ScriptedModel
 
@@ -68,10 +68,8 @@ def test_the_real_model_gives_the_risks_that_it_gave():
 
 
 @pytest.mark.parametrize(("format", "role"), [(1, "completion"), (2, "review")])
-def test_a_data_set_trains_a_detector_of_its_time(
-    format, role, caveat, tiny, tmp_path, one_thread, monkeypatch
-):
-    monkeypatch.setattr(ordinary, "holds_on_ordinary_code", lambda *_: False)
+def test_a_data_set_trains_a_detector_of_its_time(format, role, caveat, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(guard, "holds_on_ordinary_code", lambda *_: False)
     dataset = shutil.copytree(STORED / f"dataset-{format}", tmp_path / "data")
     flags = "--model", tiny(), "--role", role, "--detector", STORED / f"detector-{format}", "--samples", 0
     (outcome,) = caveat.json("train", dataset, *flags)["detectors"]

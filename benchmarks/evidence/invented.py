@@ -8,6 +8,7 @@ import json
 import random
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -71,9 +72,10 @@ def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python
             "exact": exact,
         }
 
-    first = prevented(completer, request, completer.complete(request), examiner, origin, SECONDS, rounds=0)
+    request = replace(request, origin=origin)
+    first = prevented(completer, request, completer.complete(request), examiner, SECONDS, rounds=0)
     findings = [finding for line in first.lines for finding in line.findings]
-    after = prevented(completer, request, first, examiner, origin, SECONDS) if findings else first
+    after = prevented(completer, request, first, examiner, SECONDS) if findings else first
     result = {
         "kind": site["kind"] if site["real"] is not None else "dynamic",
         "line": site["line"],

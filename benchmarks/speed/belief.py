@@ -15,8 +15,10 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     requests = [request for visit in trace(parser.parse_args().corpus, 2) for request in visit.requests(1)]
     for name, gate in (("one line", False), ("a gated answer", True)):
-        parts, _ = inside.parts(DEFAULT_MODEL, pick_threads(0), [replace(one, gate=gate) for one in requests])
-        print(f"{len(requests)} requests: it takes {parts.spec / parts.completing:.2%} of {name}.")
+        parts, _ = inside.parts(
+            DEFAULT_MODEL, pick_threads(0), [replace(request, gate=gate) for request in requests]
+        )
+        print(f"{len(requests)} requests: it takes {parts.believing / parts.completing:.2%} of {name}.")
 
 
 if __name__ == "__main__":

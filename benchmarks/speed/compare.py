@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import multiprocessing
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -15,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from benchmarks.speed import inside, rivals, served
 from benchmarks.speed.gguf_file import write_q8
@@ -23,7 +21,7 @@ from benchmarks.speed.trace import Visit, trace
 from benchmarks.tables import table
 from caveat.core.llm.hub import fetch
 from caveat.core.requests import DEFAULT_MAX_LINES, DEFAULT_MODEL, Request
-from caveat.core.threads import pick_threads
+from caveat.core.threads import one_blas_thread, pick_threads
 
 _EVERY = 7  # plain transformers gets one request in so many: it keeps no cache, so the others do not matter
 
@@ -34,19 +32,14 @@ def alone(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def run_rival(
-    start: Any, weights: Path, threads: int, requests: Sequence[Request]
-) -> tuple[Any, float, float]:
-    torch.set_num_threads(1)
-    before, began = served.peak_memory(), time.perf_counter()
-    engine = start(weights, threads)
-    started = time.perf_counter() - began
-    return rivals.timings(engine, DEFAULT_MODEL, requests), started, served.peak_memory() - before
+def run_rival(start: Any, weights: Path, threads: int, requests: Sequence[Request]) -> list[rivals.Timing]:
+    with one_blas_thread():
+        return rivals.timings(start(weights, threads), DEFAULT_MODEL, requests)
 
 
-async def run_server(visits: Sequence[Visit], **settings: Any) -> tuple[list[served.Answer], float, float]:
+async def run_server(visits: Sequence[Visit], **settings: Any) -> list[served.Answer]:
     async with served.server(**settings) as editor:
-        return await editor.play(visits), editor.started, served.peak_memory(editor.process.pid)
+        return await editor.play(visits)
 
 
 def spread(seconds: Sequence[float]) -> str:
@@ -74,12 +67,12 @@ def main() -> None:
     requests = [request for visit in visits for request in visit.requests(DEFAULT_MAX_LINES)]
     print(f"{len(requests)} requests at {len(visits)} places, {threads} threads\n", flush=True)
 
-    line, started, memory = asyncio.run(run_server(visits, gate=False, maxLines=1))
+    line = asyncio.run(run_server(visits, gate=False, maxLines=1))
     with tempfile.TemporaryDirectory() as scratch:
         alone(write_q8, folder, weights := Path(scratch, "q8_0.gguf"))
-        llama, *llama_costs = alone(run_rival, rivals.llama_cpp, weights, threads, requests)
-    block, gated = (asyncio.run(run_server(visits, gate=gate))[0] for gate in (False, True))
-    plain, *plain_costs = alone(run_rival, rivals.plain_transformers, folder, threads, requests[::_EVERY])
+        llama = alone(run_rival, rivals.llama_cpp, weights, threads, requests)
+    block, gated = (asyncio.run(run_server(visits, gate=gate)) for gate in (False, True))
+    plain = alone(run_rival, rivals.plain_transformers, folder, threads, requests[::_EVERY])
     parts, _ = alone(inside.parts, DEFAULT_MODEL, threads, requests)
     one_line = [replace(request, max_lines=1) for request in requests]
     gated_parts, _ = alone(
@@ -107,15 +100,13 @@ def main() -> None:
             row("Gated answer, beside the others' first line", gated, False),
         ],
     )
-    ours = parts.prefilled / parts.prefilling, parts.tokens / parts.completing, started, memory
-    columns = ours, (*rates(llama), *llama_costs), (*rates(plain), *plain_costs)
-    names = "Prefill, tokens a second", "Decoding, tokens a second", "Start-up, seconds", "Peak memory, MB"
+    ours = parts.prefilled / parts.prefilling, parts.tokens / parts.completing
+    columns = ours, rates(llama), rates(plain)
+    names = "Prefill, tokens a second", "Decoding, tokens a second"
     table(
         ["", *engines],
         ([name, *(f"{n:,.1f}" for n in cells)] for name, *cells in zip(names, *columns, strict=True)),
     )
-    speed = inside.bandwidth(threads)
-    print(f"At {speed / 1e9:.1f} GB a second, the weights take {parts.weight_bytes / speed * 1e3:.1f} ms.")
     print(
         f"A pass: {parts.tokens / parts.passes:.2f} tokens, {parts.completing / parts.passes * 1e3:.1f} ms."
     )

@@ -9,17 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import CompletionDecoder
-from caveat.core.llm.hub import fetch
-from caveat.core.llm.load import load_tokenizer, pick_dtype
+from caveat.core.llm.load import load_model
 from caveat.core.llm.prompt import build_prompt
 from caveat.core.prompt.window import window_at
 from caveat.core.requests import Request
 
-Choose = Callable[[torch.Tensor], int | None]
+Choose = Callable[[np.ndarray], int | None]
 Engine = Callable[[Sequence[int], Choose], int]  # returns how many of the prompt's tokens it had to read
 
 
@@ -46,22 +44,25 @@ def llama_cpp(weights: Path, threads: int) -> Engine:
         while unread[0] is not None:
             model.eval(unread)
             logits = np.ctypeslib.as_array(llama_cpp.llama_get_logits_ith(model.ctx, -1), (model.n_vocab(),))
-            unread = [choose(torch.from_numpy(logits))]
+            unread = [choose(logits)]
         return prefilled
 
     return complete
 
 
 def plain_transformers(folder: Path, threads: int) -> Engine:
+    import torch
     import transformers
+
+    from caveat.core.llm.backends.torch_decoder import pick_dtype
 
     torch.set_num_threads(threads)
     transformers.logging.disable_progress_bar()
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=pick_dtype(torch.device("cpu")))
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=pick_dtype("cpu"))
 
     def complete(prompt: Sequence[int], choose: Choose) -> int:
         def force(ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            chosen = choose(scores[0])
+            chosen = choose(scores[0].float().numpy())
             scores[0, model.config.eos_token_id if chosen is None else chosen] = torch.inf
             return scores
 
@@ -79,7 +80,7 @@ def plain_transformers(folder: Path, threads: int) -> Engine:
 
 
 def timings(engine: Engine, model: str, requests: Sequence[Request]) -> list[Timing]:
-    tokenizer = load_tokenizer(fetch(model))
+    tokenizer = load_model(model, "cpu").tokenizer
 
     def timing(request: Request) -> Timing:
         window = window_at(request.text, request.offset, request.language)
@@ -88,11 +89,11 @@ def timings(engine: Engine, model: str, requests: Sequence[Request]) -> list[Tim
             CompletionDecoder(window, prompt, tokenizer, lines, 2048) for lines in (1, request.max_lines)
         )
 
-        def choose(logits: torch.Tensor) -> int | None:
+        def choose(logits: np.ndarray) -> int | None:
             nonlocal began
             now = time.perf_counter()
             found.tokens.append(now - began)
-            token = block.step(Prediction(logits, torch.empty(0)))
+            token = block.step(Prediction(logits, np.empty(0)))
             if not found.first_line and not (line.add(block.state.steps[-1]) and token is not None):
                 found.first_line, found.text = found.tokens[-1], line.stop.text
             began += time.perf_counter() - now

@@ -26,8 +26,6 @@ class Answer:
 
 
 class Typist(Editor):
-    started: float  # seconds from launch to ready
-
     async def go_to(self, visit: Visit, opened: set[str]) -> None:
         if visit.name in opened:
             self.uri, self.text, self.cursor = f"file:///project/{visit.name}", visit.text, visit.offset
@@ -73,12 +71,11 @@ def peak_memory(process: int | str = "self") -> float:
 @asynccontextmanager
 async def server(**settings: Any) -> AsyncIterator[Typist]:
     """Loaded, and with no typing delay."""
-    editor, began = Typist(), time.perf_counter()
+    editor = Typist()
     await editor.launch(SERVE, {"delay": 0, "device": "cpu"} | settings)
     try:
         editor.open("‸", "empty.py")
         await editor.ready()
-        editor.started = time.perf_counter() - began
         yield editor
     finally:
         await editor.close()

@@ -56,7 +56,7 @@ class DecodeState:
             if isinstance(pick, int) and pick not in index:
                 index = np.append(index, pick)
             allowed = logprobs[index]
-            healing = logsumexp(allowed)
+            healing = min(logsumexp(allowed), -1e-12)  # Rounding must not make it 0, which means no healing.
             logprobs = np.full_like(logprobs, _NEVER)
             logprobs[index] = allowed - healing
         best = top(logprobs, CANDIDATES)

@@ -9,7 +9,7 @@ from caveat.core.errors import CaveatError
 from caveat.core.llm.backends.base import Backend
 from caveat.core.llm.backends.cpu import library
 from caveat.core.llm.backends.cpu.backend import CpuBackend
-from caveat.core.llm.backends.cpu.pack_cache import NoFastPath, packed_model
+from caveat.core.llm.backends.cpu.pack_cache import NoFastPath, Refused, packed_model
 from caveat.core.llm.devices import full_precision, pick_device
 from caveat.core.llm.families import FAMILIES
 from caveat.core.llm.hub import fetch, identify
@@ -36,15 +36,13 @@ def _with_the_kernel(name: str, folder: Path, threads: int, progress: Progress) 
     return _Parts(CpuBackend(packed, kernel, threads), packed.tokens, packed.context)
 
 
-def _with_torch(folder: Path, device: str, threads: int) -> _Parts:
+def _with_torch(folder: Path, device: str, threads: int, lean: bool) -> _Parts:
     from caveat.core.llm import checkpoint
     from caveat.core.llm.backends.torch_decoder import torch_backend
 
-    context, tokens = (
-        checkpoint.context_of(checkpoint.load_config(folder)),
-        checkpoint.load_token_table(folder),
-    )
-    parts = _Parts(torch_backend(folder, device, threads, full_precision()), tokens, context)
+    context = checkpoint.context_of(checkpoint.load_config(folder))
+    tokens = checkpoint.load_token_table(folder)
+    parts = _Parts(torch_backend(folder, device, threads, full_precision(), lean), tokens, context)
     memory.release()
     return parts
 
@@ -61,16 +59,16 @@ def load_model(
     fast = not full_precision() and device == "cpu"
     folder = fetch(name, progress)
     progress(f"Loading {name}", 0, 0)
-    config, parts = json.loads((folder / "config.json").read_bytes()), None
-    model_type = str(config.get("model_type"))
+    model_type = str(json.loads((folder / "config.json").read_bytes()).get("model_type"))
     try:
         try:
-            parts = (
-                _with_the_kernel(name, folder, threads, progress) if fast and model_type in FAMILIES else None
-            )
+            if fast and model_type in FAMILIES:
+                parts = _with_the_kernel(name, folder, threads, progress)
+            else:
+                parts = _with_torch(folder, device, threads, lean=True)
         except NoFastPath as cause:
             warn(f"{name} takes the slow path: {cause}")
-        parts = parts or _with_torch(folder, device, threads)
+            parts = _with_torch(folder, device, threads, lean=not isinstance(cause, Refused))
     except CaveatError as error:
         raise CaveatError(f"cannot load {name}: {error}") from error
     identity = identify(name, folder)

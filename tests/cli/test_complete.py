@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,28 @@ def test_a_download_cut_short_then_whole_then_never_again(hub, file):
     assert hub.requests == []
 
 
+def test_downloads_that_were_killed_leave_no_partial_file_once_one_succeeds(hub, file):
+    line = [sys.executable, "-m", "caveat.cli", "complete", file, "--model", NAME]
+    cache = Path(hub.environment["HF_HUB_CACHE"])
+    for count in range(1, 4):
+        hub.fault, hub.stalled = "stall", False
+        with subprocess.Popen(line, env=environment(**hub.environment)) as download:
+            while download.poll() is None and not hub.stalled:
+                time.sleep(0.02)
+            download.kill()
+        assert len(list(cache.rglob("*.incomplete"))) in (1, count)  # Older clients resume one file.
+    hub.fault = None
+    assert command("complete", file, "--model", NAME, **hub.environment).returncode == 0
+    assert list(cache.rglob("*.incomplete")) == []
+
+
+def test_a_gated_model_gets_the_hint_to_log_in(hub, file):
+    hub.fault = "gated"
+    result = command("complete", file, "--model", NAME, **hub.environment)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert "is gated: accept its terms on the hub, and run `hf auth login`" in result.stderr
+
+
 def test_an_unknown_model_and_no_network(hub, file):
     unknown = command("complete", file, "--model", "no/such", **hub.environment)
     hub.shutdown()
@@ -133,6 +156,20 @@ def test_help_version_and_label_do_not_import_torch(file):
         assert result.returncode == 0
         assert "caveat.cli.main" in result.stderr
         assert " torch\n" not in result.stderr
+
+
+@pytest.mark.real
+@pytest.mark.usefixtures("small_model")  # which packs it
+def test_a_real_completion_and_a_real_check_leave_torch_out():
+    script = f"""
+import sys
+from caveat import core
+from caveat.cli.main import main
+assert core.complete("def add(a, b):\\n    ", max_lines=1, model={SMALL_MODEL!r}).lines[0].risk > 0
+assert main(["check", {str(EXAMPLE.with_name("orders.py"))!r}, "--model", {SMALL_MODEL!r}]) == 1
+assert not {{"torch", "transformers", "sklearn", "scipy"}} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.real

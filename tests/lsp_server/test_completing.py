@@ -6,7 +6,10 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
+from caveat.core.records import Thresholds
+from support.detectors import save_detector
 from support.editor import until
+from support.scripted import probability_detector
 
 LONG = "[" + ", ".join(f"item_{number}" for number in range(14)) + "]\n"
 
@@ -232,16 +235,13 @@ async def test_bad_documents_and_requests_leave_the_server_up(scripted):
     assert len(await editor.request()) == 1
 
 
-async def test_accept_dismiss_clear_and_sensitivity(scripted):
+async def test_accept_dismiss_and_clear(scripted):
     editor = await scripted("¿1")
     editor.open("x = ‸")
     (item,) = await editor.request()
     await editor.accept(item)
     assert await editor.squiggles() == []  # One character could have been typed.
     await editor.execute(item.command.command, *item.command.arguments)
-    assert await editor.squiggles() == [(0, "1")]
-    editor.configure(sensitivity="quiet")
-    assert editor.diagnostics[0].data["risk"] > 0.7
     assert await editor.squiggles() == [(0, "1")]
 
     here = {"start": {"line": 0, "character": 4}, "end": {"line": 0, "character": 4}}
@@ -253,3 +253,15 @@ async def test_accept_dismiss_clear_and_sensitivity(scripted):
     await editor.execute("caveat.clear")
     assert await editor.squiggles() == []
     assert await editor.hover(0) is None
+
+
+async def test_the_sensitivity_decides_which_accepted_lines_are_squiggled(scripted, tmp_path):
+    detector = probability_detector(thresholds=Thresholds(quiet=1.0, balanced=0.5, strict=0.0))
+    editor = await scripted(
+        "a = ¿1\n    return a", {"detector": save_detector(detector, tmp_path / "spread")}
+    )
+    editor.open("def f():\n    ‸")
+    await editor.accept(*await editor.request())
+    for sensitivity, rows in (("balanced", [1]), ("quiet", []), ("strict", [1, 2])):
+        editor.configure(sensitivity=sensitivity)
+        assert [row for row, _ in await editor.squiggles()] == rows

@@ -131,18 +131,21 @@ async def test_shutdown_then_exit(editor):
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "memory_maps"), reason="needs the list of loaded libraries")
 async def test_nothing_is_loaded_until_it_is_needed(editor, tiny):
-    def has_torch():
-        return any("libtorch" in library.path for library in editor.process.memory_maps())
+    def has_mapped(name):
+        return any(name in mapping.path for mapping in editor.process.memory_maps())
 
     await editor.launch(SERVE, {"model": str(tiny())})
     editor.open("KEY=‸", ".env")
     assert await editor.request() == []
     await asyncio.sleep(1)
-    assert not has_torch()
+    assert not has_mapped(".packed")
     assert editor.states == []
     editor.open("x = ‸")
     await editor.ready()
-    assert has_torch()
+    await editor.request()
+    await editor.execute("caveat.check", {"uri": editor.uri})
+    assert has_mapped(".packed")
+    assert not has_mapped("torch")
 
 
 async def test_each_failure_is_told_once_and_the_server_recovers(editor, hub, tiny, plain_detector, tmp_path):

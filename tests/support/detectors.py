@@ -1,4 +1,4 @@
-"""A review detector with the threshold that a test wants."""
+"""Stored detectors as a test wants them."""
 
 from dataclasses import replace
 
@@ -7,8 +7,15 @@ from caveat.core.detectors.store import SHIPPED
 from caveat.core.records import Thresholds
 
 
-def flagging_from(threshold, folder):
-    detector = load_detector(SHIPPED / "generic-review")
-    detector.card = replace(detector.card, thresholds=Thresholds(threshold, threshold, threshold))
-    detector.save(folder)
+def save_detector(detector, folder):
+    from caveat.core.detectors.networks.trainable import TrainableDetector
+
+    TrainableDetector.of(detector).save(folder)
     return folder
+
+
+def flagging_from(threshold, folder):
+    """A review detector."""
+    detector = load_detector(SHIPPED / "generic-review")
+    card = replace(detector.card, thresholds=Thresholds(threshold, threshold, threshold))
+    return save_detector(replace(detector, card=card), folder)

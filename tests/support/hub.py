@@ -23,6 +23,8 @@ class _Handler(BaseHTTPRequestHandler):
         if path == f"/api/models/{NAME}":
             files = [{"rfilename": one.name, "size": one.stat().st_size} for one in hub.folder.iterdir()]
             self._answer(200, json.dumps({"id": NAME, "sha": _COMMIT, "siblings": files}).encode())
+        elif hub.fault == "gated":
+            self._answer(401, b"{}")
         elif path.startswith(f"/{NAME}/resolve/") and file.is_file():
             self._answer(200, file.read_bytes(), hub.fault if file.suffix == ".safetensors" else None)
         else:

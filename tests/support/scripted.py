@@ -6,15 +6,15 @@ import time
 from functools import cache
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from caveat.core.detectors.card import Card, Estimator, Features
-from caveat.core.detectors.networks.trainable import TrainableDetector
+from caveat.core.detectors.detector import Detector
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.hub import fetch
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.model import Model
-from caveat.core.llm.tokenizer import Tokenizer
+from caveat.core.llm.tokenizer import Tokenizer, token_table
 from support import SMALL_MODEL
 
 # In a script: the next token is a guess; the real <file_sep> id; what follows repeats without end.
@@ -23,16 +23,20 @@ GUESS, FILE_SEP, FOREVER = "¿", "␜", "∞"
 
 @cache
 def real_tokenizer():
-    return Tokenizer(Path(fetch(SMALL_MODEL), "tokenizer.json").read_text(encoding="utf-8"))
+    return Tokenizer(token_table(Path(fetch(SMALL_MODEL), "tokenizer.json").read_text(encoding="utf-8")))
 
 
-def probability_detector():
+def probability_detector(**card):
     """Its risk rises as the line's probability falls, and nothing else moves it."""
-    detector = TrainableDetector(
-        Card(None, Features(("entropy",), ("later",), (), 0, 0), Estimator("linear", 0, 1)), "plain"
-    )
-    torch.nn.init.zeros_(detector.members[0].weights.bias)
-    return detector
+    sizes = {"token": 1, "line": 1, "state": 0}
+    weights = {f"{kind}_scale.mean": np.zeros(size) for kind, size in sizes.items()}
+    weights |= {f"{kind}_scale.spread": np.ones(size) for kind, size in sizes.items()}
+    weights |= {"members.0.weights.weight": np.zeros((1, 4)), "members.0.weights.bias": np.zeros(1)}
+    weights = {
+        name: array.astype(np.float32) for name, array in (weights | {"basis": np.zeros((0, 0))}).items()
+    }
+    features = Features(("entropy",), ("later",), (), 0, 0)
+    return Detector(Card(None, features, Estimator("linear", 0, 1), **card), weights, "plain")
 
 
 class ScriptedBackend:
@@ -51,14 +55,14 @@ class ScriptedBackend:
         self.log("pass" if self.begun else "decode")
         self.begun = True
         time.sleep(self.seconds)
-        logits = torch.full((len(real_tokenizer().pieces),), -30.0)
+        logits = np.full(len(real_tokenizer().pieces), -30.0, np.float32)
         if count:
             id, probability = next(self.plan, (2, 0.999))
             self.tokens_written += 1
             rivals = real_tokenizer().encode(" other maybe perhaps else rather")
             logits[rivals] = math.log((1 - probability) / len(rivals))
             logits[id] = math.log(probability)
-        return [Prediction(logits, torch.zeros(len(layers), self.width))] * count
+        return [Prediction(logits, np.zeros((len(layers), self.width), np.float32))] * count
 
     def truncate(self, length):
         return length

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
-import torch
 from filelock import FileLock
 
 from caveat.cli import options
@@ -23,12 +22,6 @@ from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.plan import plan
 from support.exercises import write_csv
 from support.shelves import write_shelves
-
-
-@pytest.fixture(autouse=True)
-def single_threaded(one_thread):
-    """Threads that wait for one another spin, which beside a second worker costs minutes."""
-    torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
+from caveat.core.requests import AUTO, ModelOptions
 from caveat.trainer.runtime.extras import require
 from caveat.trainer.runtime.runner import Work
 
@@ -28,19 +29,19 @@ _ON_THIS_MACHINE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "http_proxy": "non
 
 
 @lru_cache(maxsize=1)
-def _model(identity: ModelIdentity, device: str, threads: int) -> "Model":
+def _model(identity: ModelIdentity, options: ModelOptions) -> "Model":
     from caveat.core.llm.load import load_model
 
-    model = load_model(identity.name, device, threads)
+    model = load_model(identity.name, options.device, options.threads, infill=options.infill)
     if model.identity.fingerprint != identity.fingerprint:
         raise CaveatError(f"a worker of the cluster has other weights under the name {identity.name}")
     return model
 
 
 def _on_a_worker(
-    identity: ModelIdentity, device: str, threads: int, work: Work, jobs: list[tuple[str, Any]]
+    identity: ModelIdentity, options: ModelOptions, work: Work, jobs: list[tuple[str, Any]]
 ) -> list[tuple[str, bytes]]:
-    return list(work(_model(identity, device, threads), jobs))
+    return list(work(_model(identity, options), jobs))
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Cluster:
     threads: int  # of each worker
 
     def run(
-        self, identity: ModelIdentity, work: Work, jobs: Iterable[tuple[str, Any]], together: int
+        self, model: "Model", work: Work, jobs: Iterable[tuple[str, Any]], together: int
     ) -> Iterator[tuple[str, bytes]]:
         import ray
 
@@ -69,10 +70,13 @@ class Cluster:
             _on_a_worker
         )
         waiting, under_way, device = iter(jobs), list[Any](), "cuda" if on_a_gpu else "cpu"
+        options = ModelOptions(
+            model.identity.name, device, self.threads, model.tokenizer.infill_order or AUTO
+        )
         try:
             while True:
                 while len(under_way) <= workers and (batch := list(islice(waiting, together))):
-                    under_way.append(task.remote(identity, device, self.threads, work, batch))
+                    under_way.append(task.remote(model.identity, options, work, batch))
                 if not under_way:
                     return
                 (done,), under_way = ray.wait(under_way)
@@ -95,15 +99,17 @@ def _knock(address: str) -> None:
 @contextmanager
 def connected(address: str, device: str, threads: int) -> Iterator[Cluster]:
     """`address` is Ray's own: host:port, ray://host:port, auto, or local for a cluster of this machine."""
-    require("--ray", "ray", "ray")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         if address not in ("auto", "local"):
             _knock(address)
+        require("--ray", "ray", "ray")
         with patch.dict(os.environ, _ON_THIS_MACHINE if address == "local" else {}):
             import ray
 
             ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    except CaveatError:
+        raise
     except Exception as error:  # Ray raises a different one for each way of not being reachable.
         raise CaveatError(f"cannot reach a Ray cluster at {address}: {first_line(error)}") from error
     try:

@@ -59,9 +59,7 @@ class Runner:
     def run(self, work: Work, jobs: Iterable[tuple[str, Any]], folder: Path, together: int) -> Iterator[str]:
         """Yields each job's name once its file is in the folder. A worker takes `together` jobs at a time."""
         model = self.model
-        results = (
-            self.cluster.run(model.identity, work, jobs, together) if self.cluster else work(model, jobs)
-        )
+        results = self.cluster.run(model, work, jobs, together) if self.cluster else work(model, jobs)
         for name, data in results:
             write_atomically(folder / name, data)
             yield name

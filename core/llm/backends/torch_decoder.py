@@ -134,11 +134,11 @@ def pick_dtype(device: str) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def torch_backend(folder: Path, device: str, threads: int, full_precision: bool) -> Backend:
-    """The lean decoder where it computes what transformers would, and otherwise transformers."""
+def torch_backend(folder: Path, device: str, threads: int, full_precision: bool, lean: bool) -> Backend:
+    """The lean decoder, if it is wanted and knows the family; otherwise transformers."""
     torch.set_num_threads(threads)
     weights = load_weights(folder, torch.float32 if full_precision else pick_dtype(device))
-    config = model_config(weights.config.get_text_config())
+    config = model_config(weights.config.get_text_config()) if lean else None
     try:
         return TorchDecoder(weights.to(device), config) if config else TransformersBackend(weights.to(device))
     except RuntimeError as error:  # such as too little memory on the GPU

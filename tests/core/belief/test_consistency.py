@@ -1,8 +1,8 @@
 import math
 import random
 
+import numpy as np
 import pytest
-import torch
 
 from caveat.core.belief.consistency import Samples
 from caveat.core.belief.sampling import Sampling
@@ -27,9 +27,9 @@ def repetitions(*lines):
     rng = random.Random(0)
     while scripts:
         reader = rng.choice(list(scripts))
-        logits = torch.full((len(model.tokenizer.pieces),), -math.inf)
+        logits = np.full(len(model.tokenizer.pieces), -math.inf, np.float32)
         logits[scripts[reader].pop(0)] = 0
-        if reader(Prediction(logits, torch.zeros(0, 0))) is None:
+        if reader(Prediction(logits, np.zeros((0, 0)))) is None:
             del scripts[reader]
     return samples.repetitions()
 
@@ -48,7 +48,7 @@ def test_samples_are_normalised_as_labels_are(lines, count):
     assert repetitions(*lines) == count
 
 
-def test_one_batch_over_a_shared_cache_gives_what_one_sample_at_a_time_gives(tiny, one_thread):
+def test_one_batch_over_a_shared_cache_gives_what_one_sample_at_a_time_gives(tiny):
     model, counts = load_model(str(tiny()), "cpu"), []
     for temperature in (0.001, 0.05, 1.0):
         together, apart = (Samples(model, WINDOW, Sampling(temperature=temperature)) for _ in range(2))

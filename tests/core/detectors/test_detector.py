@@ -1,13 +1,18 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 import torch
 
+from caveat.core.belief.classifier import confidence, line_log_odds, line_states
+from caveat.core.belief.sampling import BeliefSpec
 from caveat.core.detectors import store
 from caveat.core.detectors.card import Card, Estimator, Features, read_card
-from caveat.core.detectors.detector import load_detector
+from caveat.core.detectors.detector import inputs_of, load_detector
+from caveat.core.detectors.networks.estimators import batched
 from caveat.core.detectors.networks.trainable import TrainableDetector
+from caveat.core.detectors.scorers import SCORERS
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import extract_features
 from caveat.core.llm.completion_decoder import CompletionDecoder
@@ -15,6 +20,7 @@ from caveat.core.llm.identity import ModelIdentity
 from caveat.core.prompt.window import Window
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.syntax.languages import named
+from support.detectors import save_detector
 from support.scripted import ScriptedModel, probability_detector
 
 
@@ -24,28 +30,53 @@ def features_of(lines):
     model.decode(decoder.state.prompt, decoder.step, (1, 2))
     reading = extract_features(decoder)
     states = reading.inner["predicting-states"]
-    states.copy_(torch.randn(100, 8, generator=torch.Generator().manual_seed(0))[: len(states)])
+    states[:] = np.random.default_rng(0).normal(size=(100, 8))[: len(states)]
     return reading
+
+
+def random_detector(kind, features, seed=0):
+    wanted = Features(features.tokens.names, features.lines.names, (1, 2), 8, 4)
+    detector = TrainableDetector(
+        Card(None, wanted, Estimator(kind, 16, 2), belief=BeliefSpec(2, 4, "line-mean", True))
+    )
+    torch.manual_seed(seed)
+    for parameter in detector.parameters():
+        parameter.data = (0.15 * torch.randn(parameter.shape)).half().float()
+    detector.basis.copy_(torch.randn(8, 4).half())
+    return detector
+
+
+def risks_of(detector, features):
+    return [score.risk for score in detector.predict(features)]
 
 
 @pytest.mark.parametrize("kind", ["linear", "mlp", "transformer"])
 def test_a_score_is_final_when_its_line_ends_and_survives_saving(kind, tmp_path):
     whole = features_of(4)
-    features = Features(whole.tokens.names, whole.lines.names, (1, 2), 8, 4)
-    detector = TrainableDetector(Card(None, features, Estimator(kind, 16, 2)))
-    torch.manual_seed(0)
-    for parameter in detector.parameters():
-        torch.nn.init.normal_(parameter, std=0.1)
-    detector.basis.copy_(torch.randn(8, 4).half())
-    risks = [doubt.risk for doubt in detector.predict(whole)]
+    trainable = random_detector(kind, whole)
+    risks = risks_of(detector := trainable.served(), whole)
     for count in (1, 2, 3):
-        assert [doubt.risk for doubt in detector.predict(features_of(count))] == pytest.approx(
-            risks[:count], abs=1e-5
-        )
-    detector.save(tmp_path / "saved")
-    assert [doubt.risk for doubt in load_detector(tmp_path / "saved").predict(whole)] == pytest.approx(risks)
-    whole.inner["predicting-states"].zero_()
-    assert [doubt.risk for doubt in detector.predict(whole)] != pytest.approx(risks)
+        assert risks_of(detector, features_of(count)) == pytest.approx(risks[:count], abs=1e-5)
+    trainable.save(tmp_path / "saved")
+    assert risks_of(load_detector(tmp_path / "saved"), whole) == pytest.approx(risks)
+    whole.inner["predicting-states"][:] = 0
+    assert risks_of(detector, whole) != pytest.approx(risks)
+
+
+@pytest.mark.parametrize("kind", SCORERS)
+@torch.no_grad()
+def test_numpy_gives_the_scores_that_torch_was_fitted_to(kind):
+    for seed, lines in enumerate((1, 2, 4, 4, 4)):
+        features = features_of(lines)
+        trainable = random_detector(kind, features, seed)
+        served, inputs = trainable.served(), inputs_of(trainable.card, trainable.served().weights, features)
+        for ours, theirs in zip(
+            served._score(inputs), trainable(batched([trainable.inputs(features)])), strict=True
+        ):
+            assert np.abs(ours - theirs[0].numpy()).max() < 1e-4
+        states, odds = line_states(features, "line-mean")[:, -4:], line_log_odds(features)
+        theirs = trainable.belief.eval()(torch.tensor(states), torch.tensor(odds)).numpy()
+        assert np.abs(confidence(served.card.belief, served.weights, states, odds) - theirs).max() < 1e-4
 
 
 def test_a_lines_probability_leaves_the_next_lines_indentation_out():
@@ -57,7 +88,7 @@ def test_a_feature_that_does_not_exist_is_named():
         Card(None, Features(("mood",), ("later",), (), 0, 0), Estimator("linear", 0, 1))
     )
     with pytest.raises(CaveatError, match="feature 'mood', which needs a newer Caveat"):
-        detector.predict(features_of(1))
+        detector.served().predict(features_of(1))
 
 
 def edit_card(folder, **changes):
@@ -88,7 +119,7 @@ def edit_card(folder, **changes):
     ],
 )
 def test_a_damaged_detector_is_named_with_the_cause(tmp_path, damage, cause):
-    probability_detector().save(tmp_path / "mine")
+    save_detector(probability_detector(), tmp_path / "mine")
     damage(tmp_path / "mine")
     with pytest.raises(CaveatError, match=cause) as raised:
         load_detector(tmp_path / "mine")
@@ -132,7 +163,7 @@ def test_list_switch_and_roll_back(caveat, home):
             row["name"] for row in rows if row["active"] and row["usable"] and row["role"] == "completion"
         ]
 
-    probability_detector().save(home / "detectors" / "mine")
+    save_detector(probability_detector(), home / "detectors" / "mine")
     (home / "detectors" / "broken").mkdir()
     assert active() == ["smollm2-360m"]
     caveat.json("detectors", "use", "mine")

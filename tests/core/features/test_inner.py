@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -16,25 +17,22 @@ from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.load import load_model
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
-from support.tiny import save_tiny_model
 
 CODE = Path(argparse.__file__).read_text()[8000:8400]
 LAYERS, COUNT = (2, 4), 60
-WIDE = {"hidden_size": 192, "intermediate_size": 320, "num_attention_heads": 6, "initializer_range": 0.08}
-PATHS = {"int8": ("smollm", WIDE), "torch": ("qwen", {}), "transformers": ("starcoder", {})}
+PATHS = {"int8": "smollm", "int8 with LayerNorm": "starcoder", "torch": "qwen", "transformers": "mistral"}
 
 
-@pytest.fixture(scope="module", params=PATHS)
-def folder(request, tmp_path_factory):
-    family, shape = PATHS[request.param]
-    return save_tiny_model(tmp_path_factory.mktemp("model"), family, **shape)
+@pytest.fixture(params=PATHS)
+def folder(request, tiny, monkeypatch):
+    monkeypatch.setenv("CAVEAT_PRECISION", "auto" if request.param.startswith("int8") else "float32")
+    return tiny(PATHS[request.param])
 
 
 @pytest.fixture(autouse=True)
 def exact(monkeypatch):
-    """The whole vocabulary is on the shortlist, and no processor picks bfloat16."""
+    """The whole vocabulary is on the shortlist."""
     monkeypatch.setattr(inner, "_COMMON_TOKENS", 10_000)
-    monkeypatch.setattr("caveat.core.llm.load.pick_dtype", lambda device: torch.float32)
 
 
 def features(collector):
@@ -58,11 +56,8 @@ def while_writing(model):
 
 
 def share_close(ours, theirs, tolerance):
-    return (
-        torch.isclose(ours.float(), theirs.float().reshape(ours.shape), tolerance, tolerance / 10)
-        .float()
-        .mean()
-    )
+    theirs = np.asarray(theirs, np.float32).reshape(ours.shape)
+    return np.isclose(ours.astype(np.float32), theirs, tolerance, tolerance / 10).mean()
 
 
 def test_teacher_forced_features_equal_those_taken_while_generating(folder):
@@ -75,7 +70,7 @@ def test_teacher_forced_features_equal_those_taken_while_generating(folder):
         collector.see(prediction, id)
     for name, values in features(collector).items():
         if model.backend.number_format == "int8":
-            assert torch.equal(values, written[name]), name
+            assert np.array_equal(values, written[name]), name
         assert share_close(values, written[name], 0.01) > 0.99, name
 
 

@@ -4,12 +4,13 @@ import argparse
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
 
 from caveat.core.errors import Cancelled
-from caveat.core.llm import load
+from caveat.core.llm import families, load
 from caveat.core.llm.backends.torch_decoder import TorchDecoder
 from caveat.core.llm.backends.tree_backend import KVCache
 from caveat.core.llm.decode_state import DecodeState
@@ -51,13 +52,13 @@ def assert_same(one, other):
     assert [step.id for step in one.steps] == [step.id for step in other.steps]
     for ours, theirs in zip(one.steps, other.steps, strict=True):
         assert ours.logprob == pytest.approx(theirs.logprob, abs=2e-3)
-        torch.testing.assert_close(ours.states, theirs.states, atol=0.02, rtol=0.01)
+        np.testing.assert_allclose(ours.states, theirs.states, atol=0.02, rtol=0.01)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_predictions_equal_transformers_whatever_is_in_the_cache(tiny, family):
     model = load.load_model(str(tiny(family)), "cpu")
-    assert isinstance(model.backend, TorchDecoder) == (FAMILIES[family][0] in ("llama", "qwen2"))
+    assert isinstance(model.backend, TorchDecoder) == (FAMILIES[family][0] in families.FAMILIES)
     reference = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
     rng = random.Random(0)
     for _ in range(6):
@@ -71,9 +72,14 @@ def test_predictions_equal_transformers_whatever_is_in_the_cache(tiny, family):
             expected = reference(torch.tensor([[*prompt.ids, 7, 7]]), output_hidden_states=True)
         states = torch.stack([expected.hidden_states[layer][0, -3:] for layer in LAYERS], dim=1)
         torch.testing.assert_close(
-            torch.stack([one.logits for one in seen]), expected.logits[0, -3:], atol=2e-3, rtol=1e-3
+            torch.tensor(np.stack([one.logits for one in seen])),
+            expected.logits[0, -3:],
+            atol=2e-3,
+            rtol=1e-3,
         )
-        torch.testing.assert_close(torch.stack([one.states for one in seen]), states, atol=2e-3, rtol=1e-3)
+        torch.testing.assert_close(
+            torch.tensor(np.stack([one.states for one in seen])), states, atol=2e-3, rtol=1e-3
+        )
 
 
 @pytest.mark.parametrize("family", ["smollm", "qwen", "gpt2"])
@@ -136,21 +142,6 @@ def test_a_cancel_stops_within_a_pass_and_leaves_the_cache_sound(counted, tiny, 
         model.decode(prompt, lambda prediction: 7, LAYERS, lambda: len(counts) >= passes)
     assert len(counts) == passes
     assert_same(generate(model, CODE), generate(load.load_model(str(tiny()), "cpu"), CODE))
-
-
-@pytest.mark.parametrize("family", ["qwen", "deepseek", "codellama", "starcoder"])
-def test_fill_in_the_middle(tiny, family):
-    model, markers = load.load_model(str(tiny(family)), "cpu"), FAMILIES[family][2]
-    tokenizer = model.tokenizer
-    spelled = markers[2].replace("▁<", "<")
-    prompt = model.prompt(window(f"a = '{spelled}'\nb = ", "\nreturn b\n"))
-    assert [id for id in prompt.ids if id in tokenizer.special] == [*tokenizer.start, *tokenizer.infill]
-    assert tokenizer.start == ([0] if family in ("codellama", "deepseek") else [])
-    hole = prompt.ids.index(tokenizer.infill[1])
-    assert prompt.ids[-1] == tokenizer.infill[2]
-    assert (tokenizer.bytes_of(prompt.ids[:hole]) + prompt.healed).decode().strip() == f"a = '{spelled}'\nb ="
-    assert tokenizer.bytes_of(prompt.ids[hole:]).strip() == b"return b"
-    assert not set(tokenizer.infill) & set(model.prompt(window("b = ", "\n")).ids)
 
 
 @pytest.mark.parametrize("family", ["smollm", "codellama"])

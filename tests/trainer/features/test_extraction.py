@@ -45,7 +45,9 @@ def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
         request = Request(
             row.text[: sample.offset] + sample.after, sample.offset, named("python"), sample.max_lines
         )
-        live += [line.record.risk for line in Completer(small_model, detector).complete(request).lines]
+        live += [
+            line.record.risk for line in Completer(small_model, detector.served()).complete(request).lines
+        ]
     assert len(live) == len(trained)
     assert np.abs(live - trained).max() < 0.01
 
@@ -59,7 +61,10 @@ def test_without_its_cache_a_data_set_is_read_again_to_the_same_features(dataset
     for ours, theirs in zip(read(dataset, "validation", small_model), generated, strict=True):
         assert ours.token_targets.tolist() == theirs.token_targets.tolist()
         similarity = torch.cosine_similarity(
-            *(example.line_features.inner["predicting-states"].float() for example in (ours, theirs))
+            *(
+                torch.tensor(example.line_features.inner["predicting-states"]).float()
+                for example in (ours, theirs)
+            )
         )
         assert similarity.min() > 0.98
 
@@ -89,7 +94,7 @@ def test_check_sees_what_training_saw(estimator, caveat, train, source, tiny_mod
     for row in read_task_rows(tmp_path / "data", "test"):
         for answer in row.answers:
             rows = range(answer.written[0].line - 1, answer.written[-1].line)
-            found = Reviewer(model, detector, Examiner()).check(
+            found = Reviewer(model, detector.served(), Examiner()).check(
                 Check(answer.code, named(row.task.language), rows=rows)
             )
             live += [line.record.risk for lines in found for line in lines]

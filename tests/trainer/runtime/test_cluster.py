@@ -12,6 +12,7 @@ import torch
 from safetensors.torch import load_file
 
 from caveat.core.errors import CaveatError
+from caveat.core.requests import ModelOptions
 from caveat.trainer.runtime import cluster
 from support.cluster_run import build
 from support.editor import environment
@@ -46,8 +47,12 @@ def assert_same_as_one_process(source, model, tmp_path):
 class Pickling:
     """Stands in for Ray: it hands a worker a pickled copy of each job."""
 
-    def run(self, identity, work, jobs, together):
-        yield from cluster._on_a_worker(*pickle.loads(pickle.dumps((identity, "cpu", 1, work, list(jobs)))))
+    def run(self, model, work, jobs, together):
+        yield from cluster._on_a_worker(
+            *pickle.loads(
+                pickle.dumps((model.identity, ModelOptions(device="cpu", threads=1), work, list(jobs)))
+            )
+        )
 
 
 @pytest.fixture
@@ -70,11 +75,12 @@ def test_a_worker_gives_the_result_of_one_process(source, model, tmp_path, monke
 
 def test_a_worker_with_other_weights_is_refused(tiny_model):
     with pytest.raises(CaveatError, match="has other weights"):
-        cluster._on_a_worker(replace(tiny_model().identity, fingerprint="0" * 16), "cpu", 1, None, [])
+        cluster._on_a_worker(replace(tiny_model().identity, fingerprint="0" * 16), ModelOptions(), None, [])
 
 
 @pytest.mark.long
 def test_a_cluster_that_loses_a_worker_gives_the_result_of_one_process(source, model, tmp_path):
+    pytest.importorskip("ray")
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], check=False).returncode:
         pytest.skip("needs a network namespace")
     command = [*ISOLATED, sys.executable, "-m", "support.cluster_run", source, model, tmp_path / "cluster"]

@@ -1,12 +1,12 @@
 """The table of estimators."""
 
-from caveat.core.detectors import detector
 from caveat.core.detectors.card import ROLES
+from caveat.core.detectors.networks import trainable
 from caveat.trainer.training.config import ESTIMATORS, KINDS, Hyperparameters, kind_for
 
 
 def test_the_table_has_a_row_for_each_network_and_each_option():
-    assert set(KINDS) == set(detector.ESTIMATORS)
+    assert set(KINDS) == set(trainable.ESTIMATORS)
     assert {kind_for(option, role).name for option in ESTIMATORS for role in ROLES} == set(KINDS) - {"slips"}
 
 

@@ -21,7 +21,7 @@ ZIG = (sys.executable, "-P", "-m", "ziglang", "cc")
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 _AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw")
 # For each processor, its instruction sets and their flags, the fastest first.
-INSTRUCTION_SETS = {
+INSTRUCTION_SETS: dict[str, dict[str, tuple[str, ...]]] = {
     "x86_64": {
         "avx512vnni": (*_AVX512, "-mavx512vnni"),
         "avx512": _AVX512,

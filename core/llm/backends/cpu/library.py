@@ -56,9 +56,10 @@ def load_kernel(target: build.Target) -> Kernel | None:
     layout = structs.Layout()
     library.describe(ctypes.byref(layout))
     structs.check(layout)
-    function = (
-        ctypes.WinDLL("kernel32").SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
-    )
+    if sys.platform == "win32":
+        function = ctypes.WinDLL("kernel32").SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
     return Kernel(library, target.instructions, layout, ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 

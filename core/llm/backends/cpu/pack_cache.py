@@ -29,6 +29,10 @@ class NoFastPath(Exception):
     """The kernel cannot run this model, but torch may. The message says why."""
 
 
+class Refused(NoFastPath):
+    """The model is not what its row in families.py describes, so only transformers is trusted with it."""
+
+
 def packed_path(folder: Path, kernel: Kernel) -> Path:
     """Its name changes with any file of the checkpoint, and with the kernel's build."""
     stats = {path.name: path.stat() for path in sorted(folder.iterdir()) if path.suffix in _MODEL_FILES}
@@ -78,7 +82,7 @@ def _pack(folder: Path, path: Path, waiting: Callable[[], None]) -> None:
 
 def _stored(path: Path) -> PackedModel | None:
     with suppress(FileNotFoundError):
-        raise NoFastPath(path.with_suffix(".refusal").read_text("utf-8", "replace"))
+        raise Refused(path.with_suffix(".refusal").read_text("utf-8", "replace"))
     with suppress(OSError):  # Its time says when it was last used. A read-only cache keeps it anyway.
         os.utime(path)
     return read_packed(path)

@@ -26,7 +26,7 @@ def test_beliefs_are_sampled_once_then_trained_and_compared(
     text = "import os\nimport sys\n\nif __name__ == '__ma"
     for cursor, belief in ((len(text), "confident"), (len("import "), "uncertain")):
         (line,) = (
-            Completer(small_model, detector)
+            Completer(small_model, detector.served())
             .complete(Request(text[:cursor], cursor, named("python"), 1))
             .lines
         )

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
-import torch
 
 from caveat.core.detectors.choice import detector_for
 from caveat.core.evidence.examiner import Examiner
@@ -46,7 +46,7 @@ def test_a_spot_allows_whole_names_only():
 def test_steering_is_not_stalled_by_a_token_that_adds_no_text(small_model):
     tokenizer = small_model.tokenizer
     state = forced(small_model, window_at("a = b ", 6, PYTHON), "+ getLine", lambda: False)
-    logprobs = torch.zeros(len(tokenizer.pieces))
+    logprobs = np.zeros(len(tokenizer.pieces))
     logprobs[tokenizer.spell(b"\r")] = 1
     id = through([Spot(2, "", ["getLines"])])(state)(logprobs)
     assert tokenizer.bytes_of([id]).startswith(b"s")

@@ -1,10 +1,11 @@
 """From a document and what the model writes, to the document after accepting."""
 
-from dataclasses import replace
-
 import pytest
 
 from caveat.core.pipelines.completion import Completer
+from caveat.core.prompt.layouts import LAYOUTS, Layout
+from caveat.core.prompt.window import Window
+from caveat.core.records import Thresholds
 from caveat.core.requests import Request
 from caveat.core.syntax.languages import named
 from support import split_at_cursor
@@ -192,8 +193,7 @@ def test_records_are_for_code_lines_only():
 
 
 def test_a_flagged_line_that_the_model_was_sure_of_is_overconfident():
-    detector = probability_detector()
-    detector.card = replace(detector.card, thresholds=replace(detector.card.thresholds, strict=0.0))
+    detector = probability_detector(thresholds=Thresholds(strict=0.0))
     request = Request("x = ", 4, named("python"), sensitivity="strict")
     (line,) = Completer(ScriptedModel("1\n"), detector).complete(request).lines
     assert line.record.verdict == "overconfident"
@@ -230,3 +230,14 @@ def test_a_byte_order_mark_is_not_shown_to_the_model():
     (line,) = complete("\ufeffx = ‸", model).lines
     assert model.tokenizer.bytes_of(model.last_prompt.ids) == b"x ="
     assert line.record.text[line.start : line.end] == "1"
+
+
+def test_the_detectors_card_chooses_the_prompts_layout(monkeypatch):
+    def titled(text, offset, language, ahead=0):
+        return Window("# title\n" + text[:offset], "", language)
+
+    monkeypatch.setitem(LAYOUTS, "titled-1", Layout(titled, titled))
+    for layout, prompt in (("anchored-1", b"x ="), ("titled-1", b"# title\nx =")):
+        model = ScriptedModel("1\n")
+        Completer(model, probability_detector(layout=layout)).complete(Request("x = ", 4, named("python")))
+        assert model.tokenizer.bytes_of(model.last_prompt.ids) == prompt

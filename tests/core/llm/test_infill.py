@@ -1,0 +1,62 @@
+"""How each family is shown the text after the cursor."""
+
+import shutil
+
+import pytest
+
+from caveat.core.errors import CaveatError
+from caveat.core.llm.load import load_model
+from caveat.core.prompt.window import Window
+from caveat.core.syntax.languages import named
+from support.tiny import FAMILIES
+
+
+def shown(model, before="b = ", after="\nreturn b\n"):
+    """The prompt as text, with [P], [S] and [M] for the infill tokens, and without its white space."""
+    prompt, tokenizer = model.prompt(Window(before, after, named("python"))), model.tokenizer
+    infill = tokenizer.infill
+    names = {infill.prefix: "[P]", infill.suffix: "[S]", infill.middle: "[M]"} if infill else {}
+    names |= dict.fromkeys(tokenizer.start, "[start]")
+    return "".join("".join(names.get(id) or tokenizer.bytes_of([id]).decode() for id in prompt.ids).split())
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "choice", "expected"),
+    [
+        ("qwen", "Qwen2.5-Coder-0.5B", "auto", "[P]b=[S]returnb[M]"),
+        ("starcoder", "starcoder2-3b", "auto", "[P]b=[S]returnb[M]"),
+        ("granite", "granite-3.3-2b-base", "auto", "[P]b=[S]returnb[M]"),
+        ("deepseek", "deepseek-coder", "auto", "[start][P]b=[S]returnb[M]"),
+        ("codellama", "CodeLlama-7b-hf", "auto", "[start][P]b=[S]returnb[M]"),
+        ("qwen3", "Qwen3-0.6B", "auto", "b="),
+        ("qwen3", "Qwen3-Coder", "auto", "[P]b=[S]returnb[M]"),
+        ("starcoder", "Mellum-4b-base", "auto", "[S]returnb[P]b=[M]"),
+        ("qwen3", "Qwen3-0.6B", "prefix-first", "[P]b=[S]returnb[M]"),
+        ("qwen", "mine", "suffix-first", "[S]returnb[P]b=[M]"),
+        ("qwen", "mine", "none", "b="),
+        ("smollm", "SmolLM2", "auto", "b="),
+    ],
+)
+def test_the_order_follows_the_family_or_the_setting(tiny, tmp_path, family, name, choice, expected):
+    model = load_model(str(shutil.copytree(tiny(family), tmp_path / name)), "cpu", infill=choice)
+    assert shown(model) == expected
+    assert shown(model, after="\n").removeprefix("[start]") == "b="
+
+
+@pytest.mark.parametrize("family", ["qwen", "deepseek", "codellama", "starcoder"])
+def test_a_marker_that_the_document_spells_stays_text(tiny, family):
+    model, spelled = load_model(str(tiny(family)), "cpu"), FAMILIES[family][2][2].replace("▁<", "<")
+    prompt, tokenizer = (
+        model.prompt(Window(f"a = '{spelled}'\nb = ", "\nreturn b\n", named("python"))),
+        model.tokenizer,
+    )
+    assert sum(id in tokenizer.special for id in prompt.ids) == len(tokenizer.start) + 3
+    assert spelled.encode() in tokenizer.bytes_of(prompt.ids)
+
+
+def test_the_flag_is_refused_for_a_model_without_the_tokens(tiny, caveat):
+    assert "has no tokens for filling" in caveat.refusal(
+        "complete", __file__, "--model", tiny(), "--infill", "suffix-first"
+    )
+    with pytest.raises(CaveatError, match="infill is set to prefix-first"):
+        load_model(str(tiny()), "cpu", infill="prefix-first")
