@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.tables import table
 from caveat.cli import options
-from caveat.core.detectors.card import COMPLETION
+from caveat.core.detectors.choice import detector_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.labels.diff import label_completion
 from caveat.core.pipelines.completion import Completer
@@ -72,7 +72,8 @@ def main() -> None:
     parser.add_argument("--passages", type=int, default=14)
     options.add_model(parser)
     arguments = parser.parse_args()
-    completer, rows = Completer(*options.model_and_detector(arguments, COMPLETION, silent)), []
+    model = options.model_from(arguments, silent)
+    completer, rows = Completer(model, detector_for(model, arguments.detector)), []
     for verdict, lines in sorted(doubted_lines(arguments.dataset, completer).items()):
         passages = list(dict.fromkeys(line[0].id for line in lines))[: arguments.passages]
         own = [[line for line in lines if line[0].id == passage] for passage in passages]

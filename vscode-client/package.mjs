@@ -19,4 +19,5 @@ rmSync("../build", { recursive: true, force: true });
 const python = process.env.PYTHON ?? (process.platform === "win32" ? "python" : "python3");
 execFileSync(python, ["-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", ".."], { stdio: "inherit" });
 copyFileSync("../install.py", "dist/install.py");
-await createVSIX({ packagePath: "caveat.vsix", dependencies: false, allowMissingRepository: true, skipLicense: true });
+copyFileSync("../LICENSE", "LICENSE");
+await createVSIX({ packagePath: "caveat.vsix", dependencies: false, allowMissingRepository: true });

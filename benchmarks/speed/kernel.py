@@ -1,4 +1,4 @@
-"""Time the kernel: a pass that verifies four tokens beside the memory's bandwidth, and prefill beside llama.cpp.
+"""Time the kernel: a pass of four tokens beside the memory's bandwidth, and prefill beside llama.cpp's.
 
 Needs `pip install gguf llama-cpp-python`. The two take turns, so a machine whose speed drifts slows both.
 """

@@ -8,6 +8,9 @@ from caveat.core.alignment import shared_ends, unchanged
 from caveat.core.errors import CaveatError
 from caveat.core.files.source import MAX_BYTES, source_text
 
+if os.name == "nt":  # Windows would run a git.exe in the working folder, which is the project's.
+    os.environ.setdefault("NoDefaultCurrentDirectoryInExePath", "1")
+
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     # A repository's own settings can name a program as its file monitor.

@@ -143,7 +143,7 @@ def scripted(start, tmp_path, plain_detector):
     return scripted
 
 
-def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
+def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     neovim = start(settings={"model": SMALL_MODEL, "sensitivity": "strict"})
     neovim.open(project / "inventory.py")
     neovim.keys("11GA<CR>sold: bool = Fal")
@@ -183,8 +183,17 @@ def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
     neovim.keys("5Ggra")
     until(lambda: neovim.lines()[4] == "    return os.path.join(root, name)" and not neovim.squiggles())
     assert neovim.lua("return offered") > 4
-    neovim.command("hide buffer inventory.py")
 
+    servers = neovim.servers()
+    neovim.keys(":qa!<CR>")
+    until(lambda: gone([neovim.process, *servers]), 10)
+
+
+@pytest.mark.long
+def test_completing_goes_on_while_it_retrains_and_the_new_detector_can_be_chosen(start, project):
+    neovim = start(settings={"model": SMALL_MODEL})
+    neovim.open(project / "inventory.py")
+    until(lambda: "with the detector" in (neovim.lua("return require('caveat.status').message") or ""))
     neovim.command(f"Caveat retrain {project} 0.1")
     until(lambda: "retraining" in neovim.status())
     neovim.keys("11GA<CR>sold: bool = Fal")
@@ -199,10 +208,6 @@ def test_type_accept_squiggle_hover_edit_retrain_and_quit(start, project):
     ]
     neovim.command(f"Caveat detector {trained[0]}")
     until(lambda: trained[0] in neovim.lua("return require('caveat.status').message"))
-
-    servers = neovim.servers()
-    neovim.keys(":qa!<CR>")
-    until(lambda: gone([neovim.process, *servers]), 10)
 
 
 def test_a_dos_file_stays_one(scripted, tmp_path):

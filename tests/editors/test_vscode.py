@@ -24,8 +24,13 @@ def play(tools, tmp_path, project):
     return play
 
 
-def test_type_accept_squiggle_hover_edit_retrain_check_kill_and_close(play):
+def test_type_accept_squiggle_hover_edit_check_kill_and_close(play):
     play("daily_use", {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5})
+
+
+@pytest.mark.long
+def test_completing_goes_on_while_it_retrains_and_the_new_detector_can_be_chosen(play):
+    play("retraining", {"caveat.model": SMALL_MODEL})
 
 
 @pytest.mark.long

@@ -73,6 +73,23 @@ const scenarios = {
     await code.palette("Caveat: Clear Marks");
     await until(async () => (await code.squiggledLines()) === "");
 
+    await code.open("inventory.py");
+    await code.palette("Caveat: Check File");
+    await notified("lines flagged");
+
+    const [server] = code.servers();
+    process.kill(server, "SIGKILL");
+    await until(() => code.servers().some((id) => id !== server));
+    await code.ready();
+    const [revived] = code.servers();
+    code.page.on("dialog", (dialog) => dialog.accept());
+    await code.page.goto("about:blank");
+    await until(() => !isRunning(revived), 15);
+  },
+
+  async retraining() {
+    await code.open("inventory.py");
+    await code.ready();
     await retrain();
     await code.open("inventory.py");
     await typeAndSeeGhostText("hidden");
@@ -85,18 +102,6 @@ const scenarios = {
     const item = code.page.locator('.statusbar-item[id^="caveat."]');
     await until(async () => (await item.getAttribute("aria-label")).includes("detector warehouse"));
     assert.deepEqual(code.servers(), [server]);
-
-    await code.open("inventory.py");
-    await code.palette("Caveat: Check File");
-    await notified("lines flagged");
-
-    process.kill(server, "SIGKILL");
-    await until(() => code.servers().some((id) => id !== server));
-    await code.ready();
-    const [revived] = code.servers();
-    code.page.on("dialog", (dialog) => dialog.accept());
-    await code.page.goto("about:blank");
-    await until(() => !isRunning(revived), 15);
   },
 
   async fixes() {

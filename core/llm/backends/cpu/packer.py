@@ -96,23 +96,30 @@ def _fits(config: ModelConfig, layout: Layout) -> bool:
 
 
 @torch.no_grad()
+def write_quantised(folder: Path, target: Path, layout: Layout) -> Any:
+    """Returns the transformers model, which must be of a family and a shape that the kernel takes."""
+    tokens, model = checkpoint.load_token_table(folder), checkpoint.load_weights(folder, "auto")
+    config, context = model_config(model.config), checkpoint.context_of(model.config)
+    assert config
+    with target.open("wb") as file:
+        write_packed(file, config, context, tokens, _arrays(model, config, layout))
+        file.flush()
+        os.fsync(file.fileno())
+    return model
+
+
+@torch.no_grad()
 def pack(folder: Path, target: Path, kernel: library.Kernel) -> str | None:
     """Returns why the kernel cannot run this model, or None if the target is now its packed file."""
-    described = checkpoint.load_config(folder)
-    config = model_config(described)
+    config = model_config(checkpoint.load_config(folder))
     if config is None:
         return "the kernel lacks its activation, its kind of position encoding, or its quantisation"
     if not _fits(config, kernel.layout):
         return f"the kernel needs sizes that are multiples of {kernel.layout.group}, and of 32 for a head"
-    tokens, model = checkpoint.load_token_table(folder), checkpoint.load_weights(folder, "auto")
-    context = checkpoint.context_of(described)
-    with target.open("wb") as file:
-        write_packed(file, config, context, tokens, _arrays(model, config, kernel.layout))
-        file.flush()
-        os.fsync(file.fileno())
-    packed = read_packed(target)
+    model, packed = write_quantised(folder, target, kernel.layout), read_packed(target)
     assert packed, "the packed file cannot be read back"
-    return disagreement(CpuBackend(packed, kernel, pick_threads(0)), model, Tokenizer(tokens), context)
+    backend = CpuBackend(packed, kernel, pick_threads(0))
+    return disagreement(backend, model, Tokenizer(packed.tokens), packed.context)
 
 
 def main() -> None:
