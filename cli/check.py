@@ -92,7 +92,9 @@ def run(arguments: argparse.Namespace) -> int:
         show_json(sarif(checked))
     elif arguments.json or arguments.format == "json":
         show_json(
-            check_document(checked.model, checked.detector, [(one.path, one.lines) for one in checked.files])
+            check_document(
+                checked.model, checked.detector, [(file.path, file.lines) for file in checked.files]
+            )
         )
     elif arguments.format == "html":
         print(heat_map(checked))

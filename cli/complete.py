@@ -69,7 +69,8 @@ def _show(request: Request, completion: Completion) -> None:
         if record and record.flagged:
             line_of_record = scored[record.line]
             notes = [
-                (one.start, f"{record.verdict}: {printable(one.message)}") for one in line_of_record.findings
+                (finding.start, f"{record.verdict}: {printable(finding.message)}")
+                for finding in line_of_record.findings
             ]
             for column, note in notes or [(line_of_record.start, _note(line_of_record))]:
                 margin = re.sub(r"[^\t]", " ", printable(record.text[:column]))
@@ -95,7 +96,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         names = {"model": engine.model.identity.name, "detector": engine.detector(COMPLETION).name}
         show_json(
-            names | {"text": completion.text, "lines": [one.record.to_json() for one in completion.lines]}
+            names | {"text": completion.text, "lines": [line.record.to_json() for line in completion.lines]}
         )
     elif completion.text:
         _show(request, completion)

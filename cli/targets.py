@@ -78,7 +78,7 @@ def in_paths(paths: Sequence[Path], exclude: Sequence[str]) -> list[Loader]:
 
 def _is_wanted(path: Path, within: Sequence[Path], exclude: Sequence[str]) -> bool:
     chosen = not within or any(
-        Path(os.path.normpath(path.absolute())).is_relative_to(one.resolve()) for one in within
+        Path(os.path.normpath(path.absolute())).is_relative_to(folder.resolve()) for folder in within
     )
     return chosen and of_file(path).is_code and not is_excluded(str(path.absolute()), exclude)
 

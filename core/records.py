@@ -100,14 +100,14 @@ class ScoredLine:
     @property
     def blamed(self) -> list[tuple[int, int]]:
         """The columns of each finding; without any, of the code."""
-        return [(one.start, one.end) for one in self.findings] or [(self.start, self.end)]
+        return [(finding.start, finding.end) for finding in self.findings] or [(self.start, self.end)]
 
     def judged(self, sensitivity: str) -> "ScoredLine":
         """With the record's flag, verdict and evidence as they follow from the rest."""
         flagged = not self.silenced and (
             bool(self.findings) or self.thresholds.flags(self.record.risk, sensitivity)
         )
-        evidence = tuple(Evidence(one.kind, one.message) for one in self.findings)
+        evidence = tuple(Evidence(finding.kind, finding.message) for finding in self.findings)
         record = replace(
             self.record, flagged=flagged, verdict=verdict_of(flagged, self.record.belief), evidence=evidence
         )
@@ -116,11 +116,11 @@ class ScoredLine:
     def examined(self, findings: Iterable[Finding]) -> "ScoredLine":
         """With those of the findings that its own code is to blame for, and not the text beside it."""
         own = (
-            one
-            for one in findings
-            if one.row == self.record.line - 1
-            and self.start < one.end
-            and (one.start < self.end or one.kind == SYNTAX)
+            finding
+            for finding in findings
+            if finding.row == self.record.line - 1
+            and self.start < finding.end
+            and (finding.start < self.end or finding.kind == SYNTAX)
         )
         return replace(self, findings=tuple(own)).judged(self.sensitivity)
 

@@ -44,7 +44,7 @@ class Origin:
 def origin_at(path: str | os.PathLike[str] | None, python: str) -> Origin:
     """Both may be relative to this process's folder, which is not the examiner's."""
     python = python and (shutil.which(python) or python)
-    file, python = (str(Path(one).expanduser().absolute()) if one else "" for one in (path, python))
+    file, python = (str(Path(given).expanduser().absolute()) if given else "" for given in (path, python))
     return Origin(file, python)
 
 

@@ -52,10 +52,10 @@ def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
 
 def rates(timings: Sequence[rivals.Timing]) -> tuple[float, float]:
     """Tokens a second in long prefills, and in decoding."""
-    long = [one for one in timings if one.prefilled > 100]
-    decoding = sum(one.tokens[-1] - one.tokens[0] for one in timings)
-    prefill = sum(one.prefilled for one in long) / sum(one.tokens[0] for one in long)
-    return prefill, sum(len(one.tokens) - 1 for one in timings) / decoding
+    long = [timing for timing in timings if timing.prefilled > 100]
+    decoding = sum(timing.tokens[-1] - timing.tokens[0] for timing in timings)
+    prefill = sum(timing.prefilled for timing in long) / sum(timing.tokens[0] for timing in long)
+    return prefill, sum(len(timing.tokens) - 1 for timing in timings) / decoding
 
 
 def main() -> None:

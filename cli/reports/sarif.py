@@ -34,7 +34,7 @@ def _uri(path: Path) -> str:
 
 def _results(file: CheckedFile, line: ScoredLine) -> Iterator[dict[str, Any]]:
     record = line.record
-    causes = [(one.kind, one.message) for one in line.findings] or [
+    causes = [(finding.kind, finding.message) for finding in line.findings] or [
         (_RISKY, f"{record.risk:.0%} risk; {reason(line)}")
     ]
     for (rule, message), (start, end) in zip(causes, line.blamed, strict=True):

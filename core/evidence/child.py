@@ -34,9 +34,9 @@ def examine(question: EvidenceRequest) -> Iterator[Finding]:
 
             yield from examine_python(text, question, deadline)
 
-    for one in found():
-        shift = 0 if one.row else len(question.text) - len(text)  # An editor's columns count the mark.
-        yield replace(one, start=one.start + shift, end=one.end + shift)
+    for finding in found():
+        shift = 0 if finding.row else len(question.text) - len(text)  # An editor's columns count the mark.
+        yield replace(finding, start=finding.start + shift, end=finding.end + shift)
 
 
 def main() -> None:

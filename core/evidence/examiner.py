@@ -17,7 +17,7 @@ from caveat.core.requests import EvidenceRequest
 from caveat.core.storage import structured
 from caveat.core.syntax.languages import named
 
-SECONDS = 10.0  # for a completion's lines, or an excerpt's
+SECONDS = 10.0  # for a completion's lines, or a chunk's
 _SECONDS_OF_GRACE = 20.0  # for the name that it is busy with, since jedi keeps what it has read
 _SECONDS_BETWEEN_LOOKS = 0.01
 
@@ -34,7 +34,7 @@ class Examiner:
     """Any thread may ask. Questions are answered in turn."""
 
     def __init__(self, warn: Callable[[str], object] = lambda message: None) -> None:
-        """`tell` hears why evidence may be missing."""
+        """`warn` hears why evidence may be missing."""
         self._warn = warn
         self._child: subprocess.Popen[bytes] | None = None
         self._thread = ThreadPoolExecutor(1, "evidence")

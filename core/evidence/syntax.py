@@ -11,7 +11,7 @@ from caveat.core.text import line_start
 _TOKEN = re.compile(r"\w{1,40}|\S")
 
 
-@lru_cache(maxsize=1)  # A check asks once for each excerpt.
+@lru_cache(maxsize=1)  # A check asks once for each chunk.
 def syntax_error(text: str, language: Language) -> Finding | None:
     """Only the first: what a parser makes of the text after it proves nothing."""
     offset = first_error(text, language)

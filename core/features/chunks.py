@@ -1,4 +1,4 @@
-"""Read code that is written already: divide it into excerpts, and have the model predict each in turn."""
+"""Read code that is written already: divide it into chunks, and have the model predict each in turn."""
 
 import bisect
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -62,8 +62,8 @@ def chunks(text: str, language: Language, rows: Container[int], layout: str = AN
     for run in _runs(lines, rows):
         start, end = lines[run.start].start, lines[run.stop - 1].end + 1
         own = (
-            FittedLine(one.text, one.code, one.start - start, one.end - start)
-            for one in lines[run.start : run.stop]
+            FittedLine(line.text, line.code, line.start - start, line.end - start)
+            for line in lines[run.start : run.stop]
         )
         following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
         window = LAYOUTS[layout].above_chunk(text, start, language)

@@ -40,9 +40,9 @@ def _words(line: str) -> _Words:
     return _Words(words, frozenset(words), frozenset(pairwise(words)))
 
 
-def _likeness(one: frozenset[str], other: frozenset[str]) -> float:
-    shared = len(one & other)
-    return shared and shared / (len(one) + len(other) - shared)
+def _likeness(ours: frozenset[str], other: frozenset[str]) -> float:
+    shared = len(ours & other)
+    return shared and shared / (len(ours) + len(other) - shared)
 
 
 def _share(parts: Sequence[object], known: Container[object]) -> float:

@@ -30,7 +30,7 @@ def _names(folder: Path, *arguments: str) -> list[str]:
 
 
 def root_of(inside: Path) -> Path:
-    folder = next(one for one in (inside, *inside.absolute().parents) if one.is_dir())
+    folder = next(folder for folder in (inside, *inside.absolute().parents) if folder.is_dir())
     return Path(_names(folder, "rev-parse", "--show-toplevel")[0].removesuffix("\n"))
 
 

@@ -42,8 +42,8 @@ def _is_ignored(path: Path, slash: str, rules: _Rules) -> bool:
 def _rules_above(folder: Path) -> _Rules:
     """Up to the repository's root. They do not count in a folder that they ignore, since it was asked for."""
     above = [folder, *folder.parents]
-    root = next((count for count, one in enumerate(above) if os.path.exists(one / ".git")), 0)  # noqa: PTH110
-    rules = [rule for one in reversed(above[1 : root + 1]) for rule in _rules_of(one)]
+    root = next((count for count, parent in enumerate(above) if os.path.exists(parent / ".git")), 0)  # noqa: PTH110
+    rules = [rule for parent in reversed(above[1 : root + 1]) for rule in _rules_of(parent)]
     return [] if _is_ignored(folder, "/", rules) else rules
 
 

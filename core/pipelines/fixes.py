@@ -39,8 +39,8 @@ class Fixer:
 
         fixes = [
             fix
-            for one in doubted.findings[:2]
-            for fix in self._names(request(one.start, len(line)), one, line)
+            for finding in doubted.findings[:2]
+            for fix in self._names(request(finding.start, len(line)), finding, line)
         ]
         fixes += self._lines(request(doubted.start, doubted.end), doubted, line)
         distinct: dict[str, Fix] = {}
@@ -87,7 +87,7 @@ class Fixer:
 
     def _lines(self, request: Request, doubted: FixRequest, line: str) -> list[Fix]:
         """By the detector's risk. None breaks the syntax, or repeats a name that is known to be invented."""
-        invented = {line[one.start : one.end] for one in doubted.findings if one.names}
+        invented = {line[finding.start : finding.end] for finding in doubted.findings if finding.names}
         found: dict[str, Fix] = {}
         for constraint in self._branches(request, line[doubted.start : doubted.end]):
             other = self.completer.complete(request, self.cancelled, constraint)

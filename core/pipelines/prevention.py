@@ -48,10 +48,10 @@ def prevented(
     spots, completion = list[Spot](), examine(completion)
     for _ in range(rounds):
         invented = (
-            _spot(line, one)
+            _spot(line, finding)
             for line in completion.lines
-            for one in line.findings
-            if one.kind == UNKNOWN_ATTRIBUTE
+            for finding in line.findings
+            if finding.kind == UNKNOWN_ATTRIBUTE
         )
         if not (spot := next(filter(None, invented), None)):
             break

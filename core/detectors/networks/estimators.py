@@ -41,7 +41,7 @@ class Inputs:
 
 def batched(inputs: Sequence[Inputs]) -> Inputs:
     def padded(name: str, fill: float = 0) -> torch.Tensor:
-        parts = [getattr(one, name) for one in inputs]
+        parts = [getattr(single, name) for single in inputs]
         return (
             parts[0][None] if len(parts) == 1 else pad_sequence(parts, batch_first=True, padding_value=fill)
         )

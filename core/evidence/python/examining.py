@@ -23,7 +23,7 @@ _SECONDS_TO_TRUST = 30  # that the other files are as they were
 _PASSED_OVER = ("ERROR", "future_import_statement", "global_statement", "nonlocal_statement", "case_pattern")
 
 
-# A check asks once for each excerpt. Only the last is sound: jedi changes its tree of a path in place.
+# A check asks once for each chunk. Only the last is sound: jedi changes its tree of a path in place.
 @lru_cache(maxsize=1)
 def _resolver(text: str, origin: Origin, period: int) -> tuple[Resolver, Members]:
     resolver = Resolver(Code(text, Path(origin.path) if origin.path else None), environment_of(origin))
