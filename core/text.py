@@ -1,5 +1,7 @@
 """Lines, positions and white space in a text."""
 
+import re
+
 from caveat.core.errors import CaveatError
 
 
@@ -45,3 +47,9 @@ def indentation(line: str) -> str:
 def printable(text: str) -> str:
     """The text with escapes in place of characters that a terminal or a page would act on."""
     return "".join(char if char.isprintable() or char == "\t" else ascii(char)[1:-1] for char in text)
+
+
+def word_starts(line: str) -> list[int]:
+    """Where a typist pauses: before the line's first character, and before each name or number."""
+    starts = [word.start() for word in re.finditer(r"\w+", line)]
+    return sorted({len(indentation(line)), *starts}) if line.strip() else []

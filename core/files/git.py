@@ -34,6 +34,25 @@ def root_of(inside: Path) -> Path:
     return Path(_names(folder, "rev-parse", "--show-toplevel")[0].removesuffix("\n"))
 
 
+def repository_of(path: Path) -> Path | None:
+    """The root of the repository around a file, found without running git."""
+    return next((folder for folder in path.parents if os.path.exists(folder / ".git")), None)  # noqa: PTH110
+
+
+def checkout_stamp(inside: Path) -> tuple[int, ...]:
+    """It changes when git switches branches, pulls, resets or stashes."""
+    root = repository_of(inside / "file")
+    if root is None:
+        return ()
+    try:
+        folder = root / ".git"
+        if folder.is_file():  # of a linked worktree or a submodule
+            folder = root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+        return tuple((folder / name).stat().st_mtime_ns for name in ("HEAD", "index"))
+    except (OSError, ValueError):  # A new repository has no index yet.
+        return ()
+
+
 class Repository:
     def __init__(self, inside: Path) -> None:
         self.root = root_of(inside)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,8 +47,13 @@ def _rules_above(folder: Path) -> _Rules:
     return [] if _is_ignored(folder, "/", rules) else rules
 
 
-def names_in(folder: Path, exclude: Sequence[str] = ()) -> Iterator[str]:
-    """Relative to the folder, in the order of the alphabet. No link is followed."""
+def names_in(
+    folder: Path, exclude: Sequence[str] = (), of_interest: Callable[[str], bool] = bool
+) -> Iterator[str]:
+    """Relative to the folder, in the order of the alphabet. No link is followed.
+
+    `of_interest` gets each file's own name first, which spares the slower tests.
+    """
     start = folder.resolve()
     inherited = {start: _rules_above(start)}
     for top, folders, files in os.walk(start):
@@ -61,6 +66,6 @@ def names_in(folder: Path, exclude: Sequence[str] = ()) -> Iterator[str]:
 
         folders[:] = sorted(name for name in folders if wanted(here / name, "/"))
         inherited |= {here / name: rules for name in folders}
-        for path in sorted(here / name for name in files):
+        for path in sorted(here / name for name in files if of_interest(name)):
             if wanted(path, "") and path.is_file() and not is_excluded(str(path), exclude):
                 yield path.relative_to(start).as_posix()

@@ -1,0 +1,59 @@
+"""What one request may draw on: the rest of its own file, and other files."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from caveat.core.context.segment import Segment, build_segment
+from caveat.core.text import line_end, line_start
+
+REACH = 100_000  # characters of the file, above the cursor and below it
+
+
+@dataclass(frozen=True)
+class Source:
+    """A segment, without some stretches of its text."""
+
+    segment: Segment
+    hidden: tuple[range, ...] = ()
+
+    def shows(self, places: np.ndarray) -> np.ndarray:
+        shown = np.ones(len(places), bool)
+        for stretch in self.hidden:
+            shown &= (places < stretch.start) | (places > stretch.stop)
+        return shown
+
+
+Project = tuple[Source, ...]
+
+
+def without(segments: Iterable[Segment], paths: Collection[str]) -> Project:
+    return tuple(
+        Source(segment, tuple(segment.extents[path] for path in paths if path in segment.extents))
+        for segment in segments
+    )
+
+
+@dataclass(frozen=True)
+class Sources:
+    file: Segment  # of two parts: what stands above the cursor's line, and what stands below it
+    project: Project
+
+    @property
+    def cursor(self) -> int:
+        """In the file's segment."""
+        return int(self.file.file_starts[1])
+
+
+@lru_cache(maxsize=4)  # It stays the same while the user types in one line.
+def _file_segment(above: str, below: str) -> Segment:
+    return build_segment([("above", above), ("below", below)])
+
+
+def sources_at(text: str, offset: int, project: Project = ()) -> Sources:
+    """The project must not show this file, whose text on disk may hold the very line that is wanted."""
+    start, end = line_start(text, offset), line_end(text, offset)
+    above = text[line_start(text, max(start - REACH, 0)) : start]
+    return Sources(_file_segment(above, text[end + 1 : end + REACH]), project)
