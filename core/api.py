@@ -17,14 +17,16 @@ from caveat.core.labels.diff import Label, label_program
 from caveat.core.records import SENSITIVITIES, LineRecord
 from caveat.core.requests import (
     AUTO,
+    CONTEXTS,
     DEFAULT_MAX_LINES,
-    DEFAULT_MODEL,
     INFILL_CHOICES,
     MOST_LINES,
+    WHOLE_PROJECT,
     Check,
     ModelOptions,
     Request,
     origin_at,
+    scope_at,
 )
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.core.text import offset_of, with_lf
@@ -89,11 +91,13 @@ def complete(
     sensitivity: str = "balanced",
     evidence: bool = True,
     python: str = "",
-    model: str = DEFAULT_MODEL,
+    model: str = "",
     detector: str | None = None,
     device: str = "auto",
     threads: int = 0,
     infill: str = AUTO,
+    context: str = WHOLE_PROJECT,
+    exclude: Sequence[str] = (),
 ) -> Completed:
     """Complete at a position, counted from 1; by default at the end of the line, or of the code."""
     text = _text(code)
@@ -107,6 +111,9 @@ def complete(
         gate,
         _choice("sensitivity", sensitivity, SENSITIVITIES),
         origin_at(path, python) if evidence else None,
+        scope=scope_at(
+            path, _choice("context", context, CONTEXTS), [exclude] if isinstance(exclude, str) else exclude
+        ),
     )
     with _loaded(ModelOptions(str(model), device, threads, infill), detector, COMPLETION) as engine:
         completion = engine.complete(request)
@@ -125,7 +132,7 @@ def check(
     sensitivity: str = "balanced",
     evidence: bool = True,
     python: str = "",
-    model: str = DEFAULT_MODEL,
+    model: str = "",
     detector: str | None = None,
     device: str = "auto",
     threads: int = 0,

@@ -3,22 +3,26 @@
 import gc
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from caveat.core import memory
+from caveat.core.context.projects import Projects
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, REVIEW, read_card
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.llm.choice import chosen_model
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
 from caveat.core.pipelines.prevention import may_invent, prevented
 from caveat.core.pipelines.review import Reviewer
+from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import Progress, Warn, never, silent
+from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.records import Completion, Fix, ScoredLine
 from caveat.core.requests import Check, EvidenceRequest, FixRequest, ModelOptions, Origin, Request
 from caveat.core.storage import first_time
@@ -42,13 +46,15 @@ class _Chosen:
 
 
 class Engine:
-    """Owns a model, its detectors and the examiner. Call `load` first.
+    """Owns a model, its detectors, the projects' indexes and the examiner. Call `load` first.
 
-    One thread at a time may use it, except for `examiner` and `warm_evidence`, which any thread may use.
+    One thread at a time may use it, except for `projects`, `examiner` and `warm_evidence`.
     """
 
     def __init__(self, warn: Warn, examiner: Examiner | None = None, loader: Loader | None = None) -> None:
         self.examiner = examiner or Examiner(warn)
+        self.projects = Projects(warn)
+        self._windows = Windows(self.projects)
         self._warn, self._loader = warn, loader or load
         self._loaded: tuple[ModelOptions, Model] | None = None
         self._detectors: dict[str, _Chosen] = {}
@@ -77,12 +83,14 @@ class Engine:
         """
         own_role = read_card(store.find(detector)).role if detector else None  # before any download
         self._names = {role or own_role: detector} if own_role else {}
+        options = replace(options, name=options.name or chosen_model())
         if self._loaded is None or self._loaded[0] != options:
             self._free_model()
             self._loaded = options, self._loader(options, progress, self._warn)
 
     def unload(self) -> None:
-        """Free the model's memory, and end the examiner's process."""
+        """Free the memory of the model and the indexes, and end the examiner's process."""
+        self.projects.close()
         self._free_model()
         self.examiner.close()
 
@@ -102,13 +110,21 @@ class Engine:
 
     def advice(self) -> str | None:
         """What the user should be told about this model and its detector, the first time only."""
-        identity = self.model.identity
-        if self.detector(COMPLETION).card.model is None and first_time(f"generic-{identity.fingerprint}"):
+        identity, detector = self.model.identity, self.detector(COMPLETION)
+        if not LAYOUTS[detector.card.layout].uses_project:
+            newer = store.shipped_for(identity, COMPLETION).name
+            if first_time(f"layout-{detector.card.weights_sha256[:16]}"):
+                return (
+                    f"the detector {detector.name} was fitted on prompts of one file, so suggestions do not "
+                    f"draw on your project. `caveat detectors use {newer}` switches to one that does, and "
+                    "`caveat train` then refines that."
+                )
+        elif detector.card.model is None and first_time(f"generic-{identity.fingerprint}"):
             return f"using the generic detector; `caveat train` can fit one to {identity.name}."
         return None
 
     def _completer(self) -> Completer:
-        return Completer(self.model, self.detector(COMPLETION))
+        return Completer(self.model, self.detector(COMPLETION), self._windows)
 
     def complete(self, request: Request, cancelled: Callable[[], bool] = never) -> Completion:
         """With an origin in the request, lines get their evidence, and invented members are replaced."""
@@ -135,9 +151,9 @@ class Engine:
         with one_blas_thread():
             return Fixer(self._completer(), cancelled).fixes(request)
 
-    def prefill(self, request: Request, cancelled: Callable[[], bool] = never) -> None:
+    def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""
-        self._completer().prefill(request, cancelled)
+        self._completer().prefill(request, editing, cancelled)
 
     def warm_evidence(self, text: str, language: Language, origin: Origin | None) -> None:
         """Have the examiner read the text's imports meanwhile. Returns at once."""

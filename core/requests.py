@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from caveat.core.files.git import repository_of
+from caveat.core.files.secrets import is_excluded
 from caveat.core.records import Finding
 from caveat.core.syntax.languages import Language
 
@@ -20,13 +22,15 @@ AUTO, NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST = INFILL_CHOICES = (
     "prefix-first",
     "suffix-first",
 )
+# What a completion draws on: the whole project, the open documents, or its own file alone.
+WHOLE_PROJECT, OPEN_DOCUMENTS, OWN_FILE = CONTEXTS = ("project", "open", "file")
 
 
 @dataclass(frozen=True)
 class ModelOptions:
     """Which model to load, and how."""
 
-    name: str = DEFAULT_MODEL
+    name: str = ""  # empty for the one that the user has chosen
     device: str = "auto"
     threads: int = 0
     infill: str = AUTO
@@ -49,6 +53,27 @@ def origin_at(path: str | os.PathLike[str] | None, python: str) -> Origin:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What a completion may draw on besides its own text. Paths are absolute."""
+
+    path: str = ""  # of its file, whose text on disk is never used; empty if it is no file
+    root: str = ""  # of its project
+    indexed: bool = False  # the project's files are used
+    exclude: tuple[str, ...] = ()
+    documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that are open, the latest first
+
+
+def scope_at(path: str | os.PathLike[str] | None, context: str, exclude: Sequence[str] = ()) -> Scope:
+    """Outside an editor, a file's project is the repository around it, and no other document is open."""
+    is_excluded("", exclude)  # It refuses a glob that is not valid.
+    if not path:
+        return Scope()
+    file = Path(os.path.realpath(Path(path).expanduser()))
+    root = repository_of(file)
+    return Scope(str(file), str(root or ""), bool(root) and context == WHOLE_PROJECT, tuple(exclude))
+
+
+@dataclass(frozen=True)
 class Request:
     text: str  # the whole document, with LF line ends
     offset: int
@@ -57,7 +82,12 @@ class Request:
     gate: bool = False
     sensitivity: str = "balanced"
     origin: Origin | None = None  # None to look for no evidence
-    hurried: bool = False  # Someone waits in an editor: look for evidence briefly, and only on members.
+    hurried: bool = (
+        False  # Someone waits in an editor: wait for no index, and look only briefly for evidence.
+    )
+    scope: Scope = Scope()
+    typing: bool = False  # Nobody asked for it, so it does not wait for snippets to be read.
+    partial: bool = False  # With the gate, it may end inside a line.
 
 
 @dataclass(frozen=True)
@@ -79,6 +109,7 @@ class FixRequest:
     start: int  # the columns of the code that is in doubt
     end: int
     findings: tuple[Finding, ...] = ()
+    scope: Scope = Scope()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from caveat.cli import options, terminal
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
-from caveat.trainer.sources.code.cuts import passages
+from caveat.trainer.sources.code.cuts import Cutting, passages
 from caveat.trainer.sources.code.folder import source_files
 
 PASSAGES = {"test": 54, "train": 32, "validation": 6}
@@ -29,7 +29,7 @@ def main() -> None:
         passage
         for split, count in PASSAGES.items()
         for passage in islice(
-            passages([file for file in files if file.split == split], print, blocks=1), count
+            passages([file for file in files if file.split == split], print, Cutting(blocks=1)), count
         )
     ]
     with terminal.progress_bar() as progress:

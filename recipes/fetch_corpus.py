@@ -1,6 +1,6 @@
-"""Download the packages of corpus.tsv, and keep their source files in FOLDER, one subfolder a package.
+"""Download the packages of corpus.tsv or another table, and keep their source files in FOLDER.
 
-    python recipes/fetch_corpus.py FOLDER
+    python recipes/fetch_corpus.py FOLDER [TABLE]
 
 Needs pip, npm, and the apt of Debian 12 for the Java sources. Nothing is installed or run.
 """
@@ -75,11 +75,11 @@ def unpack(archive: Path, suffixes: set[str], target: Path) -> None:
     partial.rename(target)
 
 
-def main(corpus: Path) -> None:
-    table = Path(__file__).with_name("corpus.tsv").read_text().splitlines()
+def main(corpus: Path, table: Path) -> None:
+    rows = list(csv.DictReader(table.read_text().splitlines(), delimiter="\t"))
     with tempfile.TemporaryDirectory() as scratch:
-        apt = apt_for_sources(Path(scratch))
-        for row in csv.DictReader(table, delimiter="\t"):
+        apt = apt_for_sources(Path(scratch)) if any(row["registry"] == "debian" for row in rows) else []
+        for row in rows:
             target = corpus / row["package"].lstrip("@").replace("/", "-")
             if not target.exists():
                 print(row["package"], row["version"], flush=True)
@@ -89,4 +89,4 @@ def main(corpus: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else Path(__file__).with_name("corpus.tsv"))

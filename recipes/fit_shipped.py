@@ -1,11 +1,12 @@
-"""Fit shipped detectors on a data set, and put them into the package.
+"""Fit shipped detectors on a data set of the default model's, and put them into the package.
 
     python recipes/fit_shipped.py DATASET
 
-Completions give the detector of the model that wrote them, and answers the default model's review detector.
-The default model's also give the generic ones, so they come first. fit_beliefs.py comes last.
+Completions give the completion detectors, and answers the review detectors. Each model keeps its belief
+classifier, which fit_beliefs.py makes.
 """
 
+import copy
 import shutil
 import sys
 from dataclasses import replace
@@ -15,7 +16,7 @@ from sklearn.metrics import log_loss
 
 from caveat.cli.terminal import progress_bar, warn
 from caveat.core.detectors.card import COMPLETION, REVIEW
-from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
+from caveat.core.detectors.networks.trainable import TrainableDetector, load_trainable
 from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.llm.load import load_model
@@ -27,12 +28,14 @@ from caveat.trainer.features.lines import lines_of
 from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.config import DEFAULT_FEATURES, SLIPS, DetectorSpec
-from caveat.trainer.training.detectors import fit_new, refine
+from caveat.trainer.training.detectors import fit_new
 
 # These validate best.
 ESTIMATORS = {COMPLETION: "mlp", REVIEW: SLIPS}
 FEATURES = DEFAULT_FEATURES | {REVIEW: (PREDICTING_STATES, *DEFAULT_FEATURES[REVIEW])}
 FOR_ANY_MODEL = {COMPLETION: (STATISTICS, TEXT), REVIEW: (STATISTICS, TEXT, RIVALS)}
+NAMES = {COMPLETION: "smollm2-360m", REVIEW: "smollm2-360m-review"}
+OTHER_SIZES = ("smollm2-135m", "smollm2-1.7b")  # They get the generic detector, beside their own classifier.
 
 
 def ship(detector: TrainableDetector, name: str) -> None:
@@ -40,37 +43,34 @@ def ship(detector: TrainableDetector, name: str) -> None:
     detector.save(SHIPPED / name)
 
 
+def ship_in_place(fitted: TrainableDetector, name: str) -> None:
+    """Of the one of this name: for the same model, and with its belief classifier."""
+    detector, old = copy.deepcopy(fitted), load_trainable(SHIPPED / name)
+    detector.card = replace(detector.card, model=old.card.model)
+    detector.believe_as(old.belief)
+    ship(detector, name)
+
+
 def validation_loss(detector: TrainableDetector, data: Splits) -> float:
     return float(log_loss(lines_of(data["validation"]).wrong, risks(detector, data["validation"])))
 
 
 def main(dataset: Path) -> None:
-    manifest = read_manifest(dataset)
-    role = REVIEW if manifest.content == ANSWERS else COMPLETION
-    model = manifest.model.name if manifest.model else DEFAULT_MODEL
-    name = model.rpartition("/")[2].lower().removesuffix("-instruct")
-    if role == REVIEW:
-        name += "-review"
+    role = REVIEW if read_manifest(dataset).content == ANSWERS else COMPLETION
     with progress_bar() as progress:
-        runner = Runner(model, lambda name: load_model(name, progress=progress), progress, warn)
+        runner = Runner(DEFAULT_MODEL, lambda name: load_model(name, progress=progress), progress, warn)
         data = examples(dataset, wanted_for(FEATURES[role], runner.model), runner)
-        candidates = [fit_new(DetectorSpec(ESTIMATORS[role], FEATURES[role]), role, data, runner).detector]
-        record_on_card(candidates[0], data)
-        if model == DEFAULT_MODEL:
-            # The two differ in the inner features alone, so the generic one shows what those are worth.
-            generic = fit_new(
-                DetectorSpec(ESTIMATORS[role], FOR_ANY_MODEL[role]), role, data, runner
-            ).detector
-            record_on_card(generic, data)
-            generic.card = replace(generic.card, model=None)
-            ship(generic, GENERIC[role])
-        else:
-            # The generic one has seen many more lines than a slow model can write.
-            candidates.append(refine(trainable_for(runner.model, GENERIC[role], role), data, runner).detector)
-            record_on_card(candidates[1], data, GENERIC[role])
-        losses = [validation_loss(detector, data) for detector in candidates]
-        warn(f"validation losses: {losses}")
-        ship(candidates[losses.index(min(losses))], name)
+        # The two differ in the inner features alone, so the generic one shows what those are worth.
+        specs = (DetectorSpec(ESTIMATORS[role], features[role]) for features in (FOR_ANY_MODEL, FEATURES))
+        generic, own = (fit_new(spec, role, data, runner).detector for spec in specs)
+        losses = {detector: validation_loss(detector, data) for detector in (generic, own)}
+        warn("validation loss without and with the inner features: {:.4f}, {:.4f}".format(*losses.values()))
+        best = min(losses, key=losses.__getitem__) if role == COMPLETION else own
+        for detector in {generic, best}:
+            record_on_card(detector, data)
+        ship_in_place(best, NAMES[role])
+        for name in (GENERIC[role], *(OTHER_SIZES if role == COMPLETION else ())):
+            ship_in_place(generic, name)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def test_the_real_model_gives_the_risks_that_it_gave():
     for case in stored["complete"]:
         *above, line = lines[: case["line"]]
         code = "\n".join([*above, line.removesuffix(line.lstrip())])
-        completed = core.complete(code, max_lines=1, detector="smollm2-135m", **options)
+        completed = core.complete(code, max_lines=1, detector=STORED / "detector-135m", **options)
         if completed.text == case["text"]:  # Rounding may tip a near tie between two tokens.
             now += [record.risk for record in completed.lines]
             before = before + case["risks"]

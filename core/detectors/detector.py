@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from caveat.core.detectors.card import WEIGHTS, Card, damaged, read_card
 from caveat.core.detectors.scorers import SCORERS, Inputs, Member, Scores
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.line_features import LineFeatures
+from caveat.core.features.votes import VOTED_LOG_ODDS
 from caveat.core.numerics import sigmoid, standardised
 from caveat.core.records import Belief
 
@@ -23,6 +25,7 @@ from caveat.core.records import Belief
 class LineScore:
     risk: float
     step: int  # of the decoding: the token where the line most likely goes wrong
+    chances: tuple[float, ...] = ()  # that each token is right, if those before it are
 
 
 def inputs_of(card: Card, weights: Mapping[str, np.ndarray], features: LineFeatures) -> Inputs:
@@ -40,7 +43,7 @@ def inputs_of(card: Card, weights: Mapping[str, np.ndarray], features: LineFeatu
     return Inputs(
         scaled("token", features.tokens.pick(wanted.tokens)),
         (scaled("state", states) @ weights["basis"]).astype(np.float16).astype(np.float32),
-        features.tokens.pick(("log_odds",))[:, 0],
+        features.tokens.pick((VOTED_LOG_ODDS if VOTED_LOG_ODDS in wanted.tokens else "log_odds",))[:, 0],
         np.array([line for line, span in enumerate(features.spans) for _ in span.steps]),
         scaled("line", features.lines.pick(wanted.lines)),
     )
@@ -74,10 +77,10 @@ class Detector:
         risks = sigmoid(self.card.calibration.slope * lines.astype(float) + self.card.calibration.intercept)
         scores, chances = [], iter(sigmoid(tokens.astype(float)).tolist())
         for span, risk in zip(features.spans, risks.tolist(), strict=True):
-            first_wrong, right_so_far = {}, 1.0
-            for step, right in zip(span.steps, chances, strict=False):
+            own, first_wrong, right_so_far = tuple(islice(chances, len(span.steps))), {}, 1.0
+            for step, right in zip(span.steps, own, strict=True):
                 first_wrong[step], right_so_far = right_so_far * (1 - right), right_so_far * right
-            scores.append(LineScore(risk, max(first_wrong, key=first_wrong.__getitem__)))
+            scores.append(LineScore(risk, max(first_wrong, key=first_wrong.__getitem__), own))
         return scores
 
     def beliefs(self, features: LineFeatures) -> list[Belief]:

@@ -20,7 +20,7 @@ class Inputs:
 
     tokens: np.ndarray  # [token, feature]
     states: np.ndarray  # [token, component], rounded to float16 as in training
-    log_odds: np.ndarray  # [token]: the language model's own, unscaled
+    log_odds: np.ndarray  # [token]: the language model's, after any vote, unscaled
     line_of: np.ndarray  # [token]
     lines: np.ndarray  # [line, feature]
 

@@ -93,6 +93,10 @@ def active(model: ModelIdentity, role: str = COMPLETION) -> Path:
             raise CaveatError(
                 f"the active detector {chosen} is gone: pick another with `caveat detectors use`"
             ) from error
+    return shipped_for(model, role)
+
+
+def shipped_for(model: ModelIdentity, role: str) -> Path:
     for entry in _entries_in(SHIPPED):
         if entry.card and entry.card.role == role and entry.card.model and entry.card.suits(model):
             return entry.folder

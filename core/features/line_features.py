@@ -1,7 +1,7 @@
 """Everything that a detector may see of some lines. The editor and the trainer both get it here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.features.spans import Span, spans_of
 from caveat.core.features.text import text_features
 from caveat.core.features.tokens import token_features
+from caveat.core.features.votes import vote_features
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.prompt.window import Window
+from caveat.core.syntax.stop_criteria import FittedLine
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,31 @@ def features_of(
     window: Window, state: DecodeState, spans: Sequence[Span], inner: Mapping[str, np.ndarray]
 ) -> LineFeatures:
     states = np.stack([state.steps[step].states for span in spans for step in span.steps])
+    tokens = token_features(state, spans)
+    if state.steps[0].vote:
+        tokens = [own | voted for own, voted in zip(tokens, vote_features(window, state, spans), strict=True)]
     return LineFeatures(
         spans,
-        Columns.of(token_features(state, spans)),
+        Columns.of(tokens),
         Columns.of(text_features(window, spans)),
         {PREDICTING_STATES: states.reshape(len(states), -1), **inner},
     )
 
 
 def extract_features(
-    decoder: CompletionDecoder, collector: FeatureCollector | None = None
+    decoder: CompletionDecoder,
+    collector: FeatureCollector | None = None,
+    lines: Sequence[FittedLine] | None = None,
 ) -> LineFeatures | None:
-    """Of a completion. None while it has only blank lines."""
-    spans = spans_of(decoder.state, decoder.stop.lines)
+    """Of the finished lines; or of `lines`, the last of which may be unfinished. None if all are blank."""
+    spans = spans_of(decoder.state, decoder.stop.lines if lines is None else lines)
+    if (
+        lines is not None
+        and spans
+        and spans[-1].line.end == len(decoder.state.text)
+        and not decoder.state.ended
+    ):
+        spans[-1] = replace(spans[-1], finished=False)
     if not spans:
         return None
     inner = collector.features(spans, causal=True) if collector else {}

@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.syntax.stop_criteria import FittedLine
@@ -18,6 +18,7 @@ class Span:
     steps: range
     logprobs: tuple[float, ...]
     ends: tuple[int, ...]  # in the line: where each of its tokens ends
+    finished: bool = True
 
     @property
     def probability(self) -> float:
@@ -26,6 +27,11 @@ class Span:
     @property
     def is_code(self) -> bool:
         return bool(self.line.code.strip())
+
+    def up_to(self, column: int) -> "Span":
+        count, line = bisect.bisect_left(self.ends, column) + 1, self.line
+        line = replace(line, text=line.text[:column], code=line.code[:column], end=line.start + column)
+        return Span(self.index, line, self.steps[:count], self.logprobs[:count], self.ends[:count], False)
 
 
 def spans_of(state: DecodeState, lines: Sequence[FittedLine]) -> list[Span]:

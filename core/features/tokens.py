@@ -75,7 +75,7 @@ def token_features(state: DecodeState, spans: Sequence[Span]) -> list[dict[str, 
             commented = len(written.strip()) >= len(span.line.code.strip()) and index != span.steps[-1]
             kinds = {
                 "first": place == 0,
-                "last": index == span.steps[-1],
+                "last": index == span.steps[-1] and span.finished,
                 "healed": step.healing < 0,
                 "letters": piece.strip().isalpha(),
                 "capital": piece.strip()[:1].isupper(),

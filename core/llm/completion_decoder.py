@@ -5,6 +5,7 @@ from caveat.core.llm.decode_state import DecodeState, Pick, Step
 from caveat.core.llm.model import Model
 from caveat.core.llm.prompt import Prompt
 from caveat.core.llm.tokenizer import Tokenizer
+from caveat.core.llm.vote import Voter
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.stop_criteria import StopCriteria
 
@@ -16,7 +17,8 @@ class CompletionDecoder:
         self, window: Window, prompt: Prompt, tokenizer: Tokenizer, max_lines: int, room: int
     ) -> None:
         self.window = window
-        self.state = DecodeState(prompt, tokenizer)
+        voter = Voter(window.before, window.sources, tokenizer) if window.sources else None
+        self.state = DecodeState(prompt, tokenizer, voter)
         self.stop = StopCriteria(window.before, window.after, window.language, max_lines)
         self._room = room
         self._line_began = 0

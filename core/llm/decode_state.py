@@ -9,6 +9,7 @@ import numpy as np
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.prompt import Prompt, healing_choices
 from caveat.core.llm.tokenizer import Tokenizer
+from caveat.core.llm.vote import Voter
 from caveat.core.numerics import as_half, logsumexp, top
 
 CANDIDATES = 5
@@ -29,6 +30,13 @@ class Step:
     candidates: tuple[int, ...]  # the likeliest tokens, best first
     candidate_logprobs: tuple[float, ...]
     states: np.ndarray  # [chosen layers, width], float16
+    vote: tuple[
+        float, ...
+    ] = ()  # the values of vote.OUTCOME, where there was one. All the rest is the model's own.
+
+    @property
+    def deciding_logprob(self) -> float:
+        return self.vote[0] if self.vote else self.logprob
 
     @property
     def rival(self) -> int:
@@ -37,49 +45,60 @@ class Step:
 
 
 class DecodeState:
-    def __init__(self, prompt: Prompt, tokenizer: Tokenizer) -> None:
+    def __init__(self, prompt: Prompt, tokenizer: Tokenizer, voter: Voter | None = None) -> None:
+        self.voter = voter
         self.prompt = prompt
         self.tokenizer = tokenizer
         self.steps: list[Step] = []
         self.text = ""  # what was written past the cursor, with LF line ends
         self.ends: list[int] = []  # the length of `text` after each step
         self.ended = False  # the model chose a special token
-        self._unhealed = prompt.healed
+        self.unhealed = prompt.healed  # what is still to be written again before the cursor
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
-    def choose(self, prediction: Prediction, pick: int | Pick | None = None) -> Step:
-        """The likeliest allowed token, unless another is given or picked."""
+    def logprobs(self, prediction: Prediction, pick: int | Pick | None = None) -> tuple[np.ndarray, float]:
+        """The model's own, among the tokens that healing allows; and that of those tokens together."""
         logprobs = np.maximum(prediction.logits - logsumexp(prediction.logits), _NEVER + 1)
         healing = 0.0
-        if self._unhealed:
-            index = healing_choices(self._unhealed, self.tokenizer, self.prompt.indented)
+        if self.unhealed:
+            index = healing_choices(self.unhealed, self.tokenizer, self.prompt.indented)
             if isinstance(pick, int) and pick not in index:
                 index = np.append(index, pick)
             allowed = logprobs[index]
             healing = min(logsumexp(allowed), -1e-12)  # Rounding must not make it 0, which means no healing.
             logprobs = np.full_like(logprobs, _NEVER)
             logprobs[index] = allowed - healing
-        best = top(logprobs, CANDIDATES)
-        id = int(best[0]) if pick is None else pick if isinstance(pick, int) else pick(logprobs)
+        return logprobs, healing
+
+    def choose(self, prediction: Prediction, pick: int | Pick | None = None) -> Step:
+        """The likeliest allowed token after any vote, unless another is given or picked."""
+        logprobs, healing = self.logprobs(prediction, pick)
+        best, entropy = top(logprobs, CANDIDATES), float(-(np.exp(logprobs) @ logprobs))
+        tally = self.voter.tally(logprobs, entropy, self.unhealed) if self.voter else None
+        deciding = tally.logprobs if tally else logprobs
+        id = int(deciding.argmax()) if pick is None else pick if isinstance(pick, int) else pick(deciding)
         return Step(
             id=id,
             logprob=float(logprobs[id]),
-            entropy=float(-(np.exp(logprobs) @ logprobs)),
+            entropy=entropy,
             line_end=logsumexp(logprobs[self.tokenizer.line_enders]),
             healing=healing,
             candidates=tuple(best.tolist()),
             candidate_logprobs=tuple(logprobs[best].tolist()),
             states=as_half(prediction.states),
+            vote=tally.outcome(id, self.tokenizer.ends_line(id)) if tally else (),
         )
 
     def adds(self, id: int) -> str:
         """What the token would write past the cursor, with any CR, which `text` leaves out."""
-        return self.tokenizer.bytes_of([id])[len(self._unhealed) :].decode(errors="replace")
+        return self.tokenizer.bytes_of([id])[len(self.unhealed) :].decode(errors="replace")
 
     def add(self, step: Step) -> None:
         piece = self.tokenizer.bytes_of([step.id])
         self.ended = not piece
-        new, self._unhealed = piece[len(self._unhealed) :], self._unhealed[len(piece) :]
+        new, self.unhealed = piece[len(self.unhealed) :], self.unhealed[len(piece) :]
         self.text += self._decoder.decode(new).replace("\r", "")
+        if self.voter:
+            self.voter.add(new)
         self.steps.append(step)
         self.ends.append(len(self.text))

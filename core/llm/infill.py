@@ -1,7 +1,7 @@
-"""Fill-in-the-middle: how each family of models is shown the text after the cursor."""
+"""Fill-in-the-middle: how each family of models is shown the text after the cursor, and other files."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from caveat.core.errors import CaveatError
@@ -22,6 +22,32 @@ _TRAINED = (
     ("qwen3.*", "(?!.*coder).*", NO_INFILL),
     (".*", ".*", PREFIX_FIRST),
 )
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """How a family was shown several files of a repository. Each has its path on its first line."""
+
+    separator: str  # the token before each file
+    repository: str | None = None  # the token before the repository's name
+    after_name: str = ""
+    path_in_prefix: bool = False  # The path of the file at hand follows the prefix token.
+
+
+# The first whose tokens a model has counts. Other models get the paths as comments, as DeepSeek-Coder did.
+_FILE_FORMATS = (
+    FileFormat("<|file_sep|>", "<|repo_name|>", "\n"),  # Qwen2.5-Coder
+    FileFormat("<file_sep>", "<repo_name>", path_in_prefix=True),  # StarCoder2
+    FileFormat("<|file_separator|>"),  # CodeGemma
+    FileFormat("<filename>"),  # Mellum, Granite Code
+)
+
+
+def file_format(has_token: Callable[[str], bool]) -> FileFormat | None:
+    return next(
+        (row for row in _FILE_FORMATS if all(map(has_token, filter(None, (row.separator, row.repository))))),
+        None,
+    )
 
 
 @dataclass(frozen=True)

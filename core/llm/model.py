@@ -52,6 +52,10 @@ class Model:
     def _prompt_limit(self) -> int:
         return min(MAX_TOKENS, self.context * 3 // 4)
 
+    def unread(self, window: Window) -> int:
+        """How many tokens of the window's prompt no cache holds."""
+        return self._prefix_cache.unread(self.prompt(window).ids)
+
     def prefill(self, window: Window, cancelled: Callable[[], bool]) -> None:
         """Have a window in a cache before it is asked for."""
         ids = self.prompt(window).ids
@@ -89,13 +93,14 @@ class Model:
         layers: Sequence[int],
         cancelled: Callable[[], bool] = lambda: False,
         attention: bool = False,
+        precedents: Callable[[], Sequence[Sequence[int]]] = tuple,
     ) -> None:
-        """The reader gets the same predictions whether or not tokens were drafted."""
+        """The reader gets the same predictions whether or not tokens were drafted, and from whatever."""
         context, dropped = self._context_for(prompt, cancelled)
         unread = list(prompt.ids[len(context.ids) :])
         drafter = Drafter(prompt, self.tokenizer, dropped) if self.backend.verifies_drafts else None
         while True:
-            draft = drafter.draft() if drafter else []
+            draft = drafter.draft(precedents()) if drafter else []
             predictions = context.forward(
                 [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
             )

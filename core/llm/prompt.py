@@ -5,11 +5,14 @@ the model must write their text again, free to run on past the cursor within the
 """
 
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from caveat.core.context.snippets import Snippet
+from caveat.core.llm.infill import file_format
 from caveat.core.llm.tokenizer import Tokenizer
 from caveat.core.prompt.window import Window
 
@@ -34,13 +37,42 @@ def _healed(text: str, tokenizer: Tokenizer) -> tuple[list[int], bytes]:
     return ids[:keep], tokenizer.bytes_of(ids[keep:])
 
 
+def _other_files(
+    window: Window, snippets: Sequence[Snippet], tokenizer: Tokenizer
+) -> tuple[list[int], list[int]]:
+    """The tokens that show the snippets and name the file: those before any infill token, and those after."""
+    if not snippets:
+        return [], []
+    own = window.path or "untitled"
+    files = [(snippet.path or own, snippet.text) for snippet in snippets]
+    format = file_format(lambda name: bool(tokenizer.marker(name))) if tokenizer.infill else None
+    if format is None:
+        mark = window.language.line_comment or "#"
+        return [], tokenizer.encode(
+            "".join(f"{mark} {path}\n{text}\n" for path, text in files) + f"{mark} {own}\n"
+        )
+    separator, named = tokenizer.marker(format.separator), tokenizer.encode(f"{own}\n")
+    ids = (
+        [*tokenizer.marker(format.repository), *tokenizer.encode(f"project{format.after_name}")]
+        if format.repository
+        else []
+    )
+    for path, text in files:
+        ids += [*separator, *tokenizer.encode(f"{path}\n{text}")]
+    return (ids + separator, named) if format.path_in_prefix else (ids + separator + named, [])
+
+
 def build_prompt(window: Window, tokenizer: Tokenizer, limit: int = MAX_TOKENS) -> Prompt:
     ids, healed = _healed(window.before, tokenizer)
-    opening, closing = tokenizer.start, []
+    snippets = [snippet for snippet in window.snippets if not (tokenizer.infill and snippet.kind == "below")]
+    while sum(map(len, others := _other_files(window, snippets, tokenizer))) > limit // 2:
+        del snippets[0]
+    opening, closing = [*tokenizer.start, *others[0]], []
     if (infill := tokenizer.infill) and window.after.strip():
         suffix = [infill.suffix, *tokenizer.encode(window.after)[: min(_SUFFIX_TOKENS, limit // 4)]]
         opening = [*opening, *(suffix if infill.suffix_first else ()), infill.prefix]
         closing = [*(() if infill.suffix_first else suffix), infill.middle]
+    opening += others[1]
     room = limit - len(opening) - len(closing)
     ids = [*opening, *ids[max(len(ids) - room, 0) :], *closing]
     # The model needs one token to predict from.

@@ -31,10 +31,11 @@ class Drafter:
         self._text.append(id)
         self._unhealed = self._unhealed[len(self._tokenizer.bytes_of([id])) :]
 
-    def draft(self) -> list[int]:
+    def draft(self, precedents: Sequence[Sequence[int]] = ()) -> list[int]:
+        """`precedents` are stretches of the project around places that are like this one."""
         draft: list[int] = []
         chance, unhealed = 1.0, self._unhealed
-        while len(draft) < _MOST and (votes := self._votes([*self._text, *draft], unhealed)):
+        while len(draft) < _MOST and (votes := self._votes([*self._text, *draft], unhealed, precedents)):
             best = max(votes, key=votes.__getitem__)
             chance *= votes[best] / (sum(votes.values()) + 1)
             if len(draft) >= _FREE and chance < _WORTH_A_PLACE:
@@ -43,18 +44,27 @@ class Drafter:
             unhealed = unhealed[len(self._tokenizer.bytes_of([best])) :]
         return draft
 
-    def _votes(self, text: list[int], unhealed: bytes) -> dict[int, float]:
+    def _votes(
+        self, text: list[int], unhealed: bytes, precedents: Sequence[Sequence[int]]
+    ) -> dict[int, float]:
         """Each earlier place votes for the token after it, by its length of match and its nearness."""
         votes: dict[int, float] = defaultdict(float)
-        for place in self._places.get(text[-1], [])[-_LATEST:]:
+        places: list[tuple[Sequence[int], int, float]] = [
+            (text, place, 0.5 + place / len(text)) for place in self._places.get(text[-1], [])[-_LATEST:]
+        ]
+        places += [(ids, place, 1.5) for ids in precedents for place, id in enumerate(ids) if id == text[-1]]
+        for ids, place, nearness in places:
             length = 1
-            while length < min(_LONGEST_MATCH, place + 1) and text[place - length] == text[-1 - length]:
+            while (
+                length < min(_LONGEST_MATCH, place + 1, len(text))
+                and ids[place - length] == text[-1 - length]
+            ):
                 length += 1
-            if place + 1 < len(text):
-                votes[text[place + 1]] += 2 ** (length - 1) * (0.5 + place / len(text))
+            if place + 1 < len(ids):
+                votes[ids[place + 1]] += 2 ** (length - 1) * nearness
         if unhealed.strip():  # half a word
-            for id, places in self._places.items():
-                votes[id] += 0.3 * len(places)
+            for id, uses in self._places.items():
+                votes[id] += 0.3 * len(uses)
         votes.pop(_GAP, None)
         if unhealed:
             return {

@@ -95,6 +95,11 @@ class Tokenizer:
         ids = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
         return [id for id in ids if id not in self.special]
 
+    def marker(self, name: str) -> list[int]:
+        """The special token of this name, if there is one."""
+        id = self._tokenizer.token_to_id(name)
+        return [id] if id in self.special else []
+
     def bytes_of(self, ids: Sequence[int]) -> bytes:
         # A model's output layer can be wider than its tokenizer.
         return b"".join(self.pieces[id] for id in ids if id < len(self.pieces))

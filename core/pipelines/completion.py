@@ -1,7 +1,8 @@
 """Complete: text and a cursor in, a completion with its line records out."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from caveat.core.detectors.detector import Detector, LineScore
@@ -12,77 +13,98 @@ from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.constraints import Constraint, free
 from caveat.core.llm.model import Model
+from caveat.core.pipelines.partial import SURE, endings, sure_ending, text_up_to, token_chances
 from caveat.core.pipelines.scored_lines import Place, scored
+from caveat.core.pipelines.windows import Windows
 from caveat.core.prompt.layouts import LAYOUTS
-from caveat.core.prompt.window import AHEAD, Window
+from caveat.core.prompt.window import Window
 from caveat.core.records import NOTHING, Belief, Completion, ScoredLine
 from caveat.core.requests import Request
+from caveat.core.syntax.stop_criteria import StopCriteria
 from caveat.core.syntax.suffix import only_closers
 from caveat.core.syntax.validity import breaking_line
-from caveat.core.text import indentation, line_start
+from caveat.core.text import indentation, line_end, line_start
+
+_WORTH_A_LOOK = math.log(0.95)  # After a likelier token, the detector is not asked whether to stop.
+
+
+@dataclass(frozen=True)
+class _Judged:
+    stop: StopCriteria
+    features: LineFeatures | None
+    lines: list[tuple[Span, LineScore]]
+
+    @property
+    def chance(self) -> float:
+        """That all of it is right."""
+        return math.prod(chance for line in self.lines for chance in token_chances(*line))
 
 
 @dataclass(frozen=True)
 class Completer:
     model: Model
     detector: Detector
+    windows: Windows = field(default_factory=Windows)
 
-    def window(self, request: Request, ahead: int = 0) -> Window:
+    def window(self, request: Request) -> Window:
         """In the layout that the detector was fitted on."""
-        text = request.text.removeprefix("\ufeff") if request.offset else request.text
-        offset = request.offset - (len(request.text) - len(text))
-        return LAYOUTS[self.detector.card.layout].at_cursor(text, offset, request.language, ahead)
+        return self.windows.at(request, LAYOUTS[self.detector.card.layout], self.model)
 
-    def prefill(self, request: Request, cancelled: Callable[[], bool]) -> None:
-        for window in dict.fromkeys([self.window(request), self.window(request, AHEAD)]):
+    def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool]) -> None:
+        windows = self.windows.to_read_ahead(request, LAYOUTS[self.detector.card.layout], self.model, editing)
+        for window in dict.fromkeys(windows):
             self.model.prefill(window, cancelled)
 
     def complete(
         self, request: Request, cancelled: Callable[[], bool] = lambda: False, constraint: Constraint = free
     ) -> Completion:
         """Raises Cancelled soon after `cancelled` turns true."""
-        window = self.window(request)
-        if request.gate and not only_closers(window.right) and not self.model.tokenizer.infill:
+        right = request.text[request.offset : line_end(request.text, request.offset)]
+        if request.gate and not only_closers(right) and not self.model.tokenizer.infill:
             return NOTHING
-        decoder = CompletionDecoder.begin(self.model, window, request.max_lines)
-        card = self.detector.card
-        collector = FeatureCollector(self.model, decoder.state.prompt, card.layers, card.features.inner_names)
-
-        line_features: LineFeatures | None = None
-        judged: list[tuple[Span, LineScore]] = []
-        count = 0
+        decoder = CompletionDecoder.begin(self.model, self.window(request), request.max_lines)
+        card, state, partial = self.detector.card, decoder.state, request.gate and request.partial
+        collector = FeatureCollector(self.model, state.prompt, card.layers, card.features.inner_names)
+        judged, count = _Judged(decoder.stop, None, []), 0
 
         def reader(prediction: Prediction) -> int | None:
-            nonlocal line_features, judged, count
+            nonlocal judged, count
             known = len(decoder.stop.lines)
-            token = decoder.step(collector.narrowed(prediction), constraint(decoder.state))
-            collector.see(prediction, decoder.state.steps[-1].id)
-            lines = len(decoder.stop.lines)
-            if token is None or (request.gate and lines > known):
-                line_features, judged = self._judge(decoder, collector)
-                count = self._passing(decoder, judged) if request.gate else lines
-                return token if count == lines else None
+            token = decoder.step(collector.narrowed(prediction), constraint(state))
+            collector.see(prediction, state.steps[-1].id)
+            doubtful = partial and state.steps[-1].deciding_logprob < _WORTH_A_LOOK
+            if token is None or doubtful or (request.gate and len(decoder.stop.lines) > known):
+                judged = self._judge(decoder, collector, partial)
+                count = len(judged.stop.lines)
+                if partial:
+                    return token if judged.chance >= SURE else None
+                count = self._passing(decoder, judged.lines) if request.gate else count
+                return token if count == len(decoder.stop.lines) else None
             return token
 
-        self.model.decode(decoder.state.prompt, reader, collector.layers, cancelled, collector.attention)
-        text = decoder.stop.text_of(count)
-        if not text:
+        precedents = state.voter.precedents if state.voter else tuple
+        self.model.decode(state.prompt, reader, collector.layers, cancelled, collector.attention, precedents)
+        text, lines = (
+            self._sure_part(decoder, judged) if partial else (judged.stop.text_of(count), judged.lines)
+        )
+        if not text or judged.features is None:
             return NOTHING
-        believed = zip(judged, self.detector.beliefs(line_features) if line_features else (), strict=True)
+        believed = zip(lines, self.detector.beliefs(judged.features), strict=False)
         shown = [
-            (span, score, belief) for (span, score), belief in believed if span.index < count and span.is_code
+            (span, score, belief)
+            for (span, score), belief in believed
+            if span.index <= text.count("\n") and span.is_code
         ]
         above = accumulate((score.risk for _, score, _ in shown), max, initial=0.0)
-        lines = (self._scored(request, decoder, text, *line, next(above)) for line in shown)
-        return Completion(text, tuple(lines))
+        return Completion(
+            text, tuple(self._scored(request, decoder, text, *line, next(above)) for line in shown)
+        )
 
-    def _judge(
-        self, decoder: CompletionDecoder, collector: FeatureCollector
-    ) -> tuple[LineFeatures | None, list[tuple[Span, LineScore]]]:
-        line_features = extract_features(decoder, collector)
-        return line_features, list(
-            zip(line_features.spans, self.detector.predict(line_features), strict=True)
-        ) if line_features else []
+    def _judge(self, decoder: CompletionDecoder, collector: FeatureCollector, unfinished: bool) -> _Judged:
+        stop = decoder.stop.as_if_ended(decoder.state.text) if unfinished else decoder.stop
+        features = extract_features(decoder, collector, stop.lines if unfinished else None)
+        lines = zip(features.spans, self.detector.predict(features), strict=True) if features else ()
+        return _Judged(stop, features, list(lines))
 
     def _passing(self, decoder: CompletionDecoder, judged: list[tuple[Span, LineScore]]) -> int:
         """How many lines come before the first that is over the gate or breaks the syntax."""
@@ -93,6 +115,27 @@ class Completer:
         count = min(over, default=len(stop.lines))
         broken = breaking_line(window.before, stop.text_of(count), window.language)
         return count if broken is None else broken
+
+    def _sure_part(
+        self, decoder: CompletionDecoder, judged: _Judged
+    ) -> tuple[str, list[tuple[Span, LineScore]]]:
+        """Its text and its lines. The risk of a line that is cut is that of the part which is shown."""
+        window, fitted, possible = (
+            decoder.window,
+            judged.stop.lines,
+            list(endings(decoder.state, judged.lines)),
+        )
+        while ending := sure_ending(window, fitted, possible):
+            text = text_up_to(fitted, ending)
+            broken = breaking_line(window.before, text, window.language)
+            if broken is None:
+                *lines, (span, score) = (line for line in judged.lines if line[0].index <= ending.index)
+                if not span.finished or ending.column < len(span.line.text) or score.risk > 1 - SURE:
+                    span, score = span.up_to(ending.column), replace(score, risk=ending.risk)
+                    score = replace(score, step=min(zip(score.chances, span.steps, strict=False))[1])
+                return text, [*lines, (span, score)]
+            possible = [earlier for earlier in possible if earlier.index < broken]
+        return "", []
 
     def _scored(
         self,

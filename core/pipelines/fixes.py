@@ -35,7 +35,10 @@ class Fixer:
 
         def request(start: int, end: int) -> Request:
             text = doubted.text[: begin + start] + doubted.text[begin + end :]
-            return Request(text, begin + start, doubted.language, max_lines=1)
+            # As while typing, the prompt is the one that the cache holds.
+            return Request(
+                text, begin + start, doubted.language, 1, hurried=True, scope=doubted.scope, typing=True
+            )
 
         fixes = [
             fix

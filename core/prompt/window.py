@@ -1,21 +1,20 @@
-"""The layout `anchored-1`: the model reads a header, and the file from an anchor to the cursor.
+"""The window: the model reads a header, and the file from an anchor to the cursor.
 
 The anchor moves in strides, and the header depends on the anchor alone. Nearby cursors therefore share
 a prefix: the cache survives typing, and one prefill serves many cut points in training.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
+from caveat.core.context.snippets import Snippet
+from caveat.core.context.sources import Sources
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
 from caveat.core.text import indentation, line_end, line_start
 
 # All in characters.
-_LEAST = 1400  # of context before the cursor's line, less the search for a good anchor
-_STRIDE = 1800
-READING_STRIDE = 2 * _STRIDE  # Nobody waits for one chunk of a check, and fewer anchors spare rereading.
 _SEARCH = 400
 _LOOK_BACK = 60_000
 _IMPORTS_WITHIN = 8000
@@ -28,7 +27,16 @@ _OUTSIDE = (
     *(r"\n(?=[ \t]+(?:async )?def \w+\()", r"\n\n", r"\n"),
 )
 AHEAD = 300  # of writing, for which the next window is read beforehand
-FIRST_WINDOW = _LEAST + _STRIDE - AHEAD - 1  # an offset whose window holds nearly all that begins at the top
+
+
+@dataclass(frozen=True)
+class Anchoring:
+    least: int  # of context before the cursor's line, less the search for a good anchor
+    stride: int
+
+    def target(self, line_start: int) -> int:
+        """Where the search for an anchor begins. Cursors with the same target share a prefix."""
+        return max(line_start - self.least, 0) // self.stride * self.stride
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,11 @@ class Window:
     before: str  # the header, and the text from the anchor to the cursor
     after: str
     language: Language
+    header: int = field(default=0, compare=False)  # its length
+    # The prompt alone shows these. The parser and the text features never see them.
+    path: str = ""  # of the file in its project
+    snippets: tuple[Snippet, ...] = ()
+    sources: Sources | None = field(default=None, compare=False)  # whose n-grams vote, if any do
 
     @property
     def left(self) -> str:
@@ -48,26 +61,18 @@ class Window:
         return self.after[: line_end(self.after, 0)]
 
 
-def stride_of(text: str, offset: int, ahead: int = 0, stride: int = _STRIDE) -> int:
-    """A number that cursors share when they share an anchor."""
-    return max(line_start(text, offset) + ahead - _LEAST, 0) // stride
-
-
-def window_at(text: str, offset: int, language: Language, ahead: int = 0, stride: int = _STRIDE) -> Window:
+def window_at(text: str, offset: int, language: Language, anchoring: Anchoring, ahead: int = 0) -> Window:
     """The window at a cursor in text with LF line ends, anchored as it will be `ahead` characters on."""
     after = text[offset : line_end(text, min(offset + _AFTER, len(text)))]
-    target = stride_of(text, offset, ahead, stride) * stride
+    target = anchoring.target(line_start(text, offset) + ahead)
     if target == 0:
         return Window(text[:offset], after, language)
     start = _scan_start(text, target)
     above = text[start : line_end(text, target + _SEARCH)]
     anchor, enclosing = _anchor(above, target - start, language)
     imports = _imports(text[: min(start + anchor, _IMPORTS_WITHIN)], language)
-    return Window(imports + enclosing + text[start + anchor : offset], after, language)
-
-
-def window_above_chunk(text: str, offset: int, language: Language) -> Window:
-    return window_at(text, offset, language, stride=READING_STRIDE)
+    header = imports + enclosing
+    return Window(header + text[start + anchor : offset], after, language, len(header))
 
 
 def _scan_start(text: str, target: int) -> int:

@@ -1,5 +1,6 @@
 """Cut what the model wrote to the part that fits the document, line by line as it arrives."""
 
+import copy
 import re
 from dataclasses import dataclass
 
@@ -67,6 +68,13 @@ class StopCriteria:
                 if not self.done:
                     self._take(text, line)
         self.done = self.done or ended or runs_away(written.rpartition("\n")[2])
+
+    def as_if_ended(self, written: str) -> "StopCriteria":
+        """A copy that takes the unfinished line too."""
+        ended = copy.copy(self)
+        ended.lines = list(self.lines)
+        ended.feed(written, ended=True)
+        return ended
 
     def _take(self, text: str, line: Line) -> None:
         start = max(line.start, len(self._before))

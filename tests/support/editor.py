@@ -56,7 +56,9 @@ class Editor(LanguageClient):
         self.feature(types.WINDOW_WORK_DONE_PROGRESS_CREATE)(lambda p: None)
         self.feature(types.WORKSPACE_CONFIGURATION)(lambda p: [self.configuration])
 
-    async def launch(self, command, options=None, encoding="utf-16", inline=True, process_id=None, **env):
+    async def launch(
+        self, command, options=None, encoding="utf-16", inline=True, process_id=None, folder=None, **env
+    ):
         await self.start_io(*command, env=environment(**env))
         self.process = psutil.Process(self._server.pid)
         self._draining = asyncio.ensure_future(self._drain())
@@ -72,6 +74,7 @@ class Editor(LanguageClient):
             experimental={"caveatStatus": True},
         )
         params = types.InitializeParams(capabilities, process_id=process_id, initialization_options=options)
+        params.workspace_folders = folder and [types.WorkspaceFolder(folder.as_uri(), folder.name)]
         self.capabilities = (await self.initialize_async(params)).capabilities
         self.initialized(types.InitializedParams())
 

@@ -77,6 +77,9 @@ class ScriptedModel(Model):
     def prefill(self, window, cancelled):
         self.log("prefill", window.before)
 
+    def unread(self, window):
+        return 0
+
     def prompt(self, window):
         prompt = self.last_prompt = super().prompt(window)
         self.log("prompt", (self.tokenizer.bytes_of(prompt.ids) + prompt.healed).decode())

@@ -17,7 +17,7 @@ class Inputs:
 
     tokens: torch.Tensor  # [token, feature]
     states: torch.Tensor  # [token, component]
-    log_odds: torch.Tensor  # [token]: the language model's own, unscaled
+    log_odds: torch.Tensor  # [token]: the language model's, after any vote, unscaled
     line_of: torch.Tensor  # [token]: the token's line, or -1 in padding
     lines: torch.Tensor  # [line, feature]
 

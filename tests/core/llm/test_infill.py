@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
+import tokenizers
 
+from caveat.core.context.snippets import Snippet
 from caveat.core.errors import CaveatError
 from caveat.core.llm.load import load_model
 from caveat.core.prompt.window import Window
@@ -52,6 +54,46 @@ def test_a_marker_that_the_document_spells_stays_text(tiny, family):
     )
     assert sum(id in tokenizer.special for id in prompt.ids) == len(tokenizer.start) + 3
     assert spelled.encode() in tokenizer.bytes_of(prompt.ids)
+
+
+@pytest.mark.parametrize(
+    ("family", "tokens", "expected"),
+    [
+        (
+            "qwen",
+            ["<|repo_name|>", "<|file_sep|>"],
+            "<|repo_name|>project\n<|file_sep|>b.py\nb = 1\n<|file_sep|>a.py\n"
+            "<|fim_prefix|>a = 2\n<|fim_suffix|>end\n<|fim_middle|>",
+        ),
+        (
+            "starcoder",
+            ["<repo_name>", "<file_sep>"],
+            "<repo_name>project<file_sep>b.py\nb = 1\n<file_sep>"
+            "<fim_prefix>a.py\na = 2\n<fim_suffix>end\n<fim_middle>",
+        ),
+        (
+            "granite",
+            ["<filename>"],
+            "<filename>b.py\nb = 1\n<filename>a.py\n<fim_prefix>a = 2\n<fim_suffix>end\n<fim_middle>",
+        ),
+        (
+            "deepseek",
+            [],
+            "<s><｜fim▁begin｜># b.py\nb = 1\n\n# a.py\na = 2\n<｜fim▁hole｜>end\n<｜fim▁end｜>",
+        ),
+        ("smollm", ["<repo_name>", "<file_sep>"], "# b.py\nb = 1\n\n# a.py\nend\n\n# a.py\na = 2\n"),
+    ],
+)
+def test_other_files_are_shown_as_the_family_was_trained(tiny, tmp_path, family, tokens, expected):
+    folder = shutil.copytree(tiny(family), tmp_path / "model")
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.add_tokens(tokens)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    snippets = Snippet("similar", "b.py", "b = 1\n"), Snippet("below", "", "end\n")
+    window = Window("a = 2\n", "end\n", named("python"), path="a.py", snippets=snippets)
+    prompt = load_model(str(folder), "cpu").prompt(window)
+    text = tokenizer.decode(prompt.ids, skip_special_tokens=False)
+    assert text in (expected, expected.replace("2\n", "2\n"[: 2 - len(prompt.healed)]))
 
 
 def test_the_flag_is_refused_for_a_model_without_the_tokens(tiny, caveat):

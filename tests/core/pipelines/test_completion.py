@@ -4,7 +4,7 @@ import pytest
 
 from caveat.core.pipelines.completion import Completer
 from caveat.core.prompt.layouts import LAYOUTS, Layout
-from caveat.core.prompt.window import Window
+from caveat.core.prompt.window import Anchoring
 from caveat.core.records import Thresholds
 from caveat.core.requests import Request
 from caveat.core.syntax.languages import named
@@ -233,11 +233,11 @@ def test_a_byte_order_mark_is_not_shown_to_the_model():
 
 
 def test_the_detectors_card_chooses_the_prompts_layout(monkeypatch):
-    def titled(text, offset, language, ahead=0):
-        return Window("# title\n" + text[:offset], "", language)
-
-    monkeypatch.setitem(LAYOUTS, "titled-1", Layout(titled, titled))
-    for layout, prompt in (("anchored-1", b"x ="), ("titled-1", b"# title\nx =")):
+    monkeypatch.setitem(LAYOUTS, "short-1", Layout(Anchoring(1, 1), Anchoring(1, 1)))
+    text = "".join(f"a{number} = 1\n" for number in range(99)) + "x = "
+    for layout, whole in (("anchored-1", True), ("short-1", False)):
         model = ScriptedModel("1\n")
-        Completer(model, probability_detector(layout=layout)).complete(Request("x = ", 4, named("python")))
-        assert model.tokenizer.bytes_of(model.last_prompt.ids) == prompt
+        Completer(model, probability_detector(layout=layout)).complete(
+            Request(text, len(text), named("python"))
+        )
+        assert (b"a50 = 1" in model.tokenizer.bytes_of(model.last_prompt.ids)) == whole

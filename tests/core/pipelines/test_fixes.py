@@ -11,7 +11,7 @@ from caveat.core.llm.constraints import Spot, forced, through
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
 from caveat.core.pipelines.prevention import prevented
-from caveat.core.prompt.window import window_at
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import Finding
 from caveat.core.requests import FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
@@ -45,7 +45,7 @@ def test_a_spot_allows_whole_names_only():
 
 def test_steering_is_not_stalled_by_a_token_that_adds_no_text(small_model):
     tokenizer = small_model.tokenizer
-    state = forced(small_model, window_at("a = b ", 6, PYTHON), "+ getLine", lambda: False)
+    state = forced(small_model, LAYOUTS[ANCHORED].at_cursor("a = b ", 6, PYTHON), "+ getLine", lambda: False)
     logprobs = np.zeros(len(tokenizer.pieces))
     logprobs[tokenizer.spell(b"\r")] = 1
     id = through([Spot(2, "", ["getLines"])])(state)(logprobs)

@@ -1,0 +1,44 @@
+"""Which model is used where no flag or setting names one, and the models that Caveat suggests."""
+
+import json
+from pathlib import Path
+
+from caveat.core.errors import CaveatError
+from caveat.core.requests import DEFAULT_MODEL
+from caveat.core.storage import check_format, home, write_atomically
+
+_FORMAT = 1
+SUGGESTED = {
+    DEFAULT_MODEL: "The default. 0.7 GB.",
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "Faster, and right less often. 0.3 GB.",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": "Right more often, and five times as slow. 3.4 GB.",
+    "Qwen/Qwen2.5-Coder-0.5B": "Trained on code, and reads the text after the cursor. Unmeasured. 1 GB.",
+    "Qwen/Qwen2.5-Coder-1.5B": "The same, larger and slower. Unmeasured. 3.1 GB.",
+}
+
+
+def _path() -> Path:
+    return home() / "model.json"
+
+
+def chosen_model() -> str:
+    try:
+        stored = json.loads(_path().read_bytes())
+        check_format(stored, _FORMAT, _path())
+        return stored["model"].strip() or DEFAULT_MODEL
+    except (FileNotFoundError, NotADirectoryError):
+        return DEFAULT_MODEL
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise CaveatError(f"{_path()} is damaged: choose a model again with `caveat models use`") from error
+
+
+def choose_model(name: str) -> None:
+    write_atomically(_path(), json.dumps({"format": _FORMAT, "model": name}).encode())
+
+
+def choice_stamp() -> int:
+    """It changes when any process chooses a model."""
+    try:
+        return _path().stat().st_mtime_ns
+    except OSError:
+        return 0
