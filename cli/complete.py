@@ -12,7 +12,7 @@ from caveat.core.detectors.card import COMPLETION
 from caveat.core.files.secrets import refuse_secret
 from caveat.core.files.source import read_source
 from caveat.core.records import Completion, ScoredLine
-from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request
+from caveat.core.requests import CONTEXTS, DEFAULT_MAX_LINES, MOST_LINES, WHOLE_PROJECT, Request, scope_at
 from caveat.core.syntax.languages import of_file
 from caveat.core.text import line_end, line_start, offset_of, printable
 
@@ -26,8 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-lines", type=options.between(1, MOST_LINES), default=DEFAULT_MAX_LINES, metavar="N"
     )
+    parser.add_argument("--gate", action="store_true", help="cut before the first doubtful line")
     parser.add_argument(
-        "--gate", action="store_true", help="cut before the first doubtful line, as typing does"
+        "--context",
+        choices=CONTEXTS,
+        default=WHOLE_PROJECT,
+        help="what the model may draw on (default: the repository around the file)",
+    )
+    parser.add_argument(
+        "--exclude", action="append", default=[], metavar="GLOB", help="files not to draw on; repeatable"
     )
     options.add_sensitivity(parser)
     options.add_evidence(parser)
@@ -83,8 +90,16 @@ def run(arguments: argparse.Namespace) -> None:
     text = read_source(path)
     offset = offset_of(text, line, column)
     language, origin = of_file(path, text), options.origin_of(path, arguments)
+    scope = scope_at(path, arguments.context, arguments.exclude)
     request = Request(
-        text, offset, language, arguments.max_lines, arguments.gate, arguments.sensitivity, origin
+        text,
+        offset,
+        language,
+        arguments.max_lines,
+        arguments.gate,
+        arguments.sensitivity,
+        origin,
+        scope=scope,
     )
     with progress_bar() as progress, options.engine() as engine:
         engine.warm_evidence(text, language, origin)

@@ -7,9 +7,9 @@ from caveat.cli.terminal import show_json, show_table, warn
 from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
 from caveat.core.errors import CaveatError
+from caveat.core.llm.choice import chosen_model
 from caveat.core.llm.hub import local_identity
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.requests import DEFAULT_MODEL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,9 +59,9 @@ def run(arguments: argparse.Namespace) -> None:
         if not arguments.name:
             raise CaveatError("`caveat detectors use` needs a detector's name")
         folder = store.find(arguments.name)
-        model = model or read_card(folder).model or _identity(DEFAULT_MODEL)
+        model = model or read_card(folder).model or _identity(chosen_model())
         store.activate(folder, model)
-    model = model or _identity(DEFAULT_MODEL)
+    model = model or _identity(chosen_model())
     rows = [_row(entry, model) for entry in store.entries()]
     if arguments.json:
         show_json(rows)

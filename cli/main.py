@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from caveat.cli import check, complete, dataset, detectors, doctor, evaluate, label, serve, train
+from caveat.cli import check, complete, dataset, detectors, doctor, evaluate, label, models, serve, train
 from caveat.cli.terminal import warn
 from caveat.core.errors import CaveatError
 
@@ -20,6 +20,7 @@ _COMMANDS = {
     "train": train,
     "evaluate": evaluate,
     "detectors": detectors,
+    "models": models,
     "doctor": doctor,
 }
 

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from caveat.cli.terminal import warn
 from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
+from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
 from caveat.core.records import SENSITIVITIES
-from caveat.core.requests import AUTO, DEFAULT_MODEL, INFILL_CHOICES, ModelOptions, Origin, origin_at
+from caveat.core.requests import AUTO, INFILL_CHOICES, ModelOptions, Origin, origin_at
 
 if TYPE_CHECKING:
     from caveat.core.engine import Engine
@@ -27,9 +28,13 @@ def between(least: int, most: int) -> Callable[[str], int]:
     return whole_number
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser, choose_now: bool = True) -> None:
+    """Without `choose_now`, the model stays empty, so that a later `caveat models use` takes effect."""
     parser.add_argument(
-        "--model", default=DEFAULT_MODEL, help=f"a hub name or a folder (default: {DEFAULT_MODEL})"
+        "--model",
+        type=lambda name: name or (chosen_model() if choose_now else ""),
+        default="",
+        help="a hub name or a folder (default: the one in use, as `caveat models` shows)",
     )
     parser.add_argument("--detector", help="a name or a folder (default: the model's active detector)")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")

@@ -7,7 +7,7 @@ from caveat.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_model(parser)
+    options.add_model(parser, choose_now=False)
     parser.add_argument("--stdio", action="store_true", help="the only transport; some clients pass this")
 
 

@@ -100,6 +100,7 @@ def selection_from(arguments: argparse.Namespace, **more: bool) -> Selection:
         datasets=tuple(arguments.dataset),
         judges=tuple(arguments.judge),
         run_tests=arguments.run_tests,
+        detector=arguments.detector,
         **more,
     )
 

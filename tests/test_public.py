@@ -15,7 +15,7 @@ MODEL = "--model --detector --device --threads --infill --json"
 SOURCE = f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray"
 BELIEF = "--samples --temperature --confident --uncertain"
 FLAGS = {
-    "complete": f"{MODEL} --max-lines --gate --sensitivity --python --no-evidence",
+    "complete": f"{MODEL} --max-lines --gate --sensitivity --python --no-evidence --context --exclude",
     "check": f"{MODEL} --diff --format --exclude --sensitivity --python --no-evidence",
     "serve": f"{MODEL} --stdio",
     "label": "--raw --json",
@@ -27,7 +27,7 @@ FLAGS = {
 }
 LOADING = "sensitivity evidence python model detector device threads"
 PARAMETERS = {
-    "complete": f"code line column language path max_lines gate {LOADING} infill",
+    "complete": f"code line column language path max_lines gate {LOADING} infill context exclude",
     "check": f"code lines language path {LOADING}",
     "label": "generated references language raw",
     "Completed": "model detector text lines",
@@ -55,7 +55,7 @@ def test_python_names():
 def test_settings_and_server_commands():
     assert " ".join(map(public_name, fields(Settings))) == (
         "model detector device threads enabled autoTrigger delay disabledLanguages sensitivity gate maxLines "
-        "exclude unloadAfter evidence pythonPath infill"
+        "exclude unloadAfter evidence pythonPath infill partial context"
     )
     assert {name.removeprefix("caveat.") for name in NAMES} == {
         "accept",
@@ -64,6 +64,7 @@ def test_settings_and_server_commands():
         "check",
         "changes",
         "retrain",
+        "tryModel",
     }
 
 

@@ -20,6 +20,7 @@ from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.plan import plan_in_solutions
+from caveat.trainer.sources.dispatch import layout_in_use
 from caveat.trainer.training.belief.classifier import train_belief
 from caveat.trainer.training.config import DEFAULT_FEATURES, DetectorSpec
 from caveat.trainer.training.detectors import fit_new, refine
@@ -109,11 +110,14 @@ def _train(
     )
 
 
-def in_solutions(dataset: Path, samples: int | None, runner: Runner, budget: Budget) -> Path:
+def in_solutions(
+    dataset: Path, samples: int | None, detector: str | None, runner: Runner, budget: Budget
+) -> Path:
     """A data set of the model's completions inside the correct solutions."""
     limit = min(_COMPLETIONS_IN_SOLUTIONS, 4 * (samples or _COMPLETIONS_IN_SOLUTIONS))
     folder = runner.cache(dataset) / "completions"
-    build_dataset(plan_in_solutions(dataset, limit), read_manifest(dataset).source, runner, folder, budget)
+    passages = plan_in_solutions(dataset, limit, layout_in_use(detector, runner))
+    build_dataset(passages, read_manifest(dataset).source, runner, folder, budget)
     check_labels(folder)
     return folder
 
@@ -126,7 +130,7 @@ def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Ite
         yield _train(dataset, REVIEW, args.spec, args, runner, budget.share(1.0 if args.role else 0.55))
     if args.role != REVIEW:
         try:
-            completions = in_solutions(dataset, args.limit, runner, budget.share(0.55))
+            completions = in_solutions(dataset, args.limit, args.detector, runner, budget.share(0.55))
         except TooLittle as error:
             if args.role:
                 raise

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from caveat import core
+from caveat.core.engine import Engine
+from caveat.core.prompt.layouts import ANCHORED, PROJECT
 from support import SMALL_MODEL
 from support.editor import environment
 from support.hub import NAME
@@ -26,6 +29,7 @@ def scripted(monkeypatch):
     model = ScriptedModel("a = 1\n    return ¿a  # \x1b[2J\n")
     monkeypatch.setattr("caveat.core.engine.load", lambda *_: model)
     monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector())
+    return model
 
 
 def command(*arguments, **env):
@@ -53,11 +57,33 @@ def test_text_shows_each_risk_and_no_terminal_escape(caveat, file):
 
 
 @pytest.mark.usefixtures("scripted")
-def test_the_advice_to_train_is_given_once(caveat, file):
-    assert ["caveat train" in (caveat.json("complete", file) and caveat.err) for _ in range(2)] == [
-        True,
-        False,
-    ]
+@pytest.mark.parametrize(
+    ("layout", "advice"), [(PROJECT, "`caveat train` can fit one"), (ANCHORED, "do not draw on your project")]
+)
+def test_advice_on_the_detector_is_given_once(caveat, file, monkeypatch, layout, advice):
+    monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector(layout=layout))
+    assert [advice in (caveat.json("complete", file) and caveat.err) for _ in range(2)] == [True, False]
+
+
+def test_the_command_and_the_python_api_draw_on_the_repository(caveat, scripted, tmp_path, monkeypatch):
+    monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector(layout=PROJECT))
+    monkeypatch.setattr("caveat.core.api._engine", lambda: Engine(pytest.fail))
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    (tmp_path / "other.py").write_text(
+        "def export_invoices(ledger, writer):\n    writer.write_rows(ledger)\n"
+    )
+    (path := tmp_path / "a.py").write_text(code := "def export_credits(ledger, writer):\n    ")
+
+    def shows_the_other_file(_):
+        return b"write_rows" in scripted.tokenizer.bytes_of(scripted.last_prompt.ids)
+
+    for flags, options, expected in (
+        ((), {}, True),
+        (("--context", "file"), {"context": "file"}, False),
+        (("--exclude", "other.py"), {"exclude": ["other.py"]}, False),
+    ):
+        assert shows_the_other_file(caveat.json("complete", path, "--no-evidence", *flags)) == expected
+        assert shows_the_other_file(core.complete(code, path=path, evidence=False, **options)) == expected
 
 
 @pytest.mark.parametrize(

@@ -13,13 +13,15 @@ from filelock import FileLock, Timeout
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.prompt.layouts import ANCHORED
+from caveat.core.llm.vote import OUTCOME
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.storage import check_format, replacing, structured, write_atomically
 from caveat.trainer.data.rows import Row, TaskRow
 from caveat.trainer.data.splits import SPLITS
 
 COMPLETIONS, ANSWERS = "completions", "answers"
 _FORMATS = {COMPLETIONS: 1, ANSWERS: 2}
+_FORMAT_WITH_PROJECT = 3
 FEWEST_SAMPLES = 20
 MANIFEST = "manifest.json"
 RULE = "rule"  # as the name of a judge of fault types
@@ -55,19 +57,24 @@ def is_dataset(folder: Path) -> bool:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    fields = {"kind": _KIND, "format": _FORMATS[manifest.content], **asdict(manifest)}
+    format = _FORMATS[manifest.content] if manifest.layout == ANCHORED else _FORMAT_WITH_PROJECT
+    fields = {"kind": _KIND, "format": format, **asdict(manifest)}
     write_atomically(folder / MANIFEST, json.dumps(fields, indent=1).encode() + b"\n")
 
 
 def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
-        check_format(fields, max(_FORMATS.values()), f"the data set {folder}")
+        check_format(fields, _FORMAT_WITH_PROJECT, f"the data set {folder}")
         manifest = structured(fields, Manifest)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CaveatError(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
     if manifest.content not in _FORMATS:
         raise CaveatError(f"{folder / MANIFEST} is damaged: it holds {manifest.content!r}")
+    if manifest.layout not in LAYOUTS:
+        raise CaveatError(
+            f"the data set {folder} has the prompt layout {manifest.layout}, which needs a newer Caveat"
+        )
     if manifest.content == COMPLETIONS and manifest.model is None:
         raise CaveatError(
             f"the data set {folder} is unfinished: run the same `caveat dataset` again to resume"
@@ -122,6 +129,11 @@ def read_rows(folder: Path, split: str) -> Iterator[Row]:
             for sample in row.samples
         ):
             raise CaveatError(f"{place} has a completion outside its text, or an empty one")
+        if any(
+            sample.votes and list(map(len, sample.votes)) != [len(OUTCOME)] * len(sample.tokens)
+            for sample in row.samples
+        ):
+            raise CaveatError(f"{place} has votes that do not fit its tokens")
         yield row
 
 

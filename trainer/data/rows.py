@@ -5,6 +5,8 @@ The names of the fields are the keys of the stored JSON.
 
 from dataclasses import dataclass
 
+from caveat.core.context.snippets import Snippet
+from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.task import Task
@@ -35,6 +37,7 @@ class Sample:
     ended: bool  # by a special token
     tokens: tuple[int, ...]  # in the vocabulary of the manifest's model
     lines: tuple[LabelledLine, ...]
+    votes: tuple[tuple[float, ...], ...] = ()  # for each token; the project that gave them is not stored
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,14 @@ class Row:
     language: str
     text: str
     samples: tuple[Sample, ...]
+    name: str = ""  # of the file in its project
+    snippets: tuple[Snippet, ...] = ()
 
-    def window(self, sample: Sample) -> Window:
-        return Window(self.text[: sample.offset], sample.after, named(self.language))
+    def window(self, sample: Sample, layout: str) -> Window:
+        snippets = self.snippets if LAYOUTS[layout].uses_project else ()
+        return Window(
+            self.text[: sample.offset], sample.after, named(self.language), path=self.name, snippets=snippets
+        )
 
     @property
     def counts(self) -> dict[str, int]:

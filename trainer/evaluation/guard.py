@@ -15,7 +15,7 @@ from caveat.trainer.features.lines import lines_of
 from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
-from caveat.trainer.sources.code.cuts import passages
+from caveat.trainer.sources.code.cuts import Cutting, passages
 from caveat.trainer.sources.code.folder import SourceFile
 from caveat.trainer.sources.dispatch import workspace_for
 from caveat.trainer.sources.mutations.build import build_with_mutations
@@ -40,7 +40,8 @@ def holds_on_ordinary_code(new: TrainableDetector, current: TrainableDetector, r
     if role == REVIEW:
         build_with_mutations(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.warn)
     else:
-        build_dataset(list(islice(passages(files, quietly.warn), _PASSAGES)), _SOURCE, quietly, folder)
+        chosen = islice(passages(files, quietly.warn, Cutting(new.card.layout)), _PASSAGES)
+        build_dataset(list(chosen), _SOURCE, quietly, folder)
     counts = read_manifest(folder).splits["test"]
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
         return True

@@ -177,7 +177,7 @@ def compare_beliefs(
 ) -> BeliefComparison:
     model = runner.model
     current = trainable_for(model, store.named_for(COMPLETION, detector))
-    data = examples(dataset, wanted_for([PREDICTING_STATES], model), runner, share=share)
+    data = examples(dataset, wanted_for([PREDICTING_STATES], model, current), runner, share=share)
     sample(data, sampling, runner, UNLIMITED)
     every = {split: sampled(split_examples, sampling, TOKEN) for split, split_examples in data.items()}
     lines = _decided(every, sampling)

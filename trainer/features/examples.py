@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from caveat.core.features.line_features import LineFeatures
-from caveat.trainer.data.dataset import split_path
+from caveat.trainer.data.dataset import read_manifest, split_path
 from caveat.trainer.data.rows import LabelledLine
 from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.features import cache
@@ -71,6 +71,10 @@ class Examples:
                 example = Example(line_features, part.origin(place), labels)
                 if any(example.labels) and self.domain in (None, example.origin.domain):
                     yield example
+
+    @property
+    def layout(self) -> str:
+        return self.wanted.layout or read_manifest(self.dataset).layout
 
     def of_domain(self, domain: str) -> "Examples":
         return replace(self, domain=domain)

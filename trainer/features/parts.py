@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from caveat.core.context.sources import sources_at
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.chunks import extract_chunk_features
@@ -13,6 +14,7 @@ from caveat.core.features.line_features import LineFeatures, extract_features
 from caveat.core.features.names import STATISTICS, TEXT
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
+from caveat.core.prompt.layouts import LAYOUTS
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
 from caveat.trainer.data.rows import PLANTED, WORKING, Answer, LabelledLine, Row, Sample
 from caveat.trainer.data.task import Task
@@ -29,17 +31,19 @@ class Wanted:
     layers: tuple[int, ...]
     inner: tuple[str, ...] = ()
     as_answers: bool = False  # read each answer after its task's question, and not as a file
+    layout: str | None = None  # by default, the one that the data set was made with
 
 
 def wanted_for(
     names: Sequence[str], model: Model, *detectors: TrainableDetector, as_answers: bool = False
 ) -> Wanted:
-    """What these features and these detectors need of the model."""
+    """What these features and these detectors need of the model. The detectors share one layout."""
     inner = [*names, *(name for detector in detectors for name in detector.card.features.inner_names)]
     return Wanted(
         model.probed_layers,
         tuple(name for name in dict.fromkeys(inner) if name not in (STATISTICS, TEXT)),
         as_answers,
+        detectors[0].card.layout if detectors else None,
     )
 
 
@@ -85,9 +89,13 @@ class Part(ABC):
 
 
 def _completion(
-    model: Model, row: Row, sample: Sample, wanted: Wanted, own_tokens: bool
+    model: Model, row: Row, sample: Sample, layout: str, wanted: Wanted, own_tokens: bool
 ) -> LineFeatures | None:
-    decoder = CompletionDecoder.begin(model, row.window(sample), sample.max_lines)
+    window, voted = row.window(sample, layout), LAYOUTS[layout].uses_project
+    votes = sample.votes if voted and own_tokens else ()
+    if voted and not votes:  # They are taken again, from what the data set holds of the file.
+        window = replace(window, sources=sources_at(window.before + window.after, len(window.before)))
+    decoder = CompletionDecoder.begin(model, window, sample.max_lines)
     prompt, ids = decoder.state.prompt, list(sample.tokens)
     if not own_tokens:
         ids = model.tokenizer.spell(prompt.healed + sample.written.encode(errors="replace"))
@@ -96,11 +104,11 @@ def _completion(
         raise CaveatError(f"the data set is damaged: its model has no token {unknown[0]}")
     collector = FeatureCollector(model, prompt, wanted.layers, wanted.inner)
     ids = ids[: model.context - len(prompt.ids)]
-    for id, prediction in zip(
-        ids, model.score(prompt, ids[:-1], collector.layers, attention=collector.attention), strict=True
-    ):
+    predictions = model.score(prompt, ids[:-1], collector.layers, attention=collector.attention)
+    for place, (id, prediction) in enumerate(zip(ids, predictions, strict=True)):
         collector.see(prediction, id)
-        if decoder.step(collector.narrowed(prediction), id) is None:
+        step = decoder.state.choose(collector.narrowed(prediction), id)
+        if not decoder.add(replace(step, vote=votes[place]) if votes else step):
             break
     return extract_features(decoder, collector)
 
@@ -108,6 +116,8 @@ def _completion(
 @dataclass(frozen=True)
 class PassagePart(Part):
     row: Row
+    layout: str  # in which it is read
+    made_so: bool  # it was generated in that layout too
 
     @property
     def classes(self) -> set[bool]:
@@ -127,16 +137,23 @@ class PassagePart(Part):
         return {
             number: line_features
             for number, sample in enumerate(self.row.samples)
-            if sample.lines and (line_features := _completion(model, self.row, sample, wanted, own_tokens))
+            if sample.lines
+            and (line_features := _completion(model, self.row, sample, self.layout, wanted, own_tokens))
         }
 
     def from_traces(self, model: Model, folder: Path) -> dict[int, LineFeatures] | None:
         row, traces = self.row, load_traces(folder / trace_name(self.row.id))
         stored = [sample.tokens for sample in row.samples]
-        if traces is None or [tuple(step.id for step in trace) for trace in traces] != stored:
+        if (
+            not self.made_so
+            or traces is None
+            or [tuple(step.id for step in trace) for trace in traces] != stored
+        ):
             return None
         decoders = {
-            number: replayed(CompletionDecoder.begin(model, row.window(sample), sample.max_lines), trace)
+            number: replayed(
+                CompletionDecoder.begin(model, row.window(sample, self.layout), sample.max_lines), trace
+            )
             for number, (sample, trace) in enumerate(zip(row.samples, traces, strict=True))
             if sample.lines
         }
@@ -182,7 +199,8 @@ class AnswerPart(Part):
 def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
     """The first `share` of the split's samples or completions."""
     manifest = read_manifest(dataset)
-    version = cache.VERSION, manifest.layout, wanted.layers
+    layout = wanted.layout or manifest.layout
+    version = cache.VERSION, layout, wanted.layers
     left = size_of(manifest.splits.get(split, {})) * share if share < 1 else float("inf")
     if manifest.content == ANSWERS:
         for task_row in read_task_rows(dataset, split):
@@ -197,7 +215,8 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
         if left > 0 and row.samples:
             left -= len(row.samples)
             written = [
-                (sample.offset, sample.after, sample.max_lines, sample.written, sample.tokens)
+                (sample.offset, sample.after, sample.max_lines, sample.written, sample.tokens, *sample.votes)
                 for sample in row.samples
             ]
-            yield PassagePart(digest(version, row.language, row.text, written), split, row)
+            name = digest(version, row.language, row.text, written, *row.snippets)
+            yield PassagePart(name, split, row, layout, layout == manifest.layout)

@@ -6,13 +6,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from caveat.core.detectors import store
+from caveat.core.detectors.card import COMPLETION, read_card
 from caveat.core.errors import CaveatError
+from caveat.core.progress import unheard
+from caveat.core.prompt.layouts import ANCHORED
 from caveat.core.storage import home
 from caveat.trainer.data.dataset import ANSWERS, FEWEST_SAMPLES, RULE, begun, is_dataset, read_manifest
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import source_files
-from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, plan
+from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, FEWEST_COMPLETIONS, plan
 from caveat.trainer.sources.mutations.build import SHARES, build_with_mutations
 from caveat.trainer.sources.tables.build import build_from_generations, build_from_tasks
 from caveat.trainer.sources.tables.discovery import tables_of
@@ -38,6 +42,7 @@ class Selection:
     judges: tuple[str, ...] = ()
     prefer_own: bool = False  # where the model that reads has rows in the source, take those alone
     needs_answers: bool = False
+    detector: str | None = None  # whose prompt layout completions get, in place of the active one's
 
 
 def built(source: Path) -> Path | None:
@@ -55,6 +60,12 @@ def workspace_for(source: Path, fingerprint: str = "") -> Path:
     return (
         home() / "datasets" / hashlib.sha256(bytes(source.resolve()) + fingerprint.encode()).hexdigest()[:16]
     )
+
+
+def layout_in_use(detector: str | None, runner: Runner) -> str:
+    """Completions are made as the editor would make them, so that they can refine that detector."""
+    name = store.named_for(COMPLETION, detector)
+    return read_card(store.find(name) if name else store.active(runner.model.identity)).layout
 
 
 def _refuse_filters(selection: Selection, source: Path, what: str) -> None:
@@ -126,7 +137,13 @@ def prepared(
                 )
                 yield folder
                 return
-            passages = plan(source, selection.limit or DEFAULT_LIMIT, selection.exclude, runner.warn)
+            limit = selection.limit or DEFAULT_LIMIT
+            plan(
+                source, min(limit, FEWEST_COMPLETIONS), selection.exclude, unheard, ANCHORED
+            )  # before any download
+            passages = plan(
+                source, limit, selection.exclude, runner.warn, layout_in_use(selection.detector, runner)
+            )
             from caveat.trainer.sources.code.build import build_dataset
 
             build_dataset(passages, name, runner, folder := folder_for(True), budget.share(_GENERATING_SHARE))

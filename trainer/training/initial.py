@@ -16,7 +16,7 @@ from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.llm.identity import ModelIdentity
-from caveat.trainer.features.examples import Example
+from caveat.trainer.features.examples import Examples
 from caveat.trainer.training.config import EstimatorKind, Hyperparameters
 
 _PROBED_TOKENS = 8000
@@ -40,8 +40,8 @@ class _Reduction:
 class TrainSample:
     """An even sample of the train split, of a size that does not grow with it."""
 
-    def __init__(self, train: Iterable[Example]) -> None:
-        self._train = train
+    def __init__(self, train: Examples) -> None:
+        self._train, self.layout = train, train.layout
         self._reductions: dict[tuple[str, int], _Reduction] = {}
 
     @cached_property
@@ -126,7 +126,9 @@ def new_detector(
         () if implied else inner,
     )
     torch.manual_seed(0)
-    detector = TrainableDetector(Card(model, features, kind.estimator(hyperparameters), role=role))
+    detector = TrainableDetector(
+        Card(model, features, kind.estimator(hyperparameters), role=role, layout=train_sample.layout)
+    )
     detector.token_scale = _scale(tokens[:, [first.tokens.names.index(name) for name in token_names]])
     detector.line_scale = _scale(lines[:, [first.lines.names.index(name) for name in line_names]])
     detector.state_scale.mean = torch.cat(

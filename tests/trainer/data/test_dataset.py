@@ -20,6 +20,7 @@ def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
     for change, cause in (
         ({"text": None}, "null stands where a string should"),
         ({"text": ""}, "outside its text"),
+        ({"samples": [sample | {"votes": [[0.5]]} for sample in row["samples"]]}, "votes that do not fit"),
         (
             {"id": "new", "samples": [sample | {"tokens": [10**6]} for sample in row["samples"]]},
             "has no token 1000000",
@@ -29,7 +30,8 @@ def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
         assert cause in caveat.refusal("train", dataset)
     manifest = json.loads((dataset / "manifest.json").read_text())
     for change, cause in (
-        ({"format": 3}, "newer Caveat"),
+        ({"format": 4}, "newer Caveat"),
+        ({"layout": "project-99"}, "layout project-99, which needs a newer Caveat"),
         ({"format": "one"}, 'its format is "one", not a whole number'),
         ({"model": None}, "unfinished"),
         ({"splits": {}}, "both kinds"),

@@ -21,10 +21,7 @@ _COMPLETIONS_DESPITE_THE_BUDGET = 30  # in each split
 
 
 def _decoders(passage: Passage, model: Model) -> list[CompletionDecoder]:
-    infill = model.tokenizer.infill is not None
-    return [
-        CompletionDecoder.begin(model, passage.window(cut, infill), cut.max_lines) for cut in passage.cuts
-    ]
+    return [CompletionDecoder.begin(model, passage.window(cut), cut.max_lines) for cut in passage.cuts]
 
 
 def _generated(model: Model, jobs: Iterable[tuple[str, Passage]]) -> Iterator[tuple[str, bytes]]:
@@ -41,12 +38,15 @@ def _generated(model: Model, jobs: Iterable[tuple[str, Passage]]) -> Iterator[tu
         yield bundle.name, packed([decoder.state.steps for decoder in under_way.pop(bundle.name)])
 
 
-def _generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget) -> None:
+def generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget) -> None:
     missing = {
         name: passage for passage in passages if not is_whole(cache / (name := trace_name(passage.id)))
     }
     total, cuts = (sum(len(passage.cuts) for passage in some) for some in (passages, missing.values()))
-    read = sum(passage.cuts[-1].offset for passage in missing.values()) / CHARACTERS_A_TOKEN
+    read = (
+        sum(len(passage.text) + sum(len(s.text) for s in passage.snippets) for passage in missing.values())
+        / CHARACTERS_A_TOKEN
+    )
     written, model = cuts * _TOKENS_A_COMPLETION, runner.model
     size = written * 2 * model.backend.width * len(model.probed_layers)
     runner.forecast(f"generating {cuts:,} completions", read + 1.5 * written, size, cache, budget)
@@ -82,8 +82,10 @@ def build_dataset(
                     passage.language.name,
                     passage.text,
                     tuple(samples),
+                    passage.name,
+                    passage.snippets,
                 )
 
     with begun(folder, source):
-        _generate(passages, cache, runner, budget)
-        write_splits(folder, Manifest(source, runner.model.identity), rows)
+        generate(passages, cache, runner, budget)
+        write_splits(folder, Manifest(source, runner.model.identity, layout=passages[0].layout), rows)

@@ -1,25 +1,48 @@
-"""Choose where the model is asked to complete: passages of files, and cut points in each."""
+"""Choose where the model is asked to complete: passages of files, and a typist's pauses in each."""
 
 import hashlib
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
 
-from caveat.core.prompt.window import Window, stride_of, window_at
+from caveat.core.context.index import IndexKey, family_of, update_index
+from caveat.core.context.segment import Segment
+from caveat.core.context.snippets import REFRESH, Snippet
+from caveat.core.context.sources import REACH, Project, Sources, sources_at, without
+from caveat.core.prompt.layouts import LAYOUTS, PROJECT, snippets_for
+from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import Line, scan_lines, state_at_end
-from caveat.core.text import indentation, line_end
+from caveat.core.text import indentation, line_end, word_starts
 from caveat.trainer.sources.code.folder import SourceFile, spread
 
-_FEWEST_LINES = 18  # of code, to be worth a prefill in a long file
-_MOST_CUTS = 80
+_FEWEST_LINES = 8  # of code, to be worth a prefill in a long file
+_MANY_FILES = 50  # from which the shortest are passed over
+_MOST_CUTS = 100
 _WIDEST_LINE = 200
-BLOCK_SHARE = 0.22  # of the cuts, where the model may write several lines
-_BLOCK_LINES = 5
+_BLOCK_LINES = 4
 _REFERENCE_LINES = 2  # more than the model may write, so that a line which it skipped is seen
+_BELOW = 600  # characters after the cursor that a sample keeps
+_IN_A_WORD = 0.15  # of the words, in which the typist pauses too
+# Shares of the passages. The editor goes without snippets until they are read, and at first without an index.
+_WITHOUT_SNIPPETS, _WITHOUT_PROJECT = 0.12, 0.06
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How files are divided."""
+
+    layout: str = PROJECT
+    blocks: float = 0.15  # the share of cuts at which the model may write several lines
+    size: int = (
+        REFRESH  # of a passage, in characters: as much as the editor writes with one choice of snippets
+    )
+
+
+AS_TYPED = Cutting()
 
 
 @dataclass(frozen=True)
@@ -32,35 +55,61 @@ class Cut:
 
 @dataclass(frozen=True)
 class Passage:
-    """Cut points that share an anchor, and so a prefill."""
+    """Some lines that are written again from top to bottom. Their cut points share a prefill.
+
+    What the author wrote from the cursor to the passage's end is nowhere in what the model is given.
+    """
 
     path: str
     group: str
     split: str
     language: Language
-    text: str  # the header, and the file from the anchor to some lines past the last cut
+    text: str  # the header, and the file from the anchor to the passage's end
     cuts: tuple[Cut, ...]
+    below: str = ""  # what stands below the cursor's line meanwhile, from a line end on
+    layout: str = PROJECT
+    start: int = 0  # of its first line, in `text`
+    above: str = ""  # the file up to there
+    name: str = ""  # of the file in its project
+    snippets: tuple[Snippet, ...] = ()
+    project: Project = field(default=(), compare=False, repr=False)
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(repr((self.language.name, self.text, self.cuts)).encode()).hexdigest()[:20]
+        others = [source.segment.digest for source in self.project]
+        parts = (
+            self.language.name,
+            self.layout,
+            self.text,
+            self.cuts,
+            self.above,
+            self.below,
+            self.snippets,
+            others,
+        )
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
-    def window(self, cut: Cut, infill: bool) -> Window:
-        """The author's next lines are gone. Only a model that fills in the middle sees those after them."""
-        end = line_end(self.text, cut.offset + len(cut.reference))
-        return Window(self.text[: cut.offset], cut.right + (self.text[end:] if infill else ""), self.language)
+    def window(self, cut: Cut) -> Window:
+        window = Window(
+            self.text[: cut.offset], cut.right + self.below[: line_end(self.below, _BELOW)], self.language
+        )
+        if not LAYOUTS[self.layout].uses_project:
+            return window
+        return replace(window, path=self.name, snippets=self.snippets, sources=self.sources_at(cut.offset))
+
+    def sources_at(self, offset: int) -> Sources:
+        typed = self.above + self.text[self.start : offset]
+        return sources_at(typed + self.below, len(typed), self.project)
 
 
 def _columns(line: Line, rng: random.Random) -> list[int]:
-    """Where a programmer might pause on this line: at its start, between words, in a word, at its end."""
-    first, last = len(indentation(line.code)), len(line.code.rstrip())
-    columns = [first] if rng.random() < 0.7 else []
-    if last - first > 3 and rng.random() < 0.7:
-        between = [
-            match.end() for match in re.finditer(r"[ .(\[,=]+", line.code[: last - 1]) if match.end() > first
-        ]
-        columns.append(rng.choice(between if between and rng.random() < 0.6 else range(first + 1, last)))
-    return [*columns, last] if rng.random() < 0.05 and last == len(line.text) else columns
+    """A typist pauses before each word, now and then inside one, and sometimes at the line's end."""
+    code = line.code.rstrip()
+    columns = word_starts(code)
+    for word in re.finditer(r"\w{4,}", code):
+        if rng.random() < _IN_A_WORD:
+            columns.append(word.start() + rng.randint(1, 3))
+    return sorted([*columns, len(code)] if rng.random() < 0.1 and code == line.text else columns)
 
 
 def _closers(line: Line, column: int, language: Language) -> tuple[str, str] | None:
@@ -76,15 +125,19 @@ def _closers(line: Line, column: int, language: Language) -> tuple[str, str] | N
 
 
 def _cuts(
-    lines: Sequence[Line], rows: Sequence[int], text: str, shift: int, language: Language, blocks: float
+    lines: Sequence[Line],
+    rows: range,
+    text: str,
+    shift: int,
+    language: Language,
+    blocks: float,
+    rng: random.Random,
 ) -> list[Cut]:
-    rng = random.Random(text[lines[rows[0]].start : lines[rows[-1]].end])
-    cuts = []
-    for row in rows:
+    cuts, auto_closing = [], rng.random() < 0.5
+    for row in (row for row in rows if _is_typed(lines[row])):
         for column in _columns(lines[row], rng):
             offset = lines[row].start + column
-            closers = _closers(lines[row], column, language) if rng.random() < 0.5 else None
-            if closers:
+            if closers := _closers(lines[row], column, language) if auto_closing else None:
                 cuts.append(Cut(offset + shift, 1, *closers))
                 continue
             max_lines = _BLOCK_LINES if rng.random() < blocks else 1
@@ -94,33 +147,114 @@ def _cuts(
             if following:
                 last = following[: max_lines + _REFERENCE_LINES][-1]
                 cuts.append(Cut(offset + shift, max_lines, "", text[offset : last.end]))
-    return sorted(rng.sample(cuts, min(len(cuts), _MOST_CUTS)), key=lambda cut: cut.offset)
+    return cuts[:_MOST_CUTS]
+
+
+def _is_typed(line: Line) -> bool:
+    return bool(line.code.strip()) and not line.quoted and len(line.text) <= _WIDEST_LINE
+
+
+def _stretches(lines: Sequence[Line], size: int) -> Iterator[range]:
+    """Each begins with code, and ends outside any string."""
+    start = None
+    for row, line in enumerate(lines):
+        if start is not None and line.start - lines[start].start > size and not line.quoted:
+            yield range(start, row)
+            start = None
+        if start is None and _is_typed(line):
+            start = row
+    if start is not None:
+        yield range(start, len(lines))
+
+
+def _worth_a_prefill(lines: Sequence[Line], rows: range, language: Language) -> bool:
+    """Imports do not count: every file has some, and editors write many of them."""
+    typed = (lines[row] for row in rows if _is_typed(lines[row]))
+    return (
+        sum(not (language.imports and re.match(language.imports, line.code)) for line in typed)
+        >= _FEWEST_LINES
+    )
+
+
+def _below(lines: Sequence[Line], rows: range, text: str, rng: random.Random) -> str:
+    """The passage is an insertion, or the rest of its block is not written yet, or nothing below it is."""
+    draw, end = rng.random(), rows.stop
+    if draw < 0.2:
+        return "\n"
+    if draw < 0.65:
+        depth = min(len(indentation(lines[row].text)) for row in rows if _is_typed(lines[row]))
+        while end < len(lines) and (
+            not _is_typed(lines[end]) or len(indentation(lines[end].text)) >= max(depth, 1)
+        ):
+            end += 1
+        while end > rows.stop and not lines[end - 1].text.strip():
+            end -= 1
+    return text[lines[end - 1].end :][:REACH]
 
 
 def passages_in(
-    text: str, name: str, group: str, split: str, language: Language, blocks: float = BLOCK_SHARE
+    text: str,
+    file: SourceFile,
+    language: Language,
+    cutting: Cutting = AS_TYPED,
+    segments: Callable[[], Sequence[Segment]] = tuple,
+    short_too: bool = True,
 ) -> Iterator[Passage]:
-    lines = scan_lines(text, language)
-    rows = [
-        row
-        for row, line in enumerate(lines)
-        if line.code.strip() and not line.quoted and len(line.text) <= _WIDEST_LINE
-    ]
-    strides = [list(group) for _, group in groupby(rows, lambda row: stride_of(text, lines[row].start))]
-    strides = [stride for stride in strides if len(stride) >= _FEWEST_LINES or len(strides) == 1]
-    random.Random(text).shuffle(strides)
-    for stride in strides:
-        start = lines[stride[0]].start
-        before = window_at(text, start, language).before
-        if cuts := _cuts(lines, stride, text, len(before) - start, language, blocks):
-            end = lines[min(stride[-1] + 70, len(lines) - 1)].end
-            yield Passage(name, group, split, language, before + text[start:end], tuple(cuts))
+    """`segments` gives the index of the file's project. With `short_too`, even a few lines give a passage."""
+    lines, layout = scan_lines(text, language), cutting.layout
+    stretches = list(_stretches(lines, cutting.size))
+    stretches = [rows for rows in stretches if _worth_a_prefill(lines, rows, language)] or (
+        stretches if short_too else []
+    )
+    random.Random(text).shuffle(stretches)
+    for rows in stretches:
+        start, end = lines[rows.start].start, lines[rows.stop - 1].end
+        rng = random.Random(text[start:end])
+        below, draw = _below(lines, rows, text, rng), rng.random()
+        window = LAYOUTS[layout].at_cursor(text[:start] + below, start, language)
+        if not (cuts := _cuts(lines, rows, text, len(window.before) - start, language, cutting.blocks, rng)):
+            continue
+        passage = Passage(
+            file.name,
+            file.group,
+            file.split,
+            language,
+            window.before + text[start:end],
+            tuple(cuts),
+            below,
+            layout,
+        )
+        if LAYOUTS[layout].uses_project:
+            project = without(segments(), [file.name_in_project]) if draw > _WITHOUT_PROJECT else ()
+            window = replace(window, sources=sources_at(text[:start] + below, start, project))
+            passage = replace(
+                passage,
+                start=len(window.before),
+                above=text[:start][-2 * REACH :],
+                name=file.name_in_project,
+                snippets=snippets_for(window) if draw > _WITHOUT_SNIPPETS else (),
+                project=project,
+            )
+        yield passage
 
 
 def passages(
-    files: Sequence[SourceFile], skipped: Callable[[str], None], blocks: float = BLOCK_SHARE
+    files: Sequence[SourceFile],
+    skipped: Callable[[str], None],
+    cutting: Cutting = AS_TYPED,
+    exclude: tuple[str, ...] = (),
 ) -> Iterator[Passage]:
+    @cache
+    def index_of(root: Path | None, family: str) -> list[Segment]:
+        return (
+            list(update_index(IndexKey(root.resolve(), family, exclude), {}, skipped).values())
+            if root
+            else []
+        )
+
     def of_one(file: SourceFile, text: str) -> Iterator[Passage]:
-        return passages_in(text, file.name, file.group, file.split, of_file(file.path), blocks)
+        language = of_file(file.path)
+        segments = partial(index_of, file.project, family_of(language))
+        return passages_in(text, file, language, cutting, segments, len(files) < _MANY_FILES)
 
     return spread(files, of_one, skipped)

@@ -27,6 +27,11 @@ class SourceFile:
     name: str  # relative to the folder
     group: str  # its package, or itself where the folder has few packages
     split: str
+    project: Path | None = None  # the folder whose other files the model may draw on
+
+    @property
+    def name_in_project(self) -> str:
+        return self.path.relative_to(self.project).as_posix() if self.project else self.name
 
 
 def spread(
@@ -73,7 +78,10 @@ def source_files(folder: Path, exclude: Sequence[str] = ()) -> list[SourceFile]:
     # Dealing the groups out language by language gives each split its share of each.
     order = sorted(shuffled(list(languages)), key=lambda group: languages[group].most_common(1)[0][0])
     splits = {group: _TURNS[turn % len(_TURNS)] for turn, group in enumerate(order)}
-    files = [SourceFile(folder / name, name, groups[name], splits[groups[name]]) for name in names]
+    projects = {name: folder / groups[name] if groups[name] != name else folder for name in names}
+    files = [
+        SourceFile(folder / name, name, groups[name], splits[groups[name]], projects[name]) for name in names
+    ]
     return _splits_in_turn(files)
 
 

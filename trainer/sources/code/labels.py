@@ -1,5 +1,6 @@
 """Label what the model wrote at a cut point against what the author wrote there."""
 
+from caveat.core.alignment import shared_ends
 from caveat.core.labels.diff import label_completion
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.syntax.scan import scan_lines
@@ -8,15 +9,9 @@ from caveat.trainer.data.rows import LabelledLine, Sample
 from caveat.trainer.sources.code.cuts import Cut
 
 
-def _first_difference(written: str, wanted: str) -> int:
-    """The index in `written` where it leaves `wanted`, spacing and quote style aside."""
-    ours = [(index, char) for index, char in enumerate(written.replace("'", '"')) if not char.isspace()]
-    theirs = "".join(wanted.replace("'", '"').split())
-    for place, (index, char) in enumerate(ours):
-        if theirs[place : place + 1] != char:
-            return index
-    # Equal text can still be wrong in its indentation.
-    return len(written) if len(ours) < len(theirs) else 0
+def _first_difference(written: str, wanted: str) -> int | None:
+    """To the letter, even in a line that counts as right: a typist would not accept another name or quote."""
+    return None if written == wanted else shared_ends(written, wanted)[0]
 
 
 def labelled(cut: Cut, decoder: CompletionDecoder) -> Sample:
@@ -41,7 +36,7 @@ def labelled(cut: Cut, decoder: CompletionDecoder) -> Sample:
             )
             # A line can also be wrong for what the model left out at the end of the cursor's line.
             hallucinated = wrong[index] or (not lines and wrong.get(0, False))
-            wrong_at = _first_difference(line.code, wanted[len(lines)]) if in_step and hallucinated else None
+            wrong_at = _first_difference(line.code.rstrip(), wanted[len(lines)]) if in_step else None
             exact = exact and not hallucinated
             lines.append(LabelledLine(index, line.text, hallucinated, exact, wrong_at, index == broken))
     tokens = tuple(step.id for step in state.steps)
@@ -54,4 +49,5 @@ def labelled(cut: Cut, decoder: CompletionDecoder) -> Sample:
         state.ended,
         tokens,
         tuple(lines),
+        tuple(step.vote for step in state.steps if step.vote),
     )

@@ -13,7 +13,7 @@ from caveat.core.llm.decode_state import Step
 Trace = list[Step]
 
 _NUMBERS = ("id", "logprob", "entropy", "line_end", "healing")
-_TUPLES = ("candidates", "candidate_logprobs")
+_TUPLES = ("candidates", "candidate_logprobs", "vote")
 
 
 def trace_name(passage: str) -> str:
@@ -38,7 +38,7 @@ def packed(traces: Sequence[Trace]) -> bytes:
 def is_whole(path: Path) -> bool:
     try:
         with safe_open(path, "numpy") as file:
-            return "lengths" in file.keys()  # noqa: SIM118
+            return {"lengths", *_TUPLES} <= set(file.keys())
     except (OSError, SafetensorError):
         return False
 
@@ -49,7 +49,7 @@ def load_traces(path: Path) -> list[Trace] | None:
         tensors = load_file(path)
         columns = [tensors[name].tolist() for name in _NUMBERS]
         columns += [list(map(tuple, tensors[name].tolist())) for name in _TUPLES]
-        steps = (Step(*fields) for fields in zip(*columns, tensors["states"], strict=True))
+        steps = (Step(*fields) for fields in zip(*columns[:-1], tensors["states"], columns[-1], strict=True))
         return [[next(steps) for _ in range(length)] for length in tensors["lengths"].tolist()]
     except (OSError, SafetensorError, KeyError):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from caveat.core.prompt.window import READING_STRIDE, stride_of
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.data.rows import PLANTED, WORKING, Answer, AnswerLine, TaskRow
@@ -38,7 +38,7 @@ class Piece:
 def _pieces_in(file: SourceFile, text: str) -> Iterator[Piece]:
     lines = scan_lines(text, of_file(file.path)) if len(text) <= _LARGEST_FILE else []
     code = [row for row, line in enumerate(lines) if line.code.strip()]
-    strides = groupby(code, lambda row: stride_of(text, lines[row].start, stride=READING_STRIDE))
+    strides = groupby(code, lambda row: LAYOUTS[ANCHORED].chunk.target(lines[row].start))
     found = [tuple(rows) for _, rows in strides]
     random.Random(text).shuffle(found)
     for rows in found:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from caveat.core.alignment import align
-from caveat.core.prompt.window import window_at
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.normal_form import NormalLine
 from caveat.core.syntax.scan import scan_lines, state_at_end
@@ -69,7 +69,7 @@ def _repaired(answer: str, task: Task, before: str, span: str, after: str) -> st
     if whole:
         return answer
     if len(before) > _MOST_AROUND:
-        before = window_at(before, len(before), named(task.language)).before
+        before = LAYOUTS[ANCHORED].at_cursor(before, len(before), named(task.language)).before
     if len(after) > _MOST_AROUND:
         after = after[: line_end(after, _AFTER)]
     if before and not before.endswith("\n"):  # The span begins inside a line.

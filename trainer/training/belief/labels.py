@@ -46,7 +46,7 @@ def _lines_to_sample(examples: Examples, part: Part) -> list[BeliefLine]:
     assert isinstance(part, PassagePart)
     row, rng, seen, found = part.row, random.Random(part.name), set(), []
     for number, line_features in cache.unpacked(examples.folder / part.name, examples.wanted.inner):
-        sample, start = row.samples[number], row.window(row.samples[number])
+        sample, start = row.samples[number], row.window(row.samples[number], part.layout)
         labels = {line.index: line.hallucinated for line in sample.lines}
         for place, span in enumerate(line_features.spans):
             window = replace(start, before=start.before + sample.written[: span.line.start])

@@ -1,12 +1,16 @@
 """Which files, splits and cut points a folder gives."""
 
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from caveat.core.prompt.window import window_at
+from caveat.core.context.ngrams import look_up
+from caveat.core.pipelines.windows import Windows
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS, PROJECT
+from caveat.core.requests import Request, Scope
 from caveat.trainer.sources.code.folder import source_files
 from caveat.trainer.sources.code.plan import plan
 
@@ -51,26 +55,46 @@ def code(tmp_path):
     return tmp_path
 
 
-def test_training_sees_the_window_that_the_editor_would(code):
-    for passage in plan(code, 10_000, (), pytest.fail):
-        text = (code / passage.path).read_text()
-        shift = text.index(passage.text[-1200:]) - max(len(passage.text) - 1200, 0)
-        for cut in passage.cuts:
-            assert (
-                passage.window(cut, False).before
-                == window_at(text, cut.offset + shift, passage.language).before
-            )
-            assert text.startswith(cut.reference, cut.offset + shift)
-            assert passage.window(cut, False).after == cut.right
+@pytest.mark.parametrize("layout", [ANCHORED, PROJECT])
+def test_training_sees_the_window_that_the_editor_would(code, layout):
+    compared = 0
+    for passage in plan(code, 1500, (), pytest.fail, layout):
+        windows, text = Windows(), (code / passage.path).read_text()
+        shift = text.index(passage.text[-900:]) - max(len(passage.text) - 900, 0)
+        scope = Scope(str(code / passage.path), str(code), indexed=True)
+        for cut in passage.cuts[:1] if layout == ANCHORED or passage.snippets else ():
+            typed = text[: cut.offset + shift]
+            request = Request(typed + cut.right + passage.below, len(typed), passage.language, scope=scope)
+            ours, theirs = passage.window(cut), windows.at(request, LAYOUTS[layout], None)
+            assert (ours.before, ours.snippets) == (theirs.before, theirs.snippets)
+            assert text.startswith(cut.reference, len(typed))
+            compared += 1
+    assert compared > 10
+
+
+def test_what_the_author_wrote_from_the_cursor_on_is_withheld(tmp_path):
+    for name in "abc":
+        lines = (f"def {name}_step_{n}(state):\n    return state.only_{name}{n:03}\n" for n in range(60))
+        (tmp_path / f"{name}.py").write_text("".join(lines))
+    for passage in plan(tmp_path, 400, (), pytest.fail):
+        for cut in passage.cuts[::5]:
+            window, wanted = passage.window(cut), re.findall(r"only_\w+", passage.text[cut.offset :])
+            assert not any(name in str((window.before, window.after, window.snippets)) for name in wanted)
+            for name in wanted:
+                for found in look_up(f"state.{name[:-1]}".encode(), window.sources):
+                    endings = [ending for ending, _ in found.endings] + [
+                        m.following[:1] for m in found.matches
+                    ]
+                    assert name[-1].encode() not in endings
 
 
 def test_crlf_copies_and_binary_files_change_nothing(code):
-    clean = {passage.id for passage in plan(code, 10_000, (), pytest.fail)}
+    clean = {(passage.text, passage.cuts) for passage in plan(code, 10_000, (), pytest.fail)}
     (code / "cmd.py").write_bytes((code / "cmd.py").read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     shutil.copy(code / "wave.py", code / "copy.py")
     (code / "blob.c").write_bytes(b"\0\1\2\3\0")
     skipped = []
-    assert sorted(passage.id for passage in plan(code, 10_000, (), skipped.append)) == sorted(clean)
+    assert {(passage.text, passage.cuts) for passage in plan(code, 10_000, (), skipped.append)} == clean
     assert skipped == [f"{code / 'blob.c'} is skipped: it is binary"]
 
 
