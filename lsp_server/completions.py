@@ -1,6 +1,7 @@
 """Get the suggestion for a position: the one that the user is typing along, or a new one from the engine."""
 
 import asyncio
+from dataclasses import replace
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
@@ -11,6 +12,7 @@ from caveat.lsp_server.document import Document
 from caveat.lsp_server.scheduler import Task
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.suggestions import Suggestion
+from caveat.lsp_server.workspace import scope_of
 
 ACCEPT = "caveat.accept"
 
@@ -80,11 +82,22 @@ async def suggestion_at(
         settings.sensitivity,
         document.origin(settings) if invoked else None,
         hurried=True,
+        scope=scope_of(server, document),
+        typing=not invoked,
+        partial=gated and settings.partial,
     )
     server.session.warm(retry=invoked)
-    completion = await _complete(server, request, 0 if invoked else settings.delay / 1000)
+    completion = server.session.next_part(request)
+    if completion is None:
+        at_once = invoked or server.session.expects(request)
+        completion = await _complete(server, request, 0 if at_once else settings.delay / 1000)
     if not completion.text:
         return None
+    if request.partial:
+        accepted = request.text[: request.offset] + completion.text
+        server.session.prepare_next_part(
+            replace(request, text=accepted + request.text[request.offset :], offset=len(accepted))
+        )
     suggestion = Suggestion(
         next(server.suggestion_ids), completion, gated, row, start, document.text.line(row)[start:end], entry
     )

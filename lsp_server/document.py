@@ -34,6 +34,7 @@ class Document:
         self.tracked_lines = TrackedLines()
         self.published: list[types.Diagnostic] = []
         self.edits = 0  # Unlike the version, it is not the client's word.
+        self.edited_row: int | None = None  # by the last edit
         self.examining: asyncio.Future[None] | None = None
         self._standing: list[Suggestion] = []
         self._recent: deque[Suggestion] = deque(maxlen=_SUGGESTIONS_KEPT)
@@ -77,7 +78,7 @@ class Document:
                 for tracked in suggestion.tracked_lines(self.text, since, suggestion.id in marked):
                     self.tracked_lines.add(tracked)
         self._standing = [suggestion for suggestion in standing if suggestion.present != suggestion.text]
-        row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
+        row = self.edited_row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
         return self.text.position(row, len(self.text.line(row)))
 
     def suggest(self, suggestion: Suggestion) -> None:

@@ -4,12 +4,13 @@ import asyncio
 
 from lsprotocol import types
 
-from caveat.core.prompt.window import FIRST_WINDOW
 from caveat.core.requests import Request
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
+from caveat.lsp_server.workspace import scope_of
 
 _SECONDS_OF_REST = 0.25
+_NEAR_THE_TOP = 1500  # characters
 
 
 def prefetch(server: Server, document: Document, position: types.Position | None) -> None:
@@ -25,8 +26,12 @@ def prefetch(server: Server, document: Document, position: types.Position | None
         if position:
             offset = document.text.offset(*document.text.place(position))
         else:
-            offset = min(len(text), FIRST_WINDOW)
-        server.session.prefetch(Request(text, offset, document.language))
+            offset = min(len(text), _NEAR_THE_TOP)
+        scope = scope_of(server, document)
+        request = Request(text, offset, document.language, hurried=True, scope=scope, typing=True)
+        server.session.prefetch(
+            request, editing=position is not None and position.line == document.edited_row
+        )
 
     if server.prefetching:
         server.prefetching.cancel()

@@ -18,12 +18,13 @@ class Priority(IntEnum):
     LOAD = 0
     COMPLETION = 1
     FIX = 2
-    CHECK = 3
-    PREFETCH = 4
+    NEXT_PART = 3  # of a suggestion, in case it is accepted
+    CHECK = 4
+    PREFETCH = 5
 
 
 # Only the newest of these is wanted, so no queue of them can build.
-_REPLACED = (Priority.LOAD, Priority.COMPLETION, Priority.PREFETCH)
+_REPLACED = (Priority.LOAD, Priority.COMPLETION, Priority.NEXT_PART, Priority.PREFETCH)
 
 
 @dataclass(eq=False)
@@ -56,9 +57,9 @@ class Scheduler:
             self._changed.notify()
         return task
 
-    def cancel(self, priority: Priority) -> None:
+    def cancel(self, *priorities: Priority) -> None:
         for task in self._tasks:
-            if task.priority == priority:
+            if task.priority in priorities:
                 task.cancelled.set()
 
     def restart_idle_time(self) -> None:

@@ -39,7 +39,7 @@ class Server(LanguageServer):
         self.suggestion_ids = itertools.count(1)
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.prefetching: asyncio.Future[None] | None = None
-        self.retraining = False
+        self.child_job: str | None = None  # such as "retraining"
         self.engine = Engine(lambda message: self.reporter.advise(message), Examiner(log.info), loader)
         self.settled = asyncio.Event()
         self._warnings: deque[str] = deque(maxlen=_MESSAGES_REMEMBERED)

@@ -10,6 +10,7 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.engine import Engine
 from caveat.core.errors import Cancelled, CaveatError, first_line
+from caveat.core.llm.choice import choice_stamp
 from caveat.core.records import NOTHING, Completion
 from caveat.core.requests import ModelOptions, Request
 from caveat.lsp_server.reporter import Reporter
@@ -28,6 +29,7 @@ class _Setup:
     model: ModelOptions
     detector: str
     choices: tuple[Path, int]  # changes when any process switches detectors
+    model_choice: int  # and this when it switches models
 
 
 class Session:
@@ -35,11 +37,12 @@ class Session:
         self._engine, self._settings, self._reporter = engine, settings, reporter
         self._loaded: _Setup | None = None
         self._failed: _Setup | None = None  # It is not tried again until the user asks, or it changes.
+        self._next: tuple[_Setup, Request, Task[Completion | None]] | None = None
         self._scheduler = Scheduler(self._idle_seconds, self._unload)
 
     @property
     def _wanted(self) -> _Setup:
-        return _Setup(self._settings.model_options, self._settings.detector, store.stamp())
+        return _Setup(self._settings.model_options, self._settings.detector, store.stamp(), choice_stamp())
 
     @property
     def ready(self) -> bool:
@@ -47,7 +50,9 @@ class Session:
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
-        self._scheduler.cancel(Priority.PREFETCH)  # They may no longer allow that document.
+        self._scheduler.cancel(
+            Priority.PREFETCH, Priority.NEXT_PART
+        )  # They may no longer allow that document.
         self._scheduler.restart_idle_time()
 
     def warm(self, retry: bool = False) -> None:
@@ -92,14 +97,30 @@ class Session:
             self._say_ready()
             return completion
 
-        self._scheduler.cancel(Priority.PREFETCH)
+        self._scheduler.cancel(Priority.PREFETCH, Priority.NEXT_PART)
         return self._scheduler.submit(Task(Priority.COMPLETION, run))
 
-    def prefetch(self, request: Request) -> None:
+    def prepare_next_part(self, request: Request) -> None:
+        """Answer the request that would follow an accept, before it comes."""
+
+        def run(should_stop: Callable[[], bool]) -> Completion | None:
+            return self._engine.complete(request, should_stop) if self.ready else None
+
+        self._next = self._wanted, request, self._scheduler.submit(Task(Priority.NEXT_PART, run))
+
+    def expects(self, request: Request) -> bool:
+        return self._next is not None and self._next[:2] == (self._wanted, request)
+
+    def next_part(self, request: Request) -> Completion | None:
+        """None unless it is ready. After a failure the request is made again, and reports that."""
+        result = self._next[2].result if self._next and self.expects(request) else None
+        return result.result() if result and result.done() and not result.exception() else None
+
+    def prefetch(self, request: Request, editing: bool) -> None:
         def run(should_stop: Callable[[], bool]) -> None:
             try:
                 if self._load():
-                    self._engine.prefill(request, should_stop)
+                    self._engine.prefill(request, editing, should_stop)
             except Cancelled:
                 raise
             except Exception as error:

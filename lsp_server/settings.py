@@ -10,10 +10,11 @@ from caveat.core.files.secrets import is_excluded
 from caveat.core.records import SENSITIVITIES
 from caveat.core.requests import (
     AUTO,
+    CONTEXTS,
     DEFAULT_MAX_LINES,
-    DEFAULT_MODEL,
     INFILL_CHOICES,
     MOST_LINES,
+    WHOLE_PROJECT,
     ModelOptions,
 )
 
@@ -25,7 +26,9 @@ def _setting(default: Any, description: str, **limits: Any) -> Any:
 @dataclass(frozen=True)
 class Settings:
     model: str = _setting(
-        DEFAULT_MODEL, "A model's name on the Hugging Face hub, or the absolute path of its folder."
+        "",
+        "A model's name on the Hugging Face hub, or the absolute path of its folder. "
+        "Empty: the one that `caveat models use` chose, at first SmolLM2-360M-Instruct.",
     )
     detector: str = _setting("", "A detector's name or absolute path. Empty: the model's active detector.")
     device: str = _setting("auto", "Where the model runs: auto, cpu, cuda, cuda:N or mps.")
@@ -38,6 +41,14 @@ class Settings:
     disabled_languages: tuple[str, ...] = _setting((), "Identifiers of languages to leave alone.")
     sensitivity: str = _setting("balanced", "How readily a line is flagged.", enum=SENSITIVITIES)
     gate: bool = _setting(True, "While typing, show only the lines before the first doubtful one.")
+    partial: bool = _setting(
+        True, "While typing with the gate on, end a suggestion at its last word that is probably right."
+    )
+    context: str = _setting(
+        WHOLE_PROJECT,
+        "What suggestions draw on: the whole project, the open documents, or the file alone.",
+        enum=CONTEXTS,
+    )
     max_lines: int = _setting(
         DEFAULT_MAX_LINES, "The most lines in a completion.", minimum=1, maximum=MOST_LINES
     )

@@ -15,6 +15,7 @@ from caveat.lsp_server.prefetch import prefetch
 from caveat.lsp_server.scheduler import Priority
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.tracked_lines import TrackedLine
+from caveat.lsp_server.workspace import scope_of
 
 _LONGEST_TITLE = 80
 
@@ -23,7 +24,15 @@ async def _find(server: Server, document: Document, tracked: TrackedLine) -> Non
     text, edits, scored = server.readable_text(document), document.edits, tracked.scored
     if text is None:
         return
-    request = FixRequest(text, document.language, tracked.row, scored.start, tracked.end, scored.findings)
+    request = FixRequest(
+        text,
+        document.language,
+        tracked.row,
+        scored.start,
+        tracked.end,
+        scored.findings,
+        scope_of(server, document),
+    )
     task = server.session.submit(Priority.FIX, partial(server.engine.fixes, request))
     result = asyncio.wrap_future(task.result)
     try:

@@ -10,6 +10,7 @@ from caveat.lsp_server.server import Server
 def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
     ls.supersede()
     if document := ls.documents.get(params.text_document.uri):
+        ls.documents[document.uri] = ls.documents.pop(document.uri)  # The latest last.
         document.version = params.text_document.version
         for change in params.content_changes:
             prefetch(ls, document, document.change(change))

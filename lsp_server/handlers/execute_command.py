@@ -9,6 +9,7 @@ from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from caveat.core.errors import CaveatError
 from caveat.lsp_server.commands.check import CHANGES, CHECK, changes, check
 from caveat.lsp_server.commands.retrain import retrain
+from caveat.lsp_server.commands.try_model import try_model
 from caveat.lsp_server.completions import ACCEPT
 from caveat.lsp_server.evidence import examine_soon
 from caveat.lsp_server.server import Server
@@ -44,7 +45,7 @@ _IMMEDIATE: dict[str, Callable[[Server, dict[str, Any]], None]] = {
     DISMISS: _dismiss,
     "caveat.clear": _clear,
 }
-_LONG = {CHECK: check, CHANGES: changes, "caveat.retrain": retrain}
+_LONG = {CHECK: check, CHANGES: changes, "caveat.retrain": retrain, "caveat.tryModel": try_model}
 NAMES = (*_IMMEDIATE, *_LONG)
 
 

@@ -146,8 +146,8 @@ def scripted(start, tmp_path, plain_detector):
 def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     neovim = start(settings={"model": SMALL_MODEL, "sensitivity": "strict"})
     neovim.open(project / "inventory.py")
-    neovim.keys("11GA<CR>sold: bool = Fal")
-    assert until(neovim.ghost).startswith("se")
+    neovim.keys("11GA<CR>sold: bool = F")
+    assert until(neovim.ghost).startswith("alse")
     neovim.keys("<Esc>u")
 
     neovim.keys("Go<M-\\>")
@@ -196,8 +196,8 @@ def test_completing_goes_on_while_it_retrains_and_the_new_detector_can_be_chosen
     until(lambda: "with the detector" in (neovim.lua("return require('caveat.status').message") or ""))
     neovim.command(f"Caveat retrain {project} 0.1")
     until(lambda: "retraining" in neovim.status())
-    neovim.keys("11GA<CR>sold: bool = Fal")
-    assert until(neovim.ghost).startswith("se")
+    neovim.keys("11GA<CR>sold: bool = F")
+    assert until(neovim.ghost).startswith("alse")
     assert "retraining" in neovim.status()
     neovim.keys("<Esc>")
     until(lambda: "before   after" in neovim.windows(), 500)
@@ -249,6 +249,36 @@ def test_accepting_a_word_a_line_and_typing_along(scripted):
     neovim.keys("<M-l><M-l>")
     until(lambda: neovim.squiggles() == [(2, "total = price * count"), (3, "return total")])
     assert neovim.lines() == ["def f():", "    total = price * count", "    return total"]
+
+
+def test_a_suggestion_comes_in_parts_and_a_trial_is_offered_once(scripted):
+    neovim = scripted("total + price(¿count)\n", "x = \n", gate=True)
+    neovim.keys("A")
+    assert until(neovim.ghost) == "total + price("
+    neovim.keys("<Tab>")
+    until(lambda: neovim.lines() == ["x = total + price("] and neovim.ghost() == "total + price(")
+    neovim.keys("9)<Esc>")
+    until(lambda: neovim.lines() == ["x = total + price(9)"])
+    assert neovim.squiggles() == []
+    assert ["Caveat try Qwen" in note for note in neovim.notes()].count(True) == 1
+    neovim.lua("package.loaded['caveat.models'] = nil; require('caveat.models').offer_trial()")
+    assert ["Caveat try Qwen" in note for note in neovim.notes()].count(True) == 1
+
+
+@pytest.mark.long
+def test_a_model_is_tried_from_the_picker(start, project, tiny):
+    neovim = start(settings={"model": str(tiny())})
+    neovim.open(project / "inventory.py")
+    neovim.lua(
+        """local name = ...
+        vim.ui.select = function(items, _, choose)
+          local index = vim.fn.index(items, name) + 1
+          choose(items[math.max(index, 1)], math.max(index, 1))
+        end""",
+        SMALL_MODEL,
+    )
+    neovim.command("Caveat model")
+    until(lambda: f"Switch to {SMALL_MODEL}" in neovim.windows(), 500)
 
 
 def test_no_stale_ghost_text_and_no_queue(scripted):

@@ -44,15 +44,34 @@ def test_a_file_in_collu_benchs_layout_retrains_both_roles(play, project):
     play("both_roles", {"caveat.model": SMALL_MODEL})
 
 
+@pytest.fixture
+def scripted(plain_detector, tmp_path):
+    """Gives a program that serves a scripted model, and the path of its log."""
+
+    def scripted(script):
+        log, program = tmp_path / "events.jsonl", tmp_path / "scripted"
+        serve = shlex.join(scripted_command(script=script, seconds=0.05, log=log, detector=plain_detector))
+        program.write_text(f'#!/bin/sh\n[ "$1" = serve ] && exec {serve} serve\necho caveat 0\n')
+        program.chmod(0o755)
+        return program, log
+
+    return scripted
+
+
 @pytest.mark.long
-def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(
-    play, project, plain_detector, tmp_path
-):
-    log, program = tmp_path / "events.jsonl", tmp_path / "scripted"
-    script = "total = ¿price * count\n    return ¿total\n"
-    serve = shlex.join(scripted_command(script=script, seconds=0.05, log=log, detector=plain_detector))
-    program.write_text(f'#!/bin/sh\n[ "$1" = serve ] && exec {serve} serve\necho caveat 0\n')
-    program.chmod(0o755)
+def test_a_suggestion_comes_in_parts_and_a_trial_is_offered(play, project, scripted):
+    (project / "a.py").write_text("x =\n")
+    play("parts", {"caveat.serverPath": scripted("total + price(¿count)\n")[0]})
+
+
+@pytest.mark.long
+def test_a_model_is_tried_from_the_picker_and_switched_to(play, tiny):
+    play("trial", {"caveat.model": tiny()})
+
+
+@pytest.mark.long
+def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(play, project, scripted):
+    program, log = scripted("total = ¿price * count\n    return ¿total\n")
     (project / "a.py").write_bytes(b"def f():\r\n   \r\n")
     cell = {"cell_type": "code", "source": ["n ="], "metadata": {}, "outputs": [], "execution_count": None}
     notebook = {

@@ -12,8 +12,8 @@ const notified = (text) =>
 
 async function typeAndSeeGhostText(field = "sold") {
   await code.goTo(11);
-  await code.keys.type(`\n${field}: bool = Fal`, { delay: 30 });
-  await until(async () => (await code.ghost()).startsWith("se") && /risk.* \d+%/.test(await code.risks()));
+  await code.keys.type(`\n${field}: bool = F`, { delay: 30 });
+  await until(async () => (await code.ghost()).startsWith("alse") && /risk.* \d+%/.test(await code.risks()));
 }
 
 /** Returns the flagged lines' numbers, as the risks shown before accepting give them. */
@@ -211,6 +211,37 @@ const scenarios = {
     await until(async () => (await code.squiggles()).length);
   },
 
+  // The scripted model writes `total + price(count)`, and only guesses `count`.
+  async parts() {
+    await code.open("a.py");
+    await code.ready();
+    await notified("Try Qwen");
+    await code.palette("Notifications: Clear All Notifications");
+    await code.goTo(1);
+    await code.keys.type(" ");
+    await until(async () => (await code.ghost()) === "total + price(");
+    await code.keys.press("Tab");
+    await until(async () => (await code.texts(".view-line"))[0].split("price(").length === 3 && (await code.risks()));
+    await code.screenshot("vscode-parts");
+    await code.keys.type("9)", { delay: 100 });
+    await code.keys.press("Control+s");
+    await until(() => readFileSync(`${setup.project}/a.py`, "utf8") === "x = total + price(9)\n");
+  },
+
+  async trial() {
+    await code.open("inventory.py");
+    await code.ready();
+    await code.palette("Caveat: Choose Model");
+    await code.pick("135M");
+    await code.page.locator(".quick-input-title", { hasText: "135M" }).waitFor();
+    await code.pick("Try it first");
+    await notified("Switch to");
+    await code.screenshot("vscode-trial");
+    await code.page.getByRole("button", { name: "Switch", exact: true }).click();
+    const item = code.page.locator('.statusbar-item[id^="caveat."]');
+    await until(async () => (await item.getAttribute("aria-label")).includes("135M"));
+  },
+
   async first_run() {
     await code.page.getByRole("button", { name: "No, I don't trust the authors" }).click();
     await code.open("inventory.py");
@@ -229,6 +260,8 @@ const scenarios = {
     await code.palette("Caveat: Choose Model");
     await code.pick("Another model");
     await code.keys.type("/no/such/model\n");
+    await code.page.locator(".quick-input-title", { hasText: "/no/such/model" }).waitFor();
+    await code.pick("Switch now");
     await until(async () => (await code.status()).startsWith("Caveat: failed: unknown model"));
     await code.page.locator('.statusbar-item[id^="caveat."]').click();
     await until(async () => (await code.texts(".output-view .view-line")).join().includes("unknown model"));

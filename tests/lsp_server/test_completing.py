@@ -52,7 +52,7 @@ async def test_an_edit_stops_the_decoding(scripted):
 
 
 async def test_typing_along_runs_no_model(scripted):
-    editor = await scripted("price * count")
+    editor = await scripted("price * count", options={"partial": False})
     editor.open("total = ‸")
     await editor.request(invoked=False)
     editor.type("pr")
@@ -77,7 +77,7 @@ async def test_item_shape_and_the_gate(scripted):
 async def test_asking_gives_the_whole_block_after_gated_ghost_text(scripted):
     editor = await scripted("a = 1\n    return ¿a\n")
     editor.open("def f():\n    ‸")
-    assert [item.insert_text for item in await editor.request(invoked=False)] == ["a = 1"]
+    assert [item.insert_text for item in await editor.request(invoked=False)] == ["a = 1\n    return"]
     assert [item.insert_text for item in await editor.request(invoked=True)] == ["a = 1\n    return a"]
 
 

@@ -3,14 +3,6 @@ import * as vscode from "vscode";
 import { Server } from "./server";
 import { change, setting } from "./settings";
 
-const MODELS = [
-  { label: "HuggingFaceTB/SmolLM2-360M-Instruct", detail: "The default. 0.7 GB." },
-  { label: "HuggingFaceTB/SmolLM2-135M-Instruct", detail: "Faster, and right less often. 0.3 GB." },
-  { label: "HuggingFaceTB/SmolLM2-1.7B-Instruct", detail: "Right more often, and five times as slow. 3.4 GB." },
-  { label: "Qwen/Qwen2.5-Coder-0.5B", detail: "Also reads the text after the cursor. Quality unmeasured." },
-  { label: "Qwen/Qwen2.5-Coder-1.5B", detail: "The same, larger and slower. Quality unmeasured." },
-];
-
 interface Detector {
   name: string;
   role: string;
@@ -18,24 +10,6 @@ interface Detector {
   active: boolean;
   usable: boolean;
   shipped: boolean;
-}
-
-export async function chooseModel(): Promise<void> {
-  const current = setting<string>("model");
-  const named = { label: "Another model on the hub…" };
-  const folder = { label: "A folder…" };
-  const known = MODELS.map((model) => ({ ...model, description: model.label === current ? "in use" : "" }));
-  const picked = await vscode.window.showQuickPick([...known, named, folder], { title: "Caveat: Choose Model" });
-  let model = picked?.label;
-  if (picked === named) {
-    model = (await vscode.window.showInputBox({ prompt: "A causal language model, as owner/name" }))?.trim();
-  } else if (picked === folder) {
-    model = (await vscode.window.showOpenDialog({ canSelectFiles: false, canSelectFolders: true }))?.[0]?.fsPath;
-  }
-  if (model && model !== current) {
-    await unpinDetector();
-    await change("model", model);
-  }
 }
 
 export async function chooseDetector(server: Server): Promise<void> {

@@ -1,13 +1,22 @@
 // Put the parts together.
 import * as vscode from "vscode";
 import { checkFile, checkSelection, checkUncommitted } from "./check";
-import { chooseDetector, chooseModel, toggle, toggleLanguage } from "./choices";
+import { chooseDetector, toggle, toggleLanguage } from "./choices";
 import { GhostText } from "./ghost";
+import { chooseModel, offerTrial } from "./models";
 import { Retraining } from "./retrain";
 import { Server } from "./server";
 import { StatusBar } from "./status";
 
 let server: Server | undefined;
+
+async function guarded(run: () => unknown): Promise<void> {
+  try {
+    await run();
+  } catch (error) {
+    void vscode.window.showErrorMessage(`Caveat: ${error instanceof Error ? error.message : String(error)}`);
+  }
+}
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Caveat", { log: true });
@@ -23,7 +32,7 @@ export function activate(context: vscode.ExtensionContext): void {
     checkSelection: () => checkSelection(running),
     checkUncommitted: () => checkUncommitted(running),
     retrainDetector: () => retraining.run(),
-    chooseModel,
+    chooseModel: () => chooseModel(running),
     chooseDetector: () => chooseDetector(running),
     clearMarks: () => running.execute("caveat.clear", {}),
     toggle,
@@ -32,15 +41,9 @@ export function activate(context: vscode.ExtensionContext): void {
     showLog: () => log.show(),
   };
   for (const [name, run] of Object.entries(commands)) {
-    const guarded = async () => {
-      try {
-        await run();
-      } catch (error) {
-        void vscode.window.showErrorMessage(`Caveat: ${error instanceof Error ? error.message : String(error)}`);
-      }
-    };
-    context.subscriptions.push(vscode.commands.registerCommand(`caveat.${name}`, guarded));
+    context.subscriptions.push(vscode.commands.registerCommand(`caveat.${name}`, () => guarded(run)));
   }
+  running.onReady = () => void guarded(() => offerTrial(running, context.globalState));
   context.subscriptions.push(
     log,
     status,

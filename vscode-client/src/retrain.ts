@@ -85,9 +85,6 @@ export class Retraining implements vscode.Disposable {
   constructor(private readonly server: Server) {}
 
   async run(): Promise<void> {
-    if (this.server.onRetraining) {
-      throw new Error("a retraining is already running");
-    }
     const source = await pickSource();
     const minutes = source && (await pickMinutes());
     const outcomes = minutes ? await this.train(source, minutes) : [];
@@ -107,28 +104,9 @@ export class Retraining implements vscode.Disposable {
   }
 
   private async train(source: string, minutes: number): Promise<Outcome[]> {
-    const options = { location: vscode.ProgressLocation.Notification, title: "Caveat: retraining", cancellable: true };
-    return vscode.window.withProgress(options, async (progress, token) => {
-      this.server.onRetraining = (update) => {
-        const share = "percentage" in update && update.percentage !== undefined ? ` ${update.percentage}%` : "";
-        progress.report({ message: `${update.message ?? ""}${share}` });
-      };
-      try {
-        const result = await this.server.execute<{ detectors: Outcome[] } | null>(
-          "caveat.retrain",
-          { source, minutes },
-          token,
-        );
-        return result?.detectors ?? [];
-      } catch (error) {
-        if (token.isCancellationRequested) {
-          return [];
-        }
-        throw error;
-      } finally {
-        this.server.onRetraining = undefined;
-      }
-    });
+    const argument = { source, minutes };
+    const result = await this.server.executeLong<{ detectors: Outcome[] }>("Caveat: retraining", "caveat.retrain", argument);
+    return result?.detectors ?? [];
   }
 
   private async offerTheOther(outcome: Outcome): Promise<void> {

@@ -10,7 +10,7 @@ import { Status, StatusBar } from "./status";
 // Not every scheme: output channels and diffs of old revisions are documents too.
 const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 
-export type Report = lsp.WorkDoneProgressBegin | lsp.WorkDoneProgressReport | lsp.WorkDoneProgressEnd;
+type Report = lsp.WorkDoneProgressBegin | lsp.WorkDoneProgressReport | lsp.WorkDoneProgressEnd;
 
 function intoLog(input: NodeJS.ReadableStream, log: vscode.LogOutputChannel): void {
   createInterface({ input }).on("line", (line) => log.info(line.replace(/^\d\d:\d\d:\d\d /, "")));
@@ -24,13 +24,15 @@ class Client extends lsp.LanguageClient {
 }
 
 export class Server {
-  /** While set, it gets the progress of retraining. */
-  onRetraining?: (report: Report) => void;
+  /** Called whenever the model is ready. */
+  onReady?: () => void;
+  /** While set, it gets the progress of retraining or of a trial. */
+  private onProgress?: (report: Report) => void;
   private readonly program: Program;
   private client?: Client;
   private command?: string;
   private starting = Promise.resolve();
-  private retrainingToken?: lsp.ProgressToken;
+  private longToken?: lsp.ProgressToken;
 
   constructor(
     context: vscode.ExtensionContext,
@@ -70,6 +72,30 @@ export class Server {
     )) as T;
   }
 
+  /** With its progress in a notification. Gives null if the user cancels. */
+  async executeLong<T>(title: string, command: string, argument: object): Promise<T | null> {
+    if (this.onProgress) {
+      throw new Error("a retraining or a trial is already running");
+    }
+    const options = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
+    return vscode.window.withProgress(options, async (progress, token) => {
+      this.onProgress = (update) => {
+        const share = "percentage" in update && update.percentage !== undefined ? ` ${update.percentage}%` : "";
+        progress.report({ message: `${update.message ?? ""}${share}` });
+      };
+      try {
+        return await this.execute<T | null>(command, argument, token);
+      } catch (error) {
+        if (token.isCancellationRequested) {
+          return null;
+        }
+        throw error;
+      } finally {
+        this.onProgress = undefined;
+      }
+    });
+  }
+
   /** As the server knows it. */
   uriOf(document: vscode.TextDocument): string {
     return this.client?.code2ProtocolConverter.asUri(document.uri) ?? document.uri.toString();
@@ -106,7 +132,12 @@ export class Server {
         },
       },
     ));
-    client.onNotification("caveat/status", (status: Status) => this.status.show(status));
+    client.onNotification("caveat/status", (status: Status) => {
+      this.status.show(status);
+      if (status.state === "ready") {
+        this.onReady?.();
+      }
+    });
     client.onDidChangeState(({ newState }) => {
       if (this.client === client) {
         const stopped = newState === lsp.State.Stopped || newState === lsp.State.StartFailed;
@@ -122,11 +153,11 @@ export class Server {
     report: Report,
     next: (token: lsp.ProgressToken, report: Report) => void,
   ): void {
-    if (report.kind === "begin" && report.title === "Retraining" && this.onRetraining) {
-      this.retrainingToken = token;
+    if (report.kind === "begin" && ["Retraining", "Trial"].includes(report.title) && this.onProgress) {
+      this.longToken = token;
     }
-    if (token === this.retrainingToken) {
-      this.onRetraining?.(report);
+    if (token === this.longToken) {
+      this.onProgress?.(report);
     } else {
       next(token, report);
     }

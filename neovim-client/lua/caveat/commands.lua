@@ -1,5 +1,6 @@
 -- :Caveat and its subcommands.
 local check = require("caveat.check")
+local models = require("caveat.models")
 local program = require("caveat.program")
 local retrain = require("caveat.retrain")
 local server = require("caveat.server")
@@ -7,16 +8,8 @@ local status = require("caveat.status")
 
 local M = {}
 
-local MODELS = {
-  "HuggingFaceTB/SmolLM2-360M-Instruct",
-  "HuggingFaceTB/SmolLM2-135M-Instruct",
-  "HuggingFaceTB/SmolLM2-1.7B-Instruct",
-  "Qwen/Qwen2.5-Coder-0.5B",
-  "Qwen/Qwen2.5-Coder-1.5B",
-}
-
 local function detectors(...)
-  return program.json({ "detectors", "--model", server.settings.model or MODELS[1], ... })
+  return program.json({ "detectors", "--model", server.settings.model or "", ... })
 end
 
 local function usable_detectors()
@@ -44,10 +37,6 @@ local function chosen(name, prompt, choices, use)
   end)
 end
 
-local function models()
-  return MODELS
-end
-
 local function toggle(what)
   if what == nil then
     server.configure({ enabled = server.settings.enabled == false })
@@ -66,7 +55,7 @@ end
 local SUBCOMMANDS = {
   cancel = {
     run = function()
-      return check.cancel() or retrain.cancel()
+      return check.cancel() or models.cancel() or retrain.cancel()
     end,
   },
   check = {
@@ -114,10 +103,15 @@ local SUBCOMMANDS = {
     end,
   },
   model = {
-    complete = models,
+    complete = models.names,
     run = function(name)
-      chosen(name, "Model", models, function(choice)
-        server.configure({ model = choice, detector = "" })
+      chosen(name, "Model", models.names, function(choice)
+        if name then
+          return models.use(choice)
+        end
+        vim.ui.select({ "Try it first, on this project (about 5 minutes)", "Switch now" }, { prompt = choice }, function(_, index)
+          return index and ({ models.try, models.use })[index](choice)
+        end)
       end)
     end,
   },
@@ -143,6 +137,14 @@ local SUBCOMMANDS = {
       return { "language" }
     end,
     run = toggle,
+  },
+  try = {
+    complete = models.names,
+    run = function(name, minutes)
+      chosen(name, "Model to try", models.names, function(choice)
+        models.try(choice, tonumber(minutes) or minutes)
+      end)
+    end,
   },
 }
 

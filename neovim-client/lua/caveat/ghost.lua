@@ -6,7 +6,7 @@ local keys = require("caveat.keys")
 
 local M = {}
 
-local INVOKED = 1
+local INVOKED, AUTOMATIC = 1, 2
 local namespace = vim.api.nvim_create_namespace("nvim.lsp.inline_completion")
 local client_id
 -- The server's last answer: its item, and the buffer, place and line that it was given for.
@@ -146,6 +146,12 @@ function M.accept(part)
   vim.o.undolevels = vim.o.undolevels -- Starts a new undo step.
   completor:accept({ client_id = client_id, insert_text = text, range = item.range, command = command })
   show(completor)
+  if command then -- The server has the next part ready, so Neovim's own pause is skipped.
+    vim.schedule(function()
+      completor:reset_timer()
+      completor:request(AUTOMATIC)
+    end)
+  end
   return true
 end
 

@@ -1,4 +1,5 @@
 -- Retrain through the server, and show the old and new figures side by side.
+local report = require("caveat.report")
 local server = require("caveat.server")
 local status = require("caveat.status")
 
@@ -11,7 +12,7 @@ local FIGURES = {
 }
 local request
 
-local function report(outcome)
+local function lines_of(outcome)
   local new, old = outcome.metrics, outcome.previous.metrics
   local lines = {
     outcome.role == "review" and "For checking files" or "For completions",
@@ -30,15 +31,6 @@ local function report(outcome)
   return lines
 end
 
-local function show(lines)
-  local buffer = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, lines)
-  vim.bo[buffer].bufhidden, vim.bo[buffer].modifiable, vim.bo[buffer].filetype = "wipe", false, "caveat"
-  vim.keymap.set("n", "q", "<Cmd>close<CR>", { buffer = buffer })
-  -- Without the focus: the user may be in the middle of a word.
-  vim.api.nvim_open_win(buffer, false, { split = "below", win = -1, height = #lines + 1, style = "minimal" })
-end
-
 function M.start(source, minutes)
   source = source and vim.fn.fnamemodify(vim.fs.normalize(source), ":p") or vim.fs.root(0, ".git") or vim.fn.getcwd()
   local id = server.execute("caveat.retrain", { source = source, minutes = minutes }, function(err, result)
@@ -50,10 +42,10 @@ function M.start(source, minutes)
       if outcome.active then
         server.configure({ detector = "" })
       end
-      vim.list_extend(lines, report(outcome))
+      vim.list_extend(lines, lines_of(outcome))
     end
     if #lines > 0 then
-      show(vim.list_extend(lines, { ":Caveat detector switches between them." }))
+      report.show(vim.list_extend(lines, { ":Caveat detector switches between them." }))
     end
   end)
   local client = server.client()

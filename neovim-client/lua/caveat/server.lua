@@ -53,6 +53,9 @@ local function configuration(command)
     handlers = {
       ["caveat/status"] = function(_, params)
         status.set(params.state, params.message, params.percentage)
+        if params.state == "ready" then
+          require("caveat.models").offer_trial()
+        end
       end,
     },
     on_init = function(client)

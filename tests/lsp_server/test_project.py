@@ -1,0 +1,95 @@
+"""Suggestions that draw on the workspace, and that come in parts."""
+
+import asyncio
+
+import pytest
+
+from caveat.core.prompt.layouts import PROJECT
+from support.detectors import save_detector
+from support.editor import until
+from support.scripted import probability_detector
+
+OTHER = "def export_invoices(ledger, writer):\n    writer.write_rows(ledger.on_disk())\n"
+MARKED = "def export_credits(ledger, writer):\n    ‸"
+
+
+@pytest.fixture
+async def editor_in(scripted, tmp_path):
+    (folder := tmp_path / "workspace").mkdir()
+    (folder / "other.py").write_text(OTHER)
+    (folder / "app.py").write_text(MARKED.replace("‸", "writer.write_rows(ledger.withheld())\n"))
+    detector = save_detector(probability_detector(layout=PROJECT), tmp_path / "detector")
+    editor = await scripted("pass\n", {"detector": detector}, folder=folder)
+    editor.open(MARKED, str(folder / "app.py"))
+    return editor, folder
+
+
+async def prompt(editor):
+    editor.insert("x")
+    editor.replace(editor.cursor - 1, editor.cursor, "")
+    await editor.request()
+    return editor.events("prompt")[-1][0]
+
+
+async def prompt_with(editor, text):
+    async with asyncio.timeout(60):
+        while text not in (found := await prompt(editor)):
+            await asyncio.sleep(0.05)
+    return found
+
+
+async def test_other_files_reach_the_prompt_and_the_documents_own_file_does_not(editor_in):
+    editor, _ = editor_in
+    assert await prompt_with(editor, "on_disk") == f"# other.py\n{OTHER}\n# app.py\n{MARKED[:-1]}"
+
+
+async def test_an_open_document_counts_as_edited_and_then_as_saved(editor_in):
+    editor, folder = editor_in
+    editor.open(OTHER.replace("on_disk", "unsaved") + "‸", str(folder / "other.py"))
+    other = editor.id
+    editor.open(MARKED, str(folder / "app.py"))
+    assert "on_disk" not in await prompt_with(editor, "unsaved")
+    (folder / "other.py").write_text(OTHER.replace("on_disk", "saved_at_last"))
+    editor.send_raw("textDocument/didClose", {"textDocument": {"uri": other.uri}}, answered=False)
+    await prompt_with(editor, "saved_at_last")
+
+
+async def test_the_settings_narrow_what_is_drawn_on(editor_in):
+    editor, folder = editor_in
+    await prompt_with(editor, "on_disk")
+    editor.configure(context="open")
+    assert "on_disk" not in await prompt(editor)
+    editor.open(OTHER + "‸", str(folder / "other.py"))
+    editor.open(MARKED, str(folder / "app.py"))
+    assert "on_disk" in await prompt(editor)
+    for settings in ({"context": "file"}, {"exclude": ["other.py"]}):
+        editor.configure(**settings)
+        assert "on_disk" not in await prompt(editor)
+
+
+async def test_the_next_part_is_ready_before_the_accept_and_does_not_wait_for_the_delay(scripted):
+    editor = await scripted("total + price * ¿count\n", options={"delay": 0})
+    editor.open("x = ‸")
+    (item,) = await editor.request(invoked=False)
+    assert item.insert_text == "total + price *"
+    await until(lambda: ["x = total + price *"] in editor.events("prompt"))
+    editor.configure(delay=10_000)
+    await editor.accept(item)
+    prompts = editor.events("prompt")
+    await asyncio.wait_for(editor.request(invoked=False), 8)
+    assert (
+        editor.events("prompt").count(["x = total + price *"]) <= prompts.count(["x = total + price *"]) + 1
+    )
+
+
+async def test_only_typing_with_the_gate_and_the_setting_gets_parts(scripted):
+    editor = await scripted("total = 1\nlimit = ¿9\n", options={"delay": 0})
+    editor.open("‸")
+    for settings, invoked, text in (
+        ({"partial": True}, False, "total = 1\nlimit ="),
+        ({"partial": True}, True, "total = 1\nlimit = 9"),
+        ({"partial": False}, False, "total = 1"),
+        ({"gate": False}, False, "total = 1\nlimit = 9"),
+    ):
+        editor.configure(**settings)
+        assert [item.insert_text for item in await editor.request(invoked)] == [text]
