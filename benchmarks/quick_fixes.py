@@ -47,7 +47,7 @@ def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[R
 
 def trial(completer: Completer, row: Row, sample: Sample, above: str, code: str) -> list[bool]:
     """For each fix, whether it is the author's line."""
-    window = row.window(sample)
+    window = row.window(sample, completer.detector.card.layout)
     left = (window.before + above).rpartition("\n")[2]
     start, end = len(left) + len(indentation(code)), len(left + code)
     text = window.before + above + code + window.after

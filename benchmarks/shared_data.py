@@ -9,7 +9,7 @@ from typing import Any
 
 
 def folder(kind: str) -> Path:
-    """`tasks` or `generations`."""
+    """`tasks`, `generations` or `repoeval`."""
     if not os.environ.get("CAVEAT_DATA"):
         raise SystemExit("set CAVEAT_DATA to the folder that holds tasks/ and generations/")
     return Path(os.environ["CAVEAT_DATA"], kind)

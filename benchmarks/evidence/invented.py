@@ -23,7 +23,7 @@ from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
 from caveat.core.pipelines.prevention import prevented
 from caveat.core.progress import silent
-from caveat.core.prompt.window import stride_of
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import UNKNOWN_ATTRIBUTE, Completion
 from caveat.core.requests import FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
@@ -46,7 +46,8 @@ def windows(path: str, sites: list[dict[str, Any]]) -> Iterator[list[dict[str, A
         if alone and line.text.isascii() and line.code.rstrip() == line.text and not line.text.endswith("\\"):
             by_row[site["row"]] = site | {"path": path, "start": line.start, "line": line.text}
     groups = [
-        list(group) for _, group in groupby(sorted(by_row), lambda row: stride_of(text, lines[row].start))
+        list(group)
+        for _, group in groupby(sorted(by_row), lambda row: LAYOUTS[ANCHORED].cursor.target(lines[row].start))
     ]
     for rows in rng.sample(groups, len(groups)):
         if len(rows) >= SITES_A_WINDOW[0]:

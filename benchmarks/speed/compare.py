@@ -46,10 +46,6 @@ def spread(seconds: Sequence[float]) -> str:
     return "{:,.0f} / {:,.0f}".format(*np.percentile(seconds, [50, 95]) * 1000)
 
 
-def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
-    return f"{np.median(ours) / np.median(theirs):.2f}"
-
-
 def rates(timings: Sequence[rivals.Timing]) -> tuple[float, float]:
     """Tokens a second in long prefills, and in decoding."""
     long = [timing for timing in timings if timing.prefilled > 100]
@@ -62,44 +58,38 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder that recipes/fetch_corpus.py filled")
     parser.add_argument("--files", type=int, default=4)
+    parser.add_argument("--all", action="store_true", help="also time whole blocks, and plain transformers")
     arguments = parser.parse_args()
     visits, threads, folder = trace(arguments.corpus, arguments.files), pick_threads(0), fetch(DEFAULT_MODEL)
     requests = [request for visit in visits for request in visit.requests(DEFAULT_MAX_LINES)]
+    first_lines = [replace(request, max_lines=1) for request in requests]
     print(f"{len(requests)} requests at {len(visits)} places, {threads} threads\n", flush=True)
 
-    line = asyncio.run(run_server(visits, gate=False, maxLines=1))
+    shipped = asyncio.run(run_server(visits))
+    with tempfile.TemporaryDirectory() as scratch:
+        alone(write_q8, folder, weights := Path(scratch, "q8_0.gguf"))
+        llama = alone(run_rival, rivals.llama_cpp, weights, threads, first_lines)
+    rows = []
+    for name, only_shown in (("Every request", False), ("Those that show a suggestion", True)):
+        pairs = [pair for pair in zip(shipped, llama, strict=True) if pair[0].shown or not only_shown]
+        ours, theirs = [answer.seconds for answer, _ in pairs], [timing.first_line for _, timing in pairs]
+        ratios = np.percentile(ours, [50, 95]) / np.percentile(theirs, [50, 95])
+        rows.append([name, len(pairs), spread(ours), spread(theirs), "{:.2f} / {:.2f}".format(*ratios)])
+    table(["Milliseconds, median / 95th", "Requests", "Caveat as shipped", "llama.cpp", "Ratio"], rows)
+    if arguments.all:
+        whole_blocks(visits, requests, threads)
+
+
+def whole_blocks(visits: Sequence[Visit], requests: Sequence[Request], threads: int) -> None:
+    folder, block = fetch(DEFAULT_MODEL), asyncio.run(run_server(visits, gate=False))
     with tempfile.TemporaryDirectory() as scratch:
         alone(write_q8, folder, weights := Path(scratch, "q8_0.gguf"))
         llama = alone(run_rival, rivals.llama_cpp, weights, threads, requests)
-    block, gated = (asyncio.run(run_server(visits, gate=gate)) for gate in (False, True))
     plain = alone(run_rival, rivals.plain_transformers, folder, threads, requests[::_EVERY])
     parts, _ = alone(inside.parts, DEFAULT_MODEL, threads, requests)
-    one_line = [replace(request, max_lines=1) for request in requests]
-    gated_parts, _ = alone(
-        inside.parts, DEFAULT_MODEL, threads, [replace(one, gate=True) for one in requests]
-    )
-    line_parts, texts = alone(inside.parts, DEFAULT_MODEL, threads, one_line)
-
-    def row(name: str, answers: list[served.Answer], whole: bool, all_of_them: bool = True) -> list[str]:
-        chosen = [index for index, answer in enumerate(answers) if all_of_them or answer.ran_the_model]
-        fewer = [index for index in chosen if index % _EVERY == 0]
-        ours, few = ([answers[index].seconds for index in indices] for indices in (chosen, fewer))
-        theirs = [llama[index] for index in chosen], [plain[index // _EVERY] for index in fewer]
-        first, second = ([one.tokens[-1] if whole else one.first_line for one in side] for side in theirs)
-        cells = *map(spread, (ours, first, second)), ratio(ours, first), ratio(few, second)
-        return [name, str(len(chosen)), *cells]
-
     engines = "Caveat", "llama.cpp", "transformers"
-    table(
-        ["Milliseconds, median / 95th", "Requests", *engines, "To llama.cpp", "To transformers"],
-        [
-            row("First scored line, gate off", line, False),
-            row("The same, where Caveat ran the model", line, False, False),
-            row("Whole block, gate off", block, True),
-            row("The same, where Caveat ran the model", block, True, False),
-            row("Gated answer, beside the others' first line", gated, False),
-        ],
-    )
+    seconds = [answer.seconds for answer in block], *([t.tokens[-1] for t in side] for side in (llama, plain))
+    table(["Milliseconds, median / 95th", *engines], [["A whole block, gate off", *map(spread, seconds)]])
     ours = parts.prefilled / parts.prefilling, parts.tokens / parts.completing
     columns = ours, rates(llama), rates(plain)
     names = "Prefill, tokens a second", "Decoding, tokens a second"
@@ -110,11 +100,7 @@ def main() -> None:
     print(
         f"A pass: {parts.tokens / parts.passes:.2f} tokens, {parts.completing / parts.passes * 1e3:.1f} ms."
     )
-    for name, one in (("a block", parts), ("one line", line_parts), ("a gated answer", gated_parts)):
-        print(f"Features and detector take {one.judging / one.completing:.1%} of {name} with a warm cache.")
-    same = np.mean([text == one.text for text, one in zip(texts, llama, strict=True)])
-    print(f"llama.cpp wrote the same first line {same:.0%} of the time.")
-    print(f"The gate showed {np.mean([answer.shown for answer in gated]):.0%} of the answers.")
+    print(f"Features and detector take {parts.judging / parts.completing:.1%} of a block with a warm cache.")
 
 
 if __name__ == "__main__":

@@ -11,24 +11,23 @@ import numpy as np
 
 from benchmarks.speed import served
 from benchmarks.speed.trace import Visit, trace
-from caveat.core.prompt.window import _STRIDE
+from caveat.core.prompt.layouts import LAYOUTS, PROJECT
 from support.editor import until
 
 _REQUESTS = 1000
+_STRIDE = LAYOUTS[PROJECT].cursor.stride
 
 
 def ten_times(visit: Visit) -> Visit:
     """Behind nine copies of the file, filled up to whole strides so that the window starts where it did."""
     above = visit.text * 9
     above += "\n" * (-len(above) % _STRIDE)
-    return replace(
-        visit, name=f"long/{visit.name}", text=above + visit.text, offset=len(above) + visit.offset
-    )
+    return replace(visit, text=above + visit.text, offset=len(above) + visit.offset)
 
 
 async def long_files(visits: list[Visit]) -> None:
     visits = [visit for visit in visits if visit.offset > 2 * _STRIDE]
-    visits = list({visit.name: visit for visit in visits}.values())
+    visits = list({visit.path: visit for visit in visits}.values())
     for name, chosen in (("as they are", visits), ("ten times as long", list(map(ten_times, visits)))):
         async with served.server(gate=False, maxLines=1) as editor:  # a new one, with nothing cached
             seconds = [answer.seconds for answer in await editor.play(chosen) if answer.ran_the_model]
@@ -54,7 +53,7 @@ async def memory(editor: served.Typist, visits: list[Visit]) -> None:
     for number in range(_REQUESTS):
         if number % 100 == 0:
             visit = visits[number // 100 % len(visits)]
-            await editor.go_to(replace(visit, name=f"{number}/{visit.name}"), opened)
+            await editor.go_to(replace(visit, path=visit.path.with_stem(f"new{number}")), opened)
             start = editor.cursor
             written = "".join(burst.accepted + burst.typed for burst in visit.bursts)
         editor.replace(start, editor.cursor, written[: rng.randrange(len(written))])

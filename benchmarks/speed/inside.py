@@ -13,7 +13,6 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.load import load_model
 from caveat.core.llm.prefix_cache import CachedPrefix
 from caveat.core.pipelines.completion import Completer
-from caveat.core.prompt.window import window_at
 from caveat.core.records import Belief
 from caveat.core.requests import Request
 from caveat.core.threads import one_blas_thread
@@ -33,14 +32,15 @@ class Parts:
 def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, list[str]]:
     """Summed over the requests; and each completion's first line."""
     model, found, texts = load_model(name, "cpu", threads), Parts(), []
+    steps: list[int] = []
     completer = Completer(model, detector_for(model, None))
     judge, beliefs, forward = Completer._judge, Detector.beliefs, CachedPrefix.forward
 
-    def timed_judge(self: Completer, decoder: CompletionDecoder, collector: Any) -> Any:
+    def timed_judge(self: Completer, decoder: CompletionDecoder, *rest: Any) -> Any:
         began = time.perf_counter()
-        judged = judge(self, decoder, collector)
+        judged = judge(self, decoder, *rest)
         found.judging += time.perf_counter() - began
-        found.tokens += len(decoder.state.steps)
+        steps[-1] = len(decoder.state.steps)
         return judged
 
     def timed_beliefs(self: Detector, features: LineFeatures) -> list[Belief]:
@@ -66,8 +66,10 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
         patch.object(CachedPrefix, "forward", counted_forward),
     ):
         for request in requests:
-            model.prefill(window_at(request.text, request.offset, request.language), lambda: False)
+            model.prefill(completer.window(request), lambda: False)
+            steps.append(0)
             began = time.perf_counter()
             texts.append(completer.complete(request).text)
             found.completing += time.perf_counter() - began
+    found.tokens = sum(steps)
     return found, texts

@@ -14,7 +14,7 @@ from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.load import load_model
 from caveat.core.llm.prompt import build_prompt
-from caveat.core.prompt.window import window_at
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.requests import Request
 
 Choose = Callable[[np.ndarray], int | None]
@@ -83,7 +83,7 @@ def timings(engine: Engine, model: str, requests: Sequence[Request]) -> list[Tim
     tokenizer = load_model(model, "cpu").tokenizer
 
     def timing(request: Request) -> Timing:
-        window = window_at(request.text, request.offset, request.language)
+        window = LAYOUTS[ANCHORED].at_cursor(request.text, request.offset, request.language)
         prompt, found = build_prompt(window, tokenizer), Timing()
         line, block = (
             CompletionDecoder(window, prompt, tokenizer, lines, 2048) for lines in (1, request.max_lines)

@@ -26,14 +26,17 @@ class Answer:
 
 
 class Typist(Editor):
-    async def go_to(self, visit: Visit, opened: set[str]) -> None:
-        if visit.name in opened:
-            self.uri, self.text, self.cursor = f"file:///project/{visit.name}", visit.text, visit.offset
+    async def go_to(self, visit: Visit, opened: set[Path]) -> None:
+        if visit.path in opened:
+            self.uri, self.text, self.cursor = visit.path.as_uri(), visit.text, visit.offset
             self.id = types.TextDocumentIdentifier(self.uri)
         else:
-            opened.add(visit.name)
+            opened.add(visit.path)
             marked = visit.text[: visit.offset] + "‸" + visit.text[visit.offset :]
-            self.open(marked, visit.name, of_file(Path(visit.name)).name)
+            folder = types.WorkspaceFolder(visit.project.as_uri(), visit.project.name)
+            change = types.WorkspaceFoldersChangeEvent([folder], [])
+            self.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(change))
+            self.open(marked, str(visit.path), of_file(visit.path).name)
         place = self.position(self.cursor)
         point = {"line": place.line, "character": place.character}
         params = {"textDocument": {"uri": self.uri}, "range": {"start": point, "end": point}}

@@ -23,7 +23,7 @@ from benchmarks.tables import table
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.hub import fetch
 from caveat.core.llm.load import load_model
-from caveat.core.prompt.window import window_at
+from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.syntax.languages import named
 from caveat.core.threads import pick_threads
@@ -76,7 +76,7 @@ async def shared_memory(count: int) -> float:
 def first_line() -> tuple[int, tuple[int, ...]]:
     """How many tokens it takes to write the line and know that it has ended, and the prompt."""
     model, text = load_model(DEFAULT_MODEL, "cpu"), FILE.read_text("utf-8")
-    decoder = CompletionDecoder.begin(model, window_at(text, len(text), named("python")), 1)
+    decoder = CompletionDecoder.begin(model, LAYOUTS[ANCHORED].at_cursor(text, len(text), named("python")), 1)
     model.decode(decoder.state.prompt, decoder.step, ())
     return len(decoder.state.steps), decoder.state.prompt.ids
 

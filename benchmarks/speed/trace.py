@@ -31,7 +31,8 @@ class Burst:
 class Visit:
     """Open or switch to a file, move to a place, and write there."""
 
-    name: str
+    project: Path
+    path: Path
     text: str  # of the file when the visit begins
     offset: int
     bursts: tuple[Burst, ...]
@@ -41,7 +42,7 @@ class Visit:
         before = self.text[: self.offset]
         for burst in self.bursts:
             before += burst.accepted + burst.typed
-            yield Request(before + self.text[self.offset :], len(before), of_file(Path(self.name)), max_lines)
+            yield Request(before + self.text[self.offset :], len(before), of_file(self.path), max_lines)
 
 
 def _bursts(lines: list[Line], rng: random.Random) -> tuple[tuple[Burst, ...], str]:
@@ -56,7 +57,7 @@ def _bursts(lines: list[Line], rng: random.Random) -> tuple[tuple[Burst, ...], s
     return tuple(bursts), rest
 
 
-def _visits(path: Path, name: str, rng: random.Random) -> list[Visit]:
+def _visits(project: Path, path: Path, rng: random.Random) -> list[Visit]:
     """Two places in a file, or none. What is to be written is not in the file, nor in any cache."""
     text = read_source(path)
     lines = scan_lines(text, of_file(path)) if len(text) in _SIZES else []
@@ -73,15 +74,15 @@ def _visits(path: Path, name: str, rng: random.Random) -> list[Visit]:
         return []
     (start, end), (later, last) = ((run[0].start - 1, run[-1].end) for run in (upper, lower))
     return [
-        Visit(name, text[:start] + text[end:later] + text[last:], start, *_bursts(upper, rng)),
-        Visit(name, text[:later] + text[last:], later, *_bursts(lower, rng)),
+        Visit(project, path, text[:start] + text[end:later] + text[last:], start, *_bursts(upper, rng)),
+        Visit(project, path, text[:later] + text[last:], later, *_bursts(lower, rng)),
     ]
 
 
 def trace(corpus: Path, count: int) -> list[Visit]:
     """In `count` files of held-out packages, the languages in turn. Each pair of files is visited A B A B."""
     rng = random.Random(0)
-    held_out = [file for file in source_files(corpus) if file.split == "test"]
+    held_out = [file for file in source_files(corpus.resolve()) if file.split == "test"]
     rng.shuffle(held_out)
     held_out.sort(key=lambda file: of_file(file.path).name)
     languages = [list(files) for _, files in groupby(held_out, lambda file: of_file(file.path).name)]
@@ -90,7 +91,9 @@ def trace(corpus: Path, count: int) -> list[Visit]:
         if len(found) == count or not any(languages):
             break
         candidates = (files.pop() for _ in range(len(files)))
-        if visits := next(filter(None, (_visits(file.path, file.name, rng) for file in candidates)), None):
+        if visits := next(
+            filter(None, (_visits(file.project or corpus, file.path, rng) for file in candidates)), None
+        ):
             found.append(visits)
     pairs = [found[start : start + 2] for start in range(0, len(found), 2)]
     return [visits[turn] for pair in pairs for turn in (0, 1) for visits in pair]
