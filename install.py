@@ -40,7 +40,8 @@ def main(environment: Path, arguments: list[str]) -> int:
     print("Installing torch", flush=True)
     sources = [["--index-url", CPU_BUILDS], []] if wants_cpu_index(pip) else [[]]
     # Where none has this release, the next step picks one that suits the platform.
-    any(subprocess.call([*install, TORCH, *source]) == 0 for source in sources)
+    if all(subprocess.call([*install, TORCH, *source], stderr=subprocess.DEVNULL) for source in sources):
+        print(f"{TORCH} could not be installed here, so pip chooses another release", flush=True)
     print("Installing Caveat and its libraries", flush=True)
     if arguments[-1].endswith(".whl"):  # pip would keep another build of the same version
         subprocess.run([*pip, "uninstall", "--yes", "caveat"], capture_output=True, check=False)
