@@ -54,8 +54,8 @@ def test_python_names():
 
 def test_settings_and_server_commands():
     assert " ".join(map(public_name, fields(Settings))) == (
-        "model detector device threads enabled autoTrigger delay disabledLanguages sensitivity gate maxLines "
-        "exclude unloadAfter evidence pythonPath infill partial context"
+        "model detector device threads enabled autoTrigger delay disabledLanguages sensitivity gate partial "
+        "context maxLines exclude unloadAfter evidence pythonPath infill"
     )
     assert {name.removeprefix("caveat.") for name in NAMES} == {
         "accept",

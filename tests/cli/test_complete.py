@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -67,7 +68,7 @@ def test_advice_on_the_detector_is_given_once(caveat, file, monkeypatch, layout,
 
 def test_the_command_and_the_python_api_draw_on_the_repository(caveat, scripted, tmp_path, monkeypatch):
     monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector(layout=PROJECT))
-    monkeypatch.setattr("caveat.core.api._engine", lambda: Engine(pytest.fail))
+    monkeypatch.setattr("caveat.core.api._engine", cache(lambda: Engine(pytest.fail)))
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     (tmp_path / "other.py").write_text(
         "def export_invoices(ledger, writer):\n    writer.write_rows(ledger)\n"
@@ -200,8 +201,9 @@ assert not {{"torch", "transformers", "sklearn", "scipy"}} & sys.modules.keys()
 
 @pytest.mark.real
 def test_the_example_with_the_real_model_however_it_is_saved(caveat, tmp_path):
-    clean = caveat.json("complete", EXAMPLE, "--model", SMALL_MODEL, "--max-lines", 2)
+    path = Path(shutil.copy(EXAMPLE, tmp_path))
+    clean = caveat.json("complete", path, "--model", SMALL_MODEL, "--max-lines", 2)
     compile(EXAMPLE.read_text() + clean["text"], "completed", "exec")
     assert [0 < line["risk"] < 1 for line in clean["lines"]] == [True, True]
-    (tmp_path / "b.py").write_bytes(EXAMPLE.read_text().replace("\n", "\r\n").encode("utf-16"))
-    assert caveat.json("complete", tmp_path / "b.py", "--model", SMALL_MODEL, "--max-lines", 2) == clean
+    path.write_bytes(EXAMPLE.read_text().replace("\n", "\r\n").encode("utf-16"))
+    assert caveat.json("complete", path, "--model", SMALL_MODEL, "--max-lines", 2) == clean

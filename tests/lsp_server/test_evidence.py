@@ -60,7 +60,7 @@ async def test_ghost_text_does_not_wait_for_evidence_and_a_wrong_python_is_named
 
 @pytest.mark.real
 async def test_prevention_and_quick_fixes(editor):
-    await editor.launch(SERVE, {"model": SMALL_MODEL, "maxLines": 1})
+    await editor.launch(SERVE, {"model": SMALL_MODEL, "maxLines": 1, "partial": False})
     code = "def fill(names: list):\n" + "".join(f"    names.push({n})\n" for n in range(3))
     editor.open(code + "    names.‸")
     await editor.execute("caveat.check", {"uri": editor.uri})

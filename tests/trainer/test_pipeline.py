@@ -31,7 +31,7 @@ def invert_labels(dataset):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
+@pytest.mark.parametrize("estimator", ["linear", "mlp", pytest.param("transformer", marks=pytest.mark.long)])
 def test_a_detector_learns_inverted_labels_and_is_stored_but_kept_out_of_use(
     estimator, caveat, dataset, small_model, real_guard, monkeypatch
 ):

@@ -22,7 +22,10 @@ def test_a_data_set_as_people_save_it_and_break_it(caveat, dataset):
         ({"text": ""}, "outside its text"),
         ({"samples": [sample | {"votes": [[0.5]]} for sample in row["samples"]]}, "votes that do not fit"),
         (
-            {"id": "new", "samples": [sample | {"tokens": [10**6]} for sample in row["samples"]]},
+            {
+                "id": "new",
+                "samples": [sample | {"tokens": [10**6], "votes": []} for sample in row["samples"]],
+            },
             "has no token 1000000",
         ),
     ):

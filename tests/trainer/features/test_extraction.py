@@ -1,6 +1,7 @@
 """The feature cache, and that a detector is given in use what it was given in training."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.plan import plan
 
 
 def read(dataset, split, model, names=("predicting-states",)):
@@ -30,7 +32,7 @@ def read(dataset, split, model, names=("predicting-states",)):
 @pytest.mark.real
 @pytest.mark.parametrize("features", [None, "hidden-states+attention+ranks+lookback"])
 def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
-    features, caveat, dataset, small_model, no_guard, thin_out
+    features, caveat, dataset, shelves, small_model, no_guard, thin_out
 ):
     if features:
         thin_out(train=8, validation=3, test=3)
@@ -40,14 +42,16 @@ def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
     )
     detector, (row,) = trainable_for(small_model, name), read_rows(dataset, "validation")
     trained = risks(detector, read(dataset, "validation", small_model, detector.card.features.inner_names))
-    live = []
+    (passage,) = (one for one in plan(shelves, 200, (), pytest.fail) if one.id == row.id)
+    live, cuts = [], {cut.offset: cut for cut in passage.cuts}
+    # test_plan.py shows that the editor would get the same windows.
+    windows = SimpleNamespace(at=lambda request, *_: passage.window(cuts[request.offset]))
+    completer = Completer(small_model, detector.served(), windows)
     for sample in row.samples:
         request = Request(
             row.text[: sample.offset] + sample.after, sample.offset, named("python"), sample.max_lines
         )
-        live += [
-            line.record.risk for line in Completer(small_model, detector.served()).complete(request).lines
-        ]
+        live += [line.record.risk for line in completer.complete(request).lines]
     assert len(live) == len(trained)
     assert np.abs(live - trained).max() < 0.01
 

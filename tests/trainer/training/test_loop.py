@@ -17,9 +17,14 @@ from caveat.trainer.training.initial import TrainSample, new_detector
 from caveat.trainer.training.loop import fit, scores
 from support.shelves import write_shelves
 
+SLOW = "transformer", "published-transformer", "slips"
+
 
 @pytest.mark.real
-@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(kind, id=name, marks=[pytest.mark.long] * (name in SLOW)) for name, kind in KINDS.items()],
+)
 def test_each_estimator_learns_with_its_default_hyperparameters(kind, dataset, small_model):
     names = "predicting-states", "statistics", "text"
     train = examples(dataset, wanted_for(names, small_model), Runner.of(small_model))["train"]

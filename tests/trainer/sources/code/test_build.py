@@ -25,8 +25,8 @@ def test_an_interrupted_build_resumes_and_generates_only_what_is_missing(
     first.unlink()
     second.write_bytes(second.read_bytes()[:100])
     monkeypatch.setattr(Model, "decode_many", watched)
-    assert caveat("dataset", shelves, "-o", dataset) == 130
-    splits = caveat.json("dataset", shelves, "-o", dataset)["splits"]
+    assert caveat("dataset", shelves, "-o", dataset, "--limit", 200) == 130
+    splits = caveat.json("dataset", shelves, "-o", dataset, "--limit", 200)["splits"]
     assert sorted(generated) == [first.name, second.name]
     assert splits == whole
     assert list(splits) == ["train", "validation", "test"]
