@@ -52,7 +52,11 @@ async function pickModel(server: Server): Promise<string | undefined> {
   const folder = { label: "A folder…" };
   const listed = await server.json<Listed[]>("models");
   const current = setting<string>("model") || listed.find((model) => model.active)?.name;
-  const known = listed.map(({ name, about }) => ({ label: name, detail: about, description: name === current ? "in use" : "" }));
+  const known = listed.map(({ name, about }) => ({
+    label: name,
+    detail: about,
+    description: name === current ? "in use" : "",
+  }));
   const picked = await vscode.window.showQuickPick([...known, named, folder], { title: "Caveat: Choose Model" });
   let model = picked?.label;
   if (picked === named) {
@@ -68,7 +72,10 @@ export async function chooseModel(server: Server): Promise<void> {
   if (!model) {
     return;
   }
-  const first = { label: "Try it first", detail: "Measure it beside the one in use, on this workspace. About 5 minutes." };
+  const first = {
+    label: "Try it first",
+    detail: "Measure it beside the one in use, on this workspace. About 5 minutes.",
+  };
   const now = { label: "Switch now" };
   const picked = await vscode.window.showQuickPick([first, now], { title: `Caveat: ${model}` });
   if (picked) {

@@ -105,7 +105,11 @@ export class Retraining implements vscode.Disposable {
 
   private async train(source: string, minutes: number): Promise<Outcome[]> {
     const argument = { source, minutes };
-    const result = await this.server.executeLong<{ detectors: Outcome[] }>("Caveat: retraining", "caveat.retrain", argument);
+    const result = await this.server.executeLong<{ detectors: Outcome[] }>(
+      "Caveat: retraining",
+      "caveat.retrain",
+      argument,
+    );
     return result?.detectors ?? [];
   }
 
