@@ -28,6 +28,7 @@ def measured(root: Path) -> list[float]:
     before, began = psutil.Process().memory_info().rss / 1e6, time.perf_counter()
     project = projects.project(scope, python, wait=True)
     seconds, edits, look_ups = time.perf_counter() - began, [], []
+    building = peak_memory() - before
     paths = sorted(root.rglob("*.py"), key=lambda path: path.stat().st_size)[
         :: len(list(root.rglob("*.py"))) // 50
     ]
@@ -41,6 +42,7 @@ def measured(root: Path) -> list[float]:
         look_ups.append(time.perf_counter() - began)
     return [
         seconds,
+        building,
         peak_memory() - before,
         1000 * np.median(edits),
         1000 * max(edits),
@@ -67,7 +69,15 @@ def main() -> None:
             (seconds, *others), again = alone(measured, root), alone(measured, root)[0]
             figures = megabytes(root), seconds, again, megabytes(cache), *others
             rows.append([f"{count:,}", *(f"{figure:.1f}" for figure in figures)])
-    header = "Files", "MB of code", "Seconds to build", "To reopen", "MB on disk", "Peak MB of memory"
+    header = (
+        "Files",
+        "MB of code",
+        "Seconds to build",
+        "To reopen",
+        "MB on disk",
+        "Peak MB: building",
+        "In use",
+    )
     table([*header, "An edit, ms: median", "Slowest", "A look-up, ms"], rows)
 
 

@@ -45,9 +45,9 @@ def first_output(command: list[str]) -> tuple[str, Cost]:
 
 
 def command_line(*flags: str) -> Cost:
-    return first_output([*SERVE[:-1], "complete", str(FILE), "--max-lines", "1", "--device", "cpu", *flags])[
-        1
-    ]
+    """With the file alone, which is all that llama.cpp reads."""
+    command = [*SERVE[:-1], "complete", str(FILE), "--max-lines", "1", "--device", "cpu", "--context", "file"]
+    return first_output([*command, *flags])[1]
 
 
 async def answering_server() -> tuple[served.Typist, Cost]:
