@@ -41,6 +41,8 @@ _GENERATING_SHARE = 0.7  # of the budget
 _TIMED_PAUSES = 15
 _CLEAR = 0.9  # the share of resamples in which a difference must hold
 _TOO_SLOW = 500.0  # milliseconds: a typist has gone on by then
+_TOO_SLOW_TO_READ = 15.0  # seconds for a new place, in which suggestions come without snippets
+_FEWEST_PASSAGES = 4  # Fewer agree by chance too often.
 
 
 @dataclass(frozen=True)
@@ -143,8 +145,11 @@ def _calibrated(entry: _Entry, project: Path) -> tuple[str | None, str]:
 def recommendation(current: Figures, tried: Figures, gains: Sequence[int]) -> tuple[str, str]:
     """A model's name, and why. `gains` has the characters that the tried one saved more, by passage."""
     totals = np.random.default_rng(0).choice(gains, (2000, len(gains))).sum(1)
-    better, worse = (totals > 0).mean() >= _CLEAR, (totals < 0).mean() >= _CLEAR
-    if better and tried.milliseconds > max(_TOO_SLOW, 1.25 * current.milliseconds):
+    better, worse = (
+        len(gains) >= _FEWEST_PASSAGES and (sign * totals > 0).mean() >= _CLEAR for sign in (1, -1)
+    )
+    slow = tried.milliseconds > max(_TOO_SLOW, 1.25 * current.milliseconds)
+    if better and (slow or tried.seconds_to_read > max(_TOO_SLOW_TO_READ, 1.5 * current.seconds_to_read)):
         return current.name, f"{tried.name} saves more typing, but is too slow on this machine to keep up."
     if better:
         return tried.name, "It saves clearly more typing, and is fast enough."

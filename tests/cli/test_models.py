@@ -61,6 +61,7 @@ def test_a_real_model_is_recommended_over_a_random_one_and_nothing_is_switched(c
     [
         ((100, 200), [30, 10, 25, 5, 40], "new"),
         ((100, 900), [30, 10, 25, 5, 40], "old"),
+        ((100, 200), [30, 10, 25], "old"),
         ((100, 100), [30, -20, 25, -35, 10], "old"),
         ((100, 50), [-30, -10, -25, -5, -40], "old"),
         ((900, 300), [-3, 1, -2, 5, -4], "new"),
@@ -71,3 +72,9 @@ def test_a_switch_is_recommended_only_for_a_clear_gain_at_a_usable_speed(millise
         Figures(name, "", 0, 0, 0, time, 0) for name, time in zip(("old", "new"), milliseconds, strict=True)
     )
     assert recommendation(old, new, gains)[0] == recommended
+
+
+@pytest.mark.parametrize(("seconds", "recommended"), [(12, "new"), (43, "old")])
+def test_a_model_that_takes_far_longer_to_read_a_place_is_not_recommended(seconds, recommended):
+    old, new = Figures("old", "", 0, 0, 0, 100, 7), Figures("new", "", 0, 0, 0, 450, seconds)
+    assert recommendation(old, new, [30, 10, 25, 5])[0] == recommended
