@@ -10,7 +10,7 @@ from caveat.core.errors import CaveatError
 from caveat.core.llm.load import load_model
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
-from support.tiny import FAMILIES
+from support.tiny import FAMILIES, pack_here
 
 
 def shown(model, before="b = ", after="\nreturn b\n"):
@@ -89,11 +89,12 @@ def test_other_files_are_shown_as_the_family_was_trained(tiny, tmp_path, family,
     tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.add_tokens(tokens)
     tokenizer.save(str(folder / "tokenizer.json"))
+    pack_here(folder)
     snippets = Snippet("similar", "b.py", "b = 1\n"), Snippet("below", "", "end\n")
     window = Window("a = 2\n", "end\n", named("python"), path="a.py", snippets=snippets)
     prompt = load_model(str(folder), "cpu").prompt(window)
     text = tokenizer.decode(prompt.ids, skip_special_tokens=False)
-    assert text in (expected, expected.replace("2\n", "2\n"[: 2 - len(prompt.healed)]))
+    assert text == expected.replace("a = 2\n", "a = 2\n".removesuffix(prompt.healed.decode()))
 
 
 def test_the_flag_is_refused_for_a_model_without_the_tokens(tiny, caveat):
