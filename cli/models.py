@@ -93,7 +93,7 @@ def _show(trial: "Trial") -> None:
 def _try(arguments: argparse.Namespace) -> None:
     from caveat.trainer.trial import try_model
 
-    project = (arguments.project or repository_of(Path.cwd() / "file") or Path.cwd()).resolve()
+    project = (arguments.project or repository_of(Path.cwd()) or Path.cwd()).resolve()
     if not project.is_dir():
         raise CaveatError(f"{project} is no folder")
     arguments.model, arguments.ray = arguments.model or chosen_model(), None

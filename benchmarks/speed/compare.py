@@ -37,6 +37,12 @@ def run_rival(start: Any, weights: Path, threads: int, requests: Sequence[Reques
         return rivals.timings(start(weights, threads), DEFAULT_MODEL, requests)
 
 
+def run_llama(threads: int, requests: Sequence[Request]) -> list[rivals.Timing]:
+    with tempfile.TemporaryDirectory() as scratch:
+        alone(write_q8, fetch(DEFAULT_MODEL), weights := Path(scratch, "q8_0.gguf"))
+        return alone(run_rival, rivals.llama_cpp, weights, threads, requests)
+
+
 async def run_server(visits: Sequence[Visit], **settings: Any) -> list[served.Answer]:
     async with served.server(**settings) as editor:
         return await editor.play(visits)
@@ -60,15 +66,13 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=4)
     parser.add_argument("--all", action="store_true", help="also time whole blocks, and plain transformers")
     arguments = parser.parse_args()
-    visits, threads, folder = trace(arguments.corpus, arguments.files), pick_threads(0), fetch(DEFAULT_MODEL)
+    visits, threads = trace(arguments.corpus, arguments.files), pick_threads(0)
     requests = [request for visit in visits for request in visit.requests(DEFAULT_MAX_LINES)]
     first_lines = [replace(request, max_lines=1) for request in requests]
     print(f"{len(requests)} requests at {len(visits)} places, {threads} threads\n", flush=True)
 
     shipped = asyncio.run(run_server(visits))
-    with tempfile.TemporaryDirectory() as scratch:
-        alone(write_q8, folder, weights := Path(scratch, "q8_0.gguf"))
-        llama = alone(run_rival, rivals.llama_cpp, weights, threads, first_lines)
+    llama = run_llama(threads, first_lines)
     rows = []
     for name, only_shown in (("Every request", False), ("Those that show a suggestion", True)):
         pairs = [pair for pair in zip(shipped, llama, strict=True) if pair[0].shown or not only_shown]
@@ -82,9 +86,7 @@ def main() -> None:
 
 def whole_blocks(visits: Sequence[Visit], requests: Sequence[Request], threads: int) -> None:
     folder, block = fetch(DEFAULT_MODEL), asyncio.run(run_server(visits, gate=False))
-    with tempfile.TemporaryDirectory() as scratch:
-        alone(write_q8, folder, weights := Path(scratch, "q8_0.gguf"))
-        llama = alone(run_rival, rivals.llama_cpp, weights, threads, requests)
+    llama = run_llama(threads, requests)
     plain = alone(run_rival, rivals.plain_transformers, folder, threads, requests[::_EVERY])
     parts, _ = alone(inside.parts, DEFAULT_MODEL, threads, requests)
     engines = "Caveat", "llama.cpp", "transformers"

@@ -23,7 +23,6 @@ class Match:
     length: int  # of the text that it shares with the query, white space aside
     before: bytes
     following: bytes
-    place: int
 
 
 @dataclass(frozen=True)
@@ -97,10 +96,10 @@ class Query:
         if length <= len(begun) or following[:1] in (b"", b"\0"):
             return None  # Only the hashes were alike, or the file ends here.
         if begun:
-            return Match(length, before, following, end) if following[0] in NAME_BYTES else None
+            return Match(length, before, following) if following[0] in NAME_BYTES else None
         if self._text[-1] not in _SPACE and before[-1] in _SPACE and following[:1] != b"\n":
-            return Match(length, before.rstrip(), b" " + following, end)
-        return Match(length, before, following, end)
+            return Match(length, before.rstrip(), b" " + following)
+        return Match(length, before, following)
 
     def search(self, sources: Sequence[Source]) -> Found:
         readings = [(self._keys[-1], b""), *([(self._keys[-2], self.begun)] if self.begun else [])]

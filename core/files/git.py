@@ -35,13 +35,13 @@ def root_of(inside: Path) -> Path:
 
 
 def repository_of(path: Path) -> Path | None:
-    """The root of the repository around a file, found without running git."""
-    return next((folder for folder in path.parents if os.path.exists(folder / ".git")), None)  # noqa: PTH110
+    """The root of the repository around a file or folder, found without running git."""
+    return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)  # noqa: PTH110
 
 
 def checkout_stamp(inside: Path) -> tuple[int, ...]:
     """It changes when git switches branches, pulls, resets or stashes."""
-    root = repository_of(inside / "file")
+    root = repository_of(inside)
     if root is None:
         return ()
     try:

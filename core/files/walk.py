@@ -9,6 +9,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from caveat.core.errors import CaveatError
+from caveat.core.files.git import repository_of
 from caveat.core.files.secrets import is_excluded
 from caveat.core.files.source import read_source
 
@@ -41,9 +42,9 @@ def _is_ignored(path: Path, slash: str, rules: _Rules) -> bool:
 
 def _rules_above(folder: Path) -> _Rules:
     """Up to the repository's root. They do not count in a folder that they ignore, since it was asked for."""
-    above = [folder, *folder.parents]
-    root = next((count for count, parent in enumerate(above) if os.path.exists(parent / ".git")), 0)  # noqa: PTH110
-    rules = [rule for parent in reversed(above[1 : root + 1]) for rule in _rules_of(parent)]
+    root = repository_of(folder) or folder
+    above = (parent for parent in reversed(folder.parents) if parent.is_relative_to(root))
+    rules = [rule for parent in above for rule in _rules_of(parent)]
     return [] if _is_ignored(folder, "/", rules) else rules
 
 
