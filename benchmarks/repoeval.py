@@ -5,10 +5,8 @@ Each file ends at the cursor, and its text on disk is withheld from the index. N
 
 import argparse
 import json
-import lzma
 import random
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
@@ -34,11 +32,6 @@ from caveat.core.threads import one_blas_thread
 VARIANTS = {PROJECT: ("snippets", "snippets and vote"), ANCHORED: ("file alone", "vote")}
 NO_MODEL = "longest match, no LLM"
 Task = dict[str, Any]
-
-
-def rows(name: str) -> Iterator[Task]:
-    with lzma.open(shared_data.folder("repoeval") / f"{name}.jsonl.xz", "rt", encoding="utf-8") as lines:
-        yield from map(json.loads, lines)
 
 
 def stripped(text: str) -> list[str]:
@@ -121,13 +114,13 @@ def main() -> None:
 
     folder, texts = (
         arguments.work.resolve() / "repositories",
-        {row["path"]: row["text"] for row in rows("files")},
+        {row["path"]: row["text"] for row in shared_data.rows_of_file("repoeval/files")},
     )
     for path, text in texts.items():
         if not (folder / path).exists():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_text(text, "utf-8")
-    tasks = [task for task in rows("tasks") if task["kind"] == arguments.kind]
+    tasks = [task for task in shared_data.rows_of_file("repoeval/tasks") if task["kind"] == arguments.kind]
     random.Random(0).shuffle(tasks)
     tasks = tasks[: arguments.sample]
     log, results = arguments.work / f"{arguments.kind}-{Path(arguments.model).name}.jsonl", defaultdict(dict)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,3 +20,9 @@ def rows(kind: str, dataset: str = "*") -> Iterator[dict[str, Any]]:
     for path in sorted(folder(kind).glob(f"{dataset}.jsonl.gz")):
         with gzip.open(path, "rt", encoding="utf-8") as lines:
             yield from map(json.loads, lines)
+
+
+def rows_of_file(name: str) -> Iterator[dict[str, Any]]:
+    """Such as `bugsinpy` or `repoeval/tasks`."""
+    with lzma.open(folder(f"{name}.jsonl.xz"), "rt", encoding="utf-8") as lines:
+        yield from map(json.loads, lines)

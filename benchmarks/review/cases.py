@@ -8,14 +8,14 @@ from benchmarks import shared_data
 from caveat.core.labels.diff import label_program
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import ANSWERS, Manifest, write_splits
-from caveat.trainer.data.rows import Answer, AnswerLine, TaskRow
+from caveat.trainer.data.rows import REAL_BUG, Answer, AnswerLine, TaskRow
 from caveat.trainer.data.task import Task
 from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.defects.fixes import window_around
 from caveat.trainer.sources.mutations.operators import pick, planted, possible_mutations
 from caveat.trainer.sources.mutations.pieces import Piece, as_it_is, pieces, task_of
 from caveat.trainer.sources.tables.selection import split_of
 
-REAL_BUG = "real bug"
 WORKING_LINES, MUTATIONS, WINDOW = 20_000, 130, 30
 
 
@@ -26,20 +26,14 @@ def _answer(kind: str, code: str, rows: Sequence[int], wrong: set[int]) -> Answe
     )
 
 
-def _window(rows: Sequence[int], row: int, rng: random.Random) -> Sequence[int]:
-    """Lines of code among which this one may stand anywhere."""
-    start = max(min(rows.index(row) - rng.randrange(WINDOW), len(rows) - WINDOW), 0)
-    return rows[start : start + WINDOW]
-
-
-def _with_one_mutation(piece: Piece) -> Iterator[Answer]:
+def with_one_mutation(piece: Piece) -> Iterator[Answer]:
     rng = piece.rng
     if mutations := possible_mutations(piece.text, piece.language, set(piece.rows), rng):
         mutation = pick(mutations, rng)
         yield _answer(
             mutation.kind,
             planted(piece.text, [mutation]),
-            _window(piece.rows, mutation.row, rng),
+            window_around(piece.rows, mutation.row, WINDOW, rng),
             {mutation.row},
         )
 
@@ -53,7 +47,7 @@ def _real_bugs() -> Iterator[TaskRow]:
         code, rng = "".join(task.parts), random.Random(task.key)
         labels = label_program(code, [task.solution], named(task.language), rename=False)
         if wrong := [label.line - 1 for label in labels if label.hallucinated]:
-            rows = _window([label.line - 1 for label in labels], wrong[0], rng)
+            rows = window_around([label.line - 1 for label in labels], wrong[0], WINDOW, rng)
             yield TaskRow(
                 Task(task.id, task.dataset, task.language, "", ""),
                 (_answer(REAL_BUG, code, rows, set(wrong)),),
@@ -64,7 +58,7 @@ def write_cases(corpus: Path, folder: Path) -> None:
     def rows(split: str) -> Iterator[TaskRow]:
         mutations = 0
         for piece in pieces(source_files(corpus), split, WORKING_LINES, print) if split == "test" else ():
-            faulty = list(_with_one_mutation(piece)) if mutations < MUTATIONS else []
+            faulty = list(with_one_mutation(piece)) if mutations < MUTATIONS else []
             mutations += len(faulty)
             yield TaskRow(task_of(piece), (*as_it_is(piece).answers, *faulty))
         yield from _real_bugs() if split == "test" else ()

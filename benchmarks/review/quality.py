@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.review.cases import REAL_BUG, WINDOW, write_cases
+from benchmarks.review.cases import WINDOW, write_cases
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.detectors.card import REVIEW
@@ -15,7 +15,7 @@ from caveat.core.detectors.networks.trainable import TrainableDetector, trainabl
 from caveat.core.detectors.store import GENERIC
 from caveat.core.progress import silent
 from caveat.core.records import SENSITIVITIES
-from caveat.trainer.data.rows import WORKING
+from caveat.trainer.data.rows import REAL_BUG, WORKING
 from caveat.trainer.evaluation.baselines import text_only
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.evaluation.metrics import draws, interval, pr_auc

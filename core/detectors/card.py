@@ -18,7 +18,7 @@ from caveat.core.storage import check_format, structured
 FORMAT = 3  # Every field that an older format lacks has a default.
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
-COMPLETION, REVIEW = ROLES = ("completion", "review")
+COMPLETION, REVIEW, DEFECT = ROLES = ("completion", "review", "defect")
 
 
 @dataclass(frozen=True)

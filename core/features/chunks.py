@@ -5,12 +5,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-import numpy as np
-
 from caveat.core.features.inner import FeatureCollector
-from caveat.core.features.line_features import Columns, LineFeatures, features_of
+from caveat.core.features.line_features import LineFeatures, features_of, with_rivals
 from caveat.core.features.names import RIVALS
-from caveat.core.features.rivals import NEAR, rival_features
+from caveat.core.features.rivals import NEAR
 from caveat.core.features.spans import spans_of
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
@@ -99,9 +97,5 @@ def extract_chunk_features(
     spans = spans_of(state, chunk.lines)
     if chunk.question:
         window = replace(window, before=f"{chunk.question}\n{window.before}")
-    features = collector.features(spans, causal=False)
-    if RIVALS in inner:
-        features[RIVALS] = Columns.of(rival_features(window, state, spans, chunk.below)).values.astype(
-            np.float16
-        )
-    return features_of(window, state, spans, features), state
+    features = features_of(window, state, spans, collector.features(spans, causal=False))
+    return with_rivals(features, window, state, chunk.below) if RIVALS in inner else features, state

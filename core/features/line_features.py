@@ -7,7 +7,8 @@ import numpy as np
 
 from caveat.core.errors import CaveatError
 from caveat.core.features.inner import FeatureCollector
-from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.features.names import PREDICTING_STATES, RIVALS
+from caveat.core.features.rivals import rival_features
 from caveat.core.features.spans import Span, spans_of
 from caveat.core.features.text import text_features
 from caveat.core.features.tokens import token_features
@@ -43,6 +44,12 @@ class LineFeatures:
     tokens: Columns  # the spans' tokens, one after another
     lines: Columns  # one row a span
     inner: Mapping[str, np.ndarray]  # [token, size] for each of the features of inner.py that were taken
+
+
+def with_rivals(features: LineFeatures, window: Window, state: DecodeState, below: str) -> LineFeatures:
+    """For code that is finished. `below` is the text after its last line."""
+    rivals = Columns.of(rival_features(window, state, features.spans, below)).values.astype(np.float16)
+    return replace(features, inner={**features.inner, RIVALS: rivals})
 
 
 def features_of(

@@ -12,6 +12,7 @@ from caveat.core.prompt.window import Window
 _NAME = re.compile(r"(?<![\w.$])[^\W\d][\w$]*")
 _REST_OF_A_WORD = re.compile(r"[\w$]*")
 _COMPARISON = re.compile(r"[<>]=?$|[=!]==?$")
+_COMMA = re.compile(r",\s*")
 _KEYWORDS = frozenset(
     """and as assert async await boolean break case catch class const continue def default del do double elif
     else except export extends false False final finally float for from function if import in instanceof int
@@ -34,7 +35,7 @@ def _kinds(own: str, rival: str, begun: str, rest: str, names: Counter[str]) -> 
         "negation": bool({ours, theirs} & {"not", "!"}),
         "number": ours.isdigit() and theirs.isdigit(),
         "offset": theirs in ("+", "-") and not ours.isalnum(),
-        "later": bool(theirs) and re.search(rf",\s*{re.escape(word)}", rest) is not None,
+        "later": bool(theirs) and any(rest.startswith(word, comma.end()) for comma in _COMMA.finditer(rest)),
     }
 
 

@@ -18,15 +18,19 @@ def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
-        raise CaveatError(f"uncommitted changes need git, which cannot be run: {error.strerror}") from error
+        raise CaveatError(f"this needs git, which cannot be run: {error.strerror}") from error
 
 
-def _names(folder: Path, *arguments: str) -> list[str]:
+def run_git(folder: Path, *arguments: str) -> bytes:
     done = _git(folder, *arguments)
     if done.returncode:
         cause = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
         raise CaveatError(f"git failed in {folder}: {cause}")
-    return os.fsdecode(done.stdout).split("\0")
+    return done.stdout
+
+
+def _names(folder: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(run_git(folder, *arguments)).split("\0")
 
 
 def root_of(inside: Path) -> Path:

@@ -17,6 +17,7 @@ from caveat.core.text import line_end
 _LEFT_FOR_THE_REQUEST = 8  # tokens: not worth a pass of their own
 _STEP = 1000  # characters
 _DEPTHS = (0.72, 0.88, 1.0)
+_MIDDLE_DEPTHS = (0.375, 0.5, 0.625, 0.75)
 
 
 @dataclass
@@ -31,6 +32,11 @@ class Model:
     def probed_layers(self) -> tuple[int, ...]:
         """The layers whose states a new detector reads."""
         return tuple(sorted({round(share * self.backend.depth) for share in _DEPTHS}))
+
+    @property
+    def middle_layers(self) -> tuple[int, ...]:
+        """Those that a new defect detector reads. Later ones say more of the next token than of the code."""
+        return tuple(sorted({max(round(share * self.backend.depth), 1) for share in _MIDDLE_DEPTHS}))
 
     def prompt(self, window: Window) -> Prompt:
         return build_prompt(window, self.tokenizer, self._prompt_limit)

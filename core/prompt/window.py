@@ -60,6 +60,11 @@ class Window:
         """The cursor's line from the cursor on."""
         return self.after[: line_end(self.after, 0)]
 
+    @property
+    def below(self) -> str:
+        """The lines after the cursor's."""
+        return self.after[line_end(self.after, 0) + 1 :]
+
 
 def window_at(text: str, offset: int, language: Language, anchoring: Anchoring, ahead: int = 0) -> Window:
     """The window at a cursor in text with LF line ends, anchored as it will be `ahead` characters on."""

@@ -43,6 +43,7 @@ class Manifest:
     writers: dict[str, int] = field(default_factory=dict)  # how many answers each model gave
     skipped_rows: int = 0
     judges: tuple[str, ...] = (RULE,)
+    tested: bool = False  # Its completions were judged by whether they work.
 
 
 def is_dataset(folder: Path) -> bool:

@@ -13,6 +13,16 @@ from caveat.trainer.data.task import Task
 
 REFERENCE = "reference"  # stands for the model in a correct solution that was added as a sample
 PLANTED, WORKING = "planted slips", "working code"  # and these in people's code, changed and as it is
+REAL_BUG = "real bug"
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A small change that makes failing code work. Lines are numbered as in the record that holds it."""
+
+    # Each line that it edits, and the column of the first character that changes, where that is known.
+    edits: tuple[tuple[int, int | None], ...]
+    blamed: int | None = None  # the line that the traceback names
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,8 @@ class Sample:
     tokens: tuple[int, ...]  # in the vocabulary of the manifest's model
     lines: tuple[LabelledLine, ...]
     votes: tuple[tuple[float, ...], ...] = ()  # for each token; the project that gave them is not stored
+    passed: bool | None = None  # None where it was not tested
+    patch: Patch | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +105,7 @@ class Answer:
     error: str
     lines: tuple[AnswerLine, ...]
     type: str | None = None  # of its hallucination, where it has one
+    patch: Patch | None = None
 
     @property
     def failing(self) -> bool:

@@ -15,6 +15,7 @@ from caveat.trainer.features import cache
 from caveat.trainer.features.parts import Part, Wanted, parts
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.sources.code.traces import traced_layers
 
 _PARTS_A_WORKER = 16
 _COST_OF_A_TOKEN = 1.8  # with its features, in tokens of a prompt
@@ -38,11 +39,12 @@ def _in_turn(dataset: Path, wanted: Wanted, share: float) -> Iterator[Part]:
 
 def _take_from_traces(dataset: Path, wanted: Wanted, runner: Runner, share: float) -> None:
     model, folder = runner.model, features_folder(dataset, runner)
-    if wanted.layers == model.probed_layers and set(wanted.inner) <= {PREDICTING_STATES}:
+    traced = traced_layers(model, read_manifest(dataset).tested)
+    if wanted.layers == traced and set(wanted.inner) <= {PREDICTING_STATES, RIVALS}:
         for done, part in enumerate(_in_turn(dataset, wanted, share)):
             if cache.holds(folder / part.name, wanted.inner):
                 continue
-            if (features := part.from_traces(model, folder.parent)) is not None:
+            if (features := part.from_traces(model, folder.parent, wanted)) is not None:
                 write_atomically(folder / part.name, cache.packed(features))
                 runner.progress("Extracting features", done, 0)
 
@@ -52,7 +54,7 @@ def extract(
 ) -> None:
     """Fill the cache. Once the budget is spent, it goes on only until each split has both classes."""
     model, folder, writer = runner.model, features_folder(dataset, runner), read_manifest(dataset).model
-    if RIVALS in wanted.inner and read_manifest(dataset).content != ANSWERS:
+    if RIVALS in wanted.inner and not wanted.defects and read_manifest(dataset).content != ANSWERS:
         raise CaveatError(f"the feature {RIVALS} is for the review role, and these are completions")
     own_tokens = writer is not None and writer.fingerprint == model.identity.fingerprint
     if own_tokens:

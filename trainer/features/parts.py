@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caveat.core.context.sources import sources_at
+from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.chunks import extract_chunk_features
 from caveat.core.features.inner import FeatureCollector
-from caveat.core.features.line_features import LineFeatures, extract_features
-from caveat.core.features.names import STATISTICS, TEXT
+from caveat.core.features.line_features import LineFeatures, extract_features, with_rivals
+from caveat.core.features.names import RIVALS, STATISTICS, TEXT
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
-from caveat.trainer.data.rows import PLANTED, WORKING, Answer, LabelledLine, Row, Sample
+from caveat.trainer.data.defects import Defects, defects_of_answer, defects_of_sample
+from caveat.trainer.data.rows import PLANTED, REAL_BUG, WORKING, Answer, LabelledLine, Row, Sample
 from caveat.trainer.data.task import Task
 from caveat.trainer.features import cache
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, digest
@@ -32,18 +34,25 @@ class Wanted:
     inner: tuple[str, ...] = ()
     as_answers: bool = False  # read each answer after its task's question, and not as a file
     layout: str | None = None  # by default, the one that the data set was made with
+    defects: bool = False  # A label says that the line must change, and not that it differs.
 
 
 def wanted_for(
-    names: Sequence[str], model: Model, *detectors: TrainableDetector, as_answers: bool = False
+    names: Sequence[str],
+    model: Model,
+    *detectors: TrainableDetector,
+    as_answers: bool = False,
+    defects: bool = False,
 ) -> Wanted:
     """What these features and these detectors need of the model. The detectors share one layout."""
     inner = [*names, *(name for detector in detectors for name in detector.card.features.inner_names)]
+    defects = defects or any(detector.card.role == DEFECT for detector in detectors)
     return Wanted(
-        model.probed_layers,
+        model.middle_layers if defects else model.probed_layers,
         tuple(name for name in dict.fromkeys(inner) if name not in (STATISTICS, TEXT)),
         as_answers,
-        detectors[0].card.layout if detectors else None,
+        detectors[0].card.layout if detectors and not defects else None,
+        defects,
     )
 
 
@@ -80,12 +89,25 @@ class Part(ABC):
         """By the index of the line, for the features under this number."""
 
     @abstractmethod
+    def defects(self, number: int) -> Defects:
+        """Likewise."""
+
+    @abstractmethod
     def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
         """`own_tokens` says that the stored tokens are in this model's vocabulary."""
 
-    def from_traces(self, model: Model, folder: Path) -> dict[int, LineFeatures] | None:
+    def from_traces(self, model: Model, folder: Path, wanted: Wanted) -> dict[int, LineFeatures] | None:
         """What was kept when the part was generated spares the model a pass. None where nothing was."""
         return None
+
+
+def _finished(
+    decoder: CompletionDecoder, wanted: Wanted, collector: FeatureCollector | None = None
+) -> LineFeatures | None:
+    features, window = extract_features(decoder, collector), decoder.window
+    if features and RIVALS in wanted.inner:
+        return with_rivals(features, window, decoder.state, window.below)
+    return features
 
 
 def _completion(
@@ -110,7 +132,7 @@ def _completion(
         step = decoder.state.choose(collector.narrowed(prediction), id)
         if not decoder.add(replace(step, vote=votes[place]) if votes else step):
             break
-    return extract_features(decoder, collector)
+    return _finished(decoder, wanted, collector)
 
 
 @dataclass(frozen=True)
@@ -133,6 +155,9 @@ class PassagePart(Part):
     def labels(self, number: int) -> dict[int, LabelledLine]:
         return {line.index: line for line in self.row.samples[number].lines}
 
+    def defects(self, number: int) -> Defects:
+        return defects_of_sample(self.row.samples[number])
+
     def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
         return {
             number: line_features
@@ -141,7 +166,7 @@ class PassagePart(Part):
             and (line_features := _completion(model, self.row, sample, self.layout, wanted, own_tokens))
         }
 
-    def from_traces(self, model: Model, folder: Path) -> dict[int, LineFeatures] | None:
+    def from_traces(self, model: Model, folder: Path, wanted: Wanted) -> dict[int, LineFeatures] | None:
         row, traces = self.row, load_traces(folder / trace_name(self.row.id))
         stored = [sample.tokens for sample in row.samples]
         if (
@@ -160,7 +185,7 @@ class PassagePart(Part):
         return {
             number: line_features
             for number, decoder in decoders.items()
-            if (line_features := extract_features(decoder))
+            if (line_features := _finished(decoder, wanted))
         }
 
 
@@ -179,7 +204,7 @@ class AnswerPart(Part):
         return min(len(self.task.prompt), 2000) / 2 / CHARACTERS_A_TOKEN, written / CHARACTERS_A_TOKEN
 
     def origin(self, place: int) -> Origin:
-        domain = self.answer.model if self.answer.model in (PLANTED, WORKING) else self.task.kind
+        domain = self.answer.model if self.answer.model in (PLANTED, WORKING, REAL_BUG) else self.task.kind
         return Origin(self.task.key, self.task.language, domain, place)
 
     def labels(self, number: int) -> dict[int, LabelledLine]:
@@ -188,6 +213,14 @@ class AnswerPart(Part):
             index: LabelledLine(index, line.text, line.hallucinated, False, line.wrong_at, False)
             for index, line in indices
         }
+
+    def defects(self, number: int) -> Defects:
+        found, shift = defects_of_answer(self.answer), number + 1
+        return Defects(
+            frozenset(line - shift for line in found.right),
+            {line - shift: column for line, column in found.broken.items()},
+            frozenset(line - shift for line in found.suspect),
+        )
 
     def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
         return {

@@ -51,6 +51,7 @@ class Cut:
     max_lines: int
     right: str  # the closers that an editor would have put right of the cursor
     reference: str  # what the author wrote from here
+    seed: int = field(default=0, repr=False)  # With one, the model samples.
 
 
 @dataclass(frozen=True)

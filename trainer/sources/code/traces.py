@@ -9,11 +9,17 @@ from safetensors.numpy import load_file, save
 
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.decode_state import Step
+from caveat.core.llm.model import Model
 
 Trace = list[Step]
 
 _NUMBERS = ("id", "logprob", "entropy", "line_end", "healing")
 _TUPLES = ("candidates", "candidate_logprobs", "vote")
+
+
+def traced_layers(model: Model, tested: bool) -> tuple[int, ...]:
+    """Completions that will be tested are for a defect detector."""
+    return model.middle_layers if tested else model.probed_layers
 
 
 def trace_name(passage: str) -> str:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from tree_sitter import Node
@@ -14,14 +15,20 @@ from caveat.core.errors import CaveatError
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.tree import FUNCTIONS, encoded, parse
 from caveat.trainer.data.task import Task
-from caveat.trainer.sources.tasks.sandbox import check_system, run_limited
+from caveat.trainer.sources.tasks.sandbox import Ending, check_system, run_limited
 
-_PYTHON_SECONDS, _JAVA_SECONDS = 10, 30
+_PYTHON_SECONDS, _JAVA_SECONDS, _SECONDS_FOR_A_PATCH = 10, 30, 3
 _MEMORY = 1 << 30
 _FINISHED = "the tests ran to their end"  # A program can also exit early with status 0.
 _TOO_SLOW = "TimeoutError: the tests ran out of time"
 _JVM = ("-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
 _JARS = Path("/usr/share/java")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    passed: bool
+    line: int | None = None  # from 1: the last that the traceback names in the tested code
 
 
 def can_test(task: Task) -> bool:
@@ -43,9 +50,22 @@ def check_tools(languages: set[str]) -> None:
         _class_path()
 
 
-def _python(task: Task, code: str, folder: Path) -> str:
+def _run_python(task: Task, code: str, folder: Path, seconds: int) -> Ending:
     (folder / "program.py").write_text(f"{code}\n{task.tests}\nprint({_FINISHED!r})\n", encoding="utf-8")
-    ending = run_limited([sys.executable, "-sB", "program.py"], folder, _PYTHON_SECONDS, _MEMORY)
+    return run_limited([sys.executable, "-sB", "program.py"], folder, seconds, _MEMORY)
+
+
+def outcome_in_python(task: Task, code: str) -> Outcome:
+    """With a short limit on time, since the search for a patch makes many endless loops."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        ending = _run_python(task, code, Path(folder), _SECONDS_FOR_A_PATCH)
+    named_lines = map(int, re.findall(r'program\.py", line (\d+)', ending.output))
+    own = [line for line in named_lines if line <= code.count("\n") + 1]
+    return Outcome(ending.status == 0 and _FINISHED in ending.output, own[-1] if own else None)
+
+
+def _python(task: Task, code: str, folder: Path) -> str:
+    ending = _run_python(task, code, folder, _PYTHON_SECONDS)
     if ending.status == 0:
         return "" if _FINISHED in ending.output else "SystemExit: the program ended before its tests did"
     raised = re.findall(r"^[\w.]*(?:Error|Exception|Iteration|Exit)\b.*", ending.output, re.MULTILINE)

@@ -77,13 +77,13 @@ def _repaired(answer: str, task: Task, before: str, span: str, after: str) -> st
     return before + answer.strip("\n") + ("\n" if answer.strip() else "") + after
 
 
-def _parses(text: str) -> bool:
+def python_tree(text: str) -> ast.Module | None:
+    """None where it does not parse."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
+        return None
 
 
 def _completed(answer: str, task: Task) -> str:
@@ -100,7 +100,7 @@ def _completed(answer: str, task: Task) -> str:
         return prompt + body
     # The body lost its indentation, or only its first line did when the field was trimmed.
     everywhere = prompt + textwrap.indent(body, "    ")
-    return everywhere if _parses(everywhere) else f"{prompt}    {body}"
+    return everywhere if python_tree(everywhere) else f"{prompt}    {body}"
 
 
 def whole_program(answer: str, task: Task) -> str:
