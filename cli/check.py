@@ -14,7 +14,7 @@ from caveat.cli.terminal import progress_bar, show_json
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError
 from caveat.core.records import ScoredLine, check_document
-from caveat.core.requests import Check
+from caveat.core.requests import Check, scope_at
 from caveat.core.syntax.languages import of_file
 
 _LINES_AROUND = 3
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--exclude", action="append", default=[], metavar="GLOB", help="files to leave out; repeatable"
     )
+    options.add_context(parser)
     options.add_sensitivity(parser)
     options.add_evidence(parser)
     options.add_model(parser)
@@ -66,8 +67,14 @@ def _check(loaders: list[Loader], arguments: argparse.Namespace) -> Checked:
         for done, load in enumerate(loaders):
             target, lines = load(), list[ScoredLine]()
             origin = None if target.numbers else options.origin_of(target.place, arguments)
+            scope = scope_at(None if target.numbers else target.place, arguments.context, arguments.exclude)
             check = Check(
-                target.text, of_file(target.path, target.text), arguments.sensitivity, target.rows, origin
+                target.text,
+                of_file(target.path, target.text),
+                arguments.sensitivity,
+                target.rows,
+                origin,
+                scope,
             )
             progress("Checking", done, len(loaders))
             engine.warm_evidence(check.text, check.language, origin)

@@ -1,4 +1,4 @@
-"""Complete code at a position, and show each line's risk."""
+"""Complete code at a position, and show how likely each line is to be broken."""
 
 import argparse
 import re
@@ -7,14 +7,15 @@ from pathlib import Path
 from rich.text import Text
 
 from caveat.cli import options
-from caveat.cli.terminal import progress_bar, show, show_json, warn
+from caveat.cli.terminal import progress_bar, show, show_json, underline, warn
 from caveat.core.detectors.card import COMPLETION
 from caveat.core.files.secrets import refuse_secret
 from caveat.core.files.source import read_source
-from caveat.core.records import Completion, ScoredLine
-from caveat.core.requests import CONTEXTS, DEFAULT_MAX_LINES, MOST_LINES, WHOLE_PROJECT, Request, scope_at
+from caveat.core.records import Completion
+from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request, scope_at
 from caveat.core.syntax.languages import of_file
 from caveat.core.text import line_end, line_start, offset_of, printable
+from caveat.core.wording import account
 
 _LINES_ABOVE = 3
 
@@ -27,12 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-lines", type=options.between(1, MOST_LINES), default=DEFAULT_MAX_LINES, metavar="N"
     )
     parser.add_argument("--gate", action="store_true", help="cut before the first doubtful line")
-    parser.add_argument(
-        "--context",
-        choices=CONTEXTS,
-        default=WHOLE_PROJECT,
-        help="what the model may draw on (default: the repository around the file)",
-    )
+    options.add_context(parser)
     parser.add_argument(
         "--exclude", action="append", default=[], metavar="GLOB", help="files not to draw on; repeatable"
     )
@@ -48,14 +44,6 @@ def _place(text: str) -> tuple[Path, int | None, int | None]:
     return Path(match[1]), int(match[2]), int(match[3]) if match[3] else None
 
 
-def _note(line: ScoredLine) -> str:
-    if line.inherited:
-        return "builds on a doubtful line above"
-    others = ", ".join(f"{choice.label} {choice.probability:.0%}" for choice in line.alternatives)
-    weakest = f"{line.record.verdict}: it chose {line.weakest.label} {line.weakest.probability:.0%}"
-    return f"{weakest} over {others}" if others else weakest
-
-
 def _show(request: Request, completion: Completion) -> None:
     text, offset = request.text, request.offset
     number = text.count("\n", 0, offset) + 1
@@ -68,20 +56,14 @@ def _show(request: Request, completion: Completion) -> None:
     for index, part in enumerate(parts):
         record = scored[number + index].record if number + index in scored else None
         colour = "red" if record and record.flagged else "green"
-        risk = f"{record.risk:>4.0%} {'!' if record.flagged else ' '}" if record else " " * 6
+        risk = f"{scored[record.line].doubt:>4.0%} {'!' if record.flagged else ' '}" if record else " " * 6
         left = text[start:offset] if index == 0 else ""
         right = text[offset : line_end(text, offset)] if index == len(parts) - 1 else ""
         code = (printable(left), "dim"), (printable(part), "bold"), (printable(right), "dim")
         show(Text.assemble((f"{number + index:>5} ", "dim"), (risk + " ", colour), *code))
         if record and record.flagged:
-            line_of_record = scored[record.line]
-            notes = [
-                (finding.start, f"{record.verdict}: {printable(finding.message)}")
-                for finding in line_of_record.findings
-            ]
-            for column, note in notes or [(line_of_record.start, _note(line_of_record))]:
-                margin = re.sub(r"[^\t]", " ", printable(record.text[:column]))
-                show(Text(f"{'':13}{margin}^ {note}", "yellow"))
+            for place, note in zip(scored[record.line].blamed, account(scored[record.line]), strict=True):
+                show(Text(f"{'':13}{underline(record.text, *place)} {note}", "yellow"))
 
 
 def run(arguments: argparse.Namespace) -> None:

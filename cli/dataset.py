@@ -5,6 +5,7 @@ from pathlib import Path
 
 from caveat.cli import sources
 from caveat.cli.terminal import progress_bar, show_json, show_table
+from caveat.core.detectors.card import ROLES
 from caveat.trainer.data.dataset import check_output, read_manifest
 from caveat.trainer.sources.dispatch import prepared
 
@@ -12,6 +13,7 @@ from caveat.trainer.sources.dispatch import prepared
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     sources.add_arguments(parser)
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
+    parser.add_argument("--role", choices=ROLES, help="build it for a detector of this role")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from caveat.cli import sources
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
 from caveat.core.belief.sampling import Sampling
+from caveat.core.detectors.card import DEFECT
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
 from caveat.core.text import printable
@@ -59,6 +60,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--belief", action="store_true", help="compare the belief classifier and its baselines instead"
     )
+    parser.add_argument(
+        "--role", choices=[DEFECT], help="compare defect detectors and their baselines instead"
+    )
     sources.add_sampling(parser)
 
 
@@ -100,6 +104,23 @@ def _show_beliefs(document: dict[str, Any]) -> None:
     show("The lines to sample were picked by their probability, and are weighted for that.")
 
 
+def _defects(dataset: Path, arguments: argparse.Namespace, runner: Runner, share: float) -> dict[str, Any]:
+    from caveat.trainer.experiments.defect_comparison import compare_defects
+    from caveat.trainer.experiments.report import write_defect_report
+
+    document = compare_defects(dataset, arguments.detector, runner, share)
+    write_defect_report(document, arguments.output)
+    return document
+
+
+def _show_defects(document: dict[str, Any]) -> None:
+    from caveat.trainer.experiments.defect_comparison import cells
+
+    show_table(*cells(document["figures"]))
+    show("")
+    show("In brackets are 95% intervals.")
+
+
 def _risks(dataset: Path, arguments: argparse.Namespace, runner: Runner, share: float) -> dict[str, Any]:
     from caveat.trainer.experiments.comparison import Request, compare
     from caveat.trainer.experiments.report import write_report
@@ -134,6 +155,8 @@ def run(arguments: argparse.Namespace) -> None:
     sampling = sources.sampling_from(arguments) if arguments.belief else None
     if arguments.belief and (not sampling or arguments.estimator or arguments.features or arguments.prompt):
         raise CaveatError("--belief needs samples, and takes no --estimator, --features or --prompt")
+    if arguments.role and (arguments.belief or arguments.estimator or arguments.features or arguments.prompt):
+        raise CaveatError("--role takes no --belief, --estimator, --features or --prompt")
     with (
         progress_bar() as progress,
         sources.runner_from(arguments, progress) as runner,
@@ -141,12 +164,14 @@ def run(arguments: argparse.Namespace) -> None:
     ):
         check_labels(dataset)
         share = share_of(dataset, arguments.limit if built(source) else None)
-        if sampling:
+        if defects := arguments.role == DEFECT or read_manifest(dataset).tested:
+            document = _defects(dataset, arguments, runner, share)
+        elif sampling:
             document = _beliefs(dataset, sampling, arguments, runner, share)
         else:
             document = _risks(dataset, arguments, runner, share)
     if arguments.json:
         show_json(document | {"report": str(output.absolute())})
     else:
-        (_show_beliefs if sampling else _show)(document)
+        (_show_defects if defects else _show_beliefs if sampling else _show)(document)
         show(f"Report: {printable(str(output.absolute()))}")

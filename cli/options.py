@@ -12,7 +12,15 @@ from caveat.core.detectors.card import read_card
 from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
 from caveat.core.records import SENSITIVITIES
-from caveat.core.requests import AUTO, INFILL_CHOICES, ModelOptions, Origin, origin_at
+from caveat.core.requests import (
+    AUTO,
+    CONTEXTS,
+    INFILL_CHOICES,
+    WHOLE_PROJECT,
+    ModelOptions,
+    Origin,
+    origin_at,
+)
 
 if TYPE_CHECKING:
     from caveat.core.engine import Engine
@@ -44,6 +52,15 @@ def add_model(parser: argparse.ArgumentParser, choose_now: bool = True) -> None:
         choices=INFILL_CHOICES,
         default=AUTO,
         help="how the model sees the text after the cursor (default: as its family was trained)",
+    )
+
+
+def add_context(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--context",
+        choices=CONTEXTS,
+        default=WHOLE_PROJECT,
+        help="what to draw on (default: the repository around the file)",
     )
 
 

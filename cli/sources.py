@@ -14,6 +14,7 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
 from caveat.core.progress import Progress
+from caveat.core.requests import origin_at
 from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.dataset import FEWEST_SAMPLES
 from caveat.trainer.runtime.cluster import connected
@@ -53,8 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeatable("--dataset", "NAME", "take only this benchmark's rows")
     repeatable("--judge", "MODEL", "a model, or `rule`, to vote on the type of each hallucination")
     parser.add_argument(
-        "--run-tests", action="store_true", help="run the tasks' tests on the model's solutions"
+        "--run-tests",
+        action="store_true",
+        help="run the tasks' tests, or with --role defect the project's, on the model's code",
     )
+    parser.add_argument("--python", default="", metavar="PATH", help="that runs the project's tests")
     parser.add_argument("--ray", metavar="ADDRESS", help="generate and extract on this Ray cluster")
     options.add_model(parser)
 
@@ -92,7 +96,7 @@ def sampling_from(arguments: argparse.Namespace) -> Sampling | None:
     return Sampling(samples, arguments.temperature, confident, uncertain)
 
 
-def selection_from(arguments: argparse.Namespace, **more: bool) -> Selection:
+def selection_from(arguments: argparse.Namespace, prefer_own: bool = False) -> Selection:
     return Selection(
         limit=arguments.limit,
         exclude=tuple(arguments.exclude),
@@ -101,7 +105,9 @@ def selection_from(arguments: argparse.Namespace, **more: bool) -> Selection:
         judges=tuple(arguments.judge),
         run_tests=arguments.run_tests,
         detector=arguments.detector,
-        **more,
+        role=arguments.role,
+        python=origin_at(None, arguments.python).python,
+        prefer_own=prefer_own,
     )
 
 

@@ -1,6 +1,7 @@
 """Print results, messages and progress, with users' text kept as text."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,11 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
     for row in rows:
         table.add_row(*map(printable, row))
     show(table)
+
+
+def underline(text: str, start: int, end: int) -> str:
+    """Carets to print below `printable(text)`."""
+    return re.sub(r"[^\t]", " ", printable(text[:start])) + "^" * max(len(printable(text[start:end])), 1)
 
 
 def show_json(document: Any) -> None:

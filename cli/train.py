@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table, warn
-from caveat.core.detectors.card import REVIEW, ROLES
+from caveat.core.detectors.card import DEFECT, REVIEW, ROLES
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import CHOICES, RIVALS
+from caveat.core.features.names import CHOICES, DEFECT_FEATURES, RIVALS
 from caveat.core.text import printable
 from caveat.trainer.data.dataset import check_labels
 from caveat.trainer.runtime.budget import Budget
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="use only as much data as this time allows",
     )
     parser.add_argument(
-        "--role", choices=ROLES, help="train only this role (default: each that the source can)"
+        "--role", choices=ROLES, help="train only this role (default: completion, and review too on answers)"
     )
     parser.add_argument(
         "--estimator",
@@ -86,7 +86,13 @@ def _show(outcome: "Outcome") -> None:
 def run(arguments: argparse.Namespace) -> None:
     budget, source = Budget.of(arguments.budget), arguments.source
     spec = DetectorSpec(arguments.estimator, arguments.features, arguments.search)
-    if (spec.estimator == SLIPS or RIVALS in spec.features) and arguments.role != REVIEW:
+    if arguments.role == DEFECT:
+        if spec.estimator or spec.trials or set(spec.features) - set(DEFECT_FEATURES):
+            raise CaveatError(
+                "a defect detector takes no --estimator or --search, "
+                f"and only --features of {'+'.join(DEFECT_FEATURES)}"
+            )
+    elif (spec.estimator == SLIPS or RIVALS in spec.features) and arguments.role != REVIEW:
         raise CaveatError(
             f"{SLIPS} and {RIVALS} look below a line, so they are for the review role: give --role review"
         )
@@ -98,7 +104,7 @@ def run(arguments: argparse.Namespace) -> None:
         sources.runner_from(arguments, progress) as runner,
         prepared(
             source,
-            sources.selection_from(arguments, needs_answers=arguments.role == REVIEW),
+            sources.selection_from(arguments),
             runner,
             budget=budget,
         ) as dataset,

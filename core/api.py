@@ -25,6 +25,7 @@ from caveat.core.requests import (
     Check,
     ModelOptions,
     Request,
+    Scope,
     origin_at,
     scope_at,
 )
@@ -62,6 +63,12 @@ def _choice(what: str, name: str, choices: Sequence[str]) -> str:
     if name not in choices:
         raise CaveatError(f"the {what} {name!r} is none of {', '.join(choices)}")
     return name
+
+
+def _scope(path: str | os.PathLike[str] | None, context: str, exclude: Sequence[str]) -> Scope:
+    return scope_at(
+        path, _choice("context", context, CONTEXTS), [exclude] if isinstance(exclude, str) else exclude
+    )
 
 
 @cache
@@ -111,9 +118,7 @@ def complete(
         gate,
         _choice("sensitivity", sensitivity, SENSITIVITIES),
         origin_at(path, python) if evidence else None,
-        scope=scope_at(
-            path, _choice("context", context, CONTEXTS), [exclude] if isinstance(exclude, str) else exclude
-        ),
+        scope=_scope(path, context, exclude),
     )
     with _loaded(ModelOptions(str(model), device, threads, infill), detector, COMPLETION) as engine:
         completion = engine.complete(request)
@@ -136,13 +141,17 @@ def check(
     detector: str | None = None,
     device: str = "auto",
     threads: int = 0,
+    context: str = WHOLE_PROJECT,
+    exclude: Sequence[str] = (),
 ) -> list[LineRecord]:
     """A record for each line of code; or only for these lines, counted from 1."""
     text = _text(code)
     rows = Check.rows if lines is None else sorted(number - 1 for number in lines)
     origin = origin_at(path, python) if evidence else None
     sensitivity = _choice("sensitivity", sensitivity, SENSITIVITIES)
-    request = Check(text, _language(language, path, text), sensitivity, rows, origin)
+    request = Check(
+        text, _language(language, path, text), sensitivity, rows, origin, _scope(path, context, exclude)
+    )
     with _loaded(ModelOptions(str(model), device, threads), detector, REVIEW) as engine:
         return [scored.record for chunk in engine.check(request) for scored in chunk]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from caveat.core import memory
 from caveat.core.context.projects import Projects
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, REVIEW, read_card
+from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.errors import CaveatError
@@ -79,10 +79,11 @@ class Engine:
     ) -> None:
         """Have this model loaded; it is kept if it is already. An exception from `progress` stops the load.
 
-        The named detector serves `role`, and is refused if it has another. With no role, it serves its own.
+        The named detector serves `role`, and is refused if it has another. With no role, it serves its own,
+        and so does a defect detector.
         """
         own_role = read_card(store.find(detector)).role if detector else None  # before any download
-        self._names = {role or own_role: detector} if own_role else {}
+        self._names = {role if role and own_role != DEFECT else own_role: detector} if own_role else {}
         options = replace(options, name=options.name or chosen_model())
         if self._loaded is None or self._loaded[0] != options:
             self._free_model()
@@ -116,7 +117,8 @@ class Engine:
             if first_time(f"layout-{detector.card.weights_sha256[:16]}"):
                 return (
                     f"the detector {detector.name} was fitted on prompts of one file, so suggestions do not "
-                    f"draw on your project. `caveat detectors use {newer}` switches to one that does, and "
+                    "draw on your project, and squiggles mark lines that differ, not lines that are broken. "
+                    f"`caveat detectors use {newer}` switches to one that does, and "
                     "`caveat train` then refines that."
                 )
         elif detector.card.model is None and first_time(f"generic-{identity.fingerprint}"):
@@ -124,7 +126,7 @@ class Engine:
         return None
 
     def _completer(self) -> Completer:
-        return Completer(self.model, self.detector(COMPLETION), self._windows)
+        return Completer(self.model, self.detector(COMPLETION), self._windows, self.detector(DEFECT))
 
     def complete(self, request: Request, cancelled: Callable[[], bool] = never) -> Completion:
         """With an origin in the request, lines get their evidence, and invented members are replaced."""
@@ -145,11 +147,15 @@ class Engine:
     def check(self, check: Check, cancelled: Callable[[], bool] = never) -> Iterator[list[ScoredLine]]:
         """The lines of code, a chunk at a time."""
         with one_blas_thread():
-            yield from Reviewer(self.model, self.detector(REVIEW), self.examiner).check(check, cancelled)
+            project = self.projects.project(check.scope, check.language, wait=not check.hurried)
+            reviewer = Reviewer(
+                self.model, self.detector(REVIEW), self.examiner, self.detector(DEFECT), project
+            )
+            yield from reviewer.check(check, cancelled)
 
     def fixes(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> list[Fix]:
         with one_blas_thread():
-            return Fixer(self._completer(), cancelled).fixes(request)
+            return Fixer(self._completer(), cancelled, self.examiner).fixes(request)
 
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""

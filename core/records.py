@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
-from caveat.core.text import printable
-
 Belief = Literal["confident", "uncertain"]
 Verdict = Literal["ok", "overconfident", "unaware"]
 SENSITIVITIES = ("quiet", "balanced", "strict")
@@ -61,25 +59,21 @@ class LineRecord:
     belief: Belief
     verdict: Verdict
     evidence: tuple[Evidence, ...] = ()
+    defect_risk: float = 0.0
+    span: tuple[int, int] | None = None  # In a flagged line, `text[start:end]` is what to look at.
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"evidence": [asdict(evidence) for evidence in self.evidence]}
+        evidence = [asdict(evidence) for evidence in self.evidence]
+        return asdict(self) | {"evidence": evidence, "span": self.span and list(self.span)}
 
 
 @dataclass(frozen=True)
-class Choice:
-    """A token that the model weighed."""
+class Focus:
+    """The word or expression at which a line most likely goes wrong."""
 
-    text: str
-    probability: float
-
-    @property
-    def label(self) -> str:
-        if not self.text:
-            return "end of text"
-        if self.text.isspace():
-            return "new line" if "\n" in self.text else "space"
-        return f"`{printable(self.text.strip())}`"
+    start: int  # its columns
+    end: int
+    alternatives: tuple[str, ...] = ()  # whole words that the model considered there
 
 
 @dataclass(frozen=True)
@@ -87,29 +81,40 @@ class ScoredLine:
     record: LineRecord
     start: int  # the columns of the code that the model wrote on this line, from 0
     end: int
-    weakest: Choice  # the token where the line most likely goes wrong
-    alternatives: tuple[Choice, ...]
-    inherited: bool  # the model was sure of it, given a riskier line that it wrote above
-    thresholds: Thresholds  # of the detector that scored it
+    focus: Focus
+    defect_risk: float  # before any evidence
+    thresholds: Thresholds  # of the detector that decides the flag
+    flagged_by_risk: bool = False  # That detector is one that knows `risk` alone.
     reviewed: bool = False  # the model read this line, and did not write it
     sensitivity: str = "balanced"
     written_at: int = 0  # where its code starts in the model's own text
     findings: tuple[Finding, ...] = ()
     silenced: bool = False  # by a comment
+    outranked: bool = False  # Its completion has riskier lines, which get the squiggles.
+
+    @property
+    def doubt(self) -> float:
+        """The number that the flag follows."""
+        return 1.0 if self.findings else self.record.risk if self.flagged_by_risk else self.defect_risk
 
     @property
     def blamed(self) -> list[tuple[int, int]]:
-        """The columns of each finding; without any, of the code."""
-        return [(finding.start, finding.end) for finding in self.findings] or [(self.start, self.end)]
+        """The columns of each finding; without any, of the focus, as far as the code goes."""
+        start, end = self.focus.start, min(self.focus.end, self.end)
+        found = [(finding.start, finding.end) for finding in self.findings]
+        return found or [(start, end) if start < end else (self.start, self.end)]
 
     def judged(self, sensitivity: str) -> "ScoredLine":
-        """With the record's flag, verdict and evidence as they follow from the rest."""
-        flagged = not self.silenced and (
-            bool(self.findings) or self.thresholds.flags(self.record.risk, sensitivity)
-        )
-        evidence = tuple(Evidence(finding.kind, finding.message) for finding in self.findings)
+        """With the rest of the record as it follows from the scores and the findings."""
+        risky = not self.outranked and self.thresholds.flags(self.doubt, sensitivity)
+        flagged = not self.silenced and (bool(self.findings) or risky)
         record = replace(
-            self.record, flagged=flagged, verdict=verdict_of(flagged, self.record.belief), evidence=evidence
+            self.record,
+            flagged=flagged,
+            verdict=verdict_of(flagged, self.record.belief),
+            evidence=tuple(Evidence(finding.kind, finding.message) for finding in self.findings),
+            defect_risk=1.0 if self.findings else self.defect_risk,
+            span=self.blamed[0] if flagged else None,
         )
         return replace(self, record=record, sensitivity=sensitivity)
 
@@ -130,7 +135,7 @@ class Fix:
     start: int  # the columns that it replaces
     end: int
     text: str
-    risk: float | None = None  # of the new line; None where it only puts a real name in
+    risk: float | None = None  # the new line's doubt; None where it only puts a real name in
 
     def applied_to(self, line: str) -> str:
         return line[: self.start] + self.text + line[self.end :]

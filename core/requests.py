@@ -97,6 +97,8 @@ class Check:
     sensitivity: str = "balanced"
     rows: Sequence[int] = range(sys.maxsize)  # from 0, in order
     origin: Origin | None = None  # None to look for no evidence
+    scope: Scope = Scope()
+    hurried: bool = False  # It waits for no index.
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class FixRequest:
     end: int
     findings: tuple[Finding, ...] = ()
     scope: Scope = Scope()
+    origin: Origin | None = None  # None to offer fixes that have not been examined
 
 
 @dataclass(frozen=True)

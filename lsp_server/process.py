@@ -1,8 +1,10 @@
 """The server as a process: nothing but the protocol on standard output, and no life after its client's."""
 
 import contextlib
+import io
 import logging
 import os
+import re
 import signal
 import sys
 import threading
@@ -23,9 +25,25 @@ from caveat.lsp_server.settings import Settings
 _SECONDS_BETWEEN_LOOKS = 2
 
 
+class _Input(io.BufferedReader):
+    def readline(self, size: int | None = -1, /) -> bytes:
+        """A header. pygls passes over a length that it cannot read, and then finds no message ever again."""
+        header = super().readline(size)
+        if header.lower().startswith(b"content-length") and not re.fullmatch(
+            rb"Content-Length: \d{1,10}\r\n", header
+        ):
+            print(
+                "caveat: the client sent a Content-Length header that is not valid",
+                file=sys.stderr,
+                flush=True,
+            )
+            _end(1)
+        return header
+
+
 def _private_streams() -> tuple[BinaryIO, BinaryIO]:
     """The client's pipes, moved out of reach of libraries and child processes."""
-    streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    streams = _Input(io.FileIO(os.dup(0))), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr

@@ -16,7 +16,7 @@ from pygls.lsp.server import LanguageServer
 from caveat.core.engine import Engine, Loader
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.files.source import refusal
-from caveat.lsp_server.diagnostics import diagnostics_of, record_of
+from caveat.lsp_server.diagnostics import as_it_stands, diagnostics_of
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.protocol import Protocol
 from caveat.lsp_server.reporter import Reporter
@@ -39,6 +39,7 @@ class Server(LanguageServer):
         self.suggestion_ids = itertools.count(1)
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.prefetching: asyncio.Future[None] | None = None
+        self.fixing: tuple[object, asyncio.Future[None]] | None = None  # for what, and the search
         self.child_job: str | None = None  # such as "retraining"
         self.engine = Engine(lambda message: self.reporter.advise(message), Examiner(log.info), loader)
         self.settled = asyncio.Event()
@@ -105,13 +106,8 @@ class Server(LanguageServer):
     def publish(self, document: Document, moved: bool = False) -> None:
         """`moved`: the text changed, and the client may have shifted or dropped what it was shown."""
         tracked_lines = sorted(document.tracked_lines.live, key=lambda tracked: tracked.row)
-        records = [(tracked, record_of(tracked, self.settings.sensitivity)) for tracked in tracked_lines]
-        diagnostics = [
-            diagnostic
-            for tracked, record in records
-            if record.flagged
-            for diagnostic in diagnostics_of(tracked, record, document.text)
-        ]
+        lines = (as_it_stands(tracked, self.settings.sensitivity) for tracked in tracked_lines)
+        diagnostics = [diagnostic for line in lines for diagnostic in diagnostics_of(line, document.text)]
         if diagnostics != document.published or (moved and diagnostics):
             document.published = diagnostics
             params = types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)

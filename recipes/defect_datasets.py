@@ -46,15 +46,15 @@ from caveat.trainer.sources.tasks.attempts import Attempt, correct_solutions, la
 # How many of each go into train, validation and test.
 SIZES = {
     "tasks": (330, 110, 160),
-    "packages": (84, 30, 56),  # functions
-    "members": (24, 8, 12),  # passages
-    "answers": (170, 50, 110),  # tasks, each with a failing and a passing answer
-    "exercises": (90, 24, 0),  # each with its planted bug and without
-    "histories": (60, 20, 0),
-    "bugsinpy": (30, 12, 70),
-    "defects4j": (70, 25, 110),
-    "planted": (2600, 700, 4200),  # lines
-    "working": (0, 2600, 0),  # lines
+    "packages": (90, 36, 80),  # functions
+    "members": (14, 5, 8),  # passages
+    "answers": (130, 36, 100),  # tasks, each with a failing and a passing answer
+    "exercises": (44, 12, 0),  # each with its planted bug and without
+    "histories": (24, 8, 0),
+    "bugsinpy": (16, 8, 56),
+    "defects4j": (40, 14, 47),
+    "planted": (1800, 400, 3000),  # lines
+    "working": (0, 1800, 0),  # lines
 }
 BUGSINPY = {
     "youtube-dl": "train",
@@ -212,7 +212,7 @@ def planted(work: Path, split: str) -> Iterator[TaskRow]:
         yield from mixed(files, split, lines, 0, warn)
         return
     for piece in pieces(files, split, lines, warn):
-        faulty = (replace(answer, model=PLANTED) for answer in with_one_mutation(piece))
+        faulty = (replace(answer, model=PLANTED, place=piece.place) for answer in with_one_mutation(piece))
         yield TaskRow(task_of(piece), (*as_it_is(piece).answers, *faulty))
 
 

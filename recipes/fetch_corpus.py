@@ -2,10 +2,12 @@
 
     python recipes/fetch_corpus.py FOLDER [TABLE]
 
-Needs pip, npm, and the apt of Debian 12 for the Java sources. Nothing is installed or run.
+Needs pip, npm, and the apt of Debian 12 for the Java sources. Nothing is installed or run. A package
+from the registry `sdist` is kept whole, with its tests.
 """
 
 import csv
+import re
 import subprocess
 import sys
 import tarfile
@@ -13,6 +15,8 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from urllib.parse import urljoin
+from urllib.request import urlopen, urlretrieve
 
 SUFFIXES = {"pypi": {".py"}, "npm": {".js", ".mjs", ".ts"}, "debian": {".java"}}
 NOT_THE_AUTHORS = {"dist", "build", "cjs", "esm", "vendor", "_vendor", "locales", "locale", "generated"}
@@ -36,6 +40,11 @@ def apt_for_sources(folder: Path) -> list[str]:
 
 
 def download(registry: str, name: str, version: str, folder: Path, apt: list[str]) -> Path:
+    if registry == "sdist":  # pip would run its setup.py.
+        page = f"https://pypi.org/simple/{name}/"
+        with urlopen(page) as listing:
+            link = re.findall(rf'href="([^"#]*-{re.escape(version)}\.tar\.gz)', listing.read().decode())[0]
+        return Path(urlretrieve(urljoin(page, link), folder / "source.tar.gz")[0])
     pip = [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "--only-binary=:all:"]
     command, pattern = {
         "pypi": ([*pip, f"{name}=={version}"], "*.whl"),
@@ -57,13 +66,13 @@ def members(archive: Path) -> Iterator[tuple[PurePosixPath, bytes]]:
                 yield PurePosixPath(*PurePosixPath(member.name).parts[1:]), file.read()
 
 
-def unpack(archive: Path, suffixes: set[str], target: Path) -> None:
+def unpack(archive: Path, suffixes: set[str] | None, target: Path) -> None:
     files = {
         path: data
         for path, data in members(archive)
-        if path.suffix in suffixes
+        if (suffixes is None or path.suffix in suffixes)
         and not path.name.endswith((".d.ts", ".min.js"))
-        and not {"..", "/", *NOT_THE_AUTHORS} & set(path.parts)
+        and not {"..", "/", *(NOT_THE_AUTHORS if suffixes else ())} & set(path.parts)
     }
     if any(path.suffix == ".ts" and "src" in path.parts for path in files):
         # Beside TypeScript sources, JavaScript is the compiler's.
@@ -85,7 +94,7 @@ def main(corpus: Path, table: Path) -> None:
                 print(row["package"], row["version"], flush=True)
                 folder = Path(tempfile.mkdtemp(dir=scratch))
                 archive = download(row["registry"], row["package"], row["version"], folder, apt)
-                unpack(archive, SUFFIXES[row["registry"]], target)
+                unpack(archive, SUFFIXES.get(row["registry"]), target)
 
 
 if __name__ == "__main__":

@@ -12,15 +12,15 @@ from caveat.lsp_server.handlers.execute_command import NAMES
 from caveat.lsp_server.settings import Settings, public_name
 
 MODEL = "--model --detector --device --threads --infill --json"
-SOURCE = f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray"
+SOURCE = f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray --python --role"
 BELIEF = "--samples --temperature --confident --uncertain"
 FLAGS = {
     "complete": f"{MODEL} --max-lines --gate --sensitivity --python --no-evidence --context --exclude",
-    "check": f"{MODEL} --diff --format --exclude --sensitivity --python --no-evidence",
+    "check": f"{MODEL} --context --diff --format --exclude --sensitivity --python --no-evidence",
     "serve": f"{MODEL} --stdio",
     "label": "--raw --json",
     "dataset": f"{SOURCE} --output",
-    "train": f"{SOURCE} {BELIEF} --budget --role --estimator --features --search",
+    "train": f"{SOURCE} {BELIEF} --budget --estimator --features --search",
     "evaluate": f"{SOURCE} {BELIEF} --output --estimator --features --prompt --belief",
     "detectors": "--model --json",
     "doctor": MODEL,
@@ -28,10 +28,10 @@ FLAGS = {
 LOADING = "sensitivity evidence python model detector device threads"
 PARAMETERS = {
     "complete": f"code line column language path max_lines gate {LOADING} infill context exclude",
-    "check": f"code lines language path {LOADING}",
+    "check": f"code lines language path {LOADING} context exclude",
     "label": "generated references language raw",
     "Completed": "model detector text lines",
-    "LineRecord": "line text risk flagged probability belief verdict evidence",
+    "LineRecord": "line text risk flagged probability belief verdict evidence defect_risk span",
     "Evidence": "kind message",
     "Label": "line text hallucinated",
 }

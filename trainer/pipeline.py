@@ -7,7 +7,7 @@ from typing import Any
 
 from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, REVIEW
+from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW
 from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer.data.dataset import COMPLETIONS, TooLittle, check_labels, read_manifest, share_of
@@ -123,6 +123,9 @@ def in_solutions(
 
 
 def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Iterator[Outcome]:
+    if args.role == DEFECT or read_manifest(dataset).tested:
+        yield _train(dataset, DEFECT, args.spec, args, runner, budget)
+        return
     if read_manifest(dataset).content == COMPLETIONS:
         yield _train(dataset, COMPLETION, args.spec, args, runner, budget)
         return

@@ -30,11 +30,3 @@ class Checked:
             if lines
             else "There is no line of code to check"
         )
-
-
-def reason(line: ScoredLine) -> str:
-    """Why the line is worth a look."""
-    if line.findings:
-        return "; ".join(finding.message for finding in line.findings)
-    expected = ", ".join(f"{choice.label} {choice.probability:.0%}" for choice in line.alternatives)
-    return f"doubtful at {line.weakest.label}" + (f", where the model weighed {expected}" if expected else "")

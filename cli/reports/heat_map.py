@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from html import escape
 
-from caveat.cli.reports.checked import Checked, CheckedFile, reason
-from caveat.core.belief.verdict import advice
+from caveat.cli.reports.checked import Checked, CheckedFile
 from caveat.core.records import ScoredLine
 from caveat.core.text import printable
+from caveat.core.wording import account, statements
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -35,15 +35,15 @@ def _text(text: str) -> str:
 def _row(anchor: str, number: int, text: str, line: ScoredLine | None) -> str:
     if line is None:
         return f"<tr><td>{number}<td><td>{_text(text)}"
-    record, why = line.record, _text(reason(line))
-    heat = 1.0 if line.findings else min(record.risk / max(line.thresholds.balanced, 1e-3), 1.0)
-    kind = ' class="flagged"' * record.flagged
-    row = f'<tr id="{anchor}"{kind} style="background: rgb(230 110 0 / {0.4 * heat:.2f})" title="{why}">'
-    row += f"<td>{number}<td>{record.risk:.0%}<td>{_text(text)}"
-    return (
-        row
-        + f'\n<tr class="note"><td><td><td>{why}. {advice(record.verdict, reviewed=True)}' * record.flagged
+    flagged, (start, end) = line.record.flagged, line.blamed[0]
+    heat = min(line.doubt / max(line.thresholds.balanced, 1e-3), 1.0)
+    kind = ' class="flagged"' * flagged
+    code = (
+        f"{_text(text[:start])}<u>{_text(text[start:end])}</u>{_text(text[end:])}" if flagged else _text(text)
     )
+    row = f'<tr id="{anchor}"{kind} style="background: rgb(230 110 0 / {0.4 * heat:.2f})">'
+    row += f"<td>{number}<td>{line.doubt:.0%}<td>{code}"
+    return row + f'\n<tr class="note"><td><td><td>{_text(" ".join(account(line)))}' * flagged
 
 
 def _section(index: int, file: CheckedFile) -> Iterator[str]:
@@ -63,14 +63,14 @@ def heat_map(checked: Checked) -> str:
         for line in file.lines
         if line.record.flagged
     ]
-    flagged.sort(key=lambda pair: (bool(pair[1].findings), pair[1].record.risk), reverse=True)
+    flagged.sort(key=lambda pair: pair[1].doubt, reverse=True)
     parts = [
         f"{_HEAD}<h1>{checked.summary}</h1>",
         f"<p>Read by {_text(checked.model)} with the detector {_text(checked.detector)}. ",
         "It finds slips and invented names, and hardly tells a wrong algorithm from a right one.</p>\n<ol>",
         *(
             f'<li><a href="#f{index}-{line.record.line}">'
-            f"{_text(checked.files[index].path)}:{line.record.line}</a> {_text(reason(line))}"
+            f"{_text(checked.files[index].path)}:{line.record.line}</a> {_text(statements(line)[0])}"
             for index, line in flagged[:_LISTED]
         ),
         "</ol>",

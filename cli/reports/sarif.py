@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from caveat.cli.reports.checked import Checked, CheckedFile, reason
+from caveat.cli.reports.checked import Checked, CheckedFile
 from caveat.core import records
-from caveat.core.belief.verdict import advice
 from caveat.core.records import ScoredLine
-from caveat.core.text import printable
+from caveat.core.wording import account
 
 _RISKY = "risky-line"
 _RULES = {
-    _RISKY: "The detector finds this line more likely to be wrong than most.",
+    _RISKY: "This line is far more likely to be broken than most.",
     records.SYNTAX: "No valid program has this token here.",
     records.UNDEFINED_NAME: "Nothing binds this name.",
     records.UNKNOWN_ATTRIBUTE: "The module or type has no such member.",
@@ -34,18 +33,16 @@ def _uri(path: Path) -> str:
 
 def _results(file: CheckedFile, line: ScoredLine) -> Iterator[dict[str, Any]]:
     record = line.record
-    causes = [(finding.kind, finding.message) for finding in line.findings] or [
-        (_RISKY, f"{record.risk:.0%} risk; {reason(line)}")
-    ]
-    for (rule, message), (start, end) in zip(causes, line.blamed, strict=True):
+    rules = [finding.kind for finding in line.findings] or [_RISKY]
+    for rule, message, (start, end) in zip(rules, account(line), line.blamed, strict=True):
         region = {"startLine": record.line, "startColumn": start + 1, "endColumn": end + 1}
         # Square brackets would make a link, and braces a placeholder.
-        text = re.sub(r"[\\\[\]]", r"\\\g<0>", printable(message)).replace("{", "{{").replace("}", "}}")
+        text = re.sub(r"[\\\[\]]", r"\\\g<0>", message).replace("{", "{{").replace("}", "}}")
         yield {
             "ruleId": rule,
             "ruleIndex": list(_RULES).index(rule),
             "level": "note" if rule == _RISKY else "warning",
-            "message": {"text": f"{text}. {advice(record.verdict, reviewed=True)}"},
+            "message": {"text": text},
             "locations": [
                 {"physicalLocation": {"artifactLocation": {"uri": _uri(Path(file.path))}, "region": region}}
             ],

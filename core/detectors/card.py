@@ -15,7 +15,7 @@ from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import Thresholds
 from caveat.core.storage import check_format, structured
 
-FORMAT = 3  # Every field that an older format lacks has a default.
+FORMAT = 4  # Every field that an older format lacks has a default.
 CARD = "card.json"
 WEIGHTS = "weights.safetensors"
 COMPLETION, REVIEW, DEFECT = ROLES = ("completion", "review", "defect")
@@ -57,6 +57,12 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class Serving:
+    calibration: Calibration
+    thresholds: Thresholds
+
+
+@dataclass(frozen=True)
 class Card:
     model: ModelIdentity | None  # None in a generic detector
     features: Features
@@ -69,6 +75,17 @@ class Card:
     metrics: dict[str, Any] = field(default_factory=dict)
     weights_sha256: str = ""
     belief: BeliefSpec | None = None
+    own: Serving | None = None  # a defect detector's, for the model's own completions
+    # A completion or review detector that was stored without this field flags lines by its own thresholds.
+    decides_flags: bool = True
+
+    def members_for(self, own: bool) -> range:
+        """A defect detector's first half reads others' code, where a surprise means far more."""
+        count = self.estimator.members
+        return range(count) if self.role != DEFECT else range(count // 2, count) if own else range(count // 2)
+
+    def serving(self, own: bool) -> Serving:
+        return self.own if own and self.own else Serving(self.calibration, self.thresholds)
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -80,7 +97,8 @@ class Card:
 
     def to_json(self) -> bytes:
         """In the oldest format that holds it."""
-        needed = FORMAT if self.belief else 2 if self.features.inner or self.role == REVIEW else 1
+        needed = 3 if self.belief else 2 if self.features.inner or self.role == REVIEW else 1
+        needed = FORMAT if self.role == DEFECT or not self.decides_flags else needed
         return (json.dumps({"format": needed, **asdict(self)}, indent=1) + "\n").encode()
 
 
@@ -106,10 +124,13 @@ def read_card(folder: Path) -> Card:
         raise damaged(folder, f"{CARD} is not a valid card ({first_line(error)})") from error
     if digest != card.weights_sha256:
         raise damaged(folder, f"{WEIGHTS} does not match its checksum")
-    if not all(0 <= threshold <= 1 for threshold in asdict(card.thresholds).values()):
-        raise damaged(folder, "a threshold is not between 0 and 1")
-    if not math.isfinite(card.calibration.slope + card.calibration.intercept):
-        raise damaged(folder, "its calibration is not a number")
+    for serving in map(card.serving, (False, True)):
+        if not all(0 <= threshold <= 1 for threshold in asdict(serving.thresholds).values()):
+            raise damaged(folder, "a threshold is not between 0 and 1")
+        if not math.isfinite(serving.calibration.slope + serving.calibration.intercept):
+            raise damaged(folder, "its calibration is not a number")
+    if not (card.members_for(False) and card.members_for(True)):
+        raise damaged(folder, "it has too few networks")
     if card.role not in ROLES:
         raise damaged(folder, f"its role is {card.role!r}")
     if card.layout not in LAYOUTS:

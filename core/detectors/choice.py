@@ -1,10 +1,10 @@
 """Give a loaded model its detector for a role."""
 
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, damaged
+from caveat.core.detectors.card import COMPLETION, DEFECT, damaged
 from caveat.core.detectors.detector import Detector, load_detector
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import PREDICTING_STATES, RIVALS
+from caveat.core.features.names import DEFECT_FEATURES, PREDICTING_STATES, RIVALS
 from caveat.core.llm.model import Model
 
 
@@ -17,6 +17,8 @@ def detector_for(model: Model, name: str | None, role: str = COMPLETION) -> Dete
     layers, size = card.features.layers, card.features.state_size
     in_range = len(set(layers) & set(range(1, model.backend.depth + 1))) == len(layers)
     states_alone = set(card.features.inner_names) <= {PREDICTING_STATES}
+    if role == DEFECT and (other := set(card.features.inner_names) - set(DEFECT_FEATURES)):
+        raise damaged(folder, f"it reads {min(other)}, which a defect detector cannot")
     if role == COMPLETION and RIVALS in card.features.inner_names:
         raise damaged(folder, f"it reads {RIVALS}, which a completion does not have")
     if card.belief:

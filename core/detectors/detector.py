@@ -12,10 +12,10 @@ from safetensors.numpy import load_file
 
 from caveat.core.belief.classifier import TOKENS, confidence, line_log_odds, line_states
 from caveat.core.belief.verdict import belief_of
-from caveat.core.detectors.card import WEIGHTS, Card, damaged, read_card
+from caveat.core.detectors.card import DEFECT, WEIGHTS, Card, damaged, read_card
 from caveat.core.detectors.scorers import SCORERS, Inputs, Member, Scores
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.features.line_features import LineFeatures
+from caveat.core.features.line_features import LineFeatures, with_counts
 from caveat.core.features.votes import VOTED_LOG_ODDS
 from caveat.core.numerics import sigmoid, standardised
 from caveat.core.records import Belief
@@ -56,7 +56,7 @@ class Detector:
     name: str = ""
 
     @cached_property
-    def _score(self) -> Callable[[Inputs], Scores]:
+    def _score(self) -> Callable[[Inputs, bool], Scores]:
         """The members' mean scores, before calibration."""
         scorer = SCORERS.get(self.card.estimator.kind)
         if scorer is None:
@@ -64,23 +64,25 @@ class Detector:
 
             return scorer_in_torch(self)
 
-        def mean(inputs: Inputs) -> Scores:
-            members = (Member(self.weights, f"members.{n}") for n in range(self.card.estimator.members))
+        def mean(inputs: Inputs, own: bool) -> Scores:
+            members = (Member(self.weights, f"members.{n}") for n in self.card.members_for(own))
             lines, tokens = zip(*(scorer(member, inputs) for member in members), strict=True)
             return np.mean(lines, axis=0), np.mean(tokens, axis=0)
 
         return mean
 
-    def predict(self, features: LineFeatures) -> list[LineScore]:
-        """One for each of the spans."""
-        lines, tokens = self._score(inputs_of(self.card, self.weights, features))
-        risks = sigmoid(self.card.calibration.slope * lines.astype(float) + self.card.calibration.intercept)
+    def predict(self, features: LineFeatures, own: bool = False) -> list[LineScore]:
+        """One for each of the spans. `own` says that the model wrote them."""
+        features = with_counts(features) if self.card.role == DEFECT else features
+        lines, tokens = self._score(inputs_of(self.card, self.weights, features), own)
+        calibration = self.card.serving(own).calibration
+        risks = sigmoid(calibration.slope * lines.astype(float) + calibration.intercept)
         scores, chances = [], iter(sigmoid(tokens.astype(float)).tolist())
         for span, risk in zip(features.spans, risks.tolist(), strict=True):
-            own, first_wrong, right_so_far = tuple(islice(chances, len(span.steps))), {}, 1.0
-            for step, right in zip(span.steps, own, strict=True):
+            in_line, first_wrong, right_so_far = tuple(islice(chances, len(span.steps))), {}, 1.0
+            for step, right in zip(span.steps, in_line, strict=True):
                 first_wrong[step], right_so_far = right_so_far * (1 - right), right_so_far * right
-            scores.append(LineScore(risk, max(first_wrong, key=first_wrong.__getitem__), own))
+            scores.append(LineScore(risk, max(first_wrong, key=first_wrong.__getitem__), in_line))
         return scores
 
     def beliefs(self, features: LineFeatures) -> list[Belief]:
@@ -113,11 +115,11 @@ class Detector:
         def zeros(*shape: int) -> np.ndarray:
             return np.zeros((1, *shape), np.float32)
 
-        self._score(
-            Inputs(
-                zeros(sizes["token"]), zeros(wanted.components), zeros(), np.array([0]), zeros(sizes["line"])
-            )
+        inputs = Inputs(
+            zeros(sizes["token"]), zeros(wanted.components), zeros(), np.array([0]), zeros(sizes["line"])
         )
+        for own in (False, True):
+            self._score(inputs, own)
         if spec:
             confidence(spec, self.weights, TOKENS[spec.token](zeros(1, spec.width)), zeros())
 

@@ -57,7 +57,7 @@ class Member:
         return np.tensordot(windows, kernel, ((1, 2), (1, 2))) + self.weights[f"{self.prefix}.{name}.bias"]
 
 
-def _survival(x: Inputs, log_odds: np.ndarray) -> np.ndarray:
+def _odds_of_a_miss(x: Inputs, log_odds: np.ndarray) -> np.ndarray:
     """[line, 2]: the log-odds against all tokens being right, in this line and in the lines before."""
     own = np.minimum(x.membership @ log_sigmoid(log_odds), -1e-4)
     both = np.stack([own, own.cumsum() - own - 1e-2], axis=1)
@@ -65,7 +65,7 @@ def _survival(x: Inputs, log_odds: np.ndarray) -> np.ndarray:
 
 
 def linear(member: Member, x: Inputs) -> Scores:
-    survival = np.arcsinh(_survival(x, x.log_odds))
+    survival = np.arcsinh(_odds_of_a_miss(x, x.log_odds))
     pooled = x.line_means(np.hstack([x.tokens, x.states]))
     return survival[:, 0] + member.linear("weights", np.hstack([pooled, x.lines, survival]))[:, 0], x.log_odds
 
@@ -78,12 +78,12 @@ def mlp(member: Member, x: Inputs) -> Scores:
         hidden += member.linear("states", np.hstack([x.states, read_back]), bias=False)
     hidden += member.mlp("mix", hidden)
     tokens = x.log_odds + member.mlp("token", hidden)[:, 0]
-    survival = _survival(x, tokens)
+    survival = _odds_of_a_miss(x, tokens)
     line = member.mlp("line", np.hstack([x.line_means(hidden), x.lines, np.arcsinh(survival)]))
     return survival[:, 0] + line[:, 0], tokens
 
 
-def mutation(member: Member, x: Inputs) -> Scores:
+def _with_summary(member: Member, x: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     features = member.linear("features", np.hstack([x.tokens, x.lines[x.line_of]]))
     hidden = gelu(features + member.linear("states.1", x.states, bias=False))
     around = gelu(member.convolution("around", hidden))
@@ -92,8 +92,26 @@ def mutation(member: Member, x: Inputs) -> Scores:
     wrong = member.linear("token.3", gelu(joined))[:, 0] - 4
     worst = np.array([logsumexp(wrong[x.line_of == line]) for line in range(len(x.lines))], np.float32)
     beside = member.convolution("beside", np.hstack([summary, sigmoid(worst)[:, None]]))
-    return worst + member.linear("line", gelu(beside))[:, 0], -wrong
+    return worst + member.linear("line", gelu(beside))[:, 0], -wrong, summary
+
+
+def mutation(member: Member, x: Inputs) -> Scores:
+    return _with_summary(member, x)[:2]
+
+
+def defect(member: Member, x: Inputs) -> Scores:
+    lines, tokens, summary = _with_summary(member, x)
+    projected = member.linear("probe_states.1", np.hstack([x.states, np.pad(x.states[1:], ((0, 1), (0, 0)))]))
+    highest = [projected[x.line_of == line].max(0) for line in range(len(x.lines))]
+    pooled = np.hstack([highest, summary, np.arcsinh(_odds_of_a_miss(x, x.log_odds))])
+    block = np.broadcast_to(pooled.mean(0), pooled.shape)
+    return lines + member.linear("probe.1", np.hstack([pooled, block]))[:, 0], tokens
 
 
 # By the kind on the card.
-SCORERS: dict[str, Callable[[Member, Inputs], Scores]] = {"linear": linear, "mlp": mlp, "slips": mutation}
+SCORERS: dict[str, Callable[[Member, Inputs], Scores]] = {
+    "linear": linear,
+    "mlp": mlp,
+    "slips": mutation,
+    "defects": defect,
+}

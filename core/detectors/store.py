@@ -8,13 +8,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from caveat.core.detectors.card import CARD, COMPLETION, REVIEW, Card, read_card
+from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, REVIEW, Card, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.storage import check_format, home, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
-GENERIC = {COMPLETION: "generic", REVIEW: "generic-review"}
+GENERIC = {COMPLETION: "generic", REVIEW: "generic-review", DEFECT: "generic-defect"}
 _CHOICES_FORMAT = 1
 
 
@@ -104,7 +104,7 @@ def shipped_for(model: ModelIdentity, role: str) -> Path:
 
 
 def named_for(role: str, name: str | None) -> str | None:
-    """The name, if that detector has this role. One setting or flag names a detector of either."""
+    """The name, if that detector has this role. One setting or flag names a detector of any."""
     return name if name and read_card(find(name)).role == role else None
 
 

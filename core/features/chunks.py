@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from caveat.core.context.sources import Project, sources_at
 from caveat.core.features.inner import FeatureCollector
 from caveat.core.features.line_features import LineFeatures, features_of, with_rivals
 from caveat.core.features.names import RIVALS
@@ -13,6 +14,7 @@ from caveat.core.features.spans import spans_of
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
 from caveat.core.llm.prompt import Prompt
+from caveat.core.llm.vote import Voter
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import Language
@@ -54,8 +56,17 @@ def _runs(lines: Sequence[Line], rows: Container[int]) -> Iterator[range]:
         yield run
 
 
-def chunks(text: str, language: Language, rows: Container[int], layout: str = ANCHORED) -> Iterator[Chunk]:
-    """They hold each of these rows that has code. The text has LF line ends."""
+def chunks(
+    text: str,
+    language: Language,
+    rows: Container[int],
+    layout: str = ANCHORED,
+    project: Project | None = None,
+) -> Iterator[Chunk]:
+    """They hold each of these rows that has code. The text has LF line ends.
+
+    With a project, even an empty one, n-grams are counted in it and in the text around each chunk.
+    """
     lines = scan_lines(text, language)
     for run in _runs(lines, rows):
         start, end = lines[run.start].start, lines[run.stop - 1].end + 1
@@ -65,7 +76,10 @@ def chunks(text: str, language: Language, rows: Container[int], layout: str = AN
         )
         following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
         window = LAYOUTS[layout].above_chunk(text, start, language)
-        yield Chunk(replace(window, after=following), run.start, tuple(own), text[end : end + NEAR])
+        sources = None if project is None else sources_at(text[:start] + text[end - 1 :], start, project)
+        yield Chunk(
+            replace(window, after=following, sources=sources), run.start, tuple(own), text[end : end + NEAR]
+        )
 
 
 def _tokens(model: Model, prompt: Prompt, chunk: Chunk) -> list[int]:
@@ -85,7 +99,11 @@ def extract_chunk_features(
 ) -> tuple[LineFeatures, DecodeState]:
     window = replace(chunk.window, after="")
     prompt = model.chat_prompt(chunk.question, window) if chunk.question else model.steady_prompt(window)
-    state, collector = DecodeState(prompt, model.tokenizer), FeatureCollector(model, prompt, layers, inner)
+    voter = Voter(window.before, window.sources, model.tokenizer) if window.sources else None
+    state, collector = (
+        DecodeState(prompt, model.tokenizer, voter),
+        FeatureCollector(model, prompt, layers, inner),
+    )
     ids = _tokens(model, prompt, chunk)
     for place, prediction in enumerate(
         model.score(prompt, ids, collector.layers, cancelled, collector.attention)

@@ -7,14 +7,15 @@ import numpy as np
 
 from caveat.core.errors import CaveatError
 from caveat.core.features.inner import FeatureCollector
-from caveat.core.features.names import PREDICTING_STATES, RIVALS
+from caveat.core.features.names import HIDDEN_STATES, PREDICTING_STATES, RIVALS
 from caveat.core.features.rivals import rival_features
 from caveat.core.features.spans import Span, spans_of
 from caveat.core.features.text import text_features
 from caveat.core.features.tokens import token_features
-from caveat.core.features.votes import vote_features
+from caveat.core.features.votes import VOTE_GAIN, vote_features
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.decode_state import DecodeState
+from caveat.core.llm.vote import COUNTS
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.stop_criteria import FittedLine
 
@@ -30,6 +31,9 @@ class Columns:
     def of(cls, rows: Sequence[dict[str, float]]) -> "Columns":
         return cls(tuple(rows[0]), np.array([list(row.values()) for row in rows], np.float32))
 
+    def joined(self, names: tuple[str, ...], values: np.ndarray) -> "Columns":
+        return Columns(self.names + names, np.hstack([self.values, values], dtype=np.float32))
+
     def pick(self, names: tuple[str, ...]) -> np.ndarray:
         if names == self.names:
             return self.values
@@ -44,6 +48,29 @@ class LineFeatures:
     tokens: Columns  # the spans' tokens, one after another
     lines: Columns  # one row a span
     inner: Mapping[str, np.ndarray]  # [token, size] for each of the features of inner.py that were taken
+
+
+def of_layers(features: LineFeatures, taken: Sequence[int], wanted: Sequence[int]) -> LineFeatures:
+    """With the states of only some of the layers that were taken."""
+    if tuple(taken) == tuple(wanted):
+        return features
+    places = [taken.index(layer) for layer in wanted]
+    narrowed = {
+        name: states.reshape(len(states), len(taken), -1)[:, places].reshape(len(states), -1)
+        for name, states in features.inner.items()
+        if name in (PREDICTING_STATES, HIDDEN_STATES)
+    }
+    return replace(features, inner={**features.inner, **narrowed})
+
+
+def with_counts(features: LineFeatures) -> LineFeatures:
+    """With the n-gram counts, which are zeros if there was no vote, and what that added to each token."""
+    tokens, gain = features.tokens, np.zeros((len(features.tokens.values), 1))
+    if COUNTS[0] in tokens.names:
+        gain = -np.diff(tokens.pick(("voted_logprob", "own_logprob")))
+    else:
+        tokens = tokens.joined(COUNTS, np.zeros((len(gain), len(COUNTS))))
+    return replace(features, tokens=tokens.joined((VOTE_GAIN,), gain))
 
 
 def with_rivals(features: LineFeatures, window: Window, state: DecodeState, below: str) -> LineFeatures:

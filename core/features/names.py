@@ -9,3 +9,5 @@ PUBLISHED = (HIDDEN_STATES, "attention", "probabilities", "similarity", "ranks",
 STATISTICS, TEXT = "statistics", "text"  # the columns of tokens.py and of text.py
 FEATURES = (*PUBLISHED, PREDICTING_STATES, STATISTICS, TEXT)
 CHOICES = (*FEATURES, RIVALS)
+# These are the same for a completion that has ended and for code that is read.
+DEFECT_FEATURES = (PREDICTING_STATES, STATISTICS, TEXT, RIVALS)

@@ -13,7 +13,7 @@ _NAME = re.compile(r"(?<![\w.$])[^\W\d][\w$]*")
 _REST_OF_A_WORD = re.compile(r"[\w$]*")
 _COMPARISON = re.compile(r"[<>]=?$|[=!]==?$")
 _COMMA = re.compile(r",\s*")
-_KEYWORDS = frozenset(
+KEYWORDS = frozenset(
     """and as assert async await boolean break case catch class const continue def default del do double elif
     else except export extends false False final finally float for from function if import in instanceof int
     is lambda let long new None not null of or pass private protected public raise return self static super
@@ -48,7 +48,7 @@ def rival_features(
         above = (window.before + state.text[: span.line.start])[-NEAR:]
         after = (state.text[span.line.end :].rstrip() + "\n" + below)[:NEAR]
         names, later = (
-            Counter(name for name in _NAME.findall(text) if name not in _KEYWORDS) for text in (above, after)
+            Counter(name for name in _NAME.findall(text) if name not in KEYWORDS) for text in (above, after)
         )
         line = span.line.code
         for index, start, end in zip(span.steps, (0, *span.ends), span.ends, strict=False):
@@ -75,7 +75,7 @@ def rival_features(
             on_line = _NAME.findall(line)
             facts = {
                 "is_variable": word in names and word in on_line,
-                "is_keyword": word in _KEYWORDS,
+                "is_keyword": word in KEYWORDS,
                 "is_comparison": _COMPARISON.match(texts[0].strip()) is not None,
                 "in_arguments": line[:start].count("(") > line[:start].count(")"),
                 "after_comma_or_opener": line[:first].rstrip().endswith((",", "(")),

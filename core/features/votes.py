@@ -10,6 +10,7 @@ from caveat.core.prompt.window import Window
 from caveat.core.text import squeezed
 
 VOTED_LOG_ODDS = "voted_log_odds"
+VOTE_GAIN = "vote_gain"
 
 
 def vote_features(window: Window, state: DecodeState, spans: Sequence[Span]) -> list[dict[str, float]]:

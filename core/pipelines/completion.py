@@ -3,22 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from functools import cached_property
 
 from caveat.core.detectors.detector import Detector, LineScore
 from caveat.core.features.inner import FeatureCollector
-from caveat.core.features.line_features import LineFeatures, extract_features
+from caveat.core.features.line_features import LineFeatures, extract_features, with_rivals
+from caveat.core.features.names import RIVALS
 from caveat.core.features.spans import Span
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.constraints import Constraint, free
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.partial import SURE, endings, sure_ending, text_up_to, token_chances
-from caveat.core.pipelines.scored_lines import Place, scored
+from caveat.core.pipelines.scored_lines import Detectors, Place, Scores, with_few_squiggles
 from caveat.core.pipelines.windows import Windows
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.prompt.window import Window
-from caveat.core.records import NOTHING, Belief, Completion, ScoredLine
+from caveat.core.records import NOTHING, Completion, ScoredLine
 from caveat.core.requests import Request
 from caveat.core.syntax.stop_criteria import StopCriteria
 from caveat.core.syntax.suffix import only_closers
@@ -45,6 +46,11 @@ class Completer:
     model: Model
     detector: Detector
     windows: Windows = field(default_factory=Windows)
+    defect_detector: Detector | None = None
+
+    @cached_property
+    def _detectors(self) -> Detectors:
+        return Detectors(self.detector, self.defect_detector)
 
     def window(self, request: Request) -> Window:
         """In the layout that the detector was fitted on."""
@@ -63,8 +69,8 @@ class Completer:
         if request.gate and not only_closers(right) and not self.model.tokenizer.infill:
             return NOTHING
         decoder = CompletionDecoder.begin(self.model, self.window(request), request.max_lines)
-        card, state, partial = self.detector.card, decoder.state, request.gate and request.partial
-        collector = FeatureCollector(self.model, state.prompt, card.layers, card.features.inner_names)
+        detectors, state, partial = self._detectors, decoder.state, request.gate and request.partial
+        collector = FeatureCollector(self.model, state.prompt, detectors.layers, detectors.inner)
         judged, count = _Judged(decoder.stop, None, []), 0
 
         def reader(prediction: Prediction) -> int | None:
@@ -89,21 +95,22 @@ class Completer:
         )
         if not text or judged.features is None:
             return NOTHING
-        believed = zip(lines, self.detector.beliefs(judged.features), strict=False)
+        features = judged.features
+        if RIVALS in detectors.inner:
+            features = with_rivals(features, decoder.window, state, decoder.window.below)
         shown = [
-            (span, score, belief)
-            for (span, score), belief in believed
+            self._scored(request, decoder, text, span, scores)
+            for (span, _), scores in zip(
+                lines, detectors.scores(features, [risk for _, risk in lines]), strict=True
+            )
             if span.index <= text.count("\n") and span.is_code
         ]
-        above = accumulate((score.risk for _, score, _ in shown), max, initial=0.0)
-        return Completion(
-            text, tuple(self._scored(request, decoder, text, *line, next(above)) for line in shown)
-        )
+        return Completion(text, with_few_squiggles(shown))
 
     def _judge(self, decoder: CompletionDecoder, collector: FeatureCollector, unfinished: bool) -> _Judged:
         stop = decoder.stop.as_if_ended(decoder.state.text) if unfinished else decoder.stop
         features = extract_features(decoder, collector, stop.lines if unfinished else None)
-        lines = zip(features.spans, self.detector.predict(features), strict=True) if features else ()
+        lines = zip(features.spans, self._detectors.risks(features), strict=True) if features else ()
         return _Judged(stop, features, list(lines))
 
     def _passing(self, decoder: CompletionDecoder, judged: list[tuple[Span, LineScore]]) -> int:
@@ -143,9 +150,7 @@ class Completer:
         decoder: CompletionDecoder,
         text: str,
         span: Span,
-        score: LineScore,
-        belief: Belief,
-        risk_above: float,
+        scores: Scores,
     ) -> ScoredLine:
         window = decoder.window
         parts = text.split("\n")
@@ -153,14 +158,15 @@ class Completer:
         left = "" if span.index else request.text[line_start(request.text, request.offset) : request.offset]
         right = window.right if span.index == len(parts) - 1 else ""
         code = span.line.code.rstrip()
+        indent = indentation(decoder.state.text[span.line.start :])
         place = Place(
             request.text.count("\n", 0, request.offset) + 1 + span.index,
             left + parts[span.index] + right,
             len(left) + len(indentation(code)),
             len(left) + len(code),
+            # The document's style of indentation may have replaced the model's.
+            len(left) + len(indentation(span.line.text)) - len(indent),
         )
-        line = scored(place, span, score, belief, decoder.state, self.detector.card, request.sensitivity)
-        written_at = span.line.start + len(indentation(decoder.state.text[span.line.start :]))
-        return replace(
-            line, inherited=belief == "confident" and risk_above > score.risk, written_at=written_at
-        )
+        context = window.before + text + window.after
+        line = self._detectors.scored(place, span, scores, decoder.state, context, request.sensitivity)
+        return replace(line, written_at=span.line.start + len(indent))

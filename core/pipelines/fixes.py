@@ -1,14 +1,16 @@
-"""Find quick fixes: a doubtful line in, real names and likelier lines out."""
+"""Find quick fixes: a doubtful line in, real names and safer lines out."""
 
-import difflib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from caveat.core.evidence.examiner import SECONDS, Examiner
 from caveat.core.llm.constraints import Constraint, Spot, along, forced, free, through
+from caveat.core.llm.decode_state import Step
 from caveat.core.pipelines.completion import Completer
 from caveat.core.records import Finding, Fix
-from caveat.core.requests import FixRequest, Request
+from caveat.core.requests import EvidenceRequest, FixRequest, Request
+from caveat.core.spelling import nearest_names, shares_a_word
 from caveat.core.syntax.validity import breaking_line
 from caveat.core.text import line_end, offset_of, squeezed
 
@@ -27,9 +29,10 @@ def _key(text: str) -> str:
 class Fixer:
     completer: Completer
     cancelled: Callable[[], bool] = lambda: False
+    examiner: Examiner | None = None
 
     def fixes(self, doubted: FixRequest) -> list[Fix]:
-        """The best first. Each gives a different line."""
+        """The best first. Each gives a different line, with no evidence against what it changes."""
         begin = offset_of(doubted.text, doubted.row + 1, 1)
         line = doubted.text[begin : line_end(doubted.text, begin)]
 
@@ -49,21 +52,29 @@ class Fixer:
         distinct: dict[str, Fix] = {}
         for fix in fixes:
             distinct.setdefault(_key(fix.applied_to(line)), fix)
-        return list(distinct.values())
+        sound = [fix for fix in distinct.values() if self._passes(doubted, fix, begin)]
+        names = [fix for fix in sound if fix.risk is None]
+        return sound[: len(names) + _LINES_OFFERED]
+
+    def _passes(self, doubted: FixRequest, fix: Fix, begin: int) -> bool:
+        if not (self.examiner and doubted.origin):
+            return True
+        text = doubted.text[: begin + fix.start] + fix.text + doubted.text[begin + fix.end :]
+        question = EvidenceRequest(text, doubted.language.name, doubted.origin, (doubted.row,), SECONDS)
+        # Another name on the line may be wrong too, and has its own fixes.
+        others = {
+            finding.message for finding in doubted.findings if fix.risk is None and finding.start != fix.start
+        }
+        return all(finding.message in others for finding in self.examiner.findings(question, self.cancelled))
 
     def _names(self, request: Request, finding: Finding, line: str) -> list[Fix]:
-        """Those that are spelt most alike, and the one that the model would pick, by its probability."""
+        """The nearest, and the model's own pick. Those that share a word lead, then the likeliest."""
         invented = line[finding.start : finding.end]
-        real = [name for name in finding.names if not name.startswith("__")]
+        real = nearest_names(invented, finding.names)
         if not real:
             return []
-
-        def likeness(name: str) -> float:
-            return difflib.SequenceMatcher(None, invented.lower(), name.lower()).ratio()
-
-        nearest = sorted(real, key=likeness, reverse=True)[:_NEAREST]
         own = self.completer.complete(request, self.cancelled, through([Spot(0, "", real)])).text
-        names = dict.fromkeys([*nearest, *{*re.findall(r"^\w+", own)} & {*real}])
+        names = dict.fromkeys([*real[:_NEAREST], *{*re.findall(r"^\w+", own)} & {*real}])
         following = (line[finding.end :] + "\n")[:_FOLLOWING]
 
         def logprob(name: str) -> float:
@@ -72,13 +83,13 @@ class Fixer:
             )
             return sum(step.logprob for step in written.steps)
 
-        ranked = sorted(names, key=logprob, reverse=True)[:_NAMES_OFFERED]
+        ranked = sorted(names, key=lambda name: (shares_a_word(invented, name), logprob(name)), reverse=True)[
+            :_NAMES_OFFERED
+        ]
         return [Fix(finding.start, finding.end, name) for name in ranked]
 
-    def _branches(self, request: Request, code: str) -> Iterator[Constraint]:
+    def _branches(self, steps: Sequence[Step]) -> Iterator[Constraint]:
         """The model's own line, and the line as it is up to each of the likeliest places to leave it."""
-        window = self.completer.window(request)
-        steps = forced(self.completer.model, window, code + (window.right[:1] or "\n"), self.cancelled).steps
         ids, branches, so_far = [step.id for step in steps], [], 0.0
         for place, step in enumerate(steps):
             rivals = zip(step.candidates, step.candidate_logprobs, strict=True)
@@ -89,15 +100,25 @@ class Fixer:
         yield from (along(path) for _, path in sorted(branches, reverse=True)[:_BRANCHES])
 
     def _lines(self, request: Request, doubted: FixRequest, line: str) -> list[Fix]:
-        """By the detector's risk. None breaks the syntax, or repeats a name that is known to be invented."""
+        """The safest first. None would be flagged, break the syntax, or repeat an invented name."""
         invented = {line[finding.start : finding.end] for finding in doubted.findings if finding.names}
-        found: dict[str, Fix] = {}
-        for constraint in self._branches(request, line[doubted.start : doubted.end]):
+        window, code, found = (
+            self.completer.window(request),
+            line[doubted.start : doubted.end],
+            dict[str, Fix](),
+        )
+        steps = forced(self.completer.model, window, code + (window.right[:1] or "\n"), self.cancelled).steps
+        # The line is scored again as the others are: alone, and as the model's own.
+        same = self.completer.complete(request, self.cancelled, along([step.id for step in steps])).lines
+        doubt = same[0].doubt if same and not doubted.findings else 1.0
+        for constraint in self._branches(steps):
             other = self.completer.complete(request, self.cancelled, constraint)
             if not other.lines or "\n" in other.text or invented & {*re.findall(r"\w+", other.text)}:
                 continue
-            if breaking_line(self.completer.window(request).before, other.text, request.language) is None:
-                fix = Fix(doubted.start, doubted.end, other.text, other.lines[0].record.risk)
-                found.setdefault(_key(other.text), fix)
-        found.pop(_key(line[doubted.start : doubted.end]), None)
-        return sorted(found.values(), key=lambda fix: fix.risk or 0.0)[:_LINES_OFFERED]
+            safer = other.lines[0].doubt < doubt and not other.lines[0].record.flagged
+            if safer and breaking_line(window.before, other.text, request.language) is None:
+                found.setdefault(
+                    _key(other.text), Fix(doubted.start, doubted.end, other.text, other.lines[0].doubt)
+                )
+        found.pop(_key(code), None)
+        return sorted(found.values(), key=lambda fix: fix.risk or 0.0)

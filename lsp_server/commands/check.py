@@ -21,6 +21,7 @@ from caveat.lsp_server.scheduler import Priority
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.text import Edit
 from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
+from caveat.lsp_server.workspace import scope_of
 
 CHECK, CHANGES = "caveat.check", "caveat.changes"
 
@@ -75,7 +76,13 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     if argument.get("uncommitted"):
         rows = await asyncio.to_thread(_uncommitted, _path_of(uri), text, rows)
     request = Check(
-        text, document.language, server.settings.sensitivity, rows, document.origin(server.settings)
+        text,
+        document.language,
+        server.settings.sensitivity,
+        rows,
+        document.origin(server.settings),
+        scope_of(server, document),
+        hurried=True,
     )
     lines: list[ScoredLine] = []
 

@@ -1,4 +1,4 @@
-"""`textDocument/codeAction`: real names and likelier lines for a flagged line, and "Mark as correct"."""
+"""`textDocument/codeAction`: real names and safer lines for a flagged line, and "Mark as correct"."""
 
 import asyncio
 from functools import partial
@@ -32,6 +32,7 @@ async def _find(server: Server, document: Document, tracked: TrackedLine) -> Non
         tracked.end,
         scored.findings,
         scope_of(server, document),
+        document.origin(server.settings),
     )
     task = server.session.submit(Priority.FIX, partial(server.engine.fixes, request))
     result = asyncio.wrap_future(task.result)
@@ -39,11 +40,21 @@ async def _find(server: Server, document: Document, tracked: TrackedLine) -> Non
         while not result.done() and document.edits == edits:
             await asyncio.wait([result], timeout=0.1)
     finally:
-        task.cancelled.set()  # The client may have cancelled, and the work must stop too.
+        task.cancelled.set()  # The text has changed, or another line's fixes are wanted.
     if result.done() and (error := result.exception()):
         server.warn_once(f"there are no quick fixes: {first_line(error)}")
     elif result.done() and tracked.scored.findings == scored.findings:
         tracked.fixes = result.result()
+
+
+def _search(server: Server, document: Document, tracked: TrackedLine) -> asyncio.Future[None]:
+    """It outlives its request. Editors cancel one and ask again, which would begin the search anew."""
+    wanted = tracked, document.edits
+    if server.fixing is None or server.fixing[0] != wanted or server.fixing[1].done():
+        if server.fixing:
+            server.fixing[1].cancel()
+        server.fixing = wanted, asyncio.ensure_future(_find(server, document, tracked))
+    return server.fixing[1]
 
 
 def _title(fix: Fix) -> str:
@@ -96,7 +107,7 @@ async def _code_actions(
         and tracked_lines[0].fixes is None
         and (asked or any(diagnostic.source == "caveat" for diagnostic in context.diagnostics))
     ):
-        await _find(server, document, tracked_lines[0])
+        await asyncio.wait([_search(server, document, tracked_lines[0])])
     return (
         [action for tracked in flagged() for action in _actions(document, tracked)]
         if document.edits == edits

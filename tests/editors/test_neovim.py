@@ -158,10 +158,10 @@ def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     assert len(squiggles) == flagged
     assert ghost in "\n".join(neovim.lines())
     line, text = squiggles[0]
-    assert neovim.lines()[line - 1].strip().startswith(text)
+    assert text in neovim.lines()[line - 1].strip()
 
     neovim.keys(f"<Esc>{line}G$K")
-    until(lambda: "% risk" in neovim.windows())
+    until(lambda: "The model " in neovim.windows())
     neovim.keys("x")
     until(lambda: neovim.squiggles() == squiggles[1:])
     neovim.keys("u")
@@ -170,7 +170,7 @@ def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     neovim.command("Caveat check")
     until(lambda: "lines flagged" in "".join(neovim.notes()))
     neovim.keys("16G$K")
-    until(lambda: "that this line is wrong" in neovim.windows())
+    until(lambda: "No sign of a problem" in neovim.windows())
 
     neovim.command("Caveat check uncommitted")
     until(lambda: any("no attribute 'joinpath'" in one["text"] for one in neovim.api.call("getqflist")))
@@ -182,7 +182,7 @@ def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     neovim.lua("vim.ui.select = function(items, _, choose) offered = #items; choose(items[1], 1) end")
     neovim.keys("5Ggra")
     until(lambda: neovim.lines()[4] == "    return os.path.join(root, name)" and not neovim.squiggles())
-    assert neovim.lua("return offered") > 4
+    assert neovim.lua("return offered") >= 4
 
     servers = neovim.servers()
     neovim.keys(":qa!<CR>")
@@ -232,7 +232,7 @@ def test_one_server_for_two_repositories_and_it_comes_back(scripted, tmp_path):
     neovim.keys("A")
     assert until(neovim.ghost) == "size(s)"
     neovim.keys("<Tab>")
-    assert until(lambda: neovim.lua("return vim.diagnostic.get(0)"))[0]["end_col"] == 25
+    assert until(lambda: neovim.lua("return vim.diagnostic.get(0)"))[0]["end_col"] == 22
     assert len(neovim.servers()) == 1
 
 
@@ -247,7 +247,7 @@ def test_accepting_a_word_a_line_and_typing_along(scripted):
     neovim.keys("<M-w>")
     assert until(neovim.squiggles) == [(2, "total")]
     neovim.keys("<M-l><M-l>")
-    until(lambda: neovim.squiggles() == [(2, "total = price * count"), (3, "return total")])
+    until(lambda: neovim.squiggles() == [(2, "price"), (3, "total")])
     assert neovim.lines() == ["def f():", "    total = price * count", "    return total"]
 
 

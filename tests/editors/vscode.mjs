@@ -34,7 +34,7 @@ async function acceptBlock(picture) {
 async function hoverOver({ x, y }) {
   await code.page.mouse.move(x - 2, y);
   await code.page.mouse.move(x, y);
-  await until(async () => (await code.texts(".monaco-hover")).join().includes("risk that this is not the line"));
+  await until(async () => (await code.texts(".monaco-hover")).join().match(/a bug \(\d+%\): check.*The model|The model.*a bug \(\d+%\)/s));
 }
 
 async function retrain() {
@@ -68,7 +68,7 @@ const scenarios = {
     await code.keys.press("Control+z");
     await until(async () => (await code.squiggledLines()) === lines);
     await code.palette("View: Focus Problems");
-    await until(async () => (await code.texts(".markers-panel .monaco-list-row")).join().includes("% risk"));
+    await until(async () => (await code.texts(".markers-panel .monaco-list-row")).join().includes("a bug ("));
     await code.keys.press("Control+j");
     await code.palette("Caveat: Clear Marks");
     await until(async () => (await code.squiggledLines()) === "");
@@ -117,8 +117,9 @@ const scenarios = {
     await code.keys.press("Shift+Home");
     await code.palette("Caveat: Check Selection");
     await notified("1 of 1 lines flagged");
-    await code.page.locator(`.editor-instance [class*="lightbulb"]`).first().waitFor();
-    await code.keys.press("Control+.");
+    const [{ x, y }] = await code.squiggles(".squiggly-warning");
+    await code.page.mouse.click(x, y);
+    await code.keys.press("Control+."); // at once, before VS Code asks for the actions by itself
     await until(async () => (await code.texts(".action-widget .monaco-list-row")).join().includes("Mark as correct"));
     await code.screenshot("vscode-fixes");
     await code.keys.press("Enter");

@@ -36,13 +36,18 @@ async def test_marks_hovers_ranges_and_refusals(editor):
         "eager",
         [1, 3, 4],
     )
-    assert await editor.squiggles() == [(0, "a = '🙂'"), (2, "if a:"), (3, "b = 2")]
-    assert "that this line is wrong" in (await editor.hover(3)).contents.value
+    squiggles = await editor.squiggles()
+    assert squiggles == [
+        (line["line"] - 1, line["text"][slice(*line["span"])]) for line in result["files"][0]["lines"]
+    ]
+    assert [word for _, word in squiggles if word not in ("a", "=", "'🙂'", "if", "b", "2")] == []
+    assert "a bug" in editor.diagnostics[2].message
+    assert (await editor.hover(3)).contents.value.startswith("The model ")
 
     await editor.execute("caveat.clear")
     lines = {"start": {"line": 2, "character": 0}, "end": {"line": 3, "character": 0}}
     await editor.execute("caveat.check", {"uri": editor.uri, "range": lines})
-    assert await editor.squiggles() == [(2, "if a:")]
+    assert await editor.squiggles() == [squiggles[1]]
     with pytest.raises(JsonRpcException, match="not an LSP range"):
         await editor.execute("caveat.check", {"uri": editor.uri, "range": 3})
     with pytest.raises(JsonRpcException, match="a document that is open"):

@@ -120,7 +120,7 @@ async def test_a_client_without_ghost_text_gets_a_menu_item(scripted):
     edit = item.text_edit
     editor.replace(editor.offset(edit.range.start), editor.offset(edit.range.end), edit.new_text)
     assert (item.label, editor.text) == ("price * count", "total = price * count")
-    assert "risk" in (await editor.hover(0)).contents.value
+    assert "The model was guessing" in (await editor.hover(0)).contents.value
 
 
 async def test_secrets(scripted, home, tmp_path):

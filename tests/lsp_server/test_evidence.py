@@ -31,7 +31,7 @@ async def test_evidence_flags_an_accepted_line_whatever_its_risk_and_goes_when_i
     assert (warning.code, warning.data["flagged"]) == ("overconfident", True)
     assert warning.message == "'json' is not defined; the model was sure, so check the facts"
     assert warning.data["evidence"] == [{"kind": "undefined-name", "message": "'json' is not defined"}]
-    assert "**Evidence:** 'json' is not defined." in (await editor.hover(0)).contents.value
+    assert "is not defined" not in (await editor.hover(0)).contents.value
 
     editor.configure(evidence=False)
     assert await editor.squiggles() == []
@@ -39,7 +39,7 @@ async def test_evidence_flags_an_accepted_line_whatever_its_risk_and_goes_when_i
     await until(lambda: warnings(editor))
     editor.replace(0, 0, "import json\n")
     await until(lambda: not editor.diagnostics)
-    assert "Nothing stands out" in (await editor.hover(1)).contents.value
+    assert "No sign of a problem" in (await editor.hover(1)).contents.value
 
 
 async def test_ghost_text_does_not_wait_for_evidence_and_a_wrong_python_is_named(scripted, tmp_path):

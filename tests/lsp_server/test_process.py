@@ -122,6 +122,14 @@ async def test_the_client_dies_and_the_pipe_stays_open(editor):
     assert await until(lambda: gone([editor.process]), 10)
 
 
+def test_a_length_that_is_no_number_ends_the_server_with_a_message():
+    with subprocess.Popen(SERVE, stdin=subprocess.PIPE, stderr=subprocess.PIPE, env=environment()) as server:
+        server.stdin.write(b"Content-Length: abc\r\n\r\n{}")
+        server.stdin.flush()
+        assert server.wait(60) == 1
+        assert b"Content-Length header that is not valid" in server.stderr.read()
+
+
 async def test_shutdown_then_exit(editor):
     await editor.launch(SERVE)
     await editor.shutdown_async(None)
@@ -188,8 +196,9 @@ async def test_a_whole_session_with_the_real_model(editor):
         ("caveat", r["verdict"]) for r in flagged
     }
     line, text = squiggles[0]
-    assert flagged[0]["text"].strip().startswith(text)
-    assert f"{flagged[0]['risk']:.0%} risk" in (await editor.hover(line, 6)).contents.value
+    assert flagged[0]["text"][slice(*flagged[0]["span"])] == text
+    assert f"a bug ({flagged[0]['defect_risk']:.0%}): check `{text}`." in editor.diagnostics[0].message
+    assert (await editor.hover(line, 6)).contents.value.startswith("The model ")
 
     editor.replace(0, 0, "import re\n")
     moved = [(line + 1, text) for line, text in squiggles]

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from lsprotocol import types
 
-from caveat.core.records import Choice, Completion, LineRecord, ScoredLine, Thresholds
+from caveat.core.records import Completion, Focus, LineRecord, ScoredLine, Thresholds
 from caveat.lsp_server import diagnostics
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.suggestions import Suggestion
@@ -73,7 +73,9 @@ class Plain:
                 row + index + 1, left + "".join(own), 0.9, True, number, "uncertain", "unaware"
             )
             lines.append(
-                ScoredLine(record, len(left), len(record.text), Choice("", 1), (), False, Thresholds())
+                ScoredLine(
+                    record, len(left), len(record.text), Focus(len(left), len(record.text)), 0.9, Thresholds()
+                )
             )
         completion = Completion("\n".join(map("".join, words)), tuple(lines))
         self.document.suggest(Suggestion(numbers.start, completion, False, row, 4, "", ""))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from lsprotocol import types
 
-from caveat.core.records import Choice, Completion, Finding, LineRecord, ScoredLine, Thresholds
+from caveat.core.records import Completion, Finding, Focus, LineRecord, ScoredLine, Thresholds
 from caveat.lsp_server import diagnostics
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.suggestions import Suggestion
@@ -15,9 +15,9 @@ from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 BLOCK = "total = price * count\n    return total"
 
 
-def scored(row, text, start=4, weakest="x"):
+def scored(row, text, start=4):
     record = LineRecord(row + 1, text, 0.6, True, 0.2, "uncertain", "unaware")
-    return ScoredLine(record, start, len(text), Choice(weakest, 0.2), (), False, Thresholds())
+    return ScoredLine(record, start, len(text), Focus(start, len(text)), 0.6, Thresholds())
 
 
 def change(start, end, text):
@@ -136,13 +136,14 @@ def test_retyping_a_deleted_line_does_not_bring_its_mark_back(accepted):
     assert marked(accepted) == BOTH[:1]
 
 
-def test_a_token_stays_text_in_a_hover():
-    line = scored(0, "x", 0, "`](http://a)<b>\x1b")
-    hover = diagnostics.hover(TrackedLine(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
-    assert "`` `](http://a)<b>\\x1b ``" in hover.contents.value
-    line = line.examined([Finding("syntax", "__a__ [b](http://c) <d> \x1b", 0, 0, 1)])
-    hover = diagnostics.hover(TrackedLine(0, "x", 1, line), line.record, Text("x", "utf-16"), markdown=True)
-    assert r"\_\_a\_\_ \[b\](http\://c) \<d\> \\x1b" in hover.contents.value
+def test_a_word_stays_text_in_a_hover():
+    line, word = scored(0, "x", 0), "`](http://a)<b>\x1b"
+    for case in (
+        replace(line, focus=Focus(0, 1, (word,))),
+        replace(line, findings=(Finding("undefined-name", "", 0, 0, 1, (word,)),)),
+    ):
+        hover = diagnostics.hover(case, Text("x", "utf-16"), markdown=True)
+        assert "`` `](http://a)<b>\\x1b ``" in hover.contents.value
 
 
 def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
@@ -158,6 +159,8 @@ def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
 
 def test_the_sensitivity_decides_what_is_flagged_now():
     tracked = TrackedLine(3, "x", 1, scored(0, "x"))
-    quiet, strict = (diagnostics.record_of(tracked, sensitivity) for sensitivity in ("quiet", "strict"))
+    quiet, strict = (
+        diagnostics.as_it_stands(tracked, sensitivity).record for sensitivity in ("quiet", "strict")
+    )
     assert (quiet.line, quiet.flagged, quiet.verdict) == (4, False, "ok")
     assert (strict.flagged, strict.verdict) == (True, "unaware")

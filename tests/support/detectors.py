@@ -15,7 +15,7 @@ def save_detector(detector, folder):
 
 
 def flagging_from(threshold, folder):
-    """A review detector."""
+    """A review detector that decides the flags, as those of the first release do."""
     detector = load_detector(SHIPPED / "generic-review")
-    card = replace(detector.card, thresholds=Thresholds(threshold, threshold, threshold))
+    card = replace(detector.card, thresholds=Thresholds(threshold, threshold, threshold), decides_flags=True)
     return save_detector(replace(detector, card=card), folder)

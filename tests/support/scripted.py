@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from caveat.core.detectors.card import Card, Estimator, Features
+from caveat.core.detectors.card import DEFECT, Card, Estimator, Features
 from caveat.core.detectors.detector import Detector
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.hub import fetch
@@ -31,12 +31,14 @@ def probability_detector(**card):
     sizes = {"token": 1, "line": 1, "state": 0}
     weights = {f"{kind}_scale.mean": np.zeros(size) for kind, size in sizes.items()}
     weights |= {f"{kind}_scale.spread": np.ones(size) for kind, size in sizes.items()}
-    weights |= {"members.0.weights.weight": np.zeros((1, 4)), "members.0.weights.bias": np.zeros(1)}
+    members = 2 if card.get("role") == DEFECT else 1
+    for n in range(members):
+        weights |= {f"members.{n}.weights.weight": np.zeros((1, 4)), f"members.{n}.weights.bias": np.zeros(1)}
     weights = {
         name: array.astype(np.float32) for name, array in (weights | {"basis": np.zeros((0, 0))}).items()
     }
     features = Features(("entropy",), ("later",), (), 0, 0)
-    return Detector(Card(None, features, Estimator("linear", 0, 1), **card), weights, "plain")
+    return Detector(Card(None, features, Estimator("linear", 0, members), **card), weights, "plain")
 
 
 class ScriptedBackend:

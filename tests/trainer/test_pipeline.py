@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from caveat.core.detectors import store
+from caveat.core.detectors.card import read_card
 from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.trainer.data.dataset import read_manifest, read_rows, write_splits
 from caveat.trainer.data.splits import SPLITS
@@ -101,3 +102,33 @@ def test_a_fault_leaves_the_active_detector_whole_and_the_next_run_resumes(
     assert not list(home.rglob("*.partial"))
     assert train(source, "--limit", 20)["previous"]["name"] == "plain"
     assert len(reads) == (21 if writes == 12 else 20)
+
+
+def test_a_defect_detector_is_fitted_on_mutations_and_compared(
+    caveat, shelves, tiny, no_guard, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(
+        KINDS,
+        "defects",
+        replace(KINDS["defects"], defaults=replace(KINDS["defects"].defaults, members=2, epochs=2)),
+    )
+    flags = "--model", tiny(), "--role", "defect"
+    caveat.json("dataset", shelves, "-o", tmp_path / "data", "--limit", 300, *flags)
+    (outcome,) = caveat.json("train", tmp_path / "data", *flags)["detectors"]
+    assert (outcome["role"], outcome["previous"]["name"]) == ("defect", "generic-defect")
+    card, shipped = (read_card(store.find(name)) for name in (outcome["name"], "generic-defect"))
+    assert card.calibration != shipped.calibration
+    assert card.own == shipped.own  # The data has no completions to set those by.
+
+    figures = caveat.json("evaluate", tmp_path / "data", "-o", tmp_path / "r.html", *flags)["figures"]
+    row = figures["A wrong line among the three riskiest"]
+    assert list(row) == [
+        outcome["name"] if outcome["active"] else "generic-defect",
+        "With hidden states",
+        "Without",
+        "Text alone",
+        "Token probability",
+        "Chance",
+    ]
+    assert "With hidden states" in (tmp_path / "r.html").read_text()
+    assert "no --estimator" in caveat.refusal("train", tmp_path / "data", "--estimator", "mlp", *flags)

@@ -79,7 +79,11 @@ class Row:
             "completions": len(lines),
             "lines": sum(map(len, lines)),
             "later_lines": sum(len(own[1:]) for own in lines),
-            "hallucinated": sum(line.hallucinated for own in lines for line in own),
+            "hallucinated": sum(
+                line.hallucinated if sample.passed is None else not sample.passed
+                for sample in self.samples
+                for line in sample.lines
+            ),
         }
 
     @property
@@ -106,6 +110,8 @@ class Answer:
     lines: tuple[AnswerLine, ...]
     type: str | None = None  # of its hallucination, where it has one
     patch: Patch | None = None
+    # The folder of its project and its file's name there. N-grams are counted in it, as long as it exists.
+    place: tuple[str, str] | None = None
 
     @property
     def failing(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from caveat.core.detectors.card import REVIEW
+from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.trainer.data.dataset import read_manifest
 from caveat.trainer.data.splits import shuffled
@@ -26,18 +26,18 @@ _NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much o
 
 
 def holds_on_ordinary_code(new: TrainableDetector, current: TrainableDetector, runner: Runner) -> bool:
-    """On the model's completions there; for review, on planted mutations. Each model reads them once."""
+    """On the model's completions there; for other roles, on mutations. Each model reads them once."""
     library, model, role = Path(sysconfig.get_path("stdlib")), runner.model, new.card.role
     names = shuffled([path.name for path in library.glob("[a-z]*.py")])
     files = [SourceFile(library / name, name, name, "test") for name in names]
-    folder = workspace_for(library, model.identity.fingerprint + (REVIEW if role == REVIEW else ""))
+    folder = workspace_for(library, model.identity.fingerprint + ("" if role == COMPLETION else REVIEW))
     quietly = replace(
         runner,
         load=lambda name: model,
         progress=lambda stage, done, total: runner.progress("Checking on ordinary code", done, total),
         warn=lambda message: None,
     )
-    if role == REVIEW:
+    if role != COMPLETION:
         build_with_mutations(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.warn)
     else:
         chosen = islice(passages(files, quietly.warn, Cutting(new.card.layout)), _PASSAGES)

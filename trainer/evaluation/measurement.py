@@ -19,7 +19,7 @@ from caveat.trainer.training.loop import scores
 
 def risks(detector: TrainableDetector, examples: Examples) -> np.ndarray:
     with Batches(detector, examples, 64, examples.folder) as batches:
-        return detector.calibrated(scores(detector, batches)[0]).numpy().astype(float)
+        return detector.calibrated(scores(detector, batches)[0], examples.own).numpy().astype(float)
 
 
 def shown_lines(lines: Lines, risk: np.ndarray, gate: float) -> np.ndarray:
@@ -58,7 +58,7 @@ def gating(lines: Lines, risk: np.ndarray, thresholds: Thresholds) -> dict[str, 
 
 
 def measure(detector: TrainableDetector, examples: Examples, lines: Lines) -> dict[str, Any]:
-    risk, thresholds = risks(detector, examples), detector.card.thresholds
+    risk, thresholds = risks(detector, examples), detector.card.serving(examples.own).thresholds
     in_use = ("gate", gating) if detector.card.role == COMPLETION else ("flags", flagging)
     return {
         "lines": len(risk),

@@ -12,6 +12,7 @@ from caveat.trainer.evaluation.samples import function_risks
 from caveat.trainer.experiments import plots
 from caveat.trainer.experiments.belief_comparison import BeliefComparison
 from caveat.trainer.experiments.comparison import Comparison
+from caveat.trainer.experiments.defect_comparison import cells
 
 # PR-AUC in "Efficient Hallucination Detection in Automatic Code Generation".
 _PUBLISHED_MODELS = ("DeepSeek-Coder 1.3B", "DeepSeek-Coder 6.7B", "DeepSeek-Coder 33B", "CodeLlama 7B")
@@ -82,6 +83,11 @@ def write_belief_report(comparison: BeliefComparison, path: Path) -> None:
         ),
     }
     _write("belief.html", path, **comparison.document, pictures=pictures)
+
+
+def write_defect_report(document: dict[str, Any], path: Path) -> None:
+    header, rows = cells(document["figures"])
+    _write("defects.html", path, **document, header=header, rows=rows)
 
 
 def write_report(comparison: Comparison, path: Path) -> None:

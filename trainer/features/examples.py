@@ -5,12 +5,14 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import torch
 
-from caveat.core.features.line_features import LineFeatures
-from caveat.trainer.data.dataset import read_manifest, split_path
+from caveat.core.features.line_features import LineFeatures, with_counts
+from caveat.trainer.data.dataset import COMPLETIONS, read_manifest, split_path
+from caveat.trainer.data.defects import Defects
 from caveat.trainer.data.rows import LabelledLine
 from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.features import cache
@@ -20,6 +22,7 @@ from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner, digest
 
 UNKNOWN = -1.0
+SUSPECT = -2.0  # as a line's target: it, or another suspect of its example, is wrong
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,15 @@ class Example:
     line_features: LineFeatures
     origin: Origin
     labels: tuple[LabelledLine | None, ...]  # one a span; None for a comment, or a line that the prompt gave
+    number: int = 0  # in its part; of the answers to one exercise, the first is the greedy one
+    suspects: frozenset[int] = frozenset()  # among the spans without a label
 
     @property
     def line_targets(self) -> torch.Tensor:
-        """1 where the line is hallucinated, 0 where it is right, or UNKNOWN."""
-        return torch.tensor([float(label.hallucinated) if label else UNKNOWN for label in self.labels])
+        """1 where the line is hallucinated, 0 where it is right, SUSPECT or UNKNOWN."""
+        unlabelled = [SUSPECT if place in self.suspects else UNKNOWN for place in range(len(self.labels))]
+        pairs = zip(self.labels, unlabelled, strict=True)
+        return torch.tensor([float(label.hallucinated) if label else other for label, other in pairs])
 
     @property
     def token_targets(self) -> torch.Tensor:
@@ -44,6 +51,24 @@ class Example:
                 targets[: wrong + 1] = [1.0] * wrong + [0.0]
             tokens += targets
         return torch.tensor(tokens)
+
+
+def _with_defects(example: Example, defects: Defects) -> Example:
+    spans, known = example.line_features.spans, defects.right.union(defects.broken)
+    labels = tuple(
+        replace(label, hallucinated=span.index in defects.broken, wrong_at=defects.broken.get(span.index))
+        if label and span.index in known
+        else None
+        for span, label in zip(spans, example.labels, strict=True)
+    )
+    suspects = frozenset(place for place, span in enumerate(spans) if span.index in defects.suspect)
+    return Example(
+        with_counts(example.line_features),
+        example.origin,
+        labels,
+        example.number,
+        suspects,
+    )
 
 
 @dataclass(frozen=True)
@@ -68,13 +93,20 @@ class Examples:
             for number, line_features in cache.unpacked(self.folder / part.name, self.wanted.inner):
                 known = part.labels(number)
                 labels = tuple(known.get(span.index) for span in line_features.spans)
-                example = Example(line_features, part.origin(place), labels)
-                if any(example.labels) and self.domain in (None, example.origin.domain):
+                example = Example(line_features, part.origin(place), labels, number)
+                if self.wanted.defects:
+                    example = _with_defects(example, part.defects(number))
+                if (any(example.labels) or example.suspects) and self.domain in (None, example.origin.domain):
                     yield example
 
     @property
     def layout(self) -> str:
         return self.wanted.layout or read_manifest(self.dataset).layout
+
+    @property
+    def own(self) -> bool:
+        """Whether they are the model's own completions."""
+        return read_manifest(self.dataset).content == COMPLETIONS
 
     def of_domain(self, domain: str) -> "Examples":
         return replace(self, domain=domain)
@@ -85,6 +117,24 @@ class Examples:
         with split_path(self.dataset, self.split).open("rb") as file:
             labels = hashlib.file_digest(file, "sha256").hexdigest()
         return digest(labels, self.domain, [part.name for _, part in self.parts()])
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The same split of several data sets."""
+
+    sources: tuple[Examples, ...]
+
+    def __iter__(self) -> Iterator[Example]:
+        return chain.from_iterable(self.sources)
+
+    @property
+    def layout(self) -> str:
+        return self.sources[0].layout
+
+    @property
+    def folder(self) -> Path:
+        return self.sources[0].folder
 
 
 Splits = dict[str, Examples]

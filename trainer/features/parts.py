@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from caveat.core.context.sources import sources_at
+from caveat.core.context.index import IndexKey, family_of, update_index
+from caveat.core.context.sources import Project, sources_at, without
 from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
@@ -15,7 +16,9 @@ from caveat.core.features.line_features import LineFeatures, extract_features, w
 from caveat.core.features.names import RIVALS, STATISTICS, TEXT
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
+from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import LAYOUTS
+from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
 from caveat.trainer.data.defects import Defects, defects_of_answer, defects_of_sample
 from caveat.trainer.data.rows import PLANTED, REAL_BUG, WORKING, Answer, LabelledLine, Row, Sample
@@ -62,6 +65,7 @@ class Origin:
     language: str
     domain: str  # synthesis, repair, planted slips or working code; for a completion, the language
     part: int  # the place of its passage or answer in the split
+    own: bool = False  # The model wrote it, as a completion.
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,7 @@ class PassagePart(Part):
         return len(self.row.text) / CHARACTERS_A_TOKEN, sum(len(sample.tokens) for sample in self.row.samples)
 
     def origin(self, place: int) -> Origin:
-        return Origin(self.row.group, self.row.language, self.row.language, place)
+        return Origin(self.row.group, self.row.language, self.row.language, place, own=True)
 
     def labels(self, number: int) -> dict[int, LabelledLine]:
         return {line.index: line for line in self.row.samples[number].lines}
@@ -223,10 +227,18 @@ class AnswerPart(Part):
         )
 
     def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+        project = self._project() if wanted.defects else None
         return {
             chunk.row: extract_chunk_features(model, chunk, wanted.layers, wanted.inner)[0]
-            for chunk in chunks_of(self.task, self.answer, wanted.as_answers)
+            for chunk in chunks_of(self.task, self.answer, wanted.as_answers, project)
         }
+
+    def _project(self) -> Project:
+        root, name = self.answer.place or ("", "")
+        if not root or not Path(root).is_dir():
+            return ()
+        key = IndexKey(Path(root), family_of(named(self.task.language)), ())
+        return without(update_index(key, {}, unheard).values(), [name])
 
 
 def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
@@ -240,7 +252,8 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
             task = task_row.task
             for answer in task_row.answers if left > 0 else ():
                 read_as = task.language, task.prompt, wanted.as_answers and (task.file, True)
-                name = digest(version, read_as, answer.code, [line.line for line in answer.written])
+                counted = [answer.place] if wanted.defects else []
+                name = digest(version, read_as, answer.code, [line.line for line in answer.written], *counted)
                 left -= 1
                 yield AnswerPart(name, split, task, answer)
         return

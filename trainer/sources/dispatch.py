@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, read_card
+from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import ANCHORED
@@ -18,7 +18,11 @@ from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import source_files
 from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, FEWEST_COMPLETIONS, plan
 from caveat.trainer.sources.mutations.build import SHARES, build_with_mutations
-from caveat.trainer.sources.tables.build import build_from_generations, build_from_tasks
+from caveat.trainer.sources.tables.build import (
+    build_from_generations,
+    build_from_tasks,
+    build_from_tested_tasks,
+)
 from caveat.trainer.sources.tables.discovery import tables_of
 from caveat.trainer.sources.tables.selection import FEWEST_TASKS, choose, matching
 from caveat.trainer.sources.tables.spool import Spool, plain_name, spooled
@@ -41,7 +45,8 @@ class Selection:
     run_tests: bool = False
     judges: tuple[str, ...] = ()
     prefer_own: bool = False  # where the model that reads has rows in the source, take those alone
-    needs_answers: bool = False
+    role: str | None = None  # that the data set must be able to train
+    python: str = ""  # that runs a project's tests
     detector: str | None = None  # whose prompt layout completions get, in place of the active one's
 
 
@@ -85,8 +90,12 @@ def _within(budget: Budget) -> int | None:
     return None if budget == UNLIMITED else max(round(_SAMPLES_A_SECOND * budget.seconds), 5 * FEWEST_SAMPLES)
 
 
-def _no_answers(source: Path) -> CaveatError:
-    return CaveatError(f"{source} holds no answers to tasks: it can give completions only")
+def _refuse_other_roles(role: str | None, dataset: Path) -> None:
+    manifest = read_manifest(dataset)
+    if manifest.tested and role not in (None, DEFECT):
+        raise CaveatError(f"{dataset} holds tested function bodies: it is for --role {DEFECT}")
+    if not manifest.tested and manifest.content != ANSWERS and role in (REVIEW, DEFECT):
+        raise CaveatError(f"{dataset} holds no answers to tasks: it can give completions only")
 
 
 def _writers(spool: Spool, selection: Selection, runner: Runner) -> set[str]:
@@ -110,22 +119,33 @@ def prepared(
         if output:
             raise CaveatError(f"{source} is a data set already")
         _refuse_filters(selection, source, "a data set")
-        if selection.needs_answers and read_manifest(folder).content != ANSWERS:
-            raise _no_answers(source)
+        _refuse_other_roles(selection.role, folder)
         yield folder
         return
     name, tables = source.resolve().name, tables_of(source, runner.warn)
     with ExitStack() as stack:
+        tested = selection.role == DEFECT and selection.run_tests
 
         def folder_for(generated: bool) -> Path:
-            fingerprint = runner.model.identity.fingerprint if generated else ""
+            fingerprint = (runner.model.identity.fingerprint if generated else "") + (
+                DEFECT if tested else ""
+            )
             folder = output or workspace_for(source, fingerprint)
             stack.enter_context(begun(folder, name))
             return folder
 
+        if not tables and tested:
+            from caveat.trainer.sources.defects.build import build_tested, exercises_of_project
+
+            _refuse_filters(replace(selection, run_tests=False), source, "a folder of code")
+            folder = folder_for(True)
+            exercises = exercises_of_project(source, selection.exclude, selection.python, folder, runner)
+            build_tested(exercises, selection.limit, name, runner, folder, budget.share(_SOLVING_SHARE))
+            yield folder
+            return
         if not tables:
             _refuse_filters(selection, source, "a folder of code")
-            if selection.needs_answers:
+            if selection.role in (REVIEW, DEFECT):
                 lines = selection.limit or DEFAULT_LIMIT
                 files, shares = source_files(source, selection.exclude), SHARES.items()
                 build_with_mutations(
@@ -153,9 +173,20 @@ def prepared(
             writers = _writers(spool, selection, runner)
             choices = choose(spool, selection.datasets, writers, selection.limit or _within(budget))
             if writers:
-                if selection.run_tests:
+                if selection.run_tests and not tested:
                     raise CaveatError(f"--run-tests is for tasks, and {source} holds generations")
-                build_from_generations(spool, choices, writers, name, folder := folder_for(False), runner)
+                build_from_generations(
+                    spool, choices, writers, name, folder := folder_for(False), runner, tested
+                )
+            elif selection.role == DEFECT:
+                if not tested:
+                    raise CaveatError(
+                        "only tests can tell which of the model's answers work: give --run-tests"
+                    )
+                harness.check_tools(set())
+                build_from_tested_tasks(
+                    spool, choices, name, folder := folder_for(True), runner, budget.share(_SOLVING_SHARE)
+                )
             else:
                 if not output and 2 * len(choices) < FEWEST_SAMPLES:
                     raise CaveatError(
@@ -166,6 +197,6 @@ def prepared(
                     harness.check_tools({task.language for task in tasks if harness.can_test(task)})
                 folder, solving_budget = folder_for(True), budget.share(_SOLVING_SHARE)
                 build_from_tasks(spool, choices, selection.run_tests, name, folder, runner, solving_budget)
-        if set(selection.judges) - {RULE}:
+        if set(selection.judges) - {RULE} and read_manifest(folder).content == ANSWERS:
             vote_on_types(folder, selection.judges, runner)
         yield folder

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from caveat.core.detectors.card import COMPLETION, REVIEW, Estimator
-from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
+from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, Estimator
+from caveat.core.features.names import DEFECT_FEATURES, PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ _PUBLISHED = Hyperparameters(
 _MUTATIONS = Hyperparameters(
     members=3, components=32, epochs=6, batch=16, learning_rate=3e-3, state_decay=0.05, token_weight=1
 )
+_DEFECTS = replace(
+    _MUTATIONS, members=6, components=96, learning_rate=1.5e-3, state_decay=1.0, dropout=0.2, token_weight=0.7
+)
 KINDS = {
     kind.name: kind
     for kind in (
@@ -90,11 +93,13 @@ KINDS = {
             starts_at_base_rate=True,
         ),
         EstimatorKind(SLIPS, SLIPS, REVIEW, _MUTATIONS, _NETWORK),
+        EstimatorKind("defects", "defects", DEFECT, _DEFECTS, _NETWORK),
     )
 }
 DEFAULT_FEATURES = {
     COMPLETION: (PREDICTING_STATES, STATISTICS, TEXT),
     REVIEW: ("lookback", STATISTICS, TEXT, RIVALS),
+    DEFECT: DEFECT_FEATURES,
 }
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from sklearn.metrics import average_precision_score
 
+from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.trainer.features.examples import Splits
 from caveat.trainer.features.lines import lines_of
@@ -18,6 +19,7 @@ from caveat.trainer.training.config import (
     kind_for,
     refinement_of,
 )
+from caveat.trainer.training.defects import fit_defects
 from caveat.trainer.training.initial import TrainSample, new_detector
 from caveat.trainer.training.loop import fit, scores
 
@@ -47,7 +49,7 @@ def refine(current: TrainableDetector, data: Splits, runner: Runner) -> Fitted:
     train, validation = _batches(current, data, hyperparameters)
     with train, validation:
         detector = fit(current, train, validation, hyperparameters, runner.progress)
-    detector.card = replace(detector.card, model=runner.model.identity)
+    detector.card = replace(detector.card, model=runner.model.identity, decides_flags=False)
     return Fitted(detector)
 
 
@@ -59,6 +61,10 @@ def fit_new(
     budget: Budget = UNLIMITED,
     hyperparameters: Hyperparameters | None = None,
 ) -> Fitted:
+    if role == DEFECT:
+        return Fitted(
+            fit_defects(spec.features or DEFAULT_FEATURES[role], data["train"], data["validation"], runner)
+        )
     kind, names = kind_for(spec.estimator or "transformer", role), spec.features or DEFAULT_FEATURES[role]
     train_sample, model, hyperparameters, found = (
         TrainSample(data["train"]),

@@ -6,17 +6,21 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle, takewhile
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
-from caveat.core.detectors.card import COMPLETION, Card, Features
+from caveat.core.detectors.card import COMPLETION, DEFECT, Card, Features
 from caveat.core.detectors.networks.trainable import Scale, TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
+from caveat.core.features.votes import VOTE_GAIN
 from caveat.core.llm.identity import ModelIdentity
-from caveat.trainer.features.examples import Examples
+from caveat.core.llm.vote import COUNTS, OUTCOME
+from caveat.trainer.features.examples import Examples, Mixture
 from caveat.trainer.training.config import EstimatorKind, Hyperparameters
 
 _PROBED_TOKENS = 8000
@@ -40,7 +44,7 @@ class _Reduction:
 class TrainSample:
     """An even sample of the train split, of a size that does not grow with it."""
 
-    def __init__(self, train: Examples) -> None:
+    def __init__(self, train: Examples | Mixture) -> None:
         self._train, self.layout = train, train.layout
         self._reductions: dict[tuple[str, int], _Reduction] = {}
 
@@ -62,14 +66,18 @@ class TrainSample:
     @cached_property
     def columns(self) -> tuple[LineFeatures, torch.Tensor, torch.Tensor]:
         """Any one example's features, and the values of the tokens' and the lines' columns."""
+        first = next(iter(self._sampled_features()))
         tokens, lines = zip(
             *(
-                (torch.tensor(line_features.tokens.values), torch.tensor(line_features.lines.values))
+                (
+                    torch.tensor(line_features.tokens.pick(first.tokens.names)),
+                    torch.tensor(line_features.lines.values),
+                )
                 for line_features in self._sampled_features()
             ),
             strict=True,
         )
-        return next(iter(self._sampled_features())), torch.cat(tokens), torch.cat(lines)
+        return first, torch.cat(tokens), torch.cat(lines)
 
     @cached_property
     def log_odds(self) -> float:
@@ -113,6 +121,9 @@ def new_detector(
     reductions = [train_sample.reduction(name, hyperparameters.components) for name in inner]
     basis = torch.block_diag(torch.zeros(0, 0), *(reduction.basis for reduction in reductions))
     token_names = first.tokens.names if STATISTICS in names else ()
+    if role == DEFECT and token_names:  # It also serves completions that had no vote.
+        own = takewhile(lambda name: name not in OUTCOME, token_names)
+        token_names = (*own, *COUNTS, VOTE_GAIN)
     line_names = tuple(
         name for name in first.lines.names if TEXT in names and (role == COMPLETION or name not in _POSITIONS)
     )
@@ -127,7 +138,14 @@ def new_detector(
     )
     torch.manual_seed(0)
     detector = TrainableDetector(
-        Card(model, features, kind.estimator(hyperparameters), role=role, layout=train_sample.layout)
+        Card(
+            model,
+            features,
+            kind.estimator(hyperparameters),
+            role=role,
+            layout=train_sample.layout,
+            decides_flags=False,
+        )
     )
     detector.token_scale = _scale(tokens[:, [first.tokens.names.index(name) for name in token_names]])
     detector.line_scale = _scale(lines[:, [first.lines.names.index(name) for name in line_names]])
@@ -144,3 +162,28 @@ def new_detector(
         nn.init.zeros_(last.weight)
         nn.init.constant_(last.bias, train_sample.log_odds)
     return detector
+
+
+def start_from(detector: TrainableDetector, reviewer: TrainableDetector) -> None:
+    """Give a new defect detector what a generic review detector has learnt of mutations.
+
+    That is for others' code alone. The reviewer's features come first for a token, and last among the inner.
+    """
+    ours, theirs = detector.card.features, reviewer.card.features
+    known = len(theirs.tokens)
+    shared = ours.tokens[:known], ours.lines, ours.inner_names[-1:]
+    if shared != (theirs.tokens, theirs.lines, theirs.inner_names):
+        return
+    detector.line_scale = reviewer.line_scale
+    for part in ("mean", "spread"):
+        getattr(detector.token_scale, part)[:known] = getattr(reviewer.token_scale, part)
+        getattr(detector.state_scale, part)[-theirs.state_size :] = getattr(reviewer.state_scale, part)
+    for number, other in zip(detector.card.members_for(own=False), cycle(reviewer.members)):
+        weights = other.state_dict()
+        of_tokens, of_lines = weights["features.weight"].tensor_split([known], 1)
+        weights["features.weight"] = torch.cat([F.pad(of_tokens, (0, len(ours.tokens) - known)), of_lines], 1)
+        weights["states.1.weight"] = F.pad(
+            weights["states.1.weight"], (ours.components - theirs.components, 0)
+        )
+        weights["probe.1.weight"] = torch.zeros_like(detector.members[number].state_dict()["probe.1.weight"])
+        detector.members[number].load_state_dict(weights, strict=False)

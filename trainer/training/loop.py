@@ -9,16 +9,18 @@ from dataclasses import replace
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.special import expit, logit
 from torch import nn
 
-from caveat.core.detectors.card import REVIEW, Calibration
+from caveat.core.detectors.card import DEFECT, REVIEW, Calibration, Serving
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.progress import Progress, silent
-from caveat.core.records import Thresholds
+from caveat.core.records import SENSITIVITIES, Thresholds
 from caveat.trainer.data.rows import WORKING
-from caveat.trainer.features.examples import UNKNOWN
+from caveat.trainer.features.examples import SUSPECT, UNKNOWN
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import Hyperparameters
+from caveat.trainer.training.false_alarms import check_levels, own_levels
 
 # Most code that is reviewed is right, so a threshold is set by the share of right lines that it flags.
 # Packages differ: quiet and balanced leave a margin below the 0.2% and 1% that they may flag in others.
@@ -26,9 +28,19 @@ _FALSE_ALARMS = {"quiet": 0.0006, "balanced": 0.004, "strict": 0.03}
 
 
 def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 1.0) -> torch.Tensor:
-    known, weight = targets != UNKNOWN, torch.tensor(positive_weight)
+    known, weight = targets >= 0, torch.tensor(positive_weight)
     return F.binary_cross_entropy_with_logits(
         scores[known], targets[known], reduction="sum", pos_weight=weight
+    )
+
+
+def _line_loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float) -> torch.Tensor:
+    """Where it is only known that one of some lines is wrong, they are scored together."""
+    suspects = targets == SUSPECT
+    rows = suspects.any(1) & ~(targets == 1).any(1)
+    together = scores[rows].masked_fill(~suspects[rows], -math.inf).logsumexp(1)
+    return _loss(scores, targets, positive_weight) + _loss(
+        together, torch.ones_like(together), positive_weight
     )
 
 
@@ -59,7 +71,11 @@ def _epochs(
     def checkpoint() -> tuple[float, dict[str, torch.Tensor]]:
         member.eval()
         loss = sum(
-            float(_loss(member(batch.inputs)[0], batch.lines, hyperparameters.positive_weight))
+            float(
+                _line_loss(
+                    member(batch.inputs)[0] + batch.offsets, batch.lines, hyperparameters.positive_weight
+                )
+            )
             for batch in validation
         )
         return loss, copy.deepcopy(member.state_dict())
@@ -69,8 +85,8 @@ def _epochs(
         member.train()
         for batch in map(train.__getitem__, rng.sample(range(len(train)), len(train))):
             lines, tokens = member(batch.inputs)
-            loss = _loss(
-                lines, batch.lines, hyperparameters.positive_weight
+            loss = _line_loss(
+                lines + batch.offsets, batch.lines, hyperparameters.positive_weight
             ) + hyperparameters.token_weight * _loss(tokens, batch.tokens)
             optimiser.zero_grad()
             (loss / hyperparameters.batch).backward()
@@ -83,24 +99,34 @@ def _epochs(
 
 
 @torch.no_grad()
-def scores(
-    detector: TrainableDetector, batches: Batches, domain: str | None = None
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The uncalibrated score and the target of every labelled line, in the examples' order."""
+def line_scores(
+    detector: TrainableDetector, batches: Batches
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """For every labelled or suspect line, in order: its example's place, its raw score, and its target."""
     found = []
     for batch in batches:
-        wanted = [domain in (None, batches.domains[place]) for place in batch.places.tolist()]
-        known = (batch.lines != UNKNOWN) & torch.tensor(wanted)[:, None]
+        known = batch.lines != UNKNOWN
         found.append(
             (
                 batch.places[:, None].expand_as(known)[known],
-                detector(batch.inputs)[0][known],
+                (detector(batch.inputs, batch.own)[0] + batch.offsets)[known],
                 batch.lines[known],
             )
         )
     places, values, targets = map(torch.cat, zip(*found, strict=True))
     order = places.argsort(stable=True)
-    return values[order], targets[order]
+    return places[order], values[order], targets[order]
+
+
+def scores(
+    detector: TrainableDetector, batches: Batches, domain: str | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The uncalibrated score and the target of every labelled line, in the examples' order."""
+    places, values, targets = line_scores(detector, batches)
+    wanted = torch.tensor([domain in (None, origin.domain) for origin in batches.origins])[places] & (
+        targets >= 0
+    )
+    return values[wanted], targets[wanted]
 
 
 def _calibration(scores: torch.Tensor, targets: torch.Tensor, prior: Calibration) -> Calibration:
@@ -124,6 +150,41 @@ def thresholds_by_false_alarms(risks_of_right_lines: np.ndarray) -> Thresholds:
     return Thresholds(**{name: min(round(float(level) + 1e-4, 4), 1.0) for name, level in levels.items()})
 
 
+def _set_up_for_defects(detector: TrainableDetector, validation: Batches) -> None:
+    """Own completions and others' code each get a calibration and thresholds, if there is enough of them."""
+    places, values, targets = line_scores(detector, validation)
+    origins = [validation.origins[place] for place in places.tolist()]
+    found = {}
+    for own in (False, True):
+        before, ours = detector.card.serving(own), torch.tensor([origin.own == own for origin in origins])
+        known = ours & (targets >= 0)
+        calibration = _calibration(values[known], targets[known], before.calibration)
+        working = np.array([origin.domain == WORKING for origin in origins])
+        levels = (
+            own_levels(values[ours].numpy(), targets[ours].numpy(), places[ours].numpy())
+            if own
+            else check_levels(values[ours.numpy() & working].numpy())
+        )
+        if levels is None:  # The same scores are flagged as before, since other thresholds cannot be checked.
+            line = before.calibration
+            levels = {
+                name: (logit(getattr(before.thresholds, name)) - line.intercept) / line.slope
+                for name in SENSITIVITIES
+            }
+        risks = {
+            name: expit(calibration.slope * level + calibration.intercept) for name, level in levels.items()
+        }
+        found[own] = Serving(
+            calibration, Thresholds(**{name: round(float(risk), 4) for name, risk in risks.items()})
+        )
+    detector.card = replace(
+        detector.card,
+        calibration=found[False].calibration,
+        thresholds=found[False].thresholds,
+        own=found[True],
+    )
+
+
 def fit(
     start: TrainableDetector,
     train: Batches,
@@ -134,18 +195,27 @@ def fit(
     detector = copy.deepcopy(start)
     torch.manual_seed(0)
     for number, member in enumerate(detector.members):
-        for epoch, _ in enumerate(_epochs(member, train, validation, hyperparameters, number), 1):
+        data, settings = (train, validation), hyperparameters
+        if detector.card.role == DEFECT:
+            own = number in detector.card.members_for(own=True)
+            data = train.of_author(own), validation.of_author(own)
+            # On the model's own lines, the states overfit long before they help.
+            settings = replace(settings, state_decay=settings.state_decay * (10 if own else 1))
+        for epoch, _ in enumerate(_epochs(member, *data, settings, number) if all(data) else (), 1):
             progress(
                 "Fitting",
                 number * hyperparameters.epochs + epoch,
                 len(detector.members) * hyperparameters.epochs,
             )
+    if detector.card.role == DEFECT:
+        _set_up_for_defects(detector, validation)
+        return detector
     values, targets = scores(detector, validation)
     prior = start.card.calibration
     prior = replace(prior, intercept=prior.intercept - math.log(hyperparameters.positive_weight))
     detector.card = replace(detector.card, calibration=_calibration(values, targets, prior))
     if detector.card.role == REVIEW:
-        if WORKING in validation.domains:
+        if any(origin.domain == WORKING for origin in validation.origins):
             values, targets = scores(detector, validation, WORKING)
         thresholds = thresholds_by_false_alarms(detector.calibrated(values[targets == 0]).numpy())
         detector.card = replace(detector.card, thresholds=thresholds)

@@ -11,7 +11,7 @@ type Next = (
 
 interface LineRecord {
   line: number;
-  risk: number;
+  defect_risk: number;
   flagged: boolean;
 }
 
@@ -84,10 +84,10 @@ export class GhostText implements vscode.Disposable {
     if (ahead.length === 0) {
       return;
     }
-    const risks = ahead.map((record) => `${Math.round(record.risk * 100)}%${record.flagged ? "!" : ""}`);
+    const risks = ahead.map((record) => `${Math.round(record.defect_risk * 100)}%${record.flagged ? "!" : ""}`);
     const color = ahead.some((record) => record.flagged) ? "editorWarning.foreground" : "editorCodeLens.foreground";
     const after = {
-      contentText: `${ahead.length > 1 ? "risk by line" : "risk"} ${risks.join(" · ")}`,
+      contentText: `${ahead.length > 1 ? "bug risk by line" : "bug risk"} ${risks.join(" · ")}`,
       color: new vscode.ThemeColor(color),
       margin: "0 0 0 3em",
     };

@@ -3,6 +3,7 @@ import * as os from "node:os";
 import { createInterface } from "node:readline";
 import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
+import { provideFixes } from "./fixes";
 import { GhostText } from "./ghost";
 import { Program, run } from "./program";
 import { Status, StatusBar } from "./status";
@@ -128,6 +129,7 @@ export class Server {
         revealOutputChannelOn: lsp.RevealOutputChannelOn.Never,
         middleware: {
           provideInlineCompletionItems: (...args) => this.ghost.provide(...args),
+          provideCodeActions: provideFixes,
           handleWorkDoneProgress: (token, report, next) => this.progress(token, report, next),
         },
       },

@@ -60,7 +60,7 @@ class Shape:
     depth: int
 
 
-def _survival(members: torch.Tensor, log_odds: torch.Tensor) -> torch.Tensor:
+def odds_of_a_miss(members: torch.Tensor, log_odds: torch.Tensor) -> torch.Tensor:
     """[batch, line, 2]: the log-odds against all tokens being right, in this line and in the lines before."""
     own = (members @ F.logsigmoid(log_odds)[..., None]).clamp(max=-1e-4)
     both = torch.cat([own, own.cumsum(1) - own - 1e-2], dim=2)
@@ -77,7 +77,7 @@ class Linear(nn.Module):
 
     def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         """The log-odds that each line is wrong [batch, line], and that each token is right [batch, token]."""
-        survival = _survival(x.membership, x.log_odds)
+        survival = odds_of_a_miss(x.membership, x.log_odds)
         pooled = x.shares @ torch.cat([x.tokens, x.states], dim=2)
         line = self.weights(torch.cat([pooled, x.lines, survival.asinh()], dim=2))[..., 0]
         return survival[..., 0].asinh() + line, x.log_odds
@@ -118,7 +118,7 @@ class Mlp(nn.Module):
             hidden = hidden + F.dropout(self.states(x.both_states), 0.3, self.training)
         hidden = self.encode(hidden)
         tokens = x.log_odds + self.token(hidden)[..., 0]
-        survival = _survival(x.membership, tokens)
+        survival = odds_of_a_miss(x.membership, tokens)
         line = self.line(torch.cat([x.shares @ hidden, x.lines, survival.asinh()], dim=2))[..., 0]
         return survival[..., 0] + line, tokens
 

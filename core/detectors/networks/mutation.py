@@ -28,6 +28,10 @@ class MutationScorer(nn.Module):
 
     def forward(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         """The log-odds that each line is wrong [batch, line], and that each token is right [batch, token]."""
+        return self.with_summary(x)[:2]
+
+    def with_summary(self, x: Inputs) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Also a vector for each line."""
         features = torch.cat([x.tokens, x.membership.mT @ x.lines], dim=2)
         hidden = F.gelu(self.features(features) + self.states(x.states)) * (x.line_of >= 0)[..., None]
         around, summary = F.gelu(self.around(hidden.mT).mT), x.shares @ F.gelu(self.summary(hidden))
@@ -35,4 +39,4 @@ class MutationScorer(nn.Module):
         worst = torch.where(x.membership > 0, wrong[:, None], _ABSENT).logsumexp(2)
         present = x.membership.amax(2, keepdim=True)
         beside = self.beside((torch.cat([summary, worst[..., None].sigmoid()], dim=2) * present).mT).mT
-        return worst + self.line(F.gelu(beside))[..., 0], -wrong
+        return worst + self.line(F.gelu(beside))[..., 0], -wrong, summary

@@ -16,7 +16,7 @@ from caveat.core.detectors import scorers
 from caveat.core.detectors.card import CARD, COMPLETION, WEIGHTS, Card
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector, inputs_of, load_detector
-from caveat.core.detectors.networks import estimators, mutation, published
+from caveat.core.detectors.networks import defect, estimators, mutation, published
 from caveat.core.detectors.networks.belief import Classifier
 from caveat.core.detectors.networks.estimators import Inputs, Shape, batched
 from caveat.core.errors import CaveatError
@@ -33,6 +33,7 @@ ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
     "published-mlp": published.Mlp,
     "published-transformer": published.Transformer,
     "slips": mutation.MutationScorer,
+    "defects": defect.DefectScorer,
 }
 
 
@@ -96,13 +97,14 @@ class TrainableDetector(nn.Module):
         buffers = {name: buffer.numpy() for name, buffer in self.named_buffers()}
         return _in_torch(inputs_of(self.card, buffers, features))
 
-    def forward(self, batch: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, batch: Inputs, own: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
         """The members' mean scores for lines and for tokens, before calibration."""
-        lines, tokens = zip(*(member(batch) for member in self.members), strict=True)
+        lines, tokens = zip(*(self.members[n](batch) for n in self.card.members_for(own)), strict=True)
         return torch.stack(lines).mean(0), torch.stack(tokens).mean(0)
 
-    def calibrated(self, scores: torch.Tensor) -> torch.Tensor:
-        return torch.sigmoid(self.card.calibration.slope * scores + self.card.calibration.intercept)
+    def calibrated(self, scores: torch.Tensor, own: bool = False) -> torch.Tensor:
+        calibration = self.card.serving(own).calibration
+        return torch.sigmoid(calibration.slope * scores + calibration.intercept)
 
     def save(self, folder: Path) -> None:
         """The folder appears whole or not at all, and never replaces another."""
@@ -121,15 +123,15 @@ class TrainableDetector(nn.Module):
             shutil.rmtree(partial, ignore_errors=True)
 
 
-def scorer_in_torch(served: Detector) -> Callable[[scorers.Inputs], scorers.Scores]:
+def scorer_in_torch(served: Detector) -> Callable[[scorers.Inputs, bool], scorers.Scores]:
     detector = TrainableDetector.of(served)
 
     @torch.inference_mode()
-    def score(inputs: scorers.Inputs) -> tuple[np.ndarray, np.ndarray]:
+    def score(inputs: scorers.Inputs, own: bool) -> tuple[np.ndarray, np.ndarray]:
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # Its other threads would spin, and take the cores from the kernel's.
         try:
-            lines, tokens = detector(batched([_in_torch(inputs)]))
+            lines, tokens = detector(batched([_in_torch(inputs)]), own)
         finally:
             torch.set_num_threads(threads)
         return lines[0].numpy(), tokens[0].numpy()

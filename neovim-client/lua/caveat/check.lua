@@ -40,7 +40,7 @@ local function check_all(buffers, argument, done)
       for _, line in ipairs(result.files[1].lines) do
         lines = lines + 1
         if line.flagged then
-          local why = line.evidence[1] and line.evidence[1].message or ("%.0f%% risk"):format(100 * line.risk)
+          local why = line.evidence[1] and line.evidence[1].message or ("%.0f%% risk of a bug"):format(100 * line.defect_risk)
           table.insert(flagged, { bufnr = buffer, lnum = line.line, text = why .. ": " .. vim.trim(line.text) })
         end
       end

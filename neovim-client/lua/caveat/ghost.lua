@@ -1,4 +1,4 @@
--- Neovim's inline completion, with each line's risk, partial accepts, and nothing stale.
+-- Neovim's inline completion, with each line's risk of a bug, partial accepts, and nothing stale.
 --
 -- Neovim 0.12 has no public way to ask for an invoked completion, or to drop ghost text that no longer
 -- fits. All use of its private per-buffer "completor" is in this file, and :checkhealth looks for it.
@@ -67,7 +67,7 @@ local function draw(buffer, row, column, text)
     local index = record.line - row
     if lines[index] then
       local gap = (" "):rep(widest - widths[index] + (index == 1 and 1 or 2))
-      local label = ("%s%3d%%%s"):format(gap, math.floor(record.risk * 100 + 0.5), record.flagged and " !" or "")
+      local label = ("%s%3d%%%s"):format(gap, math.floor(record.defect_risk * 100 + 0.5), record.flagged and " !" or "")
       local chunk = { label, record.flagged and "CaveatFlagged" or "CaveatRisk" }
       if index == 1 then -- after any closers right of the cursor
         vim.api.nvim_buf_set_extmark(buffer, namespace, row, column, { virt_text = { chunk }, virt_text_pos = "eol" })

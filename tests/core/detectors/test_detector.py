@@ -71,7 +71,7 @@ def test_numpy_gives_the_scores_that_torch_was_fitted_to(kind):
         trainable = random_detector(kind, features, seed)
         served, inputs = trainable.served(), inputs_of(trainable.card, trainable.served().weights, features)
         for ours, theirs in zip(
-            served._score(inputs), trainable(batched([trainable.inputs(features)])), strict=True
+            served._score(inputs, False), trainable(batched([trainable.inputs(features)])), strict=True
         ):
             assert np.abs(ours - theirs[0].numpy()).max() < 1e-4
         states, odds = line_states(features, "line-mean")[:, -4:], line_log_odds(features)

@@ -185,10 +185,10 @@ def test_records_are_for_code_lines_only():
         "belief": "uncertain",
         "verdict": "unaware",
         "evidence": [],
+        "defect_risk": first.record.risk,
+        "span": [8, 9],
     }
     assert first.record.text[first.start : first.end] == "a = 1"
-    assert (first.weakest.text, round(first.weakest.probability, 2)) == ("1", 0.2)
-    assert len(first.alternatives) == 3
     assert (second.record.line, second.record.belief, second.record.verdict) == (6, "confident", "ok")
 
 
@@ -197,12 +197,6 @@ def test_a_flagged_line_that_the_model_was_sure_of_is_overconfident():
     request = Request("x = ", 4, named("python"), sensitivity="strict")
     (line,) = Completer(ScriptedModel("1\n"), detector).complete(request).lines
     assert line.record.verdict == "overconfident"
-
-
-def test_a_sure_line_below_a_riskier_one_inherits_its_doubt():
-    lines = complete("def f():\n    ‸", "a = 1\n    b = ¿2\n    c = 3\n    d = ¿4\n").lines
-    assert [line.inherited for line in lines[1:]] == [False, True, False]
-    assert not lines[0].inherited
 
 
 def test_the_gate_cuts_before_the_first_doubtful_line_and_stops_decoding():

@@ -1,10 +1,12 @@
 """Prevention and quick fixes, with the real small model."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.choice import detector_for
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.llm.constraints import Spot, forced, through
@@ -13,7 +15,7 @@ from caveat.core.pipelines.fixes import Fixer
 from caveat.core.pipelines.prevention import prevented
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import Finding
-from caveat.core.requests import FixRequest, Origin, Request
+from caveat.core.requests import EvidenceRequest, FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
 
 pytestmark = pytest.mark.real
@@ -23,7 +25,9 @@ PYTHON = named("python")
 
 @pytest.fixture(scope="module")
 def completer(small_model):
-    return Completer(small_model, detector_for(small_model, None))
+    return Completer(
+        small_model, detector_for(small_model, None), defect_detector=detector_for(small_model, None, DEFECT)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -87,5 +91,21 @@ def test_real_names_come_first_and_then_other_lines_by_risk(completer):
     assert risks and risks == sorted(risks)
     assert not any("joinpath" in fix.text or "__doc__" in fix.text for fix in fixes)
     assert all(fix.applied_to(line).endswith("  # whole") for fix in fixes)
-    lines = [fix.applied_to(line) for fix in Fixer(completer).fixes(replace(doubted, findings=()))]
-    assert line not in lines and len(set(lines)) == len(lines) == 3
+
+
+def test_no_fix_is_riskier_than_the_line_that_it_replaces(completer):
+    text = "def larger(a, b):\n    if a > b:\n        return a\n    else:\n        return b\n"
+    assert Fixer(completer).fixes(FixRequest(text, PYTHON, 4, 8, 16)) == []
+
+
+def test_names_that_share_a_word_lead_and_no_fix_invents_one(completer, examiner, tmp_path):
+    methods = "".join(f"    def {name}(self): ...\n" for name in ("dequeue", "pending_count", "result_count"))
+    text = f"class Huey:\n{methods}\n\ndef size(huey: Huey):\n    return huey.queue_count()\n"
+    origin = Origin(str(tmp_path / "a.py"))
+    findings = examiner.findings(EvidenceRequest(text, "python", origin, (7,), 120))
+    doubted = FixRequest(text, PYTHON, 7, 4, 29, tuple(findings), origin=origin)
+    fixes = Fixer(completer, examiner=examiner).fixes(doubted)
+    assert {fix.text for fix in fixes[:2]} == {"pending_count", "result_count"} and fixes[2].text == "dequeue"
+    assert {name for fix in fixes for name in re.findall(r"huey\.(\w+)", fix.text)} <= set(findings[0].names)
+    wrong = replace(doubted, findings=(replace(findings[0], names=("queue_counts",)),))
+    assert "queue_counts" not in [fix.text for fix in Fixer(completer, examiner=examiner).fixes(wrong)]

@@ -1,13 +1,15 @@
 """The table of estimators."""
 
-from caveat.core.detectors.card import ROLES
+from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.detectors.networks import trainable
 from caveat.trainer.training.config import ESTIMATORS, KINDS, Hyperparameters, kind_for
 
 
 def test_the_table_has_a_row_for_each_network_and_each_option():
     assert set(KINDS) == set(trainable.ESTIMATORS)
-    assert {kind_for(option, role).name for option in ESTIMATORS for role in ROLES} == set(KINDS) - {"slips"}
+    assert {kind_for(option, role).name for option in ESTIMATORS for role in (COMPLETION, REVIEW)} == set(
+        KINDS
+    ) - {"slips", "defects"}
 
 
 def test_the_text_that_names_cached_searches_stays_as_released():

@@ -64,7 +64,9 @@ def _generated(
         yield bundle.name, packed([decoder.state.steps for decoder in under_way.pop(bundle.name)])
 
 
-def generate(passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget, tested: bool) -> None:
+def generate(
+    passages: Sequence[Passage], cache: Path, runner: Runner, budget: Budget, tested: bool = False
+) -> None:
     missing = {
         name: passage for passage in passages if not is_whole(cache / (name := trace_name(passage.id)))
     }

@@ -77,8 +77,12 @@ def _body_in(program: str, task: Task, indent: str) -> str:
     return textwrap.indent("\n".join(map(ast.unparse, above + body)), indent) if body else ""
 
 
+def is_an_exercise(task: Task) -> bool:
+    return task.language == "python" and bool(task.signature and task.tests.strip())
+
+
 def exercise_of(task: Task, split: str, programs: Sequence[str] = ()) -> Exercise:
-    """For a Python task with a signature and tests. `programs` are further correct solutions."""
+    """`programs` are further correct solutions."""
     above = task.prompt.rstrip() + "\n"
     indent = indentation(above.rstrip().rpartition("\n")[2]) or "    "
 

@@ -97,7 +97,12 @@ def _bodies(text: str) -> Iterator[tuple[int, range]]:
 
 
 def exercises_in(
-    project: Path, split_of: Callable[[str], str], python: str, scratch: Path, warn: Callable[[str], None]
+    project: Path,
+    split_of: Callable[[str], str],
+    python: str,
+    scratch: Path,
+    warn: Callable[[str], None],
+    exclude: Sequence[str] = (),
 ) -> Iterator[Exercise]:
     """`split_of` takes a file's name in the project. `python` has pytest and the project's dependencies."""
     check_system()
@@ -108,8 +113,8 @@ def exercises_in(
     # Each run copies again, since one that was killed may have left the model's code behind.
     shutil.copytree(project, copy.folder, ignore=left_out, ignore_dangling_symlinks=True, dirs_exist_ok=True)
     covering = copy.tests_by_function()
-    segments = list(update_index(IndexKey(project.resolve(), "python", ()), {}, warn).values())
-    names = [name for name in source_names(project) if not _TESTS.search(name)]
+    segments = list(update_index(IndexKey(project.resolve(), "python", tuple(exclude)), {}, warn).values())
+    names = [name for name in source_names(project, exclude) if not _TESTS.search(name)]
     texts = {name: read_source(project / name) for name in {name for name, _ in covering}.intersection(names)}
     functions = {
         f"{name}:{line}": (name, rows, covering[name, line])

@@ -18,6 +18,7 @@ _FEWEST_LINES = 30
 _LARGEST_FILE = 120_000  # characters; larger ones are mostly generated
 _WIDEST_LINE = 300
 _LINES_A_MUTATION = 7
+_WITHOUT_PROJECT = 0.35
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Piece:
     @property
     def language(self) -> Language:
         return of_file(self.file.path)
+
+    @property
+    def place(self) -> tuple[str, str] | None:
+        """Some go without their project, as files outside a repository do."""
+        project = self.file.project if self.rng.random() > _WITHOUT_PROJECT else None
+        return (str(project.resolve()), self.file.name_in_project) if project else None
 
     @property
     def rng(self) -> random.Random:
@@ -82,7 +89,7 @@ def _answer(piece: Piece, writer: str, found: Iterable[Mutation]) -> TaskRow:
         )
         for row in piece.rows
     )
-    return TaskRow(task_of(piece), (Answer(writer, code, None, "", lines),))
+    return TaskRow(task_of(piece), (Answer(writer, code, None, "", lines, place=piece.place),))
 
 
 def as_it_is(piece: Piece) -> TaskRow:

@@ -52,10 +52,19 @@ def build_from_generations(
     source: str,
     folder: Path,
     runner: Runner,
+    run_tests: bool = False,
 ) -> None:
+    """With `run_tests`, tests narrow the patches of failing answers."""
+
     def row_of(choice: Choice) -> TaskRow:
         task, chosen = spool.task(choice.key), samples_of(spool, choice.key, writers)[: choice.samples]
-        return labelled(task, chosen, correct_solutions(task, spool.attempts(choice.key)))
+        solutions = correct_solutions(task, spool.attempts(choice.key))
+        row = labelled(task, chosen, solutions)
+        if run_tests:
+            from caveat.trainer.sources.defects.answers import with_patches
+
+            return with_patches(row, solutions, folder)
+        return row
 
     _write(folder, Manifest(source, skipped_rows=spool.skipped), choices, row_of, runner)
 
@@ -112,3 +121,15 @@ def build_from_tasks(
     _write(
         folder, Manifest(source, runner.model.identity, skipped_rows=spool.skipped), solved, row_of, runner
     )
+
+
+def build_from_tested_tasks(
+    spool: Spool, choices: Sequence[Choice], source: str, folder: Path, runner: Runner, budget: Budget
+) -> None:
+    """The model completes each Python function as it would in an editor."""
+    from caveat.trainer.sources.defects.bodies import SAMPLES, exercise_of, is_an_exercise
+    from caveat.trainer.sources.defects.build import build_tested
+
+    tasks = ((spool.task(choice.key), choice.split) for choice in choices)
+    exercises = (exercise_of(task, split) for task, split in tasks if is_an_exercise(task))
+    build_tested(exercises, SAMPLES * len(choices), source, runner, folder, budget)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from caveat.core.context.sources import Project
 from caveat.core.features.chunks import Chunk, chunks
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
@@ -80,12 +81,12 @@ def _preface(task: Task, code: str) -> str:
     return "".join(f"{mark} {line[:400]}\n" for line in prose)
 
 
-def chunks_of(task: Task, answer: Answer, as_answer: bool) -> Iterator[Chunk]:
+def chunks_of(task: Task, answer: Answer, as_answer: bool, project: Project | None = None) -> Iterator[Chunk]:
     """They hold the lines that the prompt did not give. Their rows count in the answer's code."""
     preface = "" if as_answer else _preface(task, answer.code)
     shift, lines = preface.count("\n"), answer.code.split("\n")
     rows = {line.line - 1 + shift for line in answer.written}
-    for chunk in chunks(preface + answer.code, named(task.language), rows):
+    for chunk in chunks(preface + answer.code, named(task.language), rows, project=project):
         if as_answer:
             window = begun(task, "".join(line + "\n" for line in lines[: chunk.row]))
             chunk = replace(chunk, window=replace(window, after=chunk.window.after), question=question(task))

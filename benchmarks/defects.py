@@ -1,0 +1,75 @@
+"""Print the shipped defect detectors' figures on the test splits that recipes/defect_datasets.py made."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import logit
+
+from benchmarks.tables import table
+from caveat.core.detectors.card import COMPLETION, DEFECT
+from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
+from caveat.core.detectors.store import GENERIC
+from caveat.core.features.names import DEFECT_FEATURES
+from caveat.core.llm.load import load_model
+from caveat.core.requests import DEFAULT_MODEL
+from caveat.trainer.evaluation.defects import DefectLines, defect_lines
+from caveat.trainer.experiments.defect_comparison import Scorer, baselines, cells, figures, of_detector
+from caveat.trainer.features.examples import UNKNOWN, Examples, Mixture, Splits, examples
+from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.runner import Runner
+
+TESTED = ("tasks", "packages", "members", "answers", "bugsinpy", "defects4j", "planted")
+
+
+def held_out(work: Path, runner: Runner) -> dict[str, Splits]:
+    wanted = wanted_for(DEFECT_FEATURES, runner.model, defects=True)
+    return {folder.name: examples(folder, wanted, runner) for folder in sorted((work / "defects").iterdir())}
+
+
+def mixture(data: dict[str, Splits], split: str) -> Mixture:
+    return Mixture(tuple(splits[split] for splits in data.values()))
+
+
+def as_served(detector: TrainableDetector, runner: Runner) -> Scorer:
+    """A completion's risk of a defect is never above its risk of differing from the author's line."""
+    plain, completion = of_detector(detector), detector_for(runner.model, None, COMPLETION)
+    calibration = detector.card.serving(own=True).calibration
+
+    def scores(test: Examples | Mixture, lines: DefectLines) -> np.ndarray:
+        if not lines.own.any():
+            return plain.scores(test, lines)
+        risks = [
+            score.risk
+            for example in test
+            for score, target in zip(
+                completion.predict(example.line_features), example.line_targets, strict=True
+            )
+            if target != UNKNOWN
+        ]
+        return np.minimum(
+            plain.scores(test, lines), (logit(risks) - calibration.intercept) / calibration.slope
+        )
+
+    return replace(plain, scores=scores)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    runner = Runner(DEFAULT_MODEL, load_model)
+    data = held_out(parser.parse_args().work, runner)
+    scorers = {
+        title: as_served(trainable_for(runner.model, name, DEFECT), runner)
+        for title, name in {"With hidden states": None, "Without": GENERIC[DEFECT]}.items()
+    }
+    scorers |= baselines(*(defect_lines(mixture(data, split)) for split in ("train", "validation")))
+    for source in TESTED:
+        header, rows = cells(figures(data[source]["test"], scorers))
+        table([source, *header[1:]], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Flags follow the risk of a defect, and point at a word."""
+
+from dataclasses import replace
+
+import pytest
+
+from caveat.core.context.segment import build_segment
+from caveat.core.context.sources import Source
+from caveat.core.detectors.card import DEFECT, REVIEW, Calibration, Serving
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.features.chunks import chunks, extract_chunk_features
+from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.review import Reviewer
+from caveat.core.records import Finding, Thresholds
+from caveat.core.requests import Check, Request
+from caveat.core.syntax.languages import named
+from caveat.core.wording import account, explanation, reassurance, statements
+from support.scripted import ScriptedModel, probability_detector
+
+PYTHON, START = named("python"), "def f(items, index, other):\n    "
+CALM = Serving(Calibration(intercept=-4), Thresholds())
+
+
+def complete(script, own=None, decides_flags=False):
+    risk, defect = (
+        probability_detector(decides_flags=decides_flags),
+        probability_detector(role=DEFECT, own=own),
+    )
+    completer = Completer(ScriptedModel(script), risk, defect_detector=defect)
+    return completer.complete(Request(START, len(START), PYTHON)).lines
+
+
+def marked(line):
+    return line.record.text[slice(*line.record.span)]
+
+
+def test_a_line_that_only_differs_from_the_authors_is_left_alone():
+    (line,) = complete("return ¿index\n", CALM)
+    assert line.record.risk > 0.7 and line.record.defect_risk < 0.1
+    assert (line.record.flagged, line.record.verdict, line.record.span) == (False, "ok", None)
+    assert reassurance(line) == f"No sign of a problem ({line.record.defect_risk:.0%})."
+
+
+def test_a_detector_of_the_first_release_still_decides_the_flag():
+    (line,) = complete("return ¿index\n", CALM, decides_flags=True)
+    assert line.record.flagged and line.record.defect_risk < 0.1
+    assert statements(line) == [f"Probably not what you want ({line.record.risk:.0%}): check `index`."]
+
+
+def test_checks_have_their_own_calibration():
+    detectors = (
+        probability_detector(role=REVIEW, decides_flags=False),
+        probability_detector(role=DEFECT, own=CALM),
+    )
+    ((line,),) = Reviewer(ScriptedModel("a = 1"), detectors[0], Examiner(), detectors[1]).check(
+        Check("a = b\n", PYTHON)
+    )
+    assert line.record.flagged and line.record.defect_risk > 0.9
+
+
+def test_a_line_is_no_likelier_broken_than_different():
+    (line,) = complete("return index\n", Serving(Calibration(intercept=9), Thresholds()))
+    assert line.record.defect_risk == line.record.risk < 0.1
+
+
+def test_only_the_two_riskiest_lines_are_marked_and_none_for_following_one():
+    lines = complete("a = ¿1\n    b = ¿2 + ¿3\n    c = a\n    d = ¿4 + ¿5 + ¿6\n")
+    assert [line.record.flagged for line in lines] == [False, True, False, True]
+    assert lines[0].record.defect_risk > 0.5 and "Not doubtful enough" in reassurance(lines[0])
+
+
+@pytest.mark.parametrize(
+    ("script", "word"),
+    [
+        ("return items.pending_¿count", "pending_count"),
+        ("return index ¿<= 1", "<="),
+        ("return len¿(items[0]) + 1", "len(items[0])"),
+        ("return items[index¿] + 1", "items[index]"),
+        ("return items[index]¿", "items[index]"),
+        ("while index < other¿:", "other"),
+        ("return 'no ¿such' + other", "'no such'"),
+        ("return '🙂é' + ¿index", "index"),
+    ],
+)
+def test_the_span_is_a_whole_word_or_expression(script, word):
+    assert marked(complete(script + "\n")[0]) == word
+
+
+def test_one_statement_has_one_percentage_and_whole_words():
+    (line,) = complete("return ¿index\n")
+    assert account(line) == [
+        f"Probably a bug ({line.record.defect_risk:.0%}): check `index`. "
+        "The model was guessing here, and also considered `other` or `else`."
+    ]
+    sure = replace(line, record=replace(line.record, belief="confident"))
+    assert explanation(sure) == "The model is sure of this line, so asking again will not change it."
+
+
+def test_evidence_is_certain_and_names_what_was_meant():
+    (line,) = complete("return items.queue_count()\n", CALM)
+    names = "dequeue", "pending_count", "__len__"
+    line = line.examined(
+        [Finding("unknown-attribute", "Huey has no attribute 'queue_count'", 1, 17, 28, names)]
+    )
+    assert (line.record.defect_risk, line.record.flagged, marked(line)) == (1, True, "queue_count")
+    assert account(line) == ["Huey has no attribute `queue_count`. Did you mean `pending_count`?"]
+    assert explanation(line) == "Names that exist here: `dequeue`."
+    assert line.examined([]).record.defect_risk < 0.05
+
+
+def test_a_check_counts_n_grams_in_the_project_and_around_a_chunk_but_not_in_it():
+    def longest(text, other):
+        project = (Source(build_segment([("other.py", other)])),)
+        (chunk,) = chunks(text, PYTHON, [0], project=project)
+        features, _ = extract_chunk_features(ScriptedModel("x"), chunk, (), ())
+        return features.tokens.pick(("file_longest", "project_longest"))[-2].tolist()
+
+    line = "total = price * count\n"
+    assert longest(line, "pass\n") == [0, 0]
+    in_file, in_project = longest(f"{line}pass\n{line}", "pass\n"), longest(line, f"pass\n{line}")
+    assert in_file[0] > 2 > in_file[1] and in_project[0] < 2 < in_project[1]
