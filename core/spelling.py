@@ -22,10 +22,10 @@ def _likeness(invented: str, name: str) -> float:
 
 
 def nearest_names(invented: str, names: Iterable[str]) -> list[str]:
-    """The most alike first. Special names, such as `__doc__`, are left out."""
-    return sorted(
-        (name for name in names if not name.startswith("__")), key=lambda name: -_likeness(invented, name)
-    )
+    """The most alike first. Special names are left out, and private ones unless the invented one is private."""
+    hidden = "__" if invented.startswith("_") else "_"
+    shown = (name for name in names if not name.startswith(hidden))
+    return sorted(shown, key=lambda name: -_likeness(invented, name))
 
 
 def meant_name(invented: str, names: Iterable[str]) -> str | None:

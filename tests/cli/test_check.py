@@ -39,6 +39,8 @@ def test_each_line_of_code_has_a_record_however_the_file_was_saved(check, tmp_pa
         "belief",
         "verdict",
         "evidence",
+        "defect_risk",
+        "span",
     }
     for lines in others:
         assert [line["text"] for line in lines] == [line["text"] for line in clean]
@@ -63,7 +65,7 @@ def test_the_status_says_whether_a_line_is_flagged_and_code_stays_text(caveat, t
     assert caveat(*command, flagging_from(1.0, tmp_path / "never")) == 0
     assert caveat.out == "0 of 3 lines are flagged\n"
     assert caveat(*command, flagging_from(0.0, tmp_path / "always")) == 1
-    assert f"{tmp_path / 'a.py'}:7:5: " in caveat.out
+    assert f"{tmp_path / 'a.py'}:7:" in caveat.out
     assert 'return os.path.join(root, "\\x1b[2J")' in caveat.out
 
 

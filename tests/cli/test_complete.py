@@ -54,7 +54,7 @@ def test_text_shows_each_risk_and_no_terminal_escape(caveat, file):
     assert above.split() == ["1", "def", "f(é):"]
     assert "%" in right
     assert wrong.endswith("% !     return a  # \\x1b[2J")
-    assert note.strip().startswith("^ unaware: it chose `a` 20%")
+    assert note.strip().startswith("^ Probably not what you want (76%): check `a`. The model was guessing")
 
 
 @pytest.mark.usefixtures("scripted")

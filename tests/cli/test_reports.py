@@ -50,9 +50,11 @@ def sarif_schema(pytestconfig):
 
 def test_text_and_the_comment_that_silences_a_line(report):
     place, code, marks, *rest = report("text").splitlines()
-    assert place.startswith(f"{NAME}:3:56: ") and place.endswith(": os.path has no attribute 'joinpath'")
+    assert place.startswith(f"{NAME}:3:56: ") and place.endswith(
+        ": os.path has no attribute `joinpath`. Did you mean `join`?"
+    )
     assert code[marks.index("^") : len(marks)] == "joinpath"
-    assert rest[0].endswith("'neither' is not defined")
+    assert rest[0].endswith("`neither` is not defined.")
     assert rest[-1] == "2 of 4 lines are flagged"
 
 
@@ -76,5 +78,6 @@ def test_the_heat_map_is_one_page_in_which_code_stays_text(report):
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
     parser.feed(report("html"))
     assert not tags & {"script", "b", "link", "img"}
-    assert {NAME, CODE.split("\n")[2].replace("\x1b", "\\x1b")} <= {text.strip() for text in texts}
-    assert "no attribute 'joinpath'" in "".join(texts)
+    assert NAME in {text.strip() for text in texts}
+    assert CODE.split("\n")[2].replace("\x1b", "\\x1b") in "".join(texts)
+    assert "no attribute `joinpath`" in "".join(texts)

@@ -24,11 +24,11 @@ async def test_crlf(scripted):
     assert editor.events("prompt") == [["def f():\n    "]] * 2
     assert items[0].command.arguments[0]["lines"] == items[1].command.arguments[0]["lines"]
     await editor.accept(items[1])
-    assert await editor.squiggles() == [(1, "a = 1")]
+    assert await editor.squiggles() == [(1, "1")]
 
 
 @pytest.mark.parametrize(
-    ("encoding", "cursor", "end"), [("utf-16", 15, 22), ("utf-8", 18, 25), ("utf-32", 14, 21)]
+    ("encoding", "cursor", "end"), [("utf-16", 15, 19), ("utf-8", 18, 22), ("utf-32", 14, 18)]
 )
 async def test_offsets(scripted, encoding, cursor, end):
     editor = await scripted("¿size(s)", encoding=encoding)
@@ -106,7 +106,7 @@ async def test_the_menus_selection_is_continued(scripted):
     assert editor.events("prompt") == [["names.append"]]
     assert (item.range, item.insert_text) == (over, "append(row)")
     await editor.accept(item)
-    assert await editor.squiggles() == [(0, "(row)")]
+    assert await editor.squiggles() == [(0, "row")]
     assert editor.capabilities.completion_provider is None
 
 
@@ -120,7 +120,7 @@ async def test_a_client_without_ghost_text_gets_a_menu_item(scripted):
     edit = item.text_edit
     editor.replace(editor.offset(edit.range.start), editor.offset(edit.range.end), edit.new_text)
     assert (item.label, editor.text) == ("price * count", "total = price * count")
-    assert "The model was guessing" in (await editor.hover(0)).contents.value
+    assert "No sign of a problem" in (await editor.hover(0)).contents.value
 
 
 async def test_secrets(scripted, home, tmp_path):

@@ -29,7 +29,7 @@ async def test_evidence_flags_an_accepted_line_whatever_its_risk_and_goes_when_i
     (warning,) = await until(lambda: warnings(editor))
     assert await editor.squiggles() == [(0, "json")]
     assert (warning.code, warning.data["flagged"]) == ("overconfident", True)
-    assert warning.message == "'json' is not defined; the model was sure, so check the facts"
+    assert warning.message == "`json` is not defined."
     assert warning.data["evidence"] == [{"kind": "undefined-name", "message": "'json' is not defined"}]
     assert "is not defined" not in (await editor.hover(0)).contents.value
 

@@ -99,8 +99,8 @@ class Plain:
         """Each marked line's number and whole text, once its squiggle is seen to cover its own code."""
         found, lines, (codec, size) = {}, self.lines(), UNITS[self.encoding]
         for tracked in self.document.tracked_lines.live:
-            record = diagnostics.record_of(tracked, "balanced")
-            (diagnostic,) = diagnostics.diagnostics_of(tracked, record, self.document.text)
+            line = diagnostics.as_it_stands(tracked, "balanced")
+            record, (diagnostic,) = line.record, diagnostics.diagnostics_of(line, self.document.text)
             begin, end = lines[diagnostic.range.start.line]
             data = self.text[begin:end].encode(codec)
             first, last = (

@@ -104,7 +104,7 @@ def edit_card(folder, **changes):
         (lambda folder: (folder / "card.json").write_text("[]"), "not a valid card"),
         (lambda folder: (folder / "card.json").write_text('{"format": 1}'), "lacks 'model'"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"x"), "does not match its checksum"),
-        (lambda folder: edit_card(folder, format=4), "needs a newer Caveat"),
+        (lambda folder: edit_card(folder, format=5), "needs a newer Caveat"),
         (lambda folder: edit_card(folder, layout="other"), "prompt layout other"),
         (lambda folder: edit_card(folder, thresholds={"gate": 7}), "not between 0 and 1"),
         (lambda folder: edit_card(folder, calibration={"slope": "nan"}), "calibration"),
