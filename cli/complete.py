@@ -72,14 +72,15 @@ def run(arguments: argparse.Namespace) -> None:
     text = read_source(path)
     offset = offset_of(text, line, column)
     language, origin = of_file(path, text), options.origin_of(path, arguments)
-    scope = scope_at(path, arguments.context, arguments.exclude)
+    chosen = options.chosen_for(path, arguments)
+    scope = scope_at(path, chosen.context, chosen.exclude)
     request = Request(
         text,
         offset,
         language,
         arguments.max_lines,
         arguments.gate,
-        arguments.sensitivity,
+        chosen.sensitivity,
         origin,
         scope=scope,
     )

@@ -1,8 +1,10 @@
-"""Say what is installed, loaded, missing and slow. Downloads nothing."""
+"""Say what works and what to fix. Downloads nothing."""
 
 import argparse
 import platform
+import tempfile
 import time
+from contextlib import closing
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +18,7 @@ from caveat.core.detectors.card import COMPLETION
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.hub import local_folder
 from caveat.core.prompt.window import Window
+from caveat.core.requests import EvidenceRequest, Origin
 from caveat.core.storage import home
 from caveat.core.syntax import languages
 from caveat.core.text import printable
@@ -26,12 +29,29 @@ if TYPE_CHECKING:
 
 _PACKAGES = ("caveat", "torch", "transformers", "pygls", "tree-sitter", "scikit-learn")
 _GRAMMARS = ("python", "java", "javascript", "typescript", "go", "rust", "c", "cpp")
+_PROBES = {
+    "python": ("a.py", "invented()"),
+    "typescript": ("a.ts", "invented();"),
+    "go": ("a.go", "package a; var _ = invented()"),
+    "java": ("A.java", "class A { int a = invented(); }"),
+    "c": ("a.c", "int f(void) { return invented; }"),
+    "rust": ("a.rs", "fn f() { invented() }"),
+}
+_TITLES = {
+    "python": "Python",
+    "typescript": "TypeScript, JavaScript",
+    "go": "Go",
+    "java": "Java",
+    "c": "C, C++",
+    "rust": "Rust",
+}
 _TIMED_TOKENS = 16
 _SLOW_TOKENS_A_SECOND = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser)
+    options.add_checkers(parser)
 
 
 def _installed(problems: list[str]) -> dict[str, Any]:
@@ -48,6 +68,28 @@ def _installed(problems: list[str]) -> dict[str, Any]:
         except (ImportError, ValueError) as error:
             problems.append(f"the grammar for {name} does not load: {first_line(error)}")
     return {"versions": versions, "grammars": grammars}
+
+
+def _checkers(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    """Each is started, and must find an invented name."""
+    from caveat.core.evidence.examiner import Examiner
+    from caveat.core.evidence.table import CHECKERS
+
+    found = {}
+    with closing(Examiner()) as examiner, tempfile.TemporaryDirectory() as folder:
+        origin = Origin(checkers=tuple(arguments.checker), trusted=arguments.trust)
+        for checker in CHECKERS:
+            language, (name, text) = checker.languages[0], _PROBES[checker.languages[0]]
+            (path := Path(folder, name)).write_text(text)
+            question = EvidenceRequest(
+                text, language, replace(origin, path=str(path)), (0,), 60, reviewed=True
+            )
+            report = examiner.examine(question)
+            reason = next((gap.reason for gap in report.unchecked), "it found no fault in a faulty file")
+            for language in checker.languages:
+                works = bool(report.findings)
+                found[language] = {"checker": checker.name, "works": works, "advice": "" if works else reason}
+    return found
 
 
 def _speed(model: "Model") -> dict[str, float]:
@@ -105,6 +147,31 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     }
 
 
+def _show(report: dict[str, Any]) -> None:
+    """What works, and then what to fix."""
+    model, speed, machine = report["model"], report["speed"], report["machine"]
+    rows = [["ok", "Caveat", f"{report['versions'].get('caveat')} on Python {report['versions']['python']}"]]
+    if speed:
+        reads, writes = (round(speed[f"{kind}_tokens_per_second"]) for kind in ("prefill", "decode"))
+        rates = f"reads {reads} tokens a second, and writes {writes}"
+        rows.append(
+            ["ok", "Model", f"{model['name']} ({machine['device']}, {model['number_format']}): {rates}"]
+        )
+    if report["detector"]:
+        rows.append(["ok", "Detector", report["detector"]["name"]])
+    for language, title in _TITLES.items():
+        state = report["checkers"][language]
+        said = (
+            f"names are checked by {state['checker']}"
+            if state["works"]
+            else f"names are not checked: {state['advice']}"
+        )
+        rows.append(["ok" if state["works"] else "--", title, said])
+    show_table(["", "", ""], rows)
+    show("")
+    show("\n".join(f"! {printable(problem)}" for problem in report["problems"]) or "No problems found.")
+
+
 def run(arguments: argparse.Namespace) -> None:
     problems: list[str] = []
     memory = round(psutil.virtual_memory().total / 1e9, 1)
@@ -114,6 +181,7 @@ def run(arguments: argparse.Namespace) -> None:
         "model": {"name": arguments.model, "loaded": False},
         "detector": None,
         "speed": None,
+        "checkers": _checkers(arguments),
         "problems": problems,
     }
     try:
@@ -124,15 +192,4 @@ def run(arguments: argparse.Namespace) -> None:
         show_json(report)
         return
 
-    def words(value: Any) -> str:
-        if isinstance(value, dict):
-            return ", ".join(f"{key.replace('_', ' ')}: {words(part)}" for key, part in value.items())
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        return ", ".join(value) if isinstance(value, list) else str(value)
-
-    show_table(
-        ["", ""], [[key, words(value)] for key, value in report.items() if value and key != "problems"]
-    )
-    show("")
-    show("\n".join(f"! {printable(problem)}" for problem in problems) or "No problems found.")
+    _show(report)

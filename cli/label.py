@@ -6,10 +6,10 @@ from pathlib import Path
 
 from rich.text import Text
 
+from caveat.cli.targets import target_of
 from caveat.cli.terminal import show, show_json
 from caveat.core.files.source import read_source
 from caveat.core.labels.diff import label_program
-from caveat.core.syntax.languages import of_file
 from caveat.core.text import printable
 
 
@@ -21,15 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     paths = [arguments.generated, *arguments.references]
-    texts = [read_source(path) for path in paths]
-    languages = list(map(of_file, paths, texts))
+    files = [target_of(path, path, read_source(path)) for path in paths]
+    texts, languages = [file.text for file in files], [file.language for file in files]
     # Generated code is often saved as .txt, and then a reference's name tells the language.
     language = next((language for language in languages if language.grammar), languages[0])
     labels = label_program(texts[0], texts[1:], language, rename=not arguments.raw)
     if arguments.json:
-        show_json({"lines": [asdict(label) for label in labels]})
+        show_json({"lines": [asdict(label) | files[0].position(label.line - 1) for label in labels]})
         return
     for label in labels:
         mark, colour = ("!", "red") if label.hallucinated else (" ", "")
-        show(Text(f"{label.line:>5} {mark} {printable(label.text)}", colour))
+        place = ":".join(map(str, files[0].position(label.line - 1).values()))
+        show(Text(f"{place:>5} {mark} {printable(label.text)}", colour))
     show(f"{sum(label.hallucinated for label in labels)} of {len(labels)} lines are hallucinated")

@@ -1,19 +1,34 @@
 """The `caveat` command: choose the subcommand, and turn errors into one line and an exit status."""
 
 import argparse
-import os
+import errno
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from caveat.cli import check, complete, dataset, detectors, doctor, evaluate, label, models, serve, train
-from caveat.cli.terminal import warn
+from caveat.cli import (
+    check,
+    complete,
+    dataset,
+    detectors,
+    doctor,
+    evaluate,
+    hook,
+    label,
+    mcp,
+    models,
+    serve,
+    train,
+)
+from caveat.cli.terminal import drop_output, reader_may_leave, warn
 from caveat.core.errors import CaveatError
 
 _COMMANDS = {
     "complete": complete,
     "check": check,
+    "hook": hook,
+    "mcp": mcp,
     "serve": serve,
     "label": label,
     "dataset": dataset,
@@ -46,15 +61,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     status = None
     try:
         arguments = _parser().parse_args(argv)
-        status = arguments.run(arguments)
-        sys.stdout.flush()
+        with reader_may_leave():
+            status = arguments.run(arguments)
     except CaveatError as error:
         warn(str(error))
-        return 2
+        return 0 if hook.is_run_by_agent(sys.argv[1:] if argv is None else argv) else 2
     except KeyboardInterrupt:
         warn("interrupted")
         return 130
-    except BrokenPipeError:
-        # The reader has all that it wants. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        warn("there is too little memory: close other programs, or choose a smaller model")
+        return 2
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM, errno.EFBIG):
+            raise
+        drop_output()
+        warn(f"cannot go on: {error.strerror}")
+        return 2
     return status or 0

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,14 +12,15 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
 from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
+from caveat.core.project_settings import ProjectSettings, project_settings
 from caveat.core.records import SENSITIVITIES
 from caveat.core.requests import (
     AUTO,
     CONTEXTS,
     INFILL_CHOICES,
-    WHOLE_PROJECT,
     ModelOptions,
     Origin,
+    checkers_from,
     origin_at,
 )
 
@@ -59,14 +61,13 @@ def add_context(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--context",
         choices=CONTEXTS,
-        default=WHOLE_PROJECT,
         help="what to draw on (default: the repository around the file)",
     )
 
 
 def add_sensitivity(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--sensitivity", choices=SENSITIVITIES, default="balanced", help="how readily to flag"
+        "--sensitivity", choices=SENSITIVITIES, help="how readily to flag (default: balanced)"
     )
 
 
@@ -80,10 +81,58 @@ def add_evidence(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-evidence", action="store_true", help="look for no syntax error or invented name"
     )
+    add_checkers(parser)
+
+
+def _checker(text: str) -> tuple[str, tuple[str, ...]]:
+    language, _, command = text.partition("=")
+    try:
+        return checkers_from({language: command != "false" and command})[0]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is neither LANGUAGE=COMMAND nor LANGUAGE=false"
+        ) from error
+
+
+def add_checkers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--checker",
+        action="append",
+        default=[],
+        type=_checker,
+        metavar="LANGUAGE=COMMAND",
+        help="the language server that checks a language's names, or false for none; repeatable",
+    )
+    parser.add_argument("--trust", action="store_true", help="allow a checker from inside the project")
+
+
+def add_review(parser: argparse.ArgumentParser) -> None:
+    """What `check`, `hook` and `mcp` share."""
+    parser.add_argument(
+        "--exclude", action="append", default=[], metavar="GLOB", help="files to leave out; repeatable"
+    )
+    parser.add_argument("--no-cache", action="store_true", help="have the model read every line again")
+    add_context(parser)
+    add_sensitivity(parser)
+    add_evidence(parser)
+    add_model(parser)
+
+
+def chosen_for(path: Path, arguments: argparse.Namespace) -> ProjectSettings:
+    """The settings of the file's project, overruled by the flags that were given."""
+    shared = project_settings(path)
+    return ProjectSettings(
+        arguments.sensitivity or shared.sensitivity,
+        arguments.context or shared.context,
+        shared.evidence and not arguments.no_evidence,
+        (*shared.exclude, *arguments.exclude),
+        (*shared.checkers, *arguments.checker),
+    )
 
 
 def origin_of(path: Path, arguments: argparse.Namespace) -> Origin | None:
-    return None if arguments.no_evidence else origin_at(path, arguments.python)
+    chosen, origin = chosen_for(path, arguments), origin_at(path, arguments.python)
+    return replace(origin, checkers=chosen.checkers, trusted=arguments.trust) if chosen.evidence else None
 
 
 def check_detector(arguments: argparse.Namespace) -> None:

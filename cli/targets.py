@@ -1,22 +1,24 @@
-"""From the arguments of `caveat check` to the texts and lines that it scores. No model is needed."""
+"""The texts and lines that a check scores, and those of files and folders. No model is needed."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from caveat.cli.terminal import warn
 from caveat.core.errors import CaveatError
-from caveat.core.files import patches
-from caveat.core.files.git import Repository, root_of
-from caveat.core.files.secrets import is_excluded, refuse_secret
-from caveat.core.files.source import read_source, refusal
+from caveat.core.files import notebooks
+from caveat.core.files.git import added_rows
+from caveat.core.files.secrets import is_excluded_file, refuse_secret
+from caveat.core.files.source import decoded, read_source, refusal
 from caveat.core.files.walk import names_in
+from caveat.core.project_settings import project_settings
+from caveat.core.records import FILE, Unchecked
 from caveat.core.requests import Check
-from caveat.core.syntax.languages import of_file
+from caveat.core.syntax.languages import Language, named, of_file
+
+EXCLUDED = "it is excluded, or may hold secrets"
 
 
 @dataclass(frozen=True)
@@ -24,122 +26,115 @@ class Target:
     path: Path  # as it is shown
     place: Path  # where it is, or would be
     text: str
+    language: Language
     rows: Sequence[int] = Check.rows
+    earlier: str = ""  # its text before the change
     numbers: tuple[int, ...] = ()  # where only a patch's hunks are known: each line's number in the file
+    notebook: notebooks.Notebook | None = None
 
-    def number(self, row: int) -> int:
-        return self.numbers[row] if self.numbers else row + 1
+    def position(self, row: int) -> dict[str, int]:
+        """Its line, from 1; in a notebook, its cell and its line there."""
+        if self.notebook:
+            return dict(zip(("cell", "line"), self.notebook.place(row), strict=True))
+        return {"line": self.numbers[row] if self.numbers else row + 1}
 
 
 Loader = Callable[[], Target]  # A folder's texts are not all held at once.
 
 
-def _file(path: Path) -> Target:
-    refuse_secret(path)
-    return Target(path, path, read_source(path))
+@dataclass
+class Selection:
+    loaders: list[Loader] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
 
+    def skip(self, path: Path, reason: str) -> None:
+        self.unchecked.append(Unchecked(str(path), FILE, reason))
 
-def _readable(loaders: Sequence[Loader]) -> tuple[list[Loader], list[CaveatError]]:
-    readable, refusals = [], []
-    for load in loaders:
+    def add(self, path: Path, load: Loader) -> None:
+        """A file that cannot be read is named, and one with no line to check is passed over."""
         try:
-            readable += [load] if load().rows else []
+            self.loaders += [load] if load().rows else []
         except CaveatError as error:
-            refusals.append(error)
-    return readable, refusals
+            self.skip(path, re.sub(r"^.* is skipped: ", "", str(error), flags=re.DOTALL))
 
 
-def in_paths(paths: Sequence[Path], exclude: Sequence[str]) -> list[Loader]:
-    """A file that is there but cannot be checked is passed over, unless none can."""
+def target_of(path: Path, place: Path, text: str, earlier: str | None = None) -> Target:
+    """With an earlier text, of the lines that it lacks."""
+    notebook, language = None, of_file(path, text)
+    if path.suffix == notebooks.SUFFIX:
+        notebook = notebooks.notebook_in(text, path)
+        text, language = notebook.script, named(notebook.language)
+        if reason := refusal(text):
+            raise CaveatError(f"{path} is skipped: {reason}")
+        try:
+            earlier = earlier and notebooks.notebook_in(earlier, path).script
+        except CaveatError:  # Then every line counts as added.
+            earlier = ""
+    rows = Check.rows if earlier is None else added_rows(earlier, text)
+    return Target(path, place, text, language, rows, earlier or "", notebook=notebook)
+
+
+def read_file(path: Path) -> str:
+    """The limits of a source file hold for a notebook's cells, and not for its outputs."""
+    refuse_secret(path)
+    if path.suffix != notebooks.SUFFIX:
+        return read_source(path)
+    try:
+        if path.stat().st_size > notebooks.MAX_BYTES:
+            raise CaveatError(f"{path} is skipped: it is over {notebooks.MAX_BYTES // 10**6} MB")
+        return decoded(path.read_bytes(), str(path))
+    except OSError as error:
+        raise CaveatError(f"cannot read {path}: {error.strerror}") from error
+
+
+def whole_file(path: Path) -> Target:
+    return target_of(path, path, read_file(path))
+
+
+def holds_code(path: Path, read: Callable[[], str] | None = None) -> bool:
+    """By its suffix; or, without a known one, by its first line. `read` stands in for the file."""
+    language = of_file(path)
+    if language.suffixes or path.suffix == notebooks.SUFFIX:
+        return language.is_code or path.suffix == notebooks.SUFFIX
+    try:
+        if read:
+            return not path.suffix and of_file(path, read()).is_code
+        with path.open("rb") as file:
+            return of_file(path, file.read(200).decode("utf-8-sig", "replace")).is_code
+    except (OSError, CaveatError):  # Nothing says that it is code.
+        return False
+
+
+def is_left_out(path: Path, exclude: Iterable[str]) -> bool:
+    return is_excluded_file(path, (*project_settings(path).exclude, *exclude), Path.cwd())
+
+
+def in_paths(paths: Sequence[Path], exclude: Sequence[str]) -> Selection:
+    """A file that is there but cannot be checked is named, unless none can."""
     files: list[Path] = []
     for path in paths:
         if path.is_dir():
-            files += [path / name for name in names_in(path, exclude) if of_file(Path(name)).is_code]
+            found = (path / name for name in names_in(path, exclude))
+            files += [file for file in found if holds_code(file) and not _project_excludes(file)]
         elif not path.exists():
             raise CaveatError(f"cannot read {path}: there is no such file or folder")
         elif not path.is_file():
             raise CaveatError(f"{path} is neither a file nor a folder")
         else:
             files.append(path)
-    distinct = {path.resolve(): path for path in reversed(files)}
-    readable, refusals = _readable(
-        [partial(_file, path) for path in dict.fromkeys(files) if distinct[path.resolve()] == path]
-    )
-    for error in refusals[: None if readable else -1]:
-        warn(str(error))
-    if not readable:
-        raise (
-            refusals[-1]
-            if refusals
-            else CaveatError(f"there is no source file in {paths[0]} that is not ignored")
+    distinct, selection = {os.path.realpath(path): path for path in reversed(files)}, Selection()
+    for path in dict.fromkeys(files):
+        if distinct[os.path.realpath(path)] == path:
+            selection.add(path, partial(whole_file, path))
+    if not selection.loaders and selection.unchecked:
+        last = selection.unchecked[-1]
+        raise CaveatError(
+            last.reason if last.path in last.reason else f"{last.path} is skipped: {last.reason}"
         )
-    return readable
+    if not selection.loaders:
+        raise CaveatError(f"there is no source file in {paths[0]} that is not ignored")
+    return selection
 
 
-def _is_wanted(path: Path, within: Sequence[Path], exclude: Sequence[str]) -> bool:
-    chosen = not within or any(
-        Path(os.path.normpath(path.absolute())).is_relative_to(folder.resolve()) for folder in within
-    )
-    return chosen and of_file(path).is_code and not is_excluded(str(path.absolute()), exclude)
-
-
-def _uncommitted(within: Sequence[Path], exclude: Sequence[str]) -> Iterator[Loader]:
-    def load(repository: Repository, path: Path) -> Target:
-        whole = _file(Path(os.path.relpath(path)))
-        return Target(whole.path, path, whole.text, repository.added_rows(path, whole.text))
-
-    folders = dict.fromkeys(path if path.is_dir() else path.parent for path in within or [Path.cwd()])
-    for repository in map(Repository, dict.fromkeys(map(root_of, folders))):
-        yield from (
-            partial(load, repository, path)
-            for path in repository.changed()
-            if _is_wanted(path, within, exclude)
-        )
-
-
-def _read_patch(patch: str) -> bytes:
-    try:
-        with sys.stdin.buffer if patch == "-" else Path(patch).open("rb") as file:
-            return file.read(patches.MAX_PATCH_BYTES + 1)
-    except OSError as error:
-        raise CaveatError(f"cannot read the patch {patch}: {error.strerror}") from error
-
-
-def _in_patch(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> Iterator[Loader]:
-    roots = [Path.cwd()]
-    with suppress(CaveatError):
-        roots.append(root_of(roots[0]))  # git names files from there.
-
-    def present(name: str) -> tuple[Path, str | None]:
-        for path in filter(None, (patches.under(root, name) for root in roots)):
-            with suppress(CaveatError):
-                return path, _file(path).text
-        return Path(name), None
-
-    def load(file: patches.PatchedFile) -> Target:
-        old, new = patches.names_of(file)
-        if file.is_binary_file:
-            raise CaveatError(f"{new} is skipped: the patch has it as binary")
-        place, after = present(new)
-        result = patches.patched(file, present(old)[1], after)
-        if reason := refusal(result.text):
-            raise CaveatError(f"{new} is skipped: {reason}")
-        return Target(Path(new), place, result.text, result.rows, result.numbers)
-
-    for file in patches.files_of(_read_patch(patch), "the input" if patch == "-" else patch):
-        name = patches.names_of(file)[1]
-        if _is_wanted(patches.under(roots[-1], name) or Path(name), within, exclude):
-            yield partial(load, file)
-
-
-def in_changes(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> list[Loader]:
-    """Of a patch; without one, of git's uncommitted changes. There may be none."""
-    for path in () if patch else within:
-        if not path.exists():
-            raise CaveatError(f"cannot read {path}: there is no such file or folder")
-    readable, refusals = _readable(
-        list(_in_patch(patch, within, exclude) if patch else _uncommitted(within, exclude))
-    )
-    for error in refusals:
-        warn(str(error))
-    return readable
+def _project_excludes(path: Path) -> bool:
+    return bool(project_settings(path).exclude) and is_left_out(path, ())

@@ -1,6 +1,7 @@
 """Print results, messages and progress, with users' text kept as text."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -21,7 +22,24 @@ def show(renderable: RenderableType) -> None:
         sys.stdout.reconfigure(errors="replace")
     width = None if sys.stdout.isatty() else 200
     console = Console(markup=False, emoji=False, highlight=False, width=width)
-    console.print(renderable, soft_wrap=not isinstance(renderable, Table))
+    with console.capture() as captured:  # By itself, rich would end with status 1 at a closed pipe.
+        console.print(renderable, soft_wrap=not isinstance(renderable, Table))
+    sys.stdout.write(captured.get())
+
+
+def drop_output() -> None:
+    """After a failure to write. Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """A closed pipe means that the reader has all that it wants."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        drop_output()
 
 
 def show_table(header: list[str], rows: list[list[str]]) -> None:

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from caveat.core.engine import Engine
 
 _ONE_AT_A_TIME = threading.Lock()
+_LOG = logging.getLogger("caveat")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def _scope(path: str | os.PathLike[str] | None, context: str, exclude: Sequence[
 def _engine() -> "Engine":
     from caveat.core.engine import Engine  # `label`, and every command, import this file.
 
-    return Engine(logging.getLogger("caveat").warning)
+    return Engine(_LOG.warning)
 
 
 @contextmanager
@@ -153,7 +154,8 @@ def check(
         text, _language(language, path, text), sensitivity, rows, origin, _scope(path, context, exclude)
     )
     with _loaded(ModelOptions(str(model), device, threads), detector, REVIEW) as engine:
-        return [scored.record for chunk in engine.check(request) for scored in chunk]
+        chunks = engine.check(request, lambda unchecked: _LOG.warning(unchecked.sentence))
+        return [scored.record for chunk in chunks for scored in chunk]
 
 
 def label(

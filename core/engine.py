@@ -23,7 +23,7 @@ from caveat.core.pipelines.review import Reviewer
 from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import Progress, Warn, never, silent
 from caveat.core.prompt.layouts import LAYOUTS
-from caveat.core.records import Completion, Fix, ScoredLine
+from caveat.core.records import Completion, Fix, ScoredLine, Unchecked
 from caveat.core.requests import Check, EvidenceRequest, FixRequest, ModelOptions, Origin, Request
 from caveat.core.storage import first_time
 from caveat.core.syntax.languages import Language
@@ -32,7 +32,7 @@ from caveat.core.threads import one_blas_thread
 Loader = Callable[[ModelOptions, Progress, Warn], Model]
 
 _SECONDS_IN_A_HURRY = 2.0
-_ROWS_OF_IMPORTS = 40
+_SECONDS_WHILE_TYPING = 0.15  # A checker that takes longer is not waited for.
 
 
 def load(options: ModelOptions, progress: Progress, warn: Warn) -> Model:
@@ -90,7 +90,7 @@ class Engine:
             self._loaded = options, self._loader(options, progress, self._warn)
 
     def unload(self) -> None:
-        """Free the memory of the model and the indexes, and end the examiner's process."""
+        """Free the memory of the model and the indexes, and end the checkers' processes."""
         self.projects.close()
         self._free_model()
         self.examiner.close()
@@ -137,21 +137,22 @@ class Engine:
                 return completion
             if not request.hurried:
                 return prevented(completer, request, completion, self.examiner, SECONDS, cancelled)
-            if may_invent(request, completion):
+            if may_invent(completion):
+                seconds = _SECONDS_WHILE_TYPING if request.typing else _SECONDS_IN_A_HURRY
                 with suppress(CaveatError):  # The user hears of an unusable Python when accepting the lines.
-                    return prevented(
-                        completer, request, completion, self.examiner, _SECONDS_IN_A_HURRY, cancelled
-                    )
+                    return prevented(completer, request, completion, self.examiner, seconds, cancelled)
             return completion
 
-    def check(self, check: Check, cancelled: Callable[[], bool] = never) -> Iterator[list[ScoredLine]]:
-        """The lines of code, a chunk at a time."""
+    def check(
+        self, check: Check, unchecked: Callable[[Unchecked], object], cancelled: Callable[[], bool] = never
+    ) -> Iterator[list[ScoredLine]]:
+        """The lines of code, a chunk at a time. `unchecked` hears of evidence that could not be had."""
         with one_blas_thread():
             project = self.projects.project(check.scope, check.language, wait=not check.hurried)
             reviewer = Reviewer(
                 self.model, self.detector(REVIEW), self.examiner, self.detector(DEFECT), project
             )
-            yield from reviewer.check(check, cancelled)
+            yield from reviewer.check(check, cancelled, unchecked)
 
     def fixes(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> list[Fix]:
         with one_blas_thread():
@@ -162,7 +163,6 @@ class Engine:
         self._completer().prefill(request, editing, cancelled)
 
     def warm_evidence(self, text: str, language: Language, origin: Origin | None) -> None:
-        """Have the examiner read the text's imports meanwhile. Returns at once."""
-        if origin and language.name == "python":
-            rows = tuple(range(_ROWS_OF_IMPORTS))
-            self.examiner.warm(EvidenceRequest(text, language.name, origin, rows, SECONDS))
+        """Have the text's checker start, and read its imports meanwhile. Returns at once."""
+        if origin:
+            self.examiner.warm(EvidenceRequest(text, language.name, origin, (0,), SECONDS, reviewed=True))

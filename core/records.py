@@ -15,6 +15,9 @@ SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = (
     "bad-arguments",
 )
 
+# What can go unchecked: a whole file, its names, or the names that come from some of its imports.
+FILE, NAMES, IMPORTS = "file", "names", "imports"
+
 
 def verdict_of(flagged: bool, belief: Belief) -> Verdict:
     if not flagged:
@@ -41,6 +44,19 @@ class Finding:
     start: int  # the columns of the name or token at fault
     end: int
     names: tuple[str, ...] = ()  # the real ones that could stand there
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    path: str
+    what: str
+    reason: str
+
+    @property
+    def sentence(self) -> str:
+        """Without the path."""
+        what = {FILE: "it was", NAMES: "names were", IMPORTS: "some imports were"}[self.what]
+        return f"{what} not checked: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -131,11 +147,21 @@ class ScoredLine:
 
 
 @dataclass(frozen=True)
+class Lines:
+    """Whole lines that take the place of some rows."""
+
+    start: int
+    end: int
+    text: str  # Each line has its end.
+
+
+@dataclass(frozen=True)
 class Fix:
     start: int  # the columns that it replaces
     end: int
     text: str
     risk: float | None = None  # the new line's doubt; None where it only puts a real name in
+    above: Lines | None = None  # an import to add as well
 
     def applied_to(self, line: str) -> str:
         return line[: self.start] + self.text + line[self.end :]
@@ -151,8 +177,11 @@ NOTHING = Completion("", ())
 
 
 def check_document(
-    model: str, detector: str, files: Iterable[tuple[str, list[ScoredLine]]]
+    model: str,
+    detector: str,
+    files: Iterable[tuple[str, list[dict[str, Any]]]],
+    unchecked: Iterable[Unchecked],
 ) -> dict[str, Any]:
     """A check's result as JSON."""
-    listed = [{"path": path, "lines": [line.record.to_json() for line in lines]} for path, lines in files]
-    return {"model": model, "detector": detector, "files": listed}
+    listed = [{"path": path, "lines": lines} for path, lines in files]
+    return {"model": model, "detector": detector, "files": listed, "unchecked": list(map(asdict, unchecked))}

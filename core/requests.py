@@ -1,16 +1,17 @@
 """What is asked of the engine, as plain data."""
 
 import os
+import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from caveat.core.files.git import repository_of
 from caveat.core.files.secrets import is_excluded
 from caveat.core.records import Finding
-from caveat.core.syntax.languages import Language
+from caveat.core.syntax.languages import Language, named
 
 DEFAULT_MAX_LINES = 12
 MOST_LINES = 200
@@ -24,6 +25,9 @@ AUTO, NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST = INFILL_CHOICES = (
 )
 # What a completion draws on: the whole project, the open documents, or its own file alone.
 WHOLE_PROJECT, OPEN_DOCUMENTS, OWN_FILE = CONTEXTS = ("project", "open", "file")
+
+# For a language, the command of its checker; an empty one turns it off.
+Checkers = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,29 @@ class Origin:
 
     path: str = ""  # absolute; empty if it is no file
     python: str = ""  # the interpreter of its environment; empty to look for one
-    fragment: bool = False  # such as a notebook's cell, whose names may be defined elsewhere
+    fragment: bool = (
+        False  # such as a cell whose notebook is not known, so that its names may be defined there
+    )
+    notebook: bool = False  # IPython runs it.
+    above: str = ""  # the cells above it, each with its last line's end
+    checkers: Checkers = ()
+    trusted: bool = False  # A checker may be started from inside its project.
+    documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that have unsaved edits
+
+
+def checkers_from(given: object) -> Checkers:
+    """The setting as JSON has it. A ValueError says what it should have been."""
+    wanted = ValueError("a table that gives each language a command, or false")
+    if not isinstance(given, Mapping) and given != []:  # Lua has one kind of empty table.
+        raise wanted
+    chosen = []
+    for language, command in given.items() if isinstance(given, Mapping) else ():
+        words = shlex.split(command, posix=os.name != "nt") if isinstance(command, str) else command
+        if command is False or (words and isinstance(words, list) and all(isinstance(w, str) for w in words)):
+            chosen.append((named(language).name, tuple(words or ())))
+        elif command is not True:
+            raise wanted
+    return tuple(chosen)
 
 
 def origin_at(path: str | os.PathLike[str] | None, python: str) -> Origin:
@@ -99,6 +125,9 @@ class Check:
     origin: Origin | None = None  # None to look for no evidence
     scope: Scope = Scope()
     hurried: bool = False  # It waits for no index.
+    earlier: str = ""  # the text before the change, if there was one
+    cached: bool = False  # Lines that stand as in an earlier check of the file keep their scores.
+    brief: bool = False  # The model reads less of the text above the lines.
 
 
 @dataclass(frozen=True)
@@ -123,3 +152,4 @@ class EvidenceRequest:
     rows: tuple[int, ...]  # from 0
     seconds: float
     reviewed: bool = False  # the lines are another author's, and not a completion
+    earlier: str = ""  # the text before the change, whose faults are not the change's

@@ -22,7 +22,7 @@ def _likeness(invented: str, name: str) -> float:
 
 
 def nearest_names(invented: str, names: Iterable[str]) -> list[str]:
-    """The most alike first. Special names are left out, and private ones unless the invented one is private."""
+    """The most alike first. Special names are left out, and so are private ones for a public name."""
     hidden = "__" if invented.startswith("_") else "_"
     shown = (name for name in names if not name.startswith(hidden))
     return sorted(shown, key=lambda name: -_likeness(invented, name))

@@ -6,7 +6,7 @@ Code stands between backticks. `quoted` marks it otherwise where a reader would 
 import re
 from collections.abc import Callable
 
-from caveat.core.records import Finding, ScoredLine
+from caveat.core.records import UNDEFINED_NAME, Finding, ScoredLine
 from caveat.core.spelling import meant_name, nearest_names
 from caveat.core.text import printable
 
@@ -19,13 +19,13 @@ def in_backticks(code: str) -> str:
     return f"`{printable(code if len(code) <= _LONGEST_QUOTE else code[: _LONGEST_QUOTE - 1] + '…')}`"
 
 
-def _percentage(line: ScoredLine) -> str:
+def percentage(line: ScoredLine) -> str:
     """Only evidence is certain."""
     return f"{min(max(line.doubt, 0.01), 0.99):.0%}"
 
 
 def _of_finding(finding: Finding, text: str) -> str:
-    message = re.sub(r"'([\w.]+)'", r"`\1`", printable(finding.message))
+    message = re.sub(r"(?<!\w)'([^'`]+)'", r"`\1`", printable(finding.message))
     meant = meant_name(text[finding.start : finding.end], finding.names)
     return f"{message}." + (f" Did you mean {in_backticks(meant)}?" if meant else "")
 
@@ -36,21 +36,25 @@ def statements(line: ScoredLine) -> list[str]:
     claim = "not what you want" if line.flagged_by_risk and not line.reviewed else "a bug"
     likely = "Probably" if line.doubt >= 0.5 else "Possibly"
     return [_of_finding(finding, text) for finding in line.findings] or [
-        f"{likely} {claim} ({_percentage(line)}): check {in_backticks(text[start:end])}."
+        f"{likely} {claim} ({percentage(line)}): check {in_backticks(text[start:end])}."
     ]
+
+
+def _real_names(finding: Finding, text: str, quoted: Callable[[str], str]) -> str:
+    """Besides the one that the statement offers."""
+    invented = text[finding.start : finding.end]
+    meant = meant_name(invented, finding.names)
+    names = [quoted(name) for name in nearest_names(invented, finding.names) if name != meant][:_NAMES]
+    return f"Names that exist here: {', '.join(names)}." if names else ""
 
 
 def explanation(line: ScoredLine, quoted: Callable[[str], str] = in_backticks) -> str:
     """What the model believed of a flagged line, and so what to do; or, beside evidence, more real names."""
     others = " or ".join(map(quoted, line.focus.alternatives))
     for finding in line.findings[:1]:
-        invented = line.record.text[finding.start : finding.end]
-        meant = meant_name(invented, finding.names)
-        names = [quoted(name) for name in nearest_names(invented, finding.names) if name != meant][:_NAMES]
         return (
-            f"Names that exist here: {', '.join(names)}."
-            if names
-            else "This follows from the code, not from the model."
+            _real_names(finding, line.record.text, quoted)
+            or "This follows from the code, not from the model."
         )
     if line.record.belief == "confident":
         if line.reviewed:
@@ -66,7 +70,16 @@ def reassurance(line: ScoredLine) -> str:
     if line.silenced:
         return "A comment tells Caveat to ignore this line."
     said = "No sign of a problem" if line.doubt < _NO_SIGN else "Not doubtful enough to mark"
-    return f"{said} ({_percentage(line)})."
+    return f"{said} ({percentage(line)})."
+
+
+def advice(line: ScoredLine) -> list[str]:
+    """For each of the statements, what might stand there instead; or nothing."""
+    real = [
+        "" if finding.kind == UNDEFINED_NAME else _real_names(finding, line.record.text, in_backticks)
+        for finding in line.findings
+    ]
+    return real or [explanation(line)]
 
 
 def account(line: ScoredLine) -> list[str]:

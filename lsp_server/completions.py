@@ -52,7 +52,7 @@ async def suggestion_at(
     version = document.version
     await server.settled.wait()
     server.supersede()
-    settings, text = server.settings, server.readable_text(document)
+    settings, text = server.settings_for(document), server.readable_text(document)
     if text is None or document.version != version or not (invoked or settings.auto_trigger):
         return None
     if position.line >= len(document.text):
@@ -80,7 +80,7 @@ async def suggestion_at(
         settings.max_lines,
         gated,
         settings.sensitivity,
-        document.origin(settings) if invoked else None,
+        server.origin(document),
         hurried=True,
         scope=scope_of(server, document),
         typing=not invoked,

@@ -9,7 +9,6 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from caveat.core.files.secrets import is_excluded, is_excluded_file
-from caveat.core.requests import Origin
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.settings import Settings
 from caveat.lsp_server.suggestions import Suggestion
@@ -45,20 +44,18 @@ class Document:
         declared, by_name = named(self.language_id), of_file(PurePosixPath(self.path), self.text.line(0))
         return declared if declared.suffixes or not by_name.suffixes else by_name
 
-    def allowed_by(self, settings: Settings) -> bool:
+    def allowed_by(self, settings: Settings, root: Path | None) -> bool:
         disabled = {name.lower() for name in settings.disabled_languages}
         return (
             settings.enabled
             and not disabled & {self.language_id.lower(), self.language.name}
             and self.language_id != "dotenv"
-            and not is_excluded(self.path, settings.exclude)
-            and not (self.file and is_excluded_file(self.file, settings.exclude))
+            and not (
+                is_excluded_file(self.file, settings.exclude, root)
+                if self.file
+                else is_excluded(self.path, settings.exclude)
+            )
         )
-
-    def origin(self, settings: Settings) -> Origin | None:
-        """None where no evidence is wanted."""
-        cell = "cell" in urlsplit(self.uri).scheme
-        return Origin(str(self.file or ""), settings.python_path, cell) if settings.evidence else None
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> types.Position:
         """Returns the end of the last line that changed, which is where the cursor most likely is."""

@@ -10,7 +10,7 @@ from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.tracked_lines import TrackedLine
 
-_SECONDS_OF_REST = 0.3
+_SECONDS_OF_REST = 0.3  # after an edit. Lines that were just accepted are looked at sooner.
 
 
 def _due(document: Document) -> list[TrackedLine]:
@@ -20,8 +20,8 @@ def _due(document: Document) -> list[TrackedLine]:
 
 
 async def _examine(server: Server, document: Document) -> None:
-    await asyncio.sleep(_SECONDS_OF_REST)
-    text, origin, version = server.readable_text(document), document.origin(server.settings), document.edits
+    await asyncio.sleep(_SECONDS_OF_REST / (1 if all(tracked.examined for tracked in _due(document)) else 10))
+    text, origin, version = server.readable_text(document), server.origin(document), document.edits
     if text is None or origin is None:
         return
     tracked_lines = _due(document)
@@ -36,15 +36,17 @@ async def _examine(server: Server, document: Document) -> None:
 
     task = asyncio.current_task()
     try:
-        findings = await asyncio.to_thread(server.engine.examiner.findings, question, stale)
+        report = await asyncio.to_thread(server.engine.examiner.examine, question, stale)
     except Cancelled:
         return
     except CaveatError as error:
         server.warn_once(f"there is no evidence for Python: {error}")
         return
+    for unchecked in report.unchecked:
+        server.tell_unchecked(unchecked)
     for tracked in tracked_lines:
         record = replace(tracked.scored.record, line=tracked.row + 1)
-        scored = replace(tracked.scored, record=record, end=tracked.end).examined(findings)
+        scored = replace(tracked.scored, record=record, end=tracked.end).examined(report.findings)
         if [finding.message for finding in scored.findings] != [
             finding.message for finding in tracked.scored.findings
         ]:

@@ -16,6 +16,7 @@ from caveat.core.requests import (
     MOST_LINES,
     WHOLE_PROJECT,
     ModelOptions,
+    checkers_from,
 )
 
 
@@ -68,6 +69,10 @@ class Settings:
         "How the model sees the text after the cursor. auto: as its family was trained.",
         enum=INFILL_CHOICES,
     )
+    checkers: tuple[tuple[str, tuple[str, ...]], ...] = _setting(
+        (),
+        "For each language, the command of a language server that checks its names, or false for none.",
+    )
 
     @property
     def model_options(self) -> ModelOptions:
@@ -81,6 +86,8 @@ def public_name(setting: Field[Any]) -> str:
 def _checked(setting: Field[Any], value: Any) -> Any:
     """The value as the class holds it. A ValueError says what it should have been."""
     limits, default = setting.metadata, setting.default
+    if setting.name == "checkers":
+        return checkers_from(value)
     if isinstance(default, bool):
         if not isinstance(value, bool):
             raise ValueError("true or false")

@@ -1,13 +1,10 @@
 """Which project a document belongs to, and which other open documents a completion in it may draw on."""
 
 import os
-from collections.abc import Iterable
-from pathlib import Path
 
 from caveat.core.context.index import family_of
-from caveat.core.files.git import repository_of
 from caveat.core.requests import OWN_FILE, WHOLE_PROJECT, Scope
-from caveat.lsp_server.document import Document, file_of
+from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
 
 
@@ -16,17 +13,8 @@ def _real(document: Document) -> str:
     return os.path.realpath(document.file) if document.file else document.uri
 
 
-def _root_of(file: Path, folders: Iterable[Path]) -> Path | None:
-    """The innermost workspace folder around the file; or else its repository."""
-    around = [folder for folder in folders if file.is_relative_to(folder)]
-    return max(around, key=lambda folder: len(folder.parts), default=None) or repository_of(file)
-
-
 def scope_of(server: Server, document: Document) -> Scope:
-    settings, workspace, path = server.settings, server.workspace, _real(document)
-    uris = list(workspace.folders) or filter(None, [workspace.root_uri])
-    folders = [Path(os.path.realpath(folder)) for uri in uris if (folder := file_of(uri))]
-    root = _root_of(Path(path), folders) if document.file else next(iter(folders), None)
+    settings, path, root = server.settings_for(document), _real(document), server.root_of(document)
     others = (
         (_real(other), text)
         for other in reversed(server.documents.values())

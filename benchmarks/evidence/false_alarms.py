@@ -2,69 +2,74 @@
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 
-from benchmarks.evidence.packages import HELD_OUT, environment, files_of
+from benchmarks.evidence.bare import bare_reports
+from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of, sources_of
 from benchmarks.tables import table
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.child import examine
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.files.source import read_source
+from caveat.core.records import NAMES
 from caveat.core.requests import EvidenceRequest, Origin
-from caveat.core.syntax.languages import of_file
+from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import scan_lines
 from caveat.trainer.data.splits import shuffled
-from caveat.trainer.sources.code.folder import source_files
 
-LINES_A_FILE = 400
+LINES_A_FILE = 600
+LINES_A_PACKAGE = {"python": 1600, "typescript": 8000, "javascript": 5000, "go": 9000, "java": 7000}
+COLUMNS = ("Lines of code", "False alarms", "The bare checker's", "Lines not checked", "Seconds")
 
 
-def measure(name: str, paths: list[str], python: str, most: int) -> list[object]:
-    lines = alarms = 0
-    began = time.process_time()
-    for path in shuffled(paths):
-        if lines >= most:
+def measure(paths: list[Path], language: str, python: str, examiner: Examiner) -> Counter[str]:
+    counts, by_name = (
+        Counter[str](),
+        {str(path).partition("site-packages")[2] or path.name: path for path in paths},
+    )
+    for path in map(by_name.__getitem__, shuffled(list(by_name))):
+        if counts["Lines of code"] >= LINES_A_PACKAGE[language]:
             break
         try:
-            text = read_source(Path(path))
+            text, origin = read_source(path), Origin(str(path), python)
         except CaveatError:  # Caveat would skip it too.
             continue
-        language = of_file(Path(path))
-        rows = [row for row, line in enumerate(scan_lines(text, language)) if line.code.strip()][
-            -LINES_A_FILE:
-        ]
-        lines += len(rows)
-        for finding in (
-            examine(EvidenceRequest(text, language.name, Origin(path, python), tuple(rows), 600, True))
-            if rows
-            else ()
-        ):
-            alarms += 1
+        rows = [row for row, line in enumerate(scan_lines(text, named(language))) if line.code.strip()]
+        rows, began = rows[-LINES_A_FILE:], time.perf_counter()
+        report = examiner.examine(EvidenceRequest(text, language, origin, tuple(rows), 600, reviewed=True))
+        counts["Seconds"] += time.perf_counter() - began
+        for finding in report.findings:
             print(f"{path}:{finding.row + 1}: {finding.message}", flush=True)
-    return [name, lines, alarms, round(lines / (time.process_time() - began))]
-
-
-def other_languages(corpus: Path, most: int) -> Iterator[list[object]]:
-    files = [file.path for file in source_files(corpus) if file.split == "test"]
-    for name in ("java", "javascript", "typescript"):
-        yield measure(name, [str(path) for path in files if of_file(path).name == name], "", most)
+        counts[
+            "Lines not checked" if any(gap.what == NAMES for gap in report.unchecked) else "Lines of code"
+        ] += len(rows)
+        counts["False alarms"] += len(report.findings)
+        if any(gap.what == NAMES for gap in report.unchecked):
+            continue
+        counts["The bare checker's"] += sum(
+            found.start[0] in rows for found in bare_reports(text, language, origin)
+        )
+    return counts
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("environment", type=Path, help="a folder for the packages")
-    parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
-    parser.add_argument("--lines", type=int, default=1200, help="of each package")
-    parser.add_argument("--corpus", type=Path, help="also the syntax of its test split's other languages")
-    arguments = parser.parse_args()
-    python = environment(arguments.environment)
-    rows = [
-        measure(name, list(files_of(name, python)), str(python), arguments.lines)
-        for name in arguments.packages
-    ]
-    rows.append(["All Python", *(sum(row[column] for row in rows) for column in (1, 2)), ""])
-    rows += other_languages(arguments.corpus, 20 * arguments.lines) if arguments.corpus else []
-    table(["Package", "Lines of code", "False alarms", "Lines a second"], rows)
+    parser.add_argument("folder", type=Path, help="for the packages")
+    parser.add_argument("languages", nargs="*", default=list(LINES_A_PACKAGE))
+    arguments, examiner, rows = parser.parse_args(), Examiner(), []
+    for language in arguments.languages:
+        python = environment(arguments.folder / "python") if language == "python" else None
+        packages = (
+            [list(map(Path, files_of(name, python))) for name in HELD_OUT]
+            if python
+            else [sources_of(name, language, arguments.folder) for name in OTHERS[language]]
+        )
+        counts = sum(
+            (measure(paths, language, str(python or ""), examiner) for paths in packages), Counter[str]()
+        )
+        rows.append([language, *(round(counts[column]) for column in COLUMNS)])
+        examiner.close()
+    table(["Language", *COLUMNS], rows)
 
 
 if __name__ == "__main__":

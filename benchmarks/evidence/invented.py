@@ -1,175 +1,234 @@
-"""Have the model complete after real dots, and see which of its invented members are caught and prevented.
+"""Have the model complete after real dots, and see which of its invented members are caught and kept out.
 
-Whether a member exists is judged by importing its owner. Each result is kept, so a rerun resumes.
+In Python, importing the package tells whether a member exists. In the other languages the bare checker does,
+given the author's finished line with the model's name in it. Each result is kept, so a rerun resumes.
 """
 
 import argparse
 import json
 import random
 import re
+import statistics
+import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
-from benchmarks.evidence.packages import HELD_OUT, environment, files_of
+from benchmarks.evidence.bare import bare_reports
+from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of, sources_of
 from benchmarks.tables import table
 from caveat.cli import options
-from caveat.core.detectors.card import COMPLETION
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.engine import Engine
+from caveat.core.evidence.examiner import SECONDS
+from caveat.core.evidence.table import checker_for
 from caveat.core.files.source import read_source
-from caveat.core.pipelines.completion import Completer
-from caveat.core.pipelines.fixes import Fixer
-from caveat.core.pipelines.prevention import prevented
-from caveat.core.progress import silent
-from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
-from caveat.core.records import UNKNOWN_ATTRIBUTE, Completion
-from caveat.core.requests import FixRequest, Origin, Request
-from caveat.core.syntax.languages import named
-from caveat.core.syntax.scan import scan_lines
+from caveat.core.records import UNKNOWN_ATTRIBUTE
+from caveat.core.requests import EvidenceRequest, Origin, Request
+from caveat.core.syntax.languages import of_file
+from caveat.core.syntax.scan import pieces, scan_lines
 from caveat.trainer.data.splits import in_turn, shuffled
 
-PYTHON = named("python")
-SITES_A_WINDOW = 4, 10
-STATIC = ("module", "self", "annotated")
-SECONDS = 60  # so that the metrics do not depend on how busy the machine is
+SITES_A_WINDOW = 5, 12
+WINDOWS = {"python": 3, "typescript": 12, "go": 3, "java": 3}  # of each package
+CHARACTERS_A_WINDOW = 1000
+Site = dict[str, Any]
 
 
-def windows(path: str, sites: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """Sites on lines that are whole statements, whose rest can be cut off; grouped by the prompt's anchor."""
-    text, rng = read_source(Path(path)), random.Random(Path(path).name)
-    lines, by_row = scan_lines(text, PYTHON), {}
+def dots_in(path: Path) -> list[Site]:
+    text, language, sites = read_source(path), of_file(path), []
+    for row, line in enumerate(scan_lines(text, language)):
+        strings = [
+            range(piece.start, piece.end) for piece in pieces(line.code, language) if piece.kind == "string"
+        ]
+        for found in re.finditer(r"[\w)\]]\.([A-Za-z_]\w*)", line.code):
+            if not re.match(r"\s*(import|package)\b", line.code) and not any(
+                found.start(1) in s for s in strings
+            ):
+                sites.append({"row": row, "column": found.start(1), "name": found[1]})
+    return sites
+
+
+def windows(path: Path, sites: list[Site] | None) -> Iterator[list[Site]]:
+    """Sites on lines whose rest can be cut off, in groups that share a prompt's beginning."""
+    sites, rng = dots_in(path) if sites is None else sites, random.Random(path.name)
+    lines, by_row = scan_lines(read_source(path), of_file(path)), {}
     for site in rng.sample(sites, len(sites)):
         line, following = lines[site["row"]], lines[site["row"] + 1 :][:1]
-        alone = not any(scanned.brackets or scanned.quoted for scanned in (line, *following))
+        alone = not line.quoted and all(line.brackets == below.brackets for below in following)
+        alone = alone and all(mark == "{" and path.suffix != ".py" for _, mark in line.brackets[-1:])
         if alone and line.text.isascii() and line.code.rstrip() == line.text and not line.text.endswith("\\"):
-            by_row[site["row"]] = site | {"path": path, "start": line.start, "line": line.text}
+            by_row[site["row"]] = site | {"path": str(path), "start": line.start, "line": line.text}
     groups = [
-        list(group)
-        for _, group in groupby(sorted(by_row), lambda row: LAYOUTS[ANCHORED].cursor.target(lines[row].start))
+        list(rows) for _, rows in groupby(sorted(by_row), lambda row: lines[row].start // CHARACTERS_A_WINDOW)
     ]
     for rows in rng.sample(groups, len(groups)):
         if len(rows) >= SITES_A_WINDOW[0]:
             yield [by_row[row] for row in sorted(rng.sample(rows, min(len(rows), SITES_A_WINDOW[1])))]
 
 
-def trial(site: dict[str, Any], completer: Completer, examiner: Examiner, python: str) -> dict[str, Any]:
-    text, column = read_source(Path(site["path"])), site["column"]
+@cache
+def _words_near(folder: Path) -> set[str]:
+    paths = (path for path in folder.rglob("*") if of_file(path).is_code and path.is_file())
+    return {word for path in paths for word in re.findall(r"\w+", path.read_text(errors="replace"))}
+
+
+def judged(site: Site, written: str, origin: Origin, package: Path) -> str:
+    """ "invented"; "unheard of" if the receiver's type is not known and the package has no such word; or ""."""
+    name, left = re.findall(r"^\w*", written)[0], site["line"][: site["column"]]
+    assigned = re.fullmatch(r"\s*[\w.]+", left) and re.match(r"\w+\s*(?::[^=]+)?=[^=]", written)
+    if name in ("", site["name"]) or (assigned and "real" in site):  # A Python line may make the member.
+        return ""
+    if site.get("real") is not None:
+        return "" if name in site["real"] else "invented"
+    if "real" not in site:
+        text, language = read_source(Path(site["path"])), of_file(Path(site["path"])).name
+        start, checker = site["start"] + site["column"], checker_for(language)
+        reports = bare_reports(text[:start] + name + text[start + len(site["name"]) :], language, origin)
+        place = site["row"], site["column"] + len(name)
+        if checker and any(
+            found.end == place and checker.kind_of(found) != "bad-arguments" for found in reports
+        ):
+            return "invented"
+        control = bare_reports(text[:start] + "zzz" + text[start + len(site["name"]) :], language, origin)
+        if any(found.end == (site["row"], site["column"] + 3) for found in control):
+            return ""  # The type is known, and has the member.
+    return (
+        ""
+        if name in _words_near(package) or any(hasattr(kind, name) for kind in (str, list, dict, set))
+        else "unheard of"
+    )
+
+
+def trial(site: Site, engine: Engine, python: str, package: Path, steered_first: bool) -> dict[str, Any]:
+    text, column, language = read_source(Path(site["path"])), site["column"], of_file(Path(site["path"]))
     offset, origin = site["start"] + column, Origin(site["path"], python)
-    request = Request(text[:offset] + text[site["start"] + len(site["line"]) :], offset, PYTHON, max_lines=1)
-
-    def outcome(completion: Completion) -> dict[str, Any]:
-        name = re.findall(r"^\w*", completion.text)[0]
-        # A line that assigns the member makes it exist.
-        is_first = re.fullmatch(r"\s*[\w.]+", site["line"][:column])
-        assigned = is_first and re.match(r"\w+\s*(?::[^=]+)?=[^=]", completion.text)
-        real = site["real"] is None or assigned or name in (*site["real"], site["name"], "")
-        exact = site["line"][:column] + completion.text == site["line"]
-        return {
-            "text": completion.text,
-            "invented": not real,
-            "same_name": name == site["name"],
-            "exact": exact,
-        }
-
-    request = replace(request, origin=origin)
-    first = prevented(completer, request, completer.complete(request), examiner, SECONDS, rounds=0)
-    findings = [finding for line in first.lines for finding in line.findings]
-    after = prevented(completer, request, first, examiner, SECONDS) if findings else first
+    request = Request(
+        text[:offset] + text[site["start"] + len(site["line"]) :], offset, language, max_lines=1
+    )
+    written = engine.complete(request).text
+    whole = request.text[:offset] + written + request.text[offset:]
+    began = time.perf_counter()
+    report = engine.examiner.examine(EvidenceRequest(whole, language.name, origin, (site["row"],), SECONDS))
     result = {
-        "kind": site["kind"] if site["real"] is not None else "dynamic",
-        "line": site["line"],
-        "caught": any(finding.kind == UNKNOWN_ATTRIBUTE and finding.start == column for finding in findings),
-        "before": outcome(first),
-        "after": outcome(after),
+        "kind": site.get("kind", "any"),
+        "line": site["line"][:column] + written,
+        "evidence seconds": time.perf_counter() - began,
+        "caught": any(found.kind == UNKNOWN_ATTRIBUTE and found.start == column for found in report.findings),
+        "verdict": judged(site, written, origin, package),
     }
-    if result["caught"]:
-        line = first.lines[0]
-        written = request.text[:offset] + first.text + request.text[offset:]
-        fixes = Fixer(completer).fixes(
-            FixRequest(written, PYTHON, site["row"], line.start, line.end, line.findings)
-        )
-        right = [fix.applied_to(line.record.text) == site["line"] for fix in fixes]
-        named_right = bool(fixes) and fixes[0].text == site["name"]
-        result["fix"] = {
-            "verdict": line.record.verdict,
-            "first": any(right[:1]),
-            "any": any(right),
-            "name": named_right,
-        }
+    engine.examiner.examine(
+        EvidenceRequest(request.text, language.name, origin, (0,), SECONDS)
+    )  # as before typing
+    typing = replace(request, gate=True, partial=True, typing=True, hurried=True)
+    sides = [("plain", typing), ("steered", replace(typing, origin=origin))]
+    for name, asked in sides[:: -1 if steered_first else 1]:
+        began = time.perf_counter()
+        shown = engine.complete(asked).text
+        result[f"{name} seconds"], result[f"{name} text"] = time.perf_counter() - began, shown
+    for name, _ in sides:
+        result[name] = judged(site, result[f"{name} text"], origin, package)
     return result
 
 
-def report(results: list[dict[str, Any]]) -> None:
+def report(language: str, results: list[dict[str, Any]]) -> None:
     def counts(chosen: list[dict[str, Any]]) -> list[int]:
-        invented = [result for result in chosen if result["before"]["invented"]]
-        wrongly = sum(result["caught"] for result in chosen if not result["before"]["invented"])
-        removed = sum(not result["after"]["invented"] for result in invented)
-        rates = [
-            sum(result[when][key] for result in chosen)
-            for key in ("same_name", "exact")
-            for when in ("before", "after")
-        ]
+        by = {
+            verdict: [result for result in chosen if result["verdict"] == verdict]
+            for verdict in ("invented", "unheard of", "")
+        }
+        caught = {verdict: sum(result["caught"] for result in found) for verdict, found in by.items()}
+        ghost = (sum(result[side] == "invented" for result in chosen) for side in ("plain", "steered"))
         return [
             len(chosen),
-            len(invented),
-            sum(result["caught"] for result in invented),
-            wrongly,
-            removed,
-            *rates,
+            len(by["invented"]),
+            caught["invented"],
+            len(by["unheard of"]),
+            caught["unheard of"],
+            caught[""],
+            *ghost,
         ]
 
-    header = ["Receiver", "Completions", "Invented", "Caught", "Blamed though real", "Prevented"]
-    kinds = (*STATIC, "uses setattr", "dynamic")
-    rows = [[kind, *counts([result for result in results if result["kind"] == kind])] for kind in kinds]
+    kinds = sorted({result["kind"] for result in results} - {"any"})
     table(
-        [*header, "Author's name", "after", "Author's line", "after"],
         [
-            *rows,
-            ["The first three", *counts([result for result in results if result["kind"] in STATIC])],
+            language,
+            "Completions",
+            "Invented",
+            "caught",
+            "Unheard of",
+            "caught",
+            "Others blamed",
+            "In ghost text",
+            "steered",
+        ],
+        [
+            *([kind, *counts([result for result in results if result["kind"] == kind])] for kind in kinds),
             ["All", *counts(results)],
         ],
     )
-    fixes = [result["fix"] for result in results if "fix" in result]
-    table(
-        [
-            "With evidence",
-            "Lines",
-            "First fix is the author's line",
-            "Any fix is",
-            "First has the author's name",
-        ],
-        (
-            [verdict, len(own), *(sum(fix[key] for fix in own) for key in ("first", "any", "name"))]
-            for verdict in ("overconfident", "unaware")
-            for own in [[fix for fix in fixes if fix["verdict"] == verdict]]
-        ),
+    shown = [result for result in results if result["plain text"]]
+    for title, chosen in (("all requests", results), ("those that show something", shown)):
+        plain, steered = (
+            statistics.median(result[f"{side} seconds"] for result in chosen) for side in ("plain", "steered")
+        )
+        print(
+            f"Median latency of {title}: {plain * 1000:.0f} ms, and {steered / plain - 1:+.0%} with steering"
+        )
+    print(
+        f"Median time to evidence: {statistics.median(result['evidence seconds'] for result in results) * 1000:.0f} ms\n"
     )
+
+
+def packages_of(
+    language: str, folder: Path
+) -> Iterator[tuple[str, Path, str, dict[Path, list[Site] | None]]]:
+    if language == "python":
+        python = environment(folder / "python")
+        for name in HELD_OUT:
+            files = {Path(path): sites for path, sites in files_of(name, python).items()}
+            yield name, min(files, key=lambda path: len(path.parts)).parent, str(python), dict(files)
+    for name in OTHERS.get(language, ()):
+        paths = sources_of(name, language, folder)
+        root = folder / paths[0].relative_to(folder).parts[0]
+        yield (
+            root.name,
+            root,
+            "",
+            dict.fromkeys(path for path in paths if "test" not in str(path.relative_to(root)).lower()),
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("environment", type=Path, help="a folder for the packages and the results")
-    parser.add_argument("packages", nargs="*", default=list(HELD_OUT))
-    parser.add_argument("--windows", type=int, default=8, help="of each package")
+    parser.add_argument("folder", type=Path, help="for the packages and the results")
+    parser.add_argument("languages", nargs="*", default=list(WINDOWS))
     options.add_model(parser)
     arguments = parser.parse_args()
-    python, examiner, results = environment(arguments.environment), Examiner(print), []
-    completer = Completer(*options.model_and_detector(arguments, COMPLETION, silent))
-    for package in arguments.packages:
-        files = files_of(package, python)
-        names = {str(Path(path).relative_to(python.parents[1])): path for path in files}
-        every = in_turn([windows(names[name], files[names[name]]) for name in shuffled(list(names))])
-        for number, sites in enumerate(islice(every, arguments.windows)):
-            kept = (
-                arguments.environment
-                / f"invented-{completer.model.identity.fingerprint}-{package}-{number}.json"
-            )
-            if not kept.exists():
-                kept.write_text(json.dumps([trial(site, completer, examiner, str(python)) for site in sites]))
-            results += json.loads(kept.read_text())
-    report(results)
+    with options.engine() as engine:
+        engine.load(options.model_options(arguments))
+        for language in arguments.languages:
+            results = []
+            for name, root, python, files in packages_of(language, arguments.folder.absolute()):
+                by_name = {path.relative_to(root).as_posix(): path for path in files}
+                every = in_turn(
+                    [windows(by_name[key], files[by_name[key]]) for key in shuffled(list(by_name))]
+                )
+                for number, sites in enumerate(islice(every, WINDOWS[language])):
+                    kept = (
+                        arguments.folder
+                        / f"invented-{engine.model.identity.fingerprint}-{name}-{number}.json"
+                    )
+                    if not kept.exists():
+                        trials = [
+                            trial(site, engine, python, root, turn % 2 == 1)
+                            for turn, site in enumerate(sites)
+                        ]
+                        kept.write_text(json.dumps(trials))
+                    results += json.loads(kept.read_text())
+            report(language, results)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,45 @@
 """What every format is made from."""
 
+import os
+from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from caveat.core.records import ScoredLine
+from caveat.core.files.git import repository_of
+from caveat.core.records import ScoredLine, Unchecked, check_document
+
+CELL = "cell"
+_USUALLY_LISTED = 5
+_WORTH_READING = 0.5  # of the lowest threshold, unless a number of lines is asked for
+_PATHS_NAMED = 3
+
+
+def from_root(path: Path) -> Path:
+    """As a code host knows it: relative to its repository's root, or else to the working folder."""
+    whole = Path(os.path.normpath(path.absolute()))
+    root = repository_of(Path.cwd()) or Path.cwd()
+    root = root if whole.is_relative_to(root) else repository_of(whole) or root
+    return whole.relative_to(root) if whole.is_relative_to(root) else whole
 
 
 @dataclass(frozen=True)
 class CheckedFile:
-    path: str
-    lines: list[ScoredLine]
-    shown: dict[int, str]  # by number: the lines that were scored, and those around them
+    path: str  # as it is shown
+    place: Path
+    lines: list[ScoredLine]  # Their numbers are those in the text that was read; `position` gives the file's.
+    shown: dict[int, str]  # by row: the lines that were scored, and those around them
+    positions: dict[int, dict[str, int]]  # by row
+
+    def position(self, line: ScoredLine) -> dict[str, int]:
+        return self.positions[line.record.line - 1]
+
+    def location(self, line: ScoredLine) -> str:
+        position = self.position(line)
+        return f"{self.path}:{f'cell {position[CELL]}:' if CELL in position else ''}{position['line']}"
+
+    def record(self, line: ScoredLine) -> dict[str, Any]:
+        return line.record.to_json() | self.position(line)
 
 
 @dataclass(frozen=True)
@@ -17,16 +47,53 @@ class Checked:
     model: str
     detector: str
     files: list[CheckedFile]
+    unchecked: list[Unchecked]
 
     @property
-    def flagged(self) -> int:
-        return sum(line.record.flagged for file in self.files for line in file.lines)
+    def flagged(self) -> list[tuple[CheckedFile, ScoredLine]]:
+        return [(file, line) for file in self.files for line in file.lines if line.record.flagged]
+
+    def worth_reading(self, count: int | None) -> list[tuple[CheckedFile, ScoredLine]]:
+        """The riskiest of the lines that are not flagged."""
+        others = (
+            (file, line)
+            for file in self.files
+            for line in file.lines
+            if not (line.record.flagged or line.silenced)
+            and (count is not None or line.doubt >= _WORTH_READING * line.thresholds.strict)
+        )
+        return sorted(others, key=lambda pair: -pair[1].doubt)[: _USUALLY_LISTED if count is None else count]
+
+    @property
+    def gaps(self) -> list[str]:
+        """One sentence for each reason that something was not checked."""
+        paths = defaultdict(list)
+        for gap in self.unchecked:
+            paths[gap.sentence].append(gap.path)
+        return [
+            ", ".join(names[:_PATHS_NAMED])
+            + (f" and {len(names) - _PATHS_NAMED} more" if len(names) > _PATHS_NAMED else "")
+            + f": {sentence}"
+            for sentence, names in paths.items()
+        ]
 
     @property
     def summary(self) -> str:
-        lines = sum(len(file.lines) for file in self.files)
-        return (
-            f"{self.flagged:,} of {lines:,} lines are flagged"
+        lines, partly = sum(len(file.lines) for file in self.files), len({gap.path for gap in self.unchecked})
+        said = (
+            f"{len(self.flagged):,} of {lines:,} lines are flagged"
             if lines
             else "There is no line of code to check"
         )
+        return said + (
+            f"; {partly:,} {'files were' if partly > 1 else 'file was'} not checked in full" if partly else ""
+        )
+
+    def document(self, top: int | None = None) -> dict[str, Any]:
+        files = [(file.path, list(map(file.record, file.lines))) for file in self.files]
+        document = check_document(self.model, self.detector, files, self.unchecked)
+        if top is not None:
+            document["top"] = [
+                {"path": file.path} | file.record(line) for file, line in self.worth_reading(top)
+            ]
+        return document

@@ -32,7 +32,7 @@ def _text(text: str) -> str:
     return escape(printable(text))
 
 
-def _row(anchor: str, number: int, text: str, line: ScoredLine | None) -> str:
+def _row(anchor: str, number: str, text: str, line: ScoredLine | None) -> str:
     if line is None:
         return f"<tr><td>{number}<td><td>{_text(text)}"
     flagged, (start, end) = line.record.flagged, line.blamed[0]
@@ -49,10 +49,11 @@ def _row(anchor: str, number: int, text: str, line: ScoredLine | None) -> str:
 def _section(index: int, file: CheckedFile) -> Iterator[str]:
     yield f"<h2>{_text(file.path)}</h2>\n<table>"
     scored = {line.record.line: line for line in file.lines}
-    for number, text in file.shown.items():
-        if number > 1 and number - 1 not in file.shown:
+    for row, text in file.shown.items():
+        if row and row - 1 not in file.shown:
             yield "<tr><td>⋮<td><td>"
-        yield _row(f"f{index}-{number}", number, text, scored.get(number))
+        number = ":".join(map(str, file.positions[row].values()))
+        yield _row(f"f{index}-{row + 1}", number, text, scored.get(row + 1))
     yield "</table>"
 
 
@@ -70,10 +71,11 @@ def heat_map(checked: Checked) -> str:
         "It finds slips and invented names, and hardly tells a wrong algorithm from a right one.</p>\n<ol>",
         *(
             f'<li><a href="#f{index}-{line.record.line}">'
-            f"{_text(checked.files[index].path)}:{line.record.line}</a> {_text(statements(line)[0])}"
+            f"{_text(checked.files[index].location(line))}</a> {_text(statements(line)[0])}"
             for index, line in flagged[:_LISTED]
         ),
         "</ol>",
+        *(f"<p>{_text(gap)}</p>" for gap in checked.gaps),
         *(part for index, file in enumerate(checked.files) if file.lines for part in _section(index, file)),
     ]
     # As character references, so that the terminal's encoding does not matter.

@@ -1,62 +1,99 @@
 """The flagged lines as SARIF 2.1.0, which code hosts show beside a change."""
 
+import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from caveat.cli.reports.checked import Checked, CheckedFile
+from caveat.cli.reports.checked import CELL, Checked, CheckedFile, from_root
 from caveat.core import records
 from caveat.core.records import ScoredLine
 from caveat.core.wording import account
 
 _RISKY = "risky-line"
+_BY_CHECKER = "A compiler or type checker found this, without running the code."
+_TO_SILENCE = "If the line is right, a comment with `caveat: ignore` keeps it from being flagged."
+# What the rule finds, and what to do about it.
 _RULES = {
-    _RISKY: "This line is far more likely to be broken than most.",
-    records.SYNTAX: "No valid program has this token here.",
-    records.UNDEFINED_NAME: "Nothing binds this name.",
-    records.UNKNOWN_ATTRIBUTE: "The module or type has no such member.",
-    records.UNKNOWN_MODULE: "The environment has no such module.",
-    records.BAD_ARGUMENTS: "The arguments fit no signature of the callee.",
+    _RISKY: ("This line is far more likely to be broken than most.", "Read the marked word with care."),
+    records.SYNTAX: ("No valid program has this token here.", "Correct the syntax."),
+    records.UNDEFINED_NAME: ("Nothing binds this name.", "Correct the name, or import or define it."),
+    records.UNKNOWN_ATTRIBUTE: ("The module or type has no such member.", "Use a member that it has."),
+    records.UNKNOWN_MODULE: (
+        "The environment has no such module.",
+        "Correct the name, or declare the dependency.",
+    ),
+    records.BAD_ARGUMENTS: (
+        "The arguments fit no signature of the callee.",
+        "Compare the call with its definition.",
+    ),
 }
 
 
+def _rule(name: str) -> dict[str, Any]:
+    what, remedy = _RULES[name]
+    how = (
+        "A language model read it, and a detector scored what the model saw."
+        if name == _RISKY
+        else _BY_CHECKER
+    )
+    texts = {"shortDescription": what, "fullDescription": f"{what} {how}", "help": f"{remedy} {_TO_SILENCE}"}
+    return {"id": name} | {key: {"text": text} for key, text in texts.items()}
+
+
 def _uri(path: Path) -> str:
-    """Relative where it can be, since a code host knows only its own checkout."""
-    if path.is_relative_to(Path.cwd()):
-        path = path.relative_to(Path.cwd())
+    path = from_root(path)
     return path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
 
 
-def _results(file: CheckedFile, line: ScoredLine) -> Iterator[dict[str, Any]]:
-    record = line.record
+def _message(text: str) -> dict[str, str]:
+    """Square brackets would make a link, and braces a placeholder."""
+    return {"text": re.sub(r"[\\\[\]]", r"\\\g<0>", text).replace("{", "{{").replace("}", "}}")}
+
+
+def _results(file: CheckedFile, line: ScoredLine, seen: Counter[str]) -> Iterator[dict[str, Any]]:
+    position, uri = file.position(line), _uri(file.place)
     rules = [finding.kind for finding in line.findings] or [_RISKY]
     for rule, message, (start, end) in zip(rules, account(line), line.blamed, strict=True):
-        region = {"startLine": record.line, "startColumn": start + 1, "endColumn": end + 1}
-        # Square brackets would make a link, and braces a placeholder.
-        text = re.sub(r"[\\\[\]]", r"\\\g<0>", message).replace("{", "{{").replace("}", "}}")
+        region = {"startLine": position["line"], "startColumn": start + 1, "endColumn": end + 1}
+        if CELL in position:  # The file's own lines are JSON.
+            region, message = {"startLine": 1}, f"Cell {position[CELL]}, line {position['line']}: {message}"
+        # It stays the same when the line moves.
+        fingerprint = hashlib.sha256(ascii((uri, rule, line.record.text.strip())).encode()).hexdigest()[:16]
+        seen[fingerprint] += 1
         yield {
             "ruleId": rule,
             "ruleIndex": list(_RULES).index(rule),
             "level": "note" if rule == _RISKY else "warning",
-            "message": {"text": text},
-            "locations": [
-                {"physicalLocation": {"artifactLocation": {"uri": _uri(Path(file.path))}, "region": region}}
-            ],
-            "properties": record.to_json(),
+            "message": _message(message),
+            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
+            "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:{seen[fingerprint]}"},
+            "properties": file.record(line),
         }
 
 
 def sarif(checked: Checked) -> dict[str, Any]:
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
-    flagged = ((file, line) for file in checked.files for line in file.lines if line.record.flagged)
+    notifications = [
+        {
+            "level": "warning",
+            "message": _message(f"{gap.path}: {gap.sentence}"),
+            "locations": [{"physicalLocation": {"artifactLocation": {"uri": _uri(Path(gap.path))}}}],
+        }
+        for gap in checked.unchecked
+    ]
+    seen = Counter[str]()
     run = {
-        "tool": {"driver": {"name": "Caveat", "version": version("caveat"), "rules": rules}},
+        "tool": {
+            "driver": {"name": "Caveat", "version": version("caveat"), "rules": list(map(_rule, _RULES))}
+        },
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "columnKind": "unicodeCodePoints",
-        "results": [result for pair in flagged for result in _results(*pair)],
+        "results": [result for file, line in checked.flagged for result in _results(file, line, seen)],
         "properties": {"model": checked.model, "detector": checked.detector},
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

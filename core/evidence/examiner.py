@@ -1,100 +1,134 @@
-"""Look for evidence in a process of its own, which can be stopped and leaves this one's threads alone."""
+"""Look for evidence without holding up the caller for longer than it allows, and say what was not checked."""
 
-import contextlib
-import json
-import subprocess
-import sys
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import TypeVar
 
-from caveat.core.errors import Cancelled, CaveatError
-from caveat.core.records import Finding
+from caveat.core.errors import Cancelled
+from caveat.core.evidence.case import Checker, Gap
+from caveat.core.evidence.inspection import inspect, with_imports, without_checker
+from caveat.core.evidence.launches import launch_for
+from caveat.core.evidence.providers.base import CheckerFailed
+from caveat.core.evidence.sessions import Sessions
+from caveat.core.evidence.table import CHECKERS, checker_for
+from caveat.core.progress import Warn, never, unheard
+from caveat.core.records import NAMES, Finding, Unchecked
 from caveat.core.requests import EvidenceRequest
-from caveat.core.storage import structured
 from caveat.core.syntax.languages import named
 
-SECONDS = 10.0  # for a completion's lines, or a chunk's
-_SECONDS_OF_GRACE = 20.0  # for the name that it is busy with, since jedi keeps what it has read
+_T = TypeVar("_T")
+
+SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
 _SECONDS_BETWEEN_LOOKS = 0.01
 
 
-@dataclass
-class _Answer:
-    findings: list[Finding] = field(default_factory=list)
-    whole: bool = False
-    error: str = ""
-    wanted: bool = True
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+
+
+def _report(question: EvidenceRequest, found: list[Finding | Gap]) -> Report:
+    findings = (finding for finding in found if isinstance(finding, Finding))
+    return Report(
+        tuple(sorted(findings, key=lambda finding: (finding.row, finding.start))),
+        tuple(Unchecked(question.origin.path, gap.what, gap.reason) for gap in found if isinstance(gap, Gap)),
+    )
+
+
+def _failed(question: EvidenceRequest, reason: str) -> Report:
+    return _report(question, [*without_checker(checker_for(question.language), question), Gap(NAMES, reason)])
+
+
+def _is_done(work: Future[_T], seconds: float, cancelled: Callable[[], bool]) -> bool:
+    """Work that has not begun by then is dropped."""
+    deadline = time.monotonic() + seconds
+    while not (work.done() or cancelled() or time.monotonic() > deadline):
+        wait([work], _SECONDS_BETWEEN_LOOKS)
+    done = work.done()
+    work.cancel()
+    if cancelled():
+        raise Cancelled
+    return done
 
 
 class Examiner:
-    """Any thread may ask. Questions are answered in turn."""
+    """Any thread may ask. The questions for one checker are answered in turn."""
 
-    def __init__(self, warn: Callable[[str], object] = lambda message: None) -> None:
-        """`warn` hears why evidence may be missing."""
+    def __init__(self, warn: Warn = unheard) -> None:
+        """`warn` hears why evidence may be missing, where the caller takes the findings alone."""
         self._warn = warn
-        self._child: subprocess.Popen[bytes] | None = None
-        self._thread = ThreadPoolExecutor(1, "evidence")
-        self._work: Future[None] | None = None
+        self._sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
 
-    def findings(
-        self, question: EvidenceRequest, cancelled: Callable[[], bool] = lambda: False
-    ) -> list[Finding]:
-        """Those that are found within the question's time. A CaveatError says that its Python is unusable."""
-        if not question.rows or named(question.language).grammar is None:
-            return []
-        answer, deadline = _Answer(), time.monotonic() + question.seconds
-        work = self._work = self._thread.submit(self._ask, question, answer)
-        while not (work.done() or cancelled() or time.monotonic() > deadline):
-            wait([work], _SECONDS_BETWEEN_LOOKS)
-        answer.wanted = False
-        if cancelled():
-            raise Cancelled
-        if answer.error:
-            raise CaveatError(answer.error)
-        if not answer.whole:
-            self._warn(
-                f"some evidence may be missing: the search did not finish within {question.seconds:g} s"
+    def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
+        try:
+            launch = launch_for(checker, question.language, question.origin)
+            sessions = self._sessions[checker.name]
+            return _report(
+                question, sessions.run(launch, lambda session: inspect(checker, session, question))
             )
-        return sorted(answer.findings, key=lambda finding: (finding.row, finding.start))
+        except CheckerFailed as failure:
+            return _failed(question, str(failure))
+
+    def submit(self, question: EvidenceRequest) -> Future[Report]:
+        """Returns at once. `collect` waits for the result."""
+        checker, done = checker_for(question.language), Future[Report]()
+        if checker and question.rows:
+            return self._sessions[checker.name].submit(lambda: self._answer(checker, question))
+        wanted = question.rows and named(question.language).is_code
+        done.set_result(
+            _failed(question, f"there is no checker for {question.language}") if wanted else Report()
+        )
+        return done
+
+    def collect(
+        self, question: EvidenceRequest, work: Future[Report], cancelled: Callable[[], bool] = never
+    ) -> Report:
+        """A CaveatError says that the Python which the user named is unusable."""
+        if _is_done(work, question.seconds, cancelled):
+            return work.result()
+        return _failed(question, f"the checker did not finish within {question.seconds:g} s")
+
+    def examine(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> Report:
+        return self.collect(question, self.submit(question), cancelled)
+
+    def findings(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> list[Finding]:
+        report = self.examine(question, cancelled)
+        for unchecked in report.unchecked:
+            self._warn(unchecked.sentence)
+        return list(report.findings)
+
+    def with_imports(
+        self, question: EvidenceRequest, finding: Finding, cancelled: Callable[[], bool] = never
+    ) -> list[str]:
+        """The question's text again, with each import that might define the finding's name."""
+        checker = checker_for(question.language)
+        assert checker  # It made the finding.
+        sessions = self._sessions[checker.name]
+
+        def find() -> list[str]:
+            try:
+                launch = launch_for(checker, question.language, question.origin)
+                return sessions.run(launch, lambda session: with_imports(checker, session, question, finding))
+            except CheckerFailed as failure:
+                self._warn(f"no import is offered: {failure}")
+                return []
+
+        work = sessions.submit(find)
+        return work.result() if _is_done(work, question.seconds, cancelled) else []
 
     def warm(self, question: EvidenceRequest) -> None:
-        """Have the modules that it needs read beforehand, if there is nothing else to do."""
-        if self._work is None or self._work.done():
-            self._work = self._thread.submit(self._ask, question, _Answer())
+        """Have the checker start and read what the text needs, if it has nothing else to do.
+
+        Whatever goes wrong here goes wrong again, and is told, when evidence is wanted.
+        """
+        checker = checker_for(question.language)
+        if checker and not self._sessions[checker.name].busy:
+            self.submit(question)
 
     def close(self) -> None:
         """The next question starts a new process."""
-        if child := self._child:
-            self._child = None
-            child.kill()
-            child.wait()
-
-    def _ask(self, question: EvidenceRequest, answer: _Answer) -> None:
-        if not answer.wanted:
-            return
-        if self._child is None or self._child.poll() is not None:
-            # -P and the folder keep the user's files off its import path.
-            command, pipe = [sys.executable, "-P", "-m", "caveat.core.evidence.child"], subprocess.PIPE
-            self._child = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, cwd=Path(__file__).parent
-            )
-        child = self._child
-        assert child.stdin and child.stdout
-        watchdog = threading.Timer(question.seconds + _SECONDS_OF_GRACE, child.kill)
-        watchdog.daemon = True
-        watchdog.start()
-        with contextlib.suppress(OSError, ValueError):  # It was killed.
-            child.stdin.write(json.dumps(asdict(question)).encode() + b"\n")
-            child.stdin.flush()
-            for message in map(json.loads, child.stdout):
-                if "whole" in message:
-                    answer.whole, answer.error = message["whole"], message["error"]
-                    if message["last"]:
-                        self.close()
-                    break
-                answer.findings.append(structured(message, Finding))
-        watchdog.cancel()
+        for sessions in self._sessions.values():
+            sessions.close()

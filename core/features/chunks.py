@@ -16,7 +16,7 @@ from caveat.core.llm.model import Model
 from caveat.core.llm.prompt import Prompt
 from caveat.core.llm.vote import Voter
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
-from caveat.core.prompt.window import Window
+from caveat.core.prompt.window import Anchoring, Window, window_at
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
 from caveat.core.syntax.stop_criteria import FittedLine
@@ -62,12 +62,16 @@ def chunks(
     rows: Container[int],
     layout: str = ANCHORED,
     project: Project | None = None,
+    least: int | None = None,
 ) -> Iterator[Chunk]:
     """They hold each of these rows that has code. The text has LF line ends.
 
     With a project, even an empty one, n-grams are counted in it and in the text around each chunk.
+    With `least`, a window begins so many characters above its chunk, and not at the layout's fixed strides.
+    The next chunks share that beginning for as long as it is the shorter way to them.
     """
-    lines = scan_lines(text, language)
+    lines, target, read = scan_lines(text, language), 0, 0
+    fixed = LAYOUTS[layout].chunk
     for run in _runs(lines, rows):
         start, end = lines[run.start].start, lines[run.stop - 1].end + 1
         own = (
@@ -75,7 +79,12 @@ def chunks(
             for line in lines[run.start : run.stop]
         )
         following = "".join(line.text[:80] for line in lines[run.stop : run.stop + 1])
-        window = LAYOUTS[layout].above_chunk(text, start, language)
+        if least is None:
+            window = LAYOUTS[layout].above_chunk(text, start, language)
+        else:
+            if start - read > least or start - target > fixed.least + fixed.stride:
+                target = max(start - least, 0)
+            window, read = window_at(text, start, language, Anchoring(start - target, 1)), end
         sources = None if project is None else sources_at(text[:start] + text[end - 1 :], start, project)
         yield Chunk(
             replace(window, after=following, sources=sources), run.start, tuple(own), text[end : end + NEAR]

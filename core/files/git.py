@@ -1,4 +1,4 @@
-"""What is not committed. The lines are compared here, as text, so that no encoding or line end counts."""
+"""What differs from a revision. Lines are compared here, as text, so no encoding or line end counts."""
 
 import os
 import subprocess
@@ -6,7 +6,12 @@ from pathlib import Path
 
 from caveat.core.alignment import shared_ends, unchanged
 from caveat.core.errors import CaveatError
-from caveat.core.files.source import MAX_BYTES, source_text
+from caveat.core.files import notebooks
+from caveat.core.files.source import MAX_BYTES, decoded, source_text
+
+WORKING_TREE, INDEX = "", ":0"
+_SUBMODULE = "160000"
+_INSTALLED = frozenset(("node_modules", "site-packages", "__pycache__", "venv", ".venv"))  # and never ignored
 
 if os.name == "nt":  # Windows would run a git.exe in the working folder, which is the project's.
     os.environ.setdefault("NoDefaultCurrentDirectoryInExePath", "1")
@@ -15,8 +20,16 @@ if os.name == "nt":  # Windows would run a git.exe in the working folder, which 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     # A repository's own settings can name a program as its file monitor.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+    # git gives a hook GIT_DIR in a linked worktree, and then takes any working folder for the root.
+    environment = {
+        name: str(Path(value).absolute()) if name == "GIT_INDEX_FILE" else value
+        for name, value in os.environ.items()
+        if name != "GIT_DIR" or "GIT_WORK_TREE" in os.environ
+    }
     try:
-        return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False
+        )
     except OSError as error:
         raise CaveatError(f"this needs git, which cannot be run: {error.strerror}") from error
 
@@ -57,39 +70,89 @@ def checkout_stamp(inside: Path) -> tuple[int, ...]:
         return ()
 
 
+def added_rows(earlier: str, text: str) -> tuple[int, ...]:
+    """Those of the text, from 0, that the earlier one lacks."""
+    old, new = earlier.split("\n"), text.removeprefix("\ufeff").split("\n")
+    start, end = shared_ends(old, new)
+    kept = set(unchanged(old[start : len(old) - end], new[start : len(new) - end]).values())
+    return tuple(row for row in range(start, len(new) - end) if row - start not in kept)
+
+
+def _commit(root: Path, revision: str) -> str | None:
+    done = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+    return None if done.returncode else done.stdout.decode().strip()
+
+
+def _required_commit(root: Path, revision: str) -> str:
+    if commit := _commit(root, revision):
+        return commit
+    raise CaveatError(f"git knows no revision {revision} in {root}")
+
+
+def merge_base(root: Path, first: str, second: str) -> str:
+    return (
+        run_git(root, "merge-base", *(_required_commit(root, name) for name in (first, second)))
+        .decode()
+        .strip()
+    )
+
+
 class Repository:
-    def __init__(self, inside: Path) -> None:
+    def __init__(self, inside: Path, base: str = "", target: str = WORKING_TREE) -> None:
+        """What differs between `base`, by default the last commit, and a revision, the index or the files."""
         self.root = root_of(inside)
+        self._base = _required_commit(self.root, base) if base else _commit(self.root, "HEAD")
+        self._target = target if target in (WORKING_TREE, INDEX) else _required_commit(self.root, target)
         self._old_names: dict[str, str] = {}  # of each changed file
-        if _git(self.root, "rev-parse", "--verify", "--quiet", "HEAD").returncode:  # There is no commit yet.
-            new = _names(self.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        else:
-            new = _names(self.root, "ls-files", "-z", "--others", "--exclude-standard")
-            flags = "-z", "--name-status", "--find-renames", "--no-ext-diff", "--ignore-submodules"
-            words = iter(_names(self.root, "diff", *flags, "HEAD", "--")[:-1])
-            for status, name in zip(words, words, strict=True):
-                self._old_names[next(words) if status[0] in "RC" else name] = name
-        self._old_names |= {name: name for name in new if name}
+        self.nested: list[Path] = []  # the submodules and other repositories that have changed
+        # Before the first commit, everything differs from the empty tree.
+        old = self._base or run_git(self.root, "hash-object", "-t", "tree", "--stdin").decode().strip()
+        sides = {WORKING_TREE: [old], INDEX: ["--cached", old]}.get(self._target, [old, self._target])
+        flags = "-z", "--raw", "--find-renames", "--no-ext-diff", "--no-relative", "--ignore-submodules=none"
+        words = iter(_names(self.root, "diff", *flags, *sides, "--")[:-1])
+        for about, name in zip(words, words, strict=True):
+            _, mode, *_, status = about.split()
+            new_name = next(words) if status[0] in "RC" else name
+            if mode == _SUBMODULE:
+                self.nested.append(self.root / new_name)
+            elif mode.startswith("100") or status == "U":
+                self._old_names[new_name] = name
+        if self._target == WORKING_TREE:
+            self._add_untracked()
+
+    def _add_untracked(self) -> None:
+        names = list(filter(None, _names(self.root, "ls-files", "-z", "--others", "--exclude-standard")))
+        marks = (name.rpartition("/") for name in names)
+        environments = tuple(f"{folder}/" for folder, _, name in marks if folder and name == "pyvenv.cfg")
+        for name in names:
+            if name.startswith(environments) or not _INSTALLED.isdisjoint(name.split("/")[:-1]):
+                continue
+            if name.endswith("/"):
+                self.nested.append(self.root / name)
+            else:
+                self._old_names[name] = name
 
     def changed(self) -> list[Path]:
-        """Staged, unstaged and untracked files, but not those that are gone."""
+        """The files, but not those that are gone."""
         paths = (self.root / name for name in sorted(self._old_names))
-        return [path for path in paths if path.is_file() and not path.is_symlink()]
+        return [path for path in paths if self._target or (path.is_file() and not path.is_symlink())]
 
-    def _committed(self, path: Path) -> str:
-        name = path.resolve().relative_to(self.root).as_posix()
-        blob = f"HEAD:{self._old_names.get(name, name)}"
-        size = _git(self.root, "cat-file", "-s", blob)
-        if size.returncode or int(size.stdout) > MAX_BYTES:
-            return ""
+    def _stored(self, blob: str, shown: str) -> str:
+        notebook = blob.endswith(notebooks.SUFFIX)
+        most = notebooks.MAX_BYTES if notebook else MAX_BYTES
+        if int(run_git(self.root, "cat-file", "-s", blob)) > most:
+            raise CaveatError(f"{shown} is skipped: it is over {most // 10**6} MB")
+        return (decoded if notebook else source_text)(run_git(self.root, "cat-file", "blob", blob), shown)
+
+    def text(self, path: Path) -> str:
+        """As the target has it, if that is the index or a revision."""
+        name = path.relative_to(self.root).as_posix()
+        return self._stored(f"{self._target}:{name}", os.path.relpath(path))
+
+    def earlier(self, path: Path) -> str:
+        """As the base has it. Empty if that has no such text, so that every line counts as added."""
+        name = path.parent.resolve().joinpath(path.name).relative_to(self.root).as_posix()
         try:
-            return source_text(_git(self.root, "cat-file", "blob", blob).stdout, blob)
+            return self._stored(f"{self._base}:{self._old_names.get(name, name)}", name) if self._base else ""
         except CaveatError:
             return ""
-
-    def added_rows(self, path: Path, text: str) -> tuple[int, ...]:
-        """Those of the file's present text, from 0, that its last commit lacks."""
-        old, new = self._committed(path).split("\n"), text.removeprefix("\ufeff").split("\n")
-        start, end = shared_ends(old, new)
-        kept = set(unchanged(old[start : len(old) - end], new[start : len(new) - end]).values())
-        return tuple(row for row in range(start, len(new) - end) if row - start not in kept)

@@ -18,6 +18,8 @@ MAX_PATCH_BYTES = 4 * MAX_BYTES
 # The lines with --- and +++ say all that is needed, and unlike these cannot be misread for a space in a name.
 _GIT_HEADERS = re.compile(r"^(?:diff --git |(?:new|deleted) file mode |GIT binary patch$)", re.MULTILINE)
 
+_COMMIT = re.compile(r"(?:commit |From )?[0-9a-f]{7,64}\b")  # `git show` of a clean merge has no more.
+
 
 @dataclass(frozen=True)
 class Patched:
@@ -26,6 +28,7 @@ class Patched:
     text: str
     rows: tuple[int, ...]  # the added ones, from 0
     numbers: tuple[int, ...] = ()  # where the text is the hunks alone: each line's number in the file
+    earlier: str = ""  # the whole text before the patch, where that is known
 
 
 def _text(data: bytes, name: str) -> str:
@@ -42,13 +45,15 @@ def files_of(data: bytes, name: str) -> list[PatchedFile]:
     if len(data) > MAX_PATCH_BYTES:
         raise CaveatError(f"{name} is over {MAX_PATCH_BYTES // 10**6} MB")
     text = _text(data, name)
+    if re.search(r"^\x1b\[[\d;]*m(?:diff|---|commit) ", text, re.MULTILINE):  # git was told to use colours.
+        text = re.sub(r"\x1b\[[\d;]*m", "", text)
     if re.search(r"^@@@ ", text, re.MULTILINE):
         raise CaveatError(f"{name} is the combined diff of a merge: give a diff against one parent")
     try:
         files = PatchSet(_GIT_HEADERS.sub("header ", text))
     except (UnidiffParseError, ValueError) as error:
         raise CaveatError(f"{name} is not a valid patch: {first_line(error)}") from error
-    if text.strip() and not files and not _GIT_HEADERS.search(text):
+    if text.strip() and not files and not _GIT_HEADERS.search(text) and not _COMMIT.match(text):
         raise CaveatError(f"{name} is not a patch: it has no lines with --- and +++")
     return [file for file in files if file.added or (file.is_binary_file and not file.is_removed_file)]
 
@@ -79,15 +84,19 @@ def patched(file: PatchedFile, before: str | None, after: str | None) -> Patched
     new = [line for hunk in file for line in hunk.target_lines()]
     rows = tuple((line.target_line_no or 1) - 1 for line in new if line.is_added)
     if after is not None and _stands_in(after.split("\n"), ((line.target_line_no, line) for line in new)):
-        return Patched(after, rows)
-    lines = [] if names_of(file)[0] == "/dev/null" else None if before is None else before.split("\n")
+        lines = after.split("\n")
+        for hunk in reversed(file):
+            start = hunk.target_start - bool(hunk.target_length)
+            lines[start : start + hunk.target_length] = map(_plain, hunk.source_lines())
+        return Patched(after, rows, earlier="\n".join(lines))
+    whole = [] if names_of(file)[0] == "/dev/null" else None if before is None else before.split("\n")
     old = ((line.source_line_no, line) for hunk in file for line in hunk.source_lines())
-    if lines is not None and _stands_in(lines, old):
+    if whole is not None and _stands_in(lines := whole, old):
         for hunk in reversed(file):
             start = hunk.source_start - bool(hunk.source_length)
             lines[start : start + hunk.source_length] = map(_plain, hunk.target_lines())
         if _stands_in(lines, ((line.target_line_no, line) for line in new)) and "\r" not in "".join(lines):
-            return Patched("\n".join(lines), rows)
+            return Patched("\n".join(lines), rows, earlier=before or "")
     parts = [(line, part) for line in new for part in with_lf(_plain(line)).split("\n")]
     return Patched(
         "\n".join(part for _, part in parts),

@@ -9,6 +9,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from caveat.core.errors import CaveatError, first_line
+from caveat.core.files.git import repository_of
 
 SECRET_FILES = (
     ".env",
@@ -37,10 +38,8 @@ SECRET_FILES = (
     "secrets.toml",
     "secrets.yaml",
     "secrets.yml",
-    ".ssh/",
-    ".aws/",
-    ".gnupg/",
 )
+SECRET_FOLDERS = frozenset((".ssh", ".aws", ".gnupg"))
 
 
 @lru_cache(maxsize=8)
@@ -51,18 +50,27 @@ def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
     )
 
 
-def is_excluded(path: str, globs: Sequence[str]) -> bool:
-    """Whether it is a secret file or matches the globs, read as in .gitignore but in any letter case."""
+def is_excluded(path: str, globs: Sequence[str], root: Path | None = None) -> bool:
+    """Whether it is a secret file or matches the globs, read as in .gitignore but in any letter case.
+
+    The folders above `root` do not count, and a folder is not secret for being named like a secret file.
+    """
+    if root and Path(path).is_relative_to(root):
+        path = str(Path(path).relative_to(root))
+    path = path.replace("\\", "/").lower()
     try:
-        spec = _spec((*SECRET_FILES, *globs))
+        chosen = _spec(tuple(globs)).check_file(path).include
     except (ValueError, re.error) as error:
         raise CaveatError(f"a glob is not valid: {first_line(error)}") from error
-    return spec.match_file(path.replace("\\", "/").lower())
+    *folders, name = path.split("/")
+    secret = _spec(SECRET_FILES).match_file(name) or not SECRET_FOLDERS.isdisjoint(folders)
+    return secret if chosen is None else chosen
 
 
-def is_excluded_file(path: Path, globs: Sequence[str] = ()) -> bool:
-    """By its own name, or by the name of the file that links lead to."""
-    return any(is_excluded(str(name), globs) for name in (path.absolute(), os.path.realpath(path)))
+def is_excluded_file(path: Path, globs: Sequence[str] = (), root: Path | None = None) -> bool:
+    """By its own name, or by the name of the file that links lead to. Its repository goes before `root`."""
+    names = path.absolute(), Path(os.path.realpath(path))
+    return any(is_excluded(str(name), globs, repository_of(name) or root) for name in names)
 
 
 def refuse_secret(path: Path) -> None:

@@ -56,7 +56,7 @@ def names_in(
     `of_interest` gets each file's own name first, which spares the slower tests.
     """
     start = folder.resolve()
-    inherited = {start: _rules_above(start)}
+    inherited, root = {start: _rules_above(start)}, repository_of(start) or start.parent
     for top, folders, files in os.walk(start):
         here = Path(top)
         rules = inherited.pop(here) + _rules_of(here)
@@ -68,5 +68,5 @@ def names_in(
         folders[:] = sorted(name for name in folders if wanted(here / name, "/"))
         inherited |= {here / name: rules for name in folders}
         for path in sorted(here / name for name in files if of_interest(name)):
-            if wanted(path, "") and path.is_file() and not is_excluded(str(path), exclude):
+            if wanted(path, "") and path.is_file() and not is_excluded(str(path), exclude, root):
                 yield path.relative_to(start).as_posix()

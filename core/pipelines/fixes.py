@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from caveat.core.alignment import shared_ends
 from caveat.core.evidence.examiner import SECONDS, Examiner
 from caveat.core.llm.constraints import Constraint, Spot, along, forced, free, through
 from caveat.core.llm.decode_state import Step
 from caveat.core.pipelines.completion import Completer
-from caveat.core.records import Finding, Fix
+from caveat.core.records import UNDEFINED_NAME, Finding, Fix, Lines
 from caveat.core.requests import EvidenceRequest, FixRequest, Request
 from caveat.core.spelling import nearest_names, shares_a_word
 from caveat.core.syntax.validity import breaking_line
 from caveat.core.text import line_end, offset_of, squeezed
 
-_NEAREST, _NAMES_OFFERED = 5, 3
+_NEAREST, _NAMES_OFFERED, _IMPORTS_OFFERED = 5, 3, 2
 _BRANCHES, _LINES_OFFERED = 5, 3
 # A token before a branch counts with no less: another author's are often unlikely, and right.
 _LEAST_LOGPROB = -0.7
@@ -54,7 +55,28 @@ class Fixer:
             distinct.setdefault(_key(fix.applied_to(line)), fix)
         sound = [fix for fix in distinct.values() if self._passes(doubted, fix, begin)]
         names = [fix for fix in sound if fix.risk is None]
-        return sound[: len(names) + _LINES_OFFERED]
+        return [*self._imports(doubted, line), *sound[: len(names) + _LINES_OFFERED]]
+
+    def _imports(self, doubted: FixRequest, line: str) -> Iterator[Fix]:
+        """Those that settle a name which is not defined, and bring no evidence of their own."""
+        finding = next((found for found in doubted.findings if found.kind == UNDEFINED_NAME), None)
+        if not (finding and self.examiner and doubted.origin):
+            return
+        old, left = doubted.text.split("\n"), _IMPORTS_OFFERED
+        question = EvidenceRequest(
+            doubted.text, doubted.language.name, doubted.origin, (doubted.row,), SECONDS
+        )
+        for text in self.examiner.with_imports(question, finding, self.cancelled)[:_NEAREST]:
+            new = text.split("\n")
+            start, end = shared_ends(old, new)
+            rows = (*range(start, len(new) - end), doubted.row + len(new) - len(old))
+            after = self.examiner.findings(replace(question, text=text, rows=rows), self.cancelled)
+            if left and {found.message for found in after} < {found.message for found in doubted.findings}:
+                above = Lines(
+                    start, len(old) - end, "".join(f"{row}\n" for row in new[start : len(new) - end])
+                )
+                left -= 1
+                yield Fix(finding.start, finding.end, line[finding.start : finding.end], above=above)
 
     def _passes(self, doubted: FixRequest, fix: Fix, begin: int) -> bool:
         if not (self.examiner and doubted.origin):

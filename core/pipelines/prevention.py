@@ -1,4 +1,4 @@
-"""Complete with evidence: where the model names a member that does not exist, have it choose a real one."""
+"""Complete with evidence: where the model names what does not exist, have it choose among the real names."""
 
 import re
 from collections.abc import Callable
@@ -7,10 +7,19 @@ from dataclasses import replace
 from caveat.core.evidence.examiner import SECONDS, Examiner
 from caveat.core.llm.constraints import Spot, through
 from caveat.core.pipelines.completion import Completer
-from caveat.core.records import UNKNOWN_ATTRIBUTE, Completion, Finding, ScoredLine
+from caveat.core.records import (
+    BAD_ARGUMENTS,
+    NOTHING,
+    UNKNOWN_ATTRIBUTE,
+    UNKNOWN_MODULE,
+    Completion,
+    Finding,
+    ScoredLine,
+)
 from caveat.core.requests import EvidenceRequest, Origin, Request
 
 _ROUNDS = 3  # names, one after another: what follows a new one is written anew
+_CHOICE = re.compile(r"(?:\.|::|->)[^\W\d]|\w=(?!=)")
 
 
 def _spot(line: ScoredLine, finding: Finding) -> Spot:
@@ -18,10 +27,21 @@ def _spot(line: ScoredLine, finding: Finding) -> Spot:
     return Spot(line.written_at + max(finding.start - line.start, 0), typed, finding.names)
 
 
-def may_invent(request: Request, completion: Completion) -> bool:
-    """Whether it names a member at all."""
-    member = re.search(r"\.\w|\bimport\b", "\n".join(line.record.text for line in completion.lines))
-    return request.language.name == "python" and member is not None
+def _is_invented(finding: Finding) -> bool:
+    """A member, a module or a keyword. A bare name that is not defined more likely lacks its import."""
+    return finding.kind in (UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE) or (
+        finding.kind == BAD_ARGUMENTS and bool(finding.names)
+    )
+
+
+def may_invent(completion: Completion) -> bool:
+    """Whether the model's own part names a member, a module or a keyword at all."""
+    for line in completion.lines:
+        text = line.record.text
+        typed = re.findall(r"(?:\.|::|->)?\w*$", text[: line.start])[0]
+        if re.search(r"\b(?:import|from)\b", text) or _CHOICE.search(typed + text[line.start : line.end]):
+            return True
+    return False
 
 
 def prevented(
@@ -33,31 +53,41 @@ def prevented(
     cancelled: Callable[[], bool] = lambda: False,
     rounds: int = _ROUNDS,
 ) -> Completion:
-    """The completion with its evidence, and decoded again from each invented member on."""
+    """The completion with its evidence, and decoded again from each invented name on.
 
+    The checker is asked about the name that the model wrote, and not for a list beforehand: such a list is
+    incomplete wherever code is dynamic, and would forbid names that exist.
+    """
     origin = request.origin or Origin()
 
     def examine(written: Completion) -> Completion:
         text = request.text[: request.offset] + written.text + request.text[request.offset :]
         rows = tuple(line.record.line - 1 for line in written.lines)
-        findings = examiner.findings(
-            EvidenceRequest(text, request.language.name, origin, rows, seconds), cancelled
+        question = EvidenceRequest(text, request.language.name, origin, rows, seconds)
+        # An editor asks again once the lines are accepted, and says then what could not be checked.
+        findings = (
+            examiner.examine(question, cancelled).findings
+            if request.hurried
+            else examiner.findings(question, cancelled)
         )
         return replace(written, lines=tuple(line.examined(findings) for line in written.lines))
 
+    def invented(written: Completion) -> list[Spot]:
+        return [
+            _spot(line, found) for line in written.lines for found in line.findings if _is_invented(found)
+        ]
+
     spots, completion = list[Spot](), examine(completion)
     for _ in range(rounds):
-        invented = (
-            _spot(line, finding)
-            for line in completion.lines
-            for finding in line.findings
-            if finding.kind == UNKNOWN_ATTRIBUTE
-        )
-        if not (spot := next(filter(None, invented), None)):
+        if not (spot := next(filter(None, invented(completion)), None)):
             break
         spots.append(spot)
         again = completer.complete(request, cancelled, through(spots))
         if not again.text or again.text == completion.text:
             break
         completion = examine(again)
-    return completion
+    if not request.typing:
+        return completion
+    # Nobody asked for it, so none is better than an invention. Other evidence waits until it is finished.
+    lines = tuple(line.examined(()) for line in completion.lines)
+    return NOTHING if invented(completion) else replace(completion, lines=lines)

@@ -1,20 +1,24 @@
 """Check: code that anyone wrote in, a record for each of its lines out."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from caveat.core.context.sources import Project
 from caveat.core.detectors.detector import Detector
 from caveat.core.evidence.examiner import SECONDS, Examiner
-from caveat.core.features.chunks import chunks, extract_chunk_features
+from caveat.core.features.chunks import Chunk, chunks, extract_chunk_features
 from caveat.core.llm.model import Model
+from caveat.core.pipelines.line_cache import LineCache
 from caveat.core.pipelines.scored_lines import Detectors, Place
-from caveat.core.records import ScoredLine
+from caveat.core.progress import never
+from caveat.core.records import ScoredLine, Unchecked
 from caveat.core.requests import Check, EvidenceRequest
 from caveat.core.syntax.stop_criteria import FittedLine
 from caveat.core.text import indentation
 
+_WINDOW, _BRIEF_WINDOW = 1400, 700  # characters above some lines of a file
 _SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)
 
 
@@ -31,38 +35,66 @@ class Reviewer:
     project: Project = ()  # the other files, whose n-grams the defect detector sees
 
     def check(
-        self, check: Check, cancelled: Callable[[], bool] = lambda: False
+        self,
+        check: Check,
+        cancelled: Callable[[], bool] = never,
+        unchecked: Callable[[Unchecked], object] = lambda gap: None,
     ) -> Iterator[list[ScoredLine]]:
-        """The lines of code, a chunk at a time. Between two, the model is free for other work."""
-        detectors, mark = (
-            Detectors(self.detector, self.defect_detector),
-            "\ufeff" * check.text.startswith("\ufeff"),
+        """The lines of code, a chunk at a time, the cached ones first. Between two, the model is free."""
+        texts = check.text.split("\n")
+        rows = tuple(takewhile(lambda row: row < len(texts), check.rows))
+        question = check.origin and EvidenceRequest(
+            check.text, check.language.name, check.origin, rows, SECONDS, reviewed=True, earlier=check.earlier
         )
-        wanted = check.rows if isinstance(check.rows, range) else set(check.rows)
-        for chunk in chunks(
-            check.text[len(mark) :], check.language, wanted, self.detector.card.layout, self.project
+        work, report = question and self.examiner.submit(question), None  # It runs beside the model.
+        for lines in self._scored(check, texts, rows, cancelled):
+            if question and work and report is None:
+                report = self.examiner.collect(question, work, cancelled)
+                for gap in report.unchecked:
+                    unchecked(gap)
+            yield [line.examined(report.findings) for line in lines] if report else lines
+
+    def _scored(
+        self, check: Check, texts: list[str], rows: Sequence[int], cancelled: Callable[[], bool]
+    ) -> Iterator[list[ScoredLine]]:
+        detectors, wanted, cache = Detectors(self.detector, self.defect_detector), set(rows), None
+        if check.cached:
+            cards = [detector.card for detector in (self.detector, self.defect_detector) if detector]
+            model = self.model.identity.fingerprint, self.model.backend.number_format
+            cache = LineCache(texts, (check.scope, check.language.name, check.brief, model, cards))
+            if known := [line.judged(check.sensitivity) for row in rows if (line := cache.get(row))]:
+                wanted -= {line.record.line - 1 for line in known}
+                yield known
+        # A user's own detector is served with the windows that it was fitted on.
+        sparse = len(wanted) < len(texts) and not self.detector.card.decides_flags
+        least = _BRIEF_WINDOW if check.brief else _WINDOW if sparse else None
+        text, read = check.text.removeprefix("\ufeff"), False
+        try:
+            for chunk in chunks(text, check.language, wanted, self.detector.card.layout, self.project, least):
+                lines, read = self._read(detectors, check, chunk, cancelled), True
+                if cache:
+                    cache.add(lines)
+                yield [line for line in lines if line.record.line - 1 in wanted]
+        finally:
+            if cache and read:
+                cache.save()
+
+    def _read(
+        self, detectors: Detectors, check: Check, chunk: Chunk, cancelled: Callable[[], bool]
+    ) -> list[ScoredLine]:
+        features, state = extract_chunk_features(
+            self.model, chunk, detectors.layers, detectors.inner, cancelled
+        )
+        lines, context = [], f"{chunk.window.before}{chunk.text}\n{chunk.below}"
+        for span, scores in zip(
+            features.spans, detectors.scores(features, detectors.risks(features)), strict=True
         ):
-            features, state = extract_chunk_features(
-                self.model, chunk, detectors.layers, detectors.inner, cancelled
-            )
-            lines, context = [], f"{chunk.window.before}{chunk.text}\n{chunk.below}"
-            for span, scores in zip(
-                features.spans, detectors.scores(features, detectors.risks(features)), strict=True
-            ):
-                if not span.is_code or chunk.row + span.index not in wanted:
-                    continue
+            if span.is_code:
                 row, code = chunk.row + span.index, span.line.code.rstrip()
-                left = "" if row else mark  # An editor's columns count it.
+                left = "\ufeff" if not row and check.text.startswith("\ufeff") else ""  # Editors count it.
                 place = Place(
                     row + 1, left + span.line.text, len(left + indentation(code)), len(left + code), len(left)
                 )
                 line = detectors.scored(place, span, scores, state, context, check.sensitivity)
                 lines.append(replace(line, silenced=_is_silenced(span.line)).judged(check.sensitivity))
-            if check.origin:
-                rows = tuple(line.record.line - 1 for line in lines)
-                question = EvidenceRequest(
-                    check.text, check.language.name, check.origin, rows, SECONDS, reviewed=True
-                )
-                findings = self.examiner.findings(question, cancelled)
-                lines = [line.examined(findings) for line in lines]
-            yield lines
+        return lines

@@ -113,6 +113,19 @@ _TABLE = (
     replace(_HASH, name="r", suffixes=".r"),
     replace(_HASH, name="yaml", suffixes=".yaml .yml", offside=True),
     replace(_HASH, name="toml", suffixes=".toml", long_quotes=('"""', "'''")),
+    replace(_SCRIPT, name="vue", suffixes=".vue"),
+    replace(_SCRIPT, name="svelte", suffixes=".svelte"),
+    replace(_SCRIPT, name="astro", suffixes=".astro"),
+    replace(_BRACES, name="groovy", suffixes=".groovy .gradle", quotes=('"', "'")),
+    replace(_BRACES, name="objective-c", suffixes=".m .mm"),
+    replace(_BRACES, name="solidity", suffixes=".sol"),
+    replace(_HASH, name="elixir", suffixes=".ex .exs", long_quotes=('"""',)),
+    replace(_HASH, name="julia", suffixes=".jl", quotes=('"',), long_quotes=('"""',)),
+    replace(_HASH, name="powershell", suffixes=".ps1 .psm1"),
+    Language("clojure", ".clj .cljs .cljc", line_comment=";"),
+    Language("erlang", ".erl .hrl", line_comment="%"),
+    Language("fsharp", ".fs .fsx", line_comment="//", offside=True),
+    Language("ocaml", ".ml .mli"),
     Language("lua", ".lua", line_comment="--", block_comment=("--[[", "]]"), quotes=('"', "'")),
     Language("sql", ".sql", line_comment="--", block_comment=("/*", "*/"), quotes=('"', "'")),
     Language("haskell", ".hs", line_comment="--", block_comment=("{-", "-}"), offside=True),
@@ -131,7 +144,7 @@ _ALIASES = {
     "cs": "csharp",
     "c++": "cpp",
 }
-_SHEBANG = re.compile(r"#![^\n]*\b(python|node|bash|sh|ruby|perl)")
+_SHEBANG = re.compile(r"#![^\n]*\b(python|node|bash|zsh|sh|ruby|perl|uv run)")
 
 
 def named(name: str) -> Language:
@@ -144,7 +157,7 @@ def of_file(path: PurePath, text: str = "") -> Language:
     if language := _BY_SUFFIX.get(path.suffix.lower()):
         return language
     if shebang := _SHEBANG.match(text):
-        return named(shebang[1].replace("node", "javascript"))
+        return named({"node": "javascript", "zsh": "sh", "uv run": "python"}.get(shebang[1], shebang[1]))
     return Language(path.suffix.lstrip(".").lower() or "unknown")
 
 

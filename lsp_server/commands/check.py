@@ -9,10 +9,10 @@ from typing import Any
 
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.files.git import Repository
+from caveat.core.files.git import Repository, added_rows
 from caveat.core.files.secrets import is_excluded
 from caveat.core.files.source import refusal
-from caveat.core.records import ScoredLine, check_document
+from caveat.core.records import ScoredLine, Unchecked, check_document
 from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
 from caveat.lsp_server.document import Document, file_of
@@ -48,8 +48,8 @@ def _path_of(uri: object) -> Path:
     return path
 
 
-def _uncommitted(path: Path, text: str, rows: Sequence[int]) -> list[int]:
-    return [row for row in Repository(path).added_rows(path, text) if row in rows]
+def _committed(path: Path) -> str:
+    return Repository(path).earlier(path.resolve())
 
 
 def _track(document: Document, checked: str, lines: list[ScoredLine]) -> None:
@@ -70,21 +70,25 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         raise CaveatError(f"{CHECK} needs {{uri}}, of a document that is open")
     await server.settled.wait()
     text = document.text.whole()
-    if reason := refusal(text) if document.allowed_by(server.settings) else "Caveat is off for it":
+    if reason := refusal(text) if server.allows(document) else "Caveat is off for it":
         raise CaveatError(f"this file is not checked: {reason}")
     rows = Check.rows if argument.get("range") is None else _rows(argument["range"])
+    earlier = ""
     if argument.get("uncommitted"):
-        rows = await asyncio.to_thread(_uncommitted, _path_of(uri), text, rows)
+        earlier = await asyncio.to_thread(_committed, _path_of(uri))
+        rows = [row for row in await asyncio.to_thread(added_rows, earlier, text) if row in rows]
     request = Check(
         text,
         document.language,
-        server.settings.sensitivity,
+        server.settings_for(document).sensitivity,
         rows,
-        document.origin(server.settings),
+        server.origin(document),
         scope_of(server, document),
         hurried=True,
+        earlier=earlier,
     )
     lines: list[ScoredLine] = []
+    unchecked: list[Unchecked] = []
 
     def next_row() -> int:
         return lines[-1].record.line if lines else 0
@@ -92,7 +96,7 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     def go_on(should_stop: Callable[[], bool]) -> tuple[str, str]:
         """It keeps the lines that are done, and returns the names of the model and the detector."""
         rest = replace(request, rows=rows[bisect.bisect_left(rows, next_row()) :])
-        for chunk in server.engine.check(rest, should_stop):
+        for chunk in server.engine.check(rest, unchecked.append, should_stop):
             lines.extend(chunk)
         return server.engine.model.identity.name, server.engine.detector(REVIEW).name
 
@@ -102,7 +106,7 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         while not result.done():
             await asyncio.wait([result], timeout=0.25)
             bar.report("", next_row(), len(document.text))
-            if server.documents.get(document.uri) is not document or not document.allowed_by(server.settings):
+            if server.documents.get(document.uri) is not document or not server.allows(document):
                 task.cancelled.set()
             if task.cancelled.is_set():
                 return None
@@ -115,7 +119,11 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     assert names is not None  # It was not cancelled.
     _track(document, text, lines)
     server.publish(document)
-    return check_document(*names, [(str(document.file or document.path), lines)])
+    path = str(document.file or document.path)
+    unchecked = [replace(gap, path=path) for gap in dict.fromkeys(unchecked)]
+    for gap in unchecked:
+        server.tell_unchecked(gap)
+    return check_document(*names, [(path, [line.record.to_json() for line in lines])], unchecked)
 
 
 async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
@@ -131,7 +139,9 @@ async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
         path.resolve(): uri for path, uri in edited.items() if path.resolve().is_relative_to(repository.root)
     }
     wanted = (
-        path for path in uris if of_file(path).is_code and not is_excluded(str(path), server.settings.exclude)
+        path
+        for path in uris
+        if of_file(path).is_code and not is_excluded(str(path), server.settings.exclude, repository.root)
     )
     return {
         "uris": [

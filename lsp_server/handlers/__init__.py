@@ -5,7 +5,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from caveat.lsp_server.handlers import execute_command
+from caveat.lsp_server.handlers import execute_command, notebook_document
 from caveat.lsp_server.handlers.code_action import code_action
 from caveat.lsp_server.handlers.did_change import did_change
 from caveat.lsp_server.handlers.did_change_configuration import did_change_configuration
@@ -23,6 +23,9 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     types.TEXT_DOCUMENT_DID_OPEN: did_open,
     types.TEXT_DOCUMENT_DID_CHANGE: did_change,
     types.TEXT_DOCUMENT_DID_CLOSE: did_close,
+    types.NOTEBOOK_DOCUMENT_DID_OPEN: notebook_document.opened,
+    types.NOTEBOOK_DOCUMENT_DID_CHANGE: notebook_document.changed,
+    types.NOTEBOOK_DOCUMENT_DID_CLOSE: notebook_document.closed,
     types.TEXT_DOCUMENT_HOVER: hover,
     types.TEXT_DOCUMENT_CODE_ACTION: code_action,
     types.WORKSPACE_EXECUTE_COMMAND: execute_command.execute,

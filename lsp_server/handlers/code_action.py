@@ -32,7 +32,7 @@ async def _find(server: Server, document: Document, tracked: TrackedLine) -> Non
         tracked.end,
         scored.findings,
         scope_of(server, document),
-        document.origin(server.settings),
+        server.origin(document),
     )
     task = server.session.submit(Priority.FIX, partial(server.engine.fixes, request))
     result = asyncio.wrap_future(task.result)
@@ -58,10 +58,20 @@ def _search(server: Server, document: Document, tracked: TrackedLine) -> asyncio
 
 
 def _title(fix: Fix) -> str:
-    text = printable(fix.text.strip())
+    imported = [line for line in fix.above.text.split("\n") if fix.text in line] if fix.above else []
+    text = printable(next(iter(imported), fix.text).strip())
     text = text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
     text = text.replace("$(", "$\u200b(")  # VS Code would draw an icon.
+    if fix.above:
+        return f"Add {text}" if "import" in text or "include" in text else f"Import {text}"
     return f"Change to {text}" if fix.risk is None else f"Replace with {text} ({fix.risk:.0%} risk)"
+
+
+def _edit(document: Document, tracked: TrackedLine, fix: Fix) -> types.TextEdit:
+    if fix.above is None:
+        return types.TextEdit(document.text.range(tracked.row, fix.start, fix.end), fix.text)
+    rows = types.Range(types.Position(fix.above.start, 0), types.Position(fix.above.end, 0))
+    return types.TextEdit(rows, fix.above.text)
 
 
 def _actions(document: Document, tracked: TrackedLine) -> list[types.CodeAction]:
@@ -73,13 +83,7 @@ def _actions(document: Document, tracked: TrackedLine) -> list[types.CodeAction]
             kind,
             diagnostics,
             is_preferred=not number and fix.risk is None,
-            edit=types.WorkspaceEdit(
-                {
-                    document.uri: [
-                        types.TextEdit(document.text.range(tracked.row, fix.start, fix.end), fix.text)
-                    ]
-                }
-            ),
+            edit=types.WorkspaceEdit({document.uri: [_edit(document, tracked, fix)]}),
         )
         for number, fix in enumerate(tracked.fixes or ())
     ]

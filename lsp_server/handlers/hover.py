@@ -13,5 +13,5 @@ def hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
         return None
     text_document = ls.client_capabilities.text_document
     formats = text_document and text_document.hover and text_document.hover.content_format
-    line = diagnostics.as_it_stands(tracked, ls.settings.sensitivity)
+    line = diagnostics.as_it_stands(tracked, ls.settings_for(document).sensitivity)
     return diagnostics.hover(line, document.text, types.MarkupKind.Markdown in (formats or ()))

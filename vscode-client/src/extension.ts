@@ -49,6 +49,7 @@ export function activate(context: vscode.ExtensionContext): void {
     status,
     ghost,
     retraining,
+    vscode.workspace.onDidGrantWorkspaceTrust(() => running.restart()),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration("caveat.serverPath")) {
         void running.restart();

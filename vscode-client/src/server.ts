@@ -123,6 +123,7 @@ export class Server {
       { command: this.command, args: ["serve"], options: { cwd: os.homedir() } },
       {
         documentSelector: SCHEMES.map((scheme) => ({ scheme })),
+        initializationOptions: { trusted: vscode.workspace.isTrusted },
         outputChannel: this.log,
         // The server's log is on standard error, which would all be labelled as errors.
         stdioOptions: { stdout: intoLog, stderr: intoLog },

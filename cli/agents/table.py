@@ -1,0 +1,54 @@
+"""The table of agents. Each row follows that agent's own documentation of its hooks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+SECONDS = 120  # that an agent gives the hook
+AIDER = "aider"  # It has no hooks, but runs a linter after each edit.
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    settings: str  # the file, from the project's root
+    after_edit: str  # the names of its events
+    end_of_turn: str
+    tools: str  # a pattern for those that edit
+    timeout: int = SECONDS
+    nested: bool = True  # An entry is a matcher with a list of commands, and an answer has an envelope.
+
+    def entry(self, event: str, command: str) -> dict[str, Any]:
+        matcher = {"matcher": self.tools} if event == self.after_edit else {}
+        hook = {"command": command, "timeout": self.timeout}
+        return matcher | ({"hooks": [{"type": "command"} | hook]} if self.nested else hook)
+
+    def answer(self, event: str, findings: str, note: str) -> dict[str, Any]:
+        """The findings are for the model, and the note for its user. Either may be empty."""
+        answer: dict[str, Any] = {"systemMessage": note} if note and self.nested else {}
+        if not findings:
+            return answer
+        if event == self.end_of_turn:  # The agent goes on, with this as its next prompt.
+            return answer | (
+                {"decision": "block", "reason": findings} if self.nested else {"followup_message": findings}
+            )
+        context = {"hookEventName": event, "additionalContext": findings}
+        return answer | ({"hookSpecificOutput": context} if self.nested else {"additional_context": findings})
+
+
+AGENTS = {
+    agent.name: agent
+    for agent in (
+        Agent("claude", ".claude/settings.json", "PostToolUse", "Stop", "Edit|Write|MultiEdit|NotebookEdit"),
+        Agent("codex", ".codex/hooks.json", "PostToolUse", "Stop", "apply_patch"),
+        Agent(
+            "gemini", ".gemini/settings.json", "AfterTool", "AfterAgent", "write_file|replace", 1000 * SECONDS
+        ),
+        Agent("cursor", ".cursor/hooks.json", "postToolUse", "stop", "Write", nested=False),
+    )
+}
+ALIASES = {"claude-code": "claude", "gemini-cli": "gemini"}
+
+
+def agent_with(event: str) -> Agent | None:
+    """The event tells the format. Cursor also runs the hooks that were installed for Claude Code."""
+    return next((agent for agent in AGENTS.values() if event in (agent.after_edit, agent.end_of_turn)), None)

@@ -1,0 +1,139 @@
+"""The lines that a change adds: in git's working tree, its index or a range of commits, or in a patch."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from caveat.cli.targets import (
+    EXCLUDED,
+    Loader,
+    Selection,
+    Target,
+    holds_code,
+    is_left_out,
+    read_file,
+    target_of,
+    whole_file,
+)
+from caveat.core.errors import CaveatError
+from caveat.core.files import notebooks, patches
+from caveat.core.files.git import WORKING_TREE, Repository, merge_base, root_of
+from caveat.core.files.source import refusal
+
+
+def _shown(path: Path) -> Path:
+    return Path(os.path.relpath(path))
+
+
+def _is_within(path: Path, within: Sequence[Path]) -> bool:
+    place = Path(os.path.normpath(path.absolute()))
+    return not within or any(place.is_relative_to(folder.resolve()) for folder in within)
+
+
+def _require(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not path.exists():
+            raise CaveatError(f"cannot read {path}: there is no such file or folder")
+
+
+def in_git(
+    within: Sequence[Path], exclude: Sequence[str], base: str = "", target: str = WORKING_TREE
+) -> Selection:
+    """What the target has and the base, by default the last commit, lacks. That may be nothing."""
+
+    def load(repository: Repository, path: Path, read: Callable[[], str]) -> Target:
+        return target_of(_shown(path), path, read(), repository.earlier(path))
+
+    _require(within if target == WORKING_TREE else ())
+    folders, selection = dict.fromkeys(path if path.is_dir() else path.parent for path in within), Selection()
+    for root in dict.fromkeys(map(root_of, folders or [Path.cwd()])):
+        repository = Repository(root, base, target)
+        for path in filter(lambda path: _is_within(path, within), repository.nested):
+            selection.skip(_shown(path), "it is a repository of its own: run the check inside it")
+        for path in repository.changed():
+            read = partial(repository.text, path) if target else partial(read_file, _shown(path))
+            if not _is_within(path, within) or not holds_code(path, read if target else None):
+                continue
+            if is_left_out(path, exclude):
+                selection.skip(_shown(path), EXCLUDED)
+            else:
+                selection.add(_shown(path), partial(load, repository, path, read))
+    return selection
+
+
+def for_pre_commit(paths: Sequence[Path], exclude: Sequence[str]) -> Selection:
+    """pre-commit names a range in the environment. Only the paths show `--all-files`."""
+    first, last = (os.environ.get(f"PRE_COMMIT_{name}_REF") for name in ("FROM", "TO"))
+    if first and last:
+        return in_git(paths, exclude, merge_base(root_of(Path.cwd()), first, last), last)
+    _require(paths)
+    changed = {*Repository(Path.cwd()).changed()}
+    if all(path.resolve() in changed or not path.is_file() or path.is_symlink() for path in paths):
+        return in_git(paths, exclude)
+    selection = Selection()
+    for path in filter(holds_code, paths):
+        if is_left_out(path, exclude):
+            selection.skip(path, EXCLUDED)
+        else:
+            selection.add(path, partial(whole_file, path))
+    return selection
+
+
+def _read_patch(patch: str) -> bytes:
+    try:
+        with sys.stdin.buffer if patch == "-" else Path(patch).open("rb") as file:
+            return file.read(patches.MAX_PATCH_BYTES + 1)
+    except OSError as error:
+        raise CaveatError(f"cannot read the patch {patch}: {error.strerror}") from error
+
+
+def _patched(file: patches.PatchedFile, roots: Sequence[Path]) -> Target:
+    def present(name: str) -> tuple[Path, str | None]:
+        for path in filter(None, (patches.under(root, name) for root in roots)):
+            with suppress(CaveatError):  # Then the hunks alone are read, and that is said.
+                return path, read_file(path)
+        return roots[-1] / name, None
+
+    old, new = patches.names_of(file)
+    if file.is_binary_file:
+        raise CaveatError(f"{new} is skipped: the patch has it as binary")
+    place, after = present(new)
+    result = patches.patched(file, present(old)[1], after)
+    if new.endswith(notebooks.SUFFIX):
+        if result.numbers:
+            raise CaveatError(f"{new} is skipped: the patch does not fit the notebook that is here")
+        return target_of(Path(new), place, result.text, result.earlier)
+    if reason := refusal(result.text):
+        raise CaveatError(f"{new} is skipped: {reason}")
+    whole = target_of(Path(new), place, result.text)
+    return replace(whole, rows=result.rows, earlier=result.earlier, numbers=result.numbers)
+
+
+def _text_of(load: Loader) -> str:
+    return load().text
+
+
+def in_patch(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> Selection:
+    roots, selection = [Path.cwd()], Selection()
+    with suppress(CaveatError):
+        roots.append(root_of(roots[0]))  # git names files from there.
+    for file in patches.files_of(_read_patch(patch), "the input" if patch == "-" else patch):
+        name, load = patches.names_of(file)[1], partial(_patched, file, roots)
+        path = patches.under(roots[-1], name) or Path(name)
+        if "\0" in name or not _is_within(path, within):
+            continue
+        if any(
+            line.is_added and line.value.startswith("Subproject commit ") for hunk in file for line in hunk
+        ):
+            selection.skip(Path(name), "it is a repository of its own: run the check inside it")
+        elif not holds_code(Path(name), partial(_text_of, load)):
+            continue
+        elif is_left_out(path, exclude):
+            selection.skip(Path(name), EXCLUDED)
+        else:
+            selection.add(Path(name), load)
+    return selection

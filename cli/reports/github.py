@@ -1,0 +1,44 @@
+"""The flagged lines as GitHub Actions' workflow commands, which become annotations in a pull request."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from caveat.cli.reports.checked import CELL, Checked, CheckedFile, from_root
+from caveat.core.records import ScoredLine
+from caveat.core.text import printable
+from caveat.core.wording import advice, percentage, statements
+
+
+def _command(level: str, message: str, **properties: object) -> str:
+    def escaped(text: str, special: str) -> str:
+        return "".join(f"%{ord(char):02X}" if char in special else char for char in text)
+
+    listed = ",".join(
+        f"{name}={escaped(str(value), '%:,' + chr(10) + chr(13))}" for name, value in properties.items()
+    )
+    return f"::{level} {listed}::{escaped(printable(message), '%')}"
+
+
+def _at(level: str, message: str, file: CheckedFile, line: ScoredLine, columns: tuple[int, int]) -> str:
+    position, path = file.position(line), from_root(file.place).as_posix()
+    if CELL in position:  # The file's own lines are JSON.
+        return _command(
+            level, f"Cell {position[CELL]}, line {position['line']}: {message}", title="Caveat", file=path
+        )
+    start, end = columns
+    return _command(
+        level, message, title="Caveat", file=path, line=position["line"], col=start + 1, endColumn=end
+    )
+
+
+def annotations(checked: Checked, top: int) -> Iterator[str]:
+    for file, line in checked.flagged:
+        for columns, said, help in zip(line.blamed, statements(line), advice(line), strict=True):
+            yield _at("error" if line.findings else "warning", f"{said} {help}".strip(), file, line, columns)
+    for file, line in checked.worth_reading(top):
+        yield _at(
+            "notice", f"Not flagged, but worth reading ({percentage(line)}).", file, line, line.blamed[0]
+        )
+    for gap in checked.unchecked:
+        yield _command("notice", gap.sentence, title="Caveat", file=from_root(Path(gap.path)).as_posix())
+    yield checked.summary

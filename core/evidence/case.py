@@ -1,0 +1,104 @@
+"""One text before one checker: what a language's rules work with."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from caveat.core.evidence.project import Project
+from caveat.core.evidence.providers.base import Diagnostic, Launch, Provider, Source
+from caveat.core.evidence.providers.lsp import LanguageServer
+from caveat.core.records import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.requests import Origin
+
+_ADVICE = re.compile(r"\. Did you mean.*|; did you mean.*| \(fix(es)? available\)|, but does have.*|\.$")
+_LONGEST_MESSAGE = 160
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A part of the check that could not be done."""
+
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Case:
+    source: Source
+    others: Sequence[Source]
+    origin: Origin
+    rows: frozenset[int]
+    project: Project
+    provider: Provider
+    diagnostics: Sequence[Diagnostic]  # all of the text's
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.source.text.split("\n")
+
+    def texts_with(self, word: str) -> Iterator[tuple[Path, str]]:
+        """The project's files that hold it, this one first, each as the editor has it."""
+        shown = {source.path: source.text for source in (self.source, *self.others)}
+        yield from ((path, text) for path, text in shown.items() if word in text)
+        yield from ((path, text) for path, text in self.project.mentioning(word) if path not in shown)
+
+    def is_used_elsewhere(self, name: str) -> bool:
+        word = re.compile(rf"\b{re.escape(name)}\b")
+        return any(word.search(text) for path, text in self.texts_with(name) if path != self.source.path)
+
+    def last_word(self, diagnostic: Diagnostic) -> tuple[int, int, str]:
+        """The row, column and text of the name with which the diagnostic ends."""
+        row, end = diagnostic.end
+        found = re.search(r"[\w$]*$", self.lines[row][:end])
+        assert found
+        return row, found.start(), found[0]
+
+    def finding(self, kind: str, diagnostic: Diagnostic, message: str = "") -> Finding:
+        """In the checker's words unless others are given, and with the names that it offers there."""
+        (row, start), names = diagnostic.start, list[str]()
+        end = diagnostic.end[1] if diagnostic.end[0] == row else len(self.lines[row])
+        if kind in (UNKNOWN_ATTRIBUTE, UNDEFINED_NAME) and self.last_word(diagnostic)[2]:
+            (row, start, _), end = self.last_word(diagnostic), diagnostic.end[1]
+            names = self.provider.names(diagnostic, (row, start))
+        if kind == UNDEFINED_NAME:  # Checkers offer thousands that nobody has imported.
+            names = sorted(
+                {*names} & {*re.findall(r"[\w$]+", self.source.text)} - {self.lines[row][start:end]}
+            )
+        message = message or _ADVICE.sub("", diagnostic.message.partition("\n")[0])
+        if len(message) > _LONGEST_MESSAGE:
+            message = message[: _LONGEST_MESSAGE - 1] + "…"
+        return Finding(kind, message, row, start, max(end, start + 1), tuple(names))
+
+
+Suspects = Sequence[tuple[str, Diagnostic]]  # each with its kind
+
+
+def as_reported(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+    return (case.finding(kind, diagnostic) for kind, diagnostic in suspects)
+
+
+@dataclass(frozen=True)
+class Checker:
+    """A row of the table."""
+
+    name: str
+    languages: tuple[str, ...]  # The first names it in the setting `checkers`.
+    command: tuple[str, ...]  # empty if it runs only when the user names a program
+    install: str  # what to do where the program is missing
+    marks: tuple[str, ...]  # the files that mark a project's root
+    codes: Mapping[str, str]  # by kind, a pattern for the checker's codes
+    # Completes a launch that has the command, the root and a safe PATH.
+    configure: Callable[[Launch, Path, Origin], Launch] = lambda launch, path, origin: launch
+    provider: Callable[[Launch], Provider] = LanguageServer
+    # Lines to put above the text, and the text as the checker can read it, with every column in place.
+    prepare: Callable[[Source, Origin], tuple[str, str]] = lambda source, origin: ("", source.text)
+    judge: Callable[[Case, Suspects], Iterable[Finding | Gap]] = as_reported
+    imports: Callable[[Case, str], Iterable[str]] = lambda case, name: ()  # texts, before the checker's own
+    needs: tuple[str, ...] = field(default=())  # other programs that it starts
+
+    def kind_of(self, diagnostic: Diagnostic) -> str | None:
+        return next(
+            (kind for kind, codes in self.codes.items() if re.fullmatch(codes, diagnostic.code)), None
+        )

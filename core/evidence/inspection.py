@@ -1,0 +1,170 @@
+"""Put one question to a checker, and keep what the change is to blame for."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from caveat.core.alignment import shared_ends
+from caveat.core.evidence.case import Case, Checker, Gap
+from caveat.core.evidence.launches import path_for
+from caveat.core.evidence.providers.base import Diagnostic, Source
+from caveat.core.evidence.sessions import Session
+from caveat.core.evidence.syntax import syntax_error
+from caveat.core.records import BAD_ARGUMENTS, SYNTAX, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, Finding
+from caveat.core.requests import EvidenceRequest
+from caveat.core.syntax.languages import named, of_file
+from caveat.core.syntax.scan import CLOSER, scan_lines, state_at_end
+from caveat.core.syntax.tree import encoded
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    source: Source
+    above: int  # the number of lines that were put above the text
+    unfinished: range  # the rows of a statement whose brackets were closed here
+    open_text: str  # the source's text before that
+
+
+def _closed(text: str, row: int, language: str) -> tuple[str, range]:
+    """Brackets that this row leaves open for good are closed on it. Some checkers read no name otherwise."""
+    unclosed = len(state_at_end(text, named(language)).brackets)
+    if not unclosed or row > text.count("\n"):
+        return text, range(0)
+    line = scan_lines(text, named(language))[row]
+    end = line.start + len(line.code.rstrip())
+    state = state_at_end(text[:end], named(language))
+    brackets = state.brackets[-unclosed:]
+    if not brackets:
+        return text, range(0)
+    closers = (state.inside.missing if state.inside else "") + "".join(
+        CLOSER[mark] for _, mark in brackets[::-1]
+    )
+    return text[:end] + closers + text[end:], range(text.count("\n", 0, brackets[0][0]), row + 1)
+
+
+def _prepared(
+    checker: Checker | None, question: EvidenceRequest, text: str, last_row: int | None
+) -> _Prepared:
+    origin, language = question.origin, question.language
+    text = origin.above + encoded(text.removeprefix("\ufeff")).decode()
+    source = Source(path_for(origin, language), text, language)
+    prefix, text = checker.prepare(source, origin) if checker else ("", text)
+    above, text = (prefix + origin.above).count("\n"), prefix + text
+    closed, unfinished = (text, range(0)) if last_row is None else _closed(text, last_row + above, language)
+    return _Prepared(replace(source, text=closed), above, unfinished, text)
+
+
+def _current(checker: Checker | None, question: EvidenceRequest) -> _Prepared:
+    return _prepared(checker, question, question.text, None if question.reviewed else max(question.rows))
+
+
+def _case(checker: Checker, session: Session, question: EvidenceRequest, prepared: _Prepared) -> Case:
+    others = [
+        Source(Path(path), encoded(text).decode(), language)
+        for path, text in question.origin.documents
+        if (language := of_file(Path(path)).name) in checker.languages
+        and Path(path).is_relative_to(session.project.root)
+        and os.path.normcase(path) != os.path.normcase(prepared.source.path)
+    ]
+    session.provider.show(prepared.source, others)
+    rows = frozenset(row + prepared.above for row in question.rows)
+    found = session.provider.diagnostics()
+    return Case(prepared.source, others, question.origin, rows, session.project, session.provider, found)
+
+
+def _key(diagnostic: Diagnostic) -> tuple[str, str]:
+    return diagnostic.code, re.sub(r":\d+", "", diagnostic.message)
+
+
+def _in_place(findings: Iterable[Finding], question: EvidenceRequest, above: int) -> Iterator[Finding]:
+    """Back in the rows and columns of the text that was asked about."""
+    mark, rows = int(question.text.startswith("\ufeff")), set(question.rows)  # An editor's columns count it.
+    for finding in findings:
+        row, shift = finding.row - above, 0 if finding.row - above else mark
+        if row in rows:
+            yield replace(finding, row=row, start=finding.start + shift, end=finding.end + shift)
+
+
+def _suspects(checker: Checker, case: Case, prepared: _Prepared) -> list[tuple[str, Diagnostic]]:
+    return [
+        (kind, diagnostic)
+        for diagnostic in case.diagnostics
+        if (kind := checker.kind_of(diagnostic)) not in (None, SYNTAX)
+        and kind
+        and not case.rows.isdisjoint(range(diagnostic.start[0], diagnostic.end[0] + 1))
+        and not (
+            kind == BAD_ARGUMENTS
+            and diagnostic.start[0] in prepared.unfinished
+            and "keyword" not in diagnostic.code
+        )
+    ]
+
+
+def inspect(checker: Checker, session: Session, question: EvidenceRequest) -> list[Finding | Gap]:
+    prepared = _current(checker, question)
+    case = _case(checker, session, question, prepared)
+    suspects = _suspects(checker, case, prepared)
+    if suspects and question.earlier:
+        old = _case(checker, session, question, _prepared(checker, question, question.earlier, None))
+        before, now = (Counter(map(_key, each.diagnostics)) for each in (old, case))
+        # A member or a module that working code already used is one that the checker cannot see.
+        suspects = [
+            (kind, diagnostic)
+            for kind, diagnostic in suspects
+            if before[key := _key(diagnostic)]
+            < (1 if kind in (UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE) else now[key])
+        ]
+        session.provider.show(case.source, case.others)
+    judged = list(dict.fromkeys(checker.judge(case, suspects)))
+    findings = [finding for finding in judged if isinstance(finding, Finding)]
+    error = syntax_error(prepared.open_text, named(question.language))
+    rows = (diagnostic.start[0] for diagnostic in case.diagnostics if checker.kind_of(diagnostic) == SYNTAX)
+    if error and any(abs(row - error.row) <= 1 for row in rows):
+        # A parser's recovery makes up names and calls on that line. Members are still worth telling.
+        findings = [
+            error,
+            *(found for found in findings if found.row != error.row or found.kind == UNKNOWN_ATTRIBUTE),
+        ]
+    return [*_in_place(findings, question, prepared.above), *(gap for gap in judged if isinstance(gap, Gap))]
+
+
+def without_checker(checker: Checker | None, question: EvidenceRequest) -> list[Finding]:
+    """Grammars lag their languages, so a parse error counts only in a text that parsed before the change."""
+    language = named(question.language)
+    if language.grammar is None:
+        return []
+    prepared = _current(checker, question)
+    error = syntax_error(prepared.open_text, language)
+    if error and question.reviewed:
+        # Macros make much working C and C++ unparsable, and only a completion is blamed for that.
+        earlier = question.earlier and language.name not in ("c", "cpp")
+        if not earlier or syntax_error(
+            _prepared(checker, question, question.earlier, None).open_text, language
+        ):
+            return []
+    return list(_in_place([error] if error else [], question, prepared.above))
+
+
+def with_imports(
+    checker: Checker, session: Session, question: EvidenceRequest, finding: Finding
+) -> list[str]:
+    """The question's text again, with each import that might define the finding's name."""
+    prepared = _prepared(checker, question, question.text, None)
+    case = _case(checker, session, question, prepared)
+    row, lines = finding.row + prepared.above, question.text.split("\n")
+    texts = list(checker.imports(case, lines[finding.row][finding.start : finding.end]))
+    for diagnostic in () if texts else case.diagnostics:
+        if diagnostic.start[0] == row and diagnostic.start[1] <= finding.start < diagnostic.end[1]:
+            texts += session.provider.with_import(diagnostic)
+    # Only the lines that the import changed are taken, since the text was prepared.
+    edited = []
+    for text in dict.fromkeys(texts):
+        new = text.split("\n")
+        start, end = shared_ends(case.lines, new)
+        if start < len(new) - end and len(case.lines) - end <= row:
+            first, last = (max(place - prepared.above, 0) for place in (start, len(case.lines) - end))
+            edited.append("\n".join([*lines[:first], *new[start : len(new) - end], *lines[last:]]))
+    return edited

@@ -1,0 +1,77 @@
+"""Go, with gopls."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.project import text_at
+from caveat.core.evidence.providers.base import CheckerFailed, Diagnostic, Launch
+from caveat.core.evidence.providers.lsp import LanguageServer
+from caveat.core.records import IMPORTS, NAMES, UNKNOWN_MODULE, Finding
+from caveat.core.requests import Origin
+
+# Each of these would let `go list` reach the network, or start a program that the project names.
+_OFFLINE = {
+    "GOPROXY": "off",
+    "GONOPROXY": "none",
+    "GOSUMDB": "off",
+    "GOTOOLCHAIN": "local",
+    "CGO_ENABLED": "0",
+    "GOPACKAGESDRIVER": "off",
+}
+_OPTIONS = {
+    "pullDiagnostics": True,
+    "deepCompletion": False,
+    "experimentalPostfixCompletions": False,
+    "completionBudget": "0s",
+    "staticcheck": False,
+}
+
+
+def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
+    flags = f"{launch.environment.get('GOFLAGS', '')} -buildvcs=false".strip()
+    return replace(launch, environment={**launch.environment, **_OFFLINE, "GOFLAGS": flags}, options=_OPTIONS)
+
+
+class Gopls(LanguageServer):
+    def diagnostics(self) -> list[Diagnostic]:
+        try:
+            return super().diagnostics()
+        except CheckerFailed as failure:
+            if "no package metadata" not in str(failure):
+                raise
+            cause = "it cannot load the file: run `go mod download`, or see the file's build tags"
+            return [Diagnostic("go list", cause, (0, 0), (0, 0))]
+
+
+def _unknown_module(case: Case, finding: Finding) -> Finding | Gap:
+    name = next(iter(re.findall(r'"([^"]*)"', case.lines[finding.row][finding.start :])), "")
+    module_file = text_at(case.project.root / "go.mod")
+    required = re.findall(r"^\s*(?:require\s+)?(\S+) v\d", module_file, re.MULTILINE)
+    if any(f"{name}/".startswith(f"{module}/") for module in required):
+        return Gap(IMPORTS, f"{name} is required by go.mod but not downloaded")
+    if not module_file and "." in name.partition("/")[0]:
+        return Gap(IMPORTS, f"there is no go.mod to find {name} by")
+    return replace(finding, message=f"there is no package named '{name}'")
+
+
+def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+    for diagnostic in case.diagnostics:
+        if diagnostic.code == "syntax":
+            yield Gap(
+                NAMES, f"gopls reads no names past a syntax error, as on line {diagnostic.start[0] + 1}"
+            )
+            return
+        if diagnostic.code == "go list" and not diagnostic.message.startswith(("no required", "package ")):
+            yield Gap(NAMES, "gopls: " + diagnostic.message.partition("\n")[0])
+            return
+    uses_c = any(path.parent == case.source.path.parent for path, _ in case.texts_with('import "C"'))
+    for kind, diagnostic in suspects:
+        if uses_c:
+            yield Gap(NAMES, "its package uses cgo, which would run a C compiler")
+        elif kind == UNKNOWN_MODULE:
+            yield _unknown_module(case, case.finding(kind, diagnostic))
+        else:
+            yield case.finding(kind, diagnostic)

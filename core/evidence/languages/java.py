@@ -1,0 +1,134 @@
+"""Java, with the JDK's compiler. A build tool would run the project's code, so none is asked."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.project import Project, nearest, text_at
+from caveat.core.evidence.providers.base import Diagnostic, Launch
+from caveat.core.evidence.providers.javac import PROGRAM
+from caveat.core.files.git import repository_of
+from caveat.core.records import (
+    BAD_ARGUMENTS,
+    IMPORTS,
+    NAMES,
+    UNDEFINED_NAME,
+    UNKNOWN_ATTRIBUTE,
+    UNKNOWN_MODULE,
+    Finding,
+)
+from caveat.core.requests import Origin
+
+BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "build.xml", "BUILD", "BUILD.bazel")
+_PACKAGE = re.compile(r"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
+_IMPORT = re.compile(r"\s*import\s+(?:static\s+)?([\w.*]+)")
+_DEPENDENCY = re.compile(
+    r"<groupId>([\w.-]+)</groupId>\s*<artifactId>([\w.-]+)</artifactId>\s*<version>([\w.-]+)</version>"
+)
+_NO_LIBRARIES = Gap(IMPORTS, "some of its libraries were not found: put their jars on CLASSPATH")
+
+
+def _source_root(path: Path) -> Path:
+    """By its package's name; for a file that is not saved yet, by a neighbour's."""
+    for file in chain([path], islice(path.parent.glob("*.java"), 3)):
+        if found := _PACKAGE.search(text_at(file)):
+            parts = tuple(found[1].split("."))
+            return path.parents[len(parts)] if path.parent.parts[-len(parts) :] == parts else path.parent
+    return path.parent
+
+
+@lru_cache(maxsize=16)
+def _source_roots(root: Path) -> list[Path]:
+    """Those of every module, tests and examples too. One file of each folder tells."""
+    files = {
+        path.parent: path for path in Project(root, (".java",)).paths(".java") if path.stem != "module-info"
+    }
+    return sorted(set(map(_source_root, files.values())))
+
+
+def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
+    own = _source_root(path)
+    root = repository_of(path) or nearest(path, BUILD_FILES) or own
+    sources = dict.fromkeys([own, *_source_roots(root)])
+    declared = _DEPENDENCY.findall(text_at((nearest(path, ["pom.xml"]) or root) / "pom.xml"))
+    jars = [
+        Path.home().joinpath(".m2", "repository", *group.split("."), name, version, f"{name}-{version}.jar")
+        for group, name, version in declared
+    ]
+    jars = [*filter(Path.is_file, jars), *sorted(root.glob("lib*/*.jar"))]
+    given = filter(None, launch.environment.get("CLASSPATH", "").split(os.pathsep))
+    paths = (os.pathsep.join(map(str, entries)) or "." for entries in (sources, [*given, *jars]))
+    # Its own class path is the empty working folder: the project's jars are only read.
+    java = (*launch.command, "-cp", ".", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xss8m")
+    return replace(launch, command=(*java, str(PROGRAM), *paths), root=root)
+
+
+def _finding(case: Case, diagnostic: Diagnostic) -> Finding:
+    if diagnostic.code == "doesnt.exist":  # javac takes an unknown name before two dots for a package.
+        row, start = diagnostic.start
+        name = re.findall(r"^[\w$]*", case.lines[row][start:])[0]
+        return Finding(UNDEFINED_NAME, f"'{name}' is not defined", row, start, start + len(name))
+    row, start, name = case.last_word(diagnostic)
+    if not case.lines[row][:start].rstrip().endswith((".", "::")):
+        return case.finding(UNDEFINED_NAME, diagnostic, f"'{name}' is not defined")
+    owner = re.search(
+        r"location: (?:variable \S+ of type|\w+) (?:[a-z]\w*\.)*([\w.\[\]]+)", diagnostic.message
+    )
+    return case.finding(
+        UNKNOWN_ATTRIBUTE, diagnostic, f"{owner[1] if owner else 'it'} has no member '{name}'"
+    )
+
+
+def _is_generated(case: Case, name: str) -> bool:
+    """Other files use the class too, and none declares it."""
+    declaration = re.compile(rf"\b(?:class|interface|enum|record)\s+{re.escape(name)}\b")
+    texts = [text for path, text in case.texts_with(name) if path != case.source.path]
+    return name[:1].isupper() and bool(texts) and not any(map(declaration.search, texts))
+
+
+def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+    lines = (
+        case.lines[error.start[0]] for error in case.diagnostics if error.code.startswith(("doesnt", "cant"))
+    )
+    missing = [found[1] for found in map(_IMPORT.match, lines) if found]
+    has_build = nearest(case.source.path, BUILD_FILES) is not None
+    if any(error.code == "incomplete" and error.start[0] in case.rows for error in case.diagnostics):
+        yield _NO_LIBRARIES
+    for kind, diagnostic in suspects:
+        if imported := _IMPORT.match(case.lines[diagnostic.start[0]]):
+            name = imported[1]
+            if not name.startswith("java.") and (has_build or case.is_used_elsewhere(name.rstrip(".*"))):
+                yield _NO_LIBRARIES
+            else:
+                yield case.finding(UNKNOWN_MODULE, diagnostic, f"there is no class or package named '{name}'")
+        elif kind == BAD_ARGUMENTS:
+            if "differ in length" in diagnostic.message and not re.search(
+                "mismatch|incompatible", diagnostic.message
+            ):
+                name = case.last_word(diagnostic)[2] or "the constructor"
+                yield case.finding(kind, diagnostic, f"{name} does not take this number of arguments")
+        else:
+            finding = _finding(case, diagnostic)
+            name = case.lines[finding.row][finding.start : finding.end]
+            outside = any(imported.endswith((f".{name}", "*")) for imported in missing)
+            qualified = diagnostic.code == "doesnt.exist" and name.islower() and has_build
+            if any(case.texts_with("import lombok.")):
+                yield Gap(NAMES, "the project uses Lombok, which adds members while it compiles")
+            elif finding.kind == UNDEFINED_NAME and (outside or qualified or _is_generated(case, name)):
+                yield _NO_LIBRARIES
+            elif name not in finding.names:  # Else only the arguments' types are at fault.
+                yield finding
+
+
+def imports(case: Case, name: str) -> Iterator[str]:
+    """As the project's other files import it."""
+    statement = re.compile(rf"^import (?:static )?[\w.]+\.{re.escape(name)};$", re.MULTILINE)
+    heads = [row for row, line in enumerate(case.lines) if line.startswith(("package ", "import "))]
+    row = heads[-1] + 1 if heads else 0
+    for line in dict.fromkeys(line for _, text in case.texts_with(name) for line in statement.findall(text)):
+        yield "\n".join([*case.lines[:row], line, *case.lines[row:]])

@@ -1,0 +1,134 @@
+"""TypeScript and JavaScript, with TypeScript's own language server."""
+
+import glob
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.project import text_at
+from caveat.core.evidence.providers.base import Diagnostic, Launch, Source
+from caveat.core.records import (
+    BAD_ARGUMENTS,
+    IMPORTS,
+    UNDEFINED_NAME,
+    UNKNOWN_ATTRIBUTE,
+    UNKNOWN_MODULE,
+    Finding,
+)
+from caveat.core.requests import Origin
+
+_DEPENDENCIES = re.compile(r'"\w*[dD]ependencies"\s*:\s*\{([^}]*)\}')
+_PACKAGE = re.compile(r"(?:@[\w.-]+/)?[\w.-]+(?=/|$)")
+_NODE_GLOBALS = ("setImmediate", "clearImmediate", "global", "exports", "__dirname", "__filename", "gc")
+_OWNER = re.compile(r"(?:on|in) type '(?:typeof )?([^']*)'")
+# Nothing adds members to these in passing, as JavaScript does to objects, functions and errors.
+_CLOSED = re.compile(
+    r'.*\[\]|".*"|string|number|(Array|Map|Set|Promise)(<.*>|Constructor)|(Object|String|Number|Date)Constructor'
+    r"|Math|JSON|Date|RegExp"
+)
+
+
+def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
+    """Left alone, the server would fetch type definitions with npm."""
+    settings = {
+        "disableAutomaticTypeAcquisition": True,
+        "tsserver": {"automaticTypeAcquisition": {"enabled": False}},
+    }
+    environment = {**launch.environment, "npm_config_offline": "true", "npm_config_ignore_scripts": "true"}
+    return replace(launch, settings=settings, options={"userPreferences": settings}, environment=environment)
+
+
+def prepare(source: Source, origin: Origin) -> tuple[str, str]:
+    text = re.sub(r"\A#!", "//", source.text)
+    return ("// @ts-check\n" if source.language == "javascript" else ""), text
+
+
+def _not_installed(path: Path) -> set[str]:
+    """The packages that a package.json around the file declares, and that no node_modules holds."""
+    tables = (_DEPENDENCIES.findall(text_at(folder / "package.json")) for folder in path.parents)
+    declared = {name for found in tables for table in found for name in re.findall(r'"([^"]+)"\s*:', table)}
+    return {
+        name
+        for name in declared
+        if not any((folder / "node_modules" / name).exists() for folder in path.parents)
+    }
+
+
+def _unknown_module(case: Case, diagnostic: Diagnostic, missing: set[str]) -> Finding | Gap | None:
+    finding, path = case.finding(UNKNOWN_MODULE, diagnostic), case.source.path
+    name = case.lines[finding.row][finding.start : finding.end].strip("'\"`")
+    if name.startswith("."):  # A bundler may load any file that is there.
+        target = path.parent / name.partition("?")[0]
+        exists = target.exists() or any(target.parent.glob(f"{glob.escape(target.name)}.*"))
+        return None if exists else replace(finding, message=f"there is no module named '{name}'")
+    package = _PACKAGE.match(name)
+    if package and package[0] in missing:
+        return Gap(IMPORTS, f"{package[0]} is declared in package.json but not installed")
+    installed = package and any((folder / "node_modules" / package[0]).exists() for folder in path.parents)
+    quoted = (f"{quote}{name}{quote}" for quote in "'\"")
+    if (
+        not package
+        or installed
+        or any(other != path for word in quoted for other, _ in case.texts_with(word))
+    ):
+        return Gap(IMPORTS, f"tsc cannot resolve {name}, which a bundler or a build may provide")
+    return replace(finding, message=f"no module named '{name}' is installed")
+
+
+def _may_inherit(case: Case, owner: str) -> bool:
+    """The members of a base that is not installed are all unknown to tsc."""
+    name = re.sub(r"[<\[ ].*", "", owner)
+    declaration = re.compile(rf"\b(?:class|interface) {re.escape(name)}\b[^{{]*\bextends\b")
+    return any(declaration.search(text) for _, text in case.texts_with(name))
+
+
+def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool:
+    text = case.source.text
+    if kind == BAD_ARGUMENTS or re.search(rf"typeof [\w$.]*\b{re.escape(name)}\b", text):
+        return True
+    if kind == UNDEFINED_NAME:  # A script shares its page's globals.
+        is_module = re.search(r"^(?:import|export)\b|\brequire\(", text, re.MULTILINE)
+        declared = re.search(rf"/\*\s*globals?\b[^*]*\b{re.escape(name)}\b", text)
+        return not is_module or bool(declared) or case.is_used_elsewhere(name)
+    made = re.compile(rf"""\.{re.escape(name)}\s*=[^=]|["']{re.escape(name)}["']|\b{re.escape(name)}\s*:""")
+    own_class = any(f"class {owner} {{" in text for _, text in case.texts_with(owner))
+    own_class = own_class and not _may_inherit(case, owner)
+    return not (_CLOSED.fullmatch(owner) or own_class) or any(
+        made.search(text) for _, text in case.texts_with(name)
+    )
+
+
+def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool:
+    """By Node, whose types may not be installed; or by whatever an object's methods are copied to."""
+    row, start, name = case.last_word(diagnostic)
+    if kind == UNDEFINED_NAME:
+        return name in _NODE_GLOBALS
+    return owner.startswith("{") and case.lines[row][:start].endswith("this.")
+
+
+def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+    missing = _not_installed(case.source.path) if suspects else set()
+    lacking = Gap(IMPORTS, "some packages that package.json declares are not installed")
+    for kind, diagnostic in suspects:
+        name, owner = case.last_word(diagnostic)[2], next(iter(_OWNER.findall(diagnostic.message)), "")
+        if kind == UNKNOWN_MODULE:
+            yield from filter(None, [_unknown_module(case, diagnostic, missing)])
+        elif (
+            owner == "never"
+            or _is_given(case, kind, diagnostic, owner)
+            or (case.source.language == "javascript" and _is_open_in_javascript(case, kind, name, owner))
+        ):
+            continue
+        elif kind == UNDEFINED_NAME and missing and case.is_used_elsewhere(name):
+            yield lacking  # It may be a global that their types declare.
+        elif (
+            kind == UNKNOWN_ATTRIBUTE
+            and missing
+            and _may_inherit(case, owner)
+            and case.is_used_elsewhere(name)
+        ):
+            yield lacking
+        else:
+            yield case.finding(kind, diagnostic)

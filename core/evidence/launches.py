@@ -1,0 +1,48 @@
+"""Decide which program checks a text, and how it is started."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from caveat.core.evidence.case import Checker
+from caveat.core.evidence.programs import find_program, search_path
+from caveat.core.evidence.project import nearest
+from caveat.core.evidence.providers.base import CheckerFailed, Launch
+from caveat.core.files.git import repository_of
+from caveat.core.requests import Origin
+from caveat.core.syntax.languages import named
+
+
+def path_for(origin: Origin, language: str) -> Path:
+    """Checkers go by the suffix, which a script or a notebook lacks. An unsaved text stands alone."""
+    suffixes = named(language).suffixes.split()
+    path = Path(origin.path or Path(tempfile.gettempdir(), "caveat-unsaved", "unsaved"))
+    return path if path.suffix in suffixes else path.with_name(path.name.replace(".", "_") + suffixes[0])
+
+
+def named_command(checker: Checker, language: str, origin: Origin) -> tuple[str, ...] | None:
+    """The user's own; empty where they have turned the checker off."""
+    chosen = dict(origin.checkers)
+    return chosen.get(language, chosen.get(checker.languages[0]))
+
+
+def launch_for(checker: Checker, language: str, origin: Origin) -> Launch:
+    """CheckerFailed says why there is none, and a CaveatError that the user's Python is unusable."""
+    path, given = path_for(origin, language), named_command(checker, language, origin)
+    root = nearest(path, checker.marks) or repository_of(path) or path.parent
+    command = checker.command if given is None else given
+    if not command:
+        raise CheckerFailed(checker.install if given is None else f"the checker for {language} is turned off")
+    program = None
+    for name in (*(() if given else checker.needs), command[0]):
+        # To name a program is to trust it, and Caveat's own may be installed in the project's environment.
+        own = bool(given) or Path(name).is_absolute()
+        program = shutil.which(name) if own else find_program(name, root, origin.trusted)
+        if program is None and not own and find_program(name, root, trusted=True):
+            raise CheckerFailed(f"the only {name} is the project's own: pass --trust, or {checker.install}")
+        if program is None:
+            raise CheckerFailed(f"{name} was not found" + ("" if given else f": {checker.install}"))
+    environment = os.environ | {"PATH": search_path(root, origin.trusted)}
+    launch = Launch((str(Path(program or "").absolute()), *command[1:]), root, environment)
+    return checker.configure(launch, path, origin)

@@ -1,1 +1,0 @@
-"""Evidence in Python: names, attributes, modules and calls, resolved by jedi. What is unknown gives none."""

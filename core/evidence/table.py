@@ -1,0 +1,120 @@
+"""The table of checkers. Only codes that say a name does not exist are mapped, and none about types."""
+
+from caveat.core.evidence.case import Checker
+from caveat.core.evidence.languages import c, go, java, typescript
+from caveat.core.evidence.languages.python import findings, imports, ipython, pyrefly
+from caveat.core.evidence.providers.javac import Javac
+from caveat.core.records import BAD_ARGUMENTS, SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE
+
+CHECKERS = (
+    Checker(
+        "pyrefly",
+        ("python",),
+        (pyrefly.program(), "lsp", "--indexing-mode", "none", "--threads", "1"),
+        "install Caveat again",
+        ("pyproject.toml", "setup.py", "setup.cfg"),
+        {
+            SYNTAX: "parse-error",
+            UNDEFINED_NAME: "unknown-name",
+            UNKNOWN_ATTRIBUTE: "missing-attribute|missing-module-attribute|not-callable",
+            UNKNOWN_MODULE: "missing-import|missing-source-for-stubs",
+            BAD_ARGUMENTS: "missing-argument|bad-argument-count|unexpected-keyword|no-matching-overload",
+        },
+        pyrefly.configure,
+        pyrefly.Pyrefly,
+        ipython.prepare,
+        findings.judge,
+        imports.with_import,
+    ),
+    Checker(
+        "tsc",
+        ("typescript", "typescriptreact", "javascript"),
+        ("tsc", "--lsp", "--stdio"),
+        "install TypeScript 7 or newer (npm install --global typescript)",
+        ("tsconfig.json", "jsconfig.json", "package.json"),
+        {
+            SYNTAX: r"1\d{3}|170\d\d",
+            UNDEFINED_NAME: "2304|2552|2662|2663|18004",
+            UNKNOWN_ATTRIBUTE: "2339|2551|2353|2561|2305|2724|2614|2576|2694",
+            UNKNOWN_MODULE: "2307",
+            BAD_ARGUMENTS: "2554|2555",
+        },
+        typescript.configure,
+        prepare=typescript.prepare,
+        judge=typescript.judge,
+    ),
+    Checker(
+        "gopls",
+        ("go",),
+        ("gopls",),
+        "install Go and gopls (go install golang.org/x/tools/gopls@latest)",
+        ("go.mod",),
+        {
+            SYNTAX: "syntax",
+            UNDEFINED_NAME: "UndeclaredName",
+            UNKNOWN_ATTRIBUTE: "MissingFieldOrMethod|MissingLitField|UndeclaredImportedName",
+            UNKNOWN_MODULE: "BrokenImport",
+            BAD_ARGUMENTS: "WrongArgCount",
+        },
+        go.configure,
+        go.Gopls,
+        judge=go.judge,
+        needs=("go",),
+    ),
+    Checker(
+        "javac",
+        ("java",),
+        ("java",),
+        "install a JDK, version 11 or newer",
+        java.BUILD_FILES,
+        {
+            SYNTAX: r"(expected|illegal.start|illegal.char|not.stmt|premature|unclosed|\w+.without).*",
+            UNDEFINED_NAME: r"cant\.resolve.*|doesnt\.exist",
+            BAD_ARGUMENTS: r"cant\.apply\.symbols?",
+        },
+        java.configure,
+        Javac,
+        judge=java.judge,
+        imports=java.imports,
+        needs=("javac",),
+    ),
+    Checker(
+        "clangd",
+        ("c", "cpp"),
+        # It runs no compiler without --query-driver, and reads no project's .clangd.
+        (
+            "clangd",
+            "--background-index=false",
+            "--enable-config=false",
+            "--pch-storage=memory",
+            "--log=error",
+        ),
+        "install clangd",
+        c.FLAG_FILES,
+        {
+            SYNTAX: "expected.*|extraneous.*",
+            UNDEFINED_NAME: r"(undeclared_var_use|unknown_typename|-Wimplicit-function-declaration).*",
+            UNKNOWN_ATTRIBUTE: "no_member.*",
+            BAD_ARGUMENTS: "typecheck_call_too_(few|many)_args.*",
+        },
+        judge=c.judge,
+    ),
+    Checker(
+        "rust-analyzer",
+        ("rust",),
+        (),
+        "Rust's tools run build scripts, so name one in the setting `checkers` or with --checker",
+        ("Cargo.toml",),
+        {
+            SYNTAX: "syntax-error",
+            UNDEFINED_NAME: "E0425",
+            UNKNOWN_ATTRIBUTE: "E0599|E0609|E0559|E0560",
+            UNKNOWN_MODULE: "E0432|E0433",
+            BAD_ARGUMENTS: "E0061|E0107",
+        },
+    ),
+)
+
+
+def checker_for(language: str) -> Checker | None:
+    return next((checker for checker in CHECKERS if language in checker.languages), None)
