@@ -18,7 +18,8 @@ def shares_a_word(invented: str, name: str) -> bool:
 
 def _likeness(invented: str, name: str) -> float:
     spelling = difflib.SequenceMatcher(None, invented.lower(), name.lower()).ratio()
-    return spelling + 0.25 * shares_a_word(invented, name)
+    begins = len(name) > 3 and invented.lower().startswith(name.lower())  # as `joinpath` does with `join`
+    return spelling + (0.25 if begins or shares_a_word(invented, name) else 0.0)
 
 
 def nearest_names(invented: str, names: Iterable[str]) -> list[str]:

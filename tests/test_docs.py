@@ -20,10 +20,11 @@ def read(name):
 
 @pytest.mark.parametrize("setting", fields(Settings), ids=public_name)
 def test_each_setting_is_in_the_docs_and_the_manifest(setting):
-    name, default = public_name(setting), json.dumps(setting.default)
+    name, value = public_name(setting), {} if setting.name == "checkers" else setting.default
+    default = json.dumps(value)
     assert f"| `{name}` | `{default}` | {setting.metadata['description']} |" in read("docs/server.md")
     manifest = json.loads(read("vscode-client/package.json"))["contributes"]["configuration"]["properties"]
-    wanted = json.loads(json.dumps({"default": setting.default, **setting.metadata}))
+    wanted = json.loads(json.dumps({"default": value, **setting.metadata}))
     assert wanted.items() <= manifest[f"caveat.{name}"].items()
 
 

@@ -14,16 +14,20 @@ from caveat.lsp_server.settings import Settings, public_name
 MODEL = "--model --detector --device --threads --infill --json"
 SOURCE = f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray --python --role"
 BELIEF = "--samples --temperature --confident --uncertain"
+REVIEW = f"{MODEL} --context --exclude --sensitivity --python --no-evidence --checker --trust --no-cache"
 FLAGS = {
-    "complete": f"{MODEL} --max-lines --gate --sensitivity --python --no-evidence --context --exclude",
-    "check": f"{MODEL} --context --diff --format --exclude --sensitivity --python --no-evidence",
+    "complete": f"{MODEL} --max-lines --gate --sensitivity --python --no-evidence --context --exclude"
+    " --checker --trust",
+    "check": f"{REVIEW} --diff --format --staged --base --pre-commit --top",
+    "hook": REVIEW,
+    "mcp": REVIEW,
     "serve": f"{MODEL} --stdio",
     "label": "--raw --json",
     "dataset": f"{SOURCE} --output",
     "train": f"{SOURCE} {BELIEF} --budget --estimator --features --search",
     "evaluate": f"{SOURCE} {BELIEF} --output --estimator --features --prompt --belief",
     "detectors": "--model --json",
-    "doctor": MODEL,
+    "doctor": f"{MODEL} --checker --trust",
 }
 LOADING = "sensitivity evidence python model detector device threads"
 PARAMETERS = {
@@ -55,7 +59,7 @@ def test_python_names():
 def test_settings_and_server_commands():
     assert " ".join(map(public_name, fields(Settings))) == (
         "model detector device threads enabled autoTrigger delay disabledLanguages sensitivity gate partial "
-        "context maxLines exclude unloadAfter evidence pythonPath infill"
+        "context maxLines exclude unloadAfter evidence pythonPath infill checkers"
     )
     assert {name.removeprefix("caveat.") for name in NAMES} == {
         "accept",
@@ -78,7 +82,7 @@ def test_json_keys_and_that_python_gives_the_same(caveat, tiny, tmp_path):
 
     assert caveat("check", path, "--model", model, "--json") == 1
     printed, records = json.loads(caveat.out), core.check(saved, path=path, model=model)
-    assert list(printed) == ["model", "detector", "files"]
+    assert list(printed) == ["model", "detector", "files", "unchecked"]
     assert printed["files"] == [{"path": str(path), "lines": [line.to_json() for line in records]}]
     assert list(records[1].to_json()) == PARAMETERS["LineRecord"].split()
     assert records[1].evidence == (core.Evidence("unknown-attribute", "os.path has no attribute 'joinpath'"),)

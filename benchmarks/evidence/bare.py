@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from caveat.core.evidence.launches import launch_for, path_for
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.launches import path_for
 from caveat.core.evidence.providers.base import Diagnostic, Source
-from caveat.core.evidence.sessions import Session, Sessions
-from caveat.core.evidence.table import CHECKERS, checker_for
+from caveat.core.evidence.sessions import Session
+from caveat.core.evidence.table import checker_for
 from caveat.core.records import SYNTAX
-from caveat.core.requests import Origin
-
-_SESSIONS = {checker.name: Sessions(checker) for checker in CHECKERS}
+from caveat.core.requests import EvidenceRequest, Origin
 
 
 def _raised(found: Diagnostic, rows: int) -> Diagnostic:
@@ -18,7 +17,7 @@ def _raised(found: Diagnostic, rows: int) -> Diagnostic:
     )
 
 
-def bare_reports(text: str, language: str, origin: Origin) -> list[Diagnostic]:
+def bare_reports(examiner: Examiner, text: str, language: str, origin: Origin) -> list[Diagnostic]:
     checker, source = checker_for(language), Source(path_for(origin, language), text, language)
     assert checker
     prefix, text = checker.prepare(source, origin)
@@ -28,7 +27,8 @@ def bare_reports(text: str, language: str, origin: Origin) -> list[Diagnostic]:
         session.provider.show(source, [])
         return session.provider.diagnostics()
 
-    found = _SESSIONS[checker.name].run(launch_for(checker, language, origin), ask)
+    question = EvidenceRequest(text, language, origin, (), 0)
+    found = examiner.sessions[checker.name].submit(lambda: examiner.ask(checker, question, ask)).result()
     # Caveat takes these two only where they show a name that does not exist.
     others = ("not-callable", "no-matching-overload")
     return [

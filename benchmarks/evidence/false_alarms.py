@@ -47,7 +47,7 @@ def measure(paths: list[Path], language: str, python: str, examiner: Examiner) -
         if any(gap.what == NAMES for gap in report.unchecked):
             continue
         counts["The bare checker's"] += sum(
-            found.start[0] in rows for found in bare_reports(text, language, origin)
+            found.start[0] in rows for found in bare_reports(examiner, text, language, origin)
         )
     return counts
 

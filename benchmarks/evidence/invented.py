@@ -22,7 +22,7 @@ from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.engine import Engine
-from caveat.core.evidence.examiner import SECONDS
+from caveat.core.evidence.examiner import SECONDS, Examiner
 from caveat.core.evidence.table import checker_for
 from caveat.core.files.source import read_source
 from caveat.core.records import UNKNOWN_ATTRIBUTE
@@ -75,8 +75,8 @@ def _words_near(folder: Path) -> set[str]:
     return {word for path in paths for word in re.findall(r"\w+", path.read_text(errors="replace"))}
 
 
-def judged(site: Site, written: str, origin: Origin, package: Path) -> str:
-    """ "invented"; "unheard of" if the receiver's type is not known and the package has no such word; or ""."""
+def judged(examiner: Examiner, site: Site, written: str, origin: Origin, package: Path) -> str:
+    """A name is "unheard of" if its receiver's type is not known, and the package has no such word."""
     name, left = re.findall(r"^\w*", written)[0], site["line"][: site["column"]]
     assigned = re.fullmatch(r"\s*[\w.]+", left) and re.match(r"\w+\s*(?::[^=]+)?=[^=]", written)
     if name in ("", site["name"]) or (assigned and "real" in site):  # A Python line may make the member.
@@ -86,13 +86,17 @@ def judged(site: Site, written: str, origin: Origin, package: Path) -> str:
     if "real" not in site:
         text, language = read_source(Path(site["path"])), of_file(Path(site["path"])).name
         start, checker = site["start"] + site["column"], checker_for(language)
-        reports = bare_reports(text[:start] + name + text[start + len(site["name"]) :], language, origin)
+        reports = bare_reports(
+            examiner, text[:start] + name + text[start + len(site["name"]) :], language, origin
+        )
         place = site["row"], site["column"] + len(name)
         if checker and any(
             found.end == place and checker.kind_of(found) != "bad-arguments" for found in reports
         ):
             return "invented"
-        control = bare_reports(text[:start] + "zzz" + text[start + len(site["name"]) :], language, origin)
+        control = bare_reports(
+            examiner, text[:start] + "zzz" + text[start + len(site["name"]) :], language, origin
+        )
         if any(found.end == (site["row"], site["column"] + 3) for found in control):
             return ""  # The type is known, and has the member.
     return (
@@ -117,7 +121,7 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
         "line": site["line"][:column] + written,
         "evidence seconds": time.perf_counter() - began,
         "caught": any(found.kind == UNKNOWN_ATTRIBUTE and found.start == column for found in report.findings),
-        "verdict": judged(site, written, origin, package),
+        "verdict": judged(engine.examiner, site, written, origin, package),
     }
     engine.examiner.examine(
         EvidenceRequest(request.text, language.name, origin, (0,), SECONDS)
@@ -129,7 +133,7 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
         shown = engine.complete(asked).text
         result[f"{name} seconds"], result[f"{name} text"] = time.perf_counter() - began, shown
     for name, _ in sides:
-        result[name] = judged(site, result[f"{name} text"], origin, package)
+        result[name] = judged(engine.examiner, site, result[f"{name} text"], origin, package)
     return result
 
 
@@ -177,9 +181,8 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
         print(
             f"Median latency of {title}: {plain * 1000:.0f} ms, and {steered / plain - 1:+.0%} with steering"
         )
-    print(
-        f"Median time to evidence: {statistics.median(result['evidence seconds'] for result in results) * 1000:.0f} ms\n"
-    )
+    evidence = statistics.median(result["evidence seconds"] for result in results)
+    print(f"Median time to evidence: {evidence * 1000:.0f} ms\n")
 
 
 def packages_of(

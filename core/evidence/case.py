@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from caveat.core.evidence.project import Project
 from caveat.core.evidence.providers.base import Diagnostic, Launch, Provider, Source
 from caveat.core.evidence.providers.lsp import LanguageServer
-from caveat.core.records import UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.records import BAD_ARGUMENTS, UNDEFINED_NAME, UNKNOWN_MODULE, Finding
 from caveat.core.requests import Origin
 
 _ADVICE = re.compile(r"\. Did you mean.*|; did you mean.*| \(fix(es)? available\)|, but does have.*|\.$")
@@ -59,9 +59,9 @@ class Case:
         """In the checker's words unless others are given, and with the names that it offers there."""
         (row, start), names = diagnostic.start, list[str]()
         end = diagnostic.end[1] if diagnostic.end[0] == row else len(self.lines[row])
-        if kind in (UNKNOWN_ATTRIBUTE, UNDEFINED_NAME) and self.last_word(diagnostic)[2]:
+        if kind != UNKNOWN_MODULE and self.last_word(diagnostic)[2]:
             (row, start, _), end = self.last_word(diagnostic), diagnostic.end[1]
-            names = self.provider.names(diagnostic, (row, start))
+            names = [] if kind == BAD_ARGUMENTS else self.provider.names(diagnostic, (row, start))
         if kind == UNDEFINED_NAME:  # Checkers offer thousands that nobody has imported.
             names = sorted(
                 {*names} & {*re.findall(r"[\w$]+", self.source.text)} - {self.lines[row][start:end]}
@@ -96,7 +96,8 @@ class Checker:
     prepare: Callable[[Source, Origin], tuple[str, str]] = lambda source, origin: ("", source.text)
     judge: Callable[[Case, Suspects], Iterable[Finding | Gap]] = as_reported
     imports: Callable[[Case, str], Iterable[str]] = lambda case, name: ()  # texts, before the checker's own
-    needs: tuple[str, ...] = field(default=())  # other programs that it starts
+    needs: tuple[str, ...] = ()  # other programs that it starts
+    rereads_late: bool = False  # It may answer from a changed file's old text, and so is started anew.
 
     def kind_of(self, diagnostic: Diagnostic) -> str | None:
         return next(

@@ -9,9 +9,9 @@ from typing import TypeVar
 from caveat.core.errors import Cancelled
 from caveat.core.evidence.case import Checker, Gap
 from caveat.core.evidence.inspection import inspect, with_imports, without_checker
-from caveat.core.evidence.launches import launch_for
+from caveat.core.evidence.launches import launch_for, path_for
 from caveat.core.evidence.providers.base import CheckerFailed
-from caveat.core.evidence.sessions import Sessions
+from caveat.core.evidence.sessions import Session, Sessions
 from caveat.core.evidence.table import CHECKERS, checker_for
 from caveat.core.progress import Warn, never, unheard
 from caveat.core.records import NAMES, Finding, Unchecked
@@ -60,14 +60,17 @@ class Examiner:
     def __init__(self, warn: Warn = unheard) -> None:
         """`warn` hears why evidence may be missing, where the caller takes the findings alone."""
         self._warn = warn
-        self._sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
+        self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
+
+    def ask(self, checker: Checker, question: EvidenceRequest, work: Callable[[Session], _T]) -> _T:
+        """On the checker's own thread."""
+        launch = launch_for(checker, question.language, question.origin)
+        return self.sessions[checker.name].run(launch, path_for(question.origin, question.language), work)
 
     def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
         try:
-            launch = launch_for(checker, question.language, question.origin)
-            sessions = self._sessions[checker.name]
             return _report(
-                question, sessions.run(launch, lambda session: inspect(checker, session, question))
+                question, self.ask(checker, question, lambda session: inspect(checker, session, question))
             )
         except CheckerFailed as failure:
             return _failed(question, str(failure))
@@ -76,7 +79,7 @@ class Examiner:
         """Returns at once. `collect` waits for the result."""
         checker, done = checker_for(question.language), Future[Report]()
         if checker and question.rows:
-            return self._sessions[checker.name].submit(lambda: self._answer(checker, question))
+            return self.sessions[checker.name].submit(lambda: self._answer(checker, question))
         wanted = question.rows and named(question.language).is_code
         done.set_result(
             _failed(question, f"there is no checker for {question.language}") if wanted else Report()
@@ -106,12 +109,13 @@ class Examiner:
         """The question's text again, with each import that might define the finding's name."""
         checker = checker_for(question.language)
         assert checker  # It made the finding.
-        sessions = self._sessions[checker.name]
+        sessions = self.sessions[checker.name]
 
         def find() -> list[str]:
             try:
-                launch = launch_for(checker, question.language, question.origin)
-                return sessions.run(launch, lambda session: with_imports(checker, session, question, finding))
+                return self.ask(
+                    checker, question, lambda session: with_imports(checker, session, question, finding)
+                )
             except CheckerFailed as failure:
                 self._warn(f"no import is offered: {failure}")
                 return []
@@ -125,10 +129,10 @@ class Examiner:
         Whatever goes wrong here goes wrong again, and is told, when evidence is wanted.
         """
         checker = checker_for(question.language)
-        if checker and not self._sessions[checker.name].busy:
+        if checker and not self.sessions[checker.name].busy:
             self.submit(question)
 
     def close(self) -> None:
         """The next question starts a new process."""
-        for sessions in self._sessions.values():
+        for sessions in self.sessions.values():
             sessions.close()

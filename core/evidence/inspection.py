@@ -19,6 +19,8 @@ from caveat.core.syntax.languages import named, of_file
 from caveat.core.syntax.scan import CLOSER, scan_lines, state_at_end
 from caveat.core.syntax.tree import encoded
 
+_MOST_CLOSED = 6
+
 
 @dataclass(frozen=True)
 class _Prepared:
@@ -30,19 +32,17 @@ class _Prepared:
 
 def _closed(text: str, row: int, language: str) -> tuple[str, range]:
     """Brackets that this row leaves open for good are closed on it. Some checkers read no name otherwise."""
-    unclosed = len(state_at_end(text, named(language)).brackets)
-    if not unclosed or row > text.count("\n"):
+    if not state_at_end(text, named(language)).brackets or row > text.count("\n"):
         return text, range(0)
     line = scan_lines(text, named(language))[row]
     end = line.start + len(line.code.rstrip())
     state = state_at_end(text[:end], named(language))
-    brackets = state.brackets[-unclosed:]
-    if not brackets:
-        return text, range(0)
-    closers = (state.inside.missing if state.inside else "") + "".join(
-        CLOSER[mark] for _, mark in brackets[::-1]
-    )
-    return text[:end] + closers + text[end:], range(text.count("\n", 0, brackets[0][0]), row + 1)
+    closers = state.inside.missing if state.inside else ""
+    for start, mark in state.brackets[::-1][:_MOST_CLOSED]:
+        closers += CLOSER[mark]
+        if not state_at_end(closed := text[:end] + closers + text[end:], named(language)).brackets:
+            return closed, range(text.count("\n", 0, start), row + 1)
+    return text, range(0)
 
 
 def _prepared(

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 from caveat.core.errors import first_line
@@ -23,6 +24,7 @@ class Session:
     launch: Launch
     project: Project
     provider: Provider
+    changed: set[Path] = field(default_factory=set)  # since it started
 
 
 class Sessions:
@@ -48,25 +50,33 @@ class Sessions:
         self._work = future = self._thread.submit(work)  # type: ignore[assignment]
         return future
 
-    def run(self, launch: Launch, work: Callable[[Session], _T]) -> _T:
-        """For work that was submitted. A process that fails is replaced, once."""
+    def run(self, launch: Launch, path: Path, work: Callable[[Session], _T]) -> _T:
+        """For submitted work on the text of that file. A process that fails is replaced, once."""
         closings, was_running = self._closings, any(session.launch == launch for session in self._running)
         try:
-            return self._run(launch, work)
+            return self._run(launch, path, work)
         except CheckerFailed as failure:
             if self._closings != closings or ("did not answer" in str(failure) and not was_running):
                 raise
-            return self._run(launch, work)
+            return self._run(launch, path, work)
 
-    def _run(self, launch: Launch, work: Callable[[Session], _T]) -> _T:
+    def _current(self, launch: Launch, path: Path) -> Session:
         session = next((session for session in self._running if session.launch == launch), None)
-        session = session or self._start(launch)
+        if session and any(changes := session.project.changes()):
+            session.changed.update(*changes)
+            session.provider.files_changed(*changes)
+        if session and self._checker.rereads_late and session.changed - {path}:
+            self._running = [other for other in self._running if other is not session]
+            session.provider.close()
+            session = None
+        return session or self._start(launch)
+
+    def _run(self, launch: Launch, path: Path, work: Callable[[Session], _T]) -> _T:
+        session = self._current(launch, path)
         self._running = [*(other for other in self._running if other is not session), session]
         while len(self._running) > _MOST_PROCESSES:
             self._running.pop(0).provider.close()
         try:
-            if any(changes := session.project.changes()):
-                session.provider.files_changed(*changes)
             return work(session)
         except CheckerFailed:
             self._running = [other for other in self._running if other is not session]

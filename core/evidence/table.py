@@ -25,6 +25,7 @@ CHECKERS = (
         ipython.prepare,
         findings.judge,
         imports.with_import,
+        rereads_late=True,
     ),
     Checker(
         "tsc",

@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import random
 import re
 import shlex
 import subprocess
@@ -9,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from caveat.cli import targets
+from caveat.cli import changes, targets
+from support.detectors import flagging_from
 
 OLD = "".join(f"keep_{n} = {n}\n" for n in range(12))
 NEW = OLD.replace("keep_5 = 5\n", "keep_5 = 5\nadded = 'é'\n") + "last = 1"
@@ -28,9 +31,17 @@ def write(files):
         Path(name).write_bytes(data if isinstance(data, bytes) else data.encode())
 
 
+def lines_of(selection):
+    loaded = (load() for load in selection.loaders)
+    return {
+        str(file.path): {file.position(row)["line"]: file.text.split("\n")[row] for row in file.rows}
+        for file in loaded
+    }
+
+
 def added(patch="", *within):
-    loaded = (load() for load in targets.in_changes(patch, [Path(one) for one in within], ()))
-    return {str(one.path): {one.number(row): one.text.split("\n")[row] for row in one.rows} for one in loaded}
+    paths = list(map(Path, within))
+    return lines_of(changes.in_patch(patch, paths, ()) if patch else changes.in_git(paths, ()))
 
 
 @pytest.fixture(autouse=True)
@@ -58,9 +69,11 @@ def changed():
     return {"a.py": ADDED, "fresh.js": {1: "let a"}, "new name.py": {13: "moved = 2"}, QUOTED: {2: "z = 2"}}
 
 
-def test_uncommitted_changes(changed, capsys, monkeypatch):
+def test_uncommitted_changes(changed, monkeypatch):
     assert added() == changed
-    assert "blob.py is skipped: it is binary" in capsys.readouterr().err
+    assert [(gap.path, gap.reason) for gap in changes.in_git([], ()).unchecked] == [
+        ("blob.py", "it is binary")
+    ]
     assert added("", "a.py") == {"a.py": ADDED}
     monkeypatch.chdir(Path(QUOTED).parent)
     assert added()["../a.py"] == ADDED
@@ -77,13 +90,14 @@ def test_saving_a_file_another_way_changes_no_line(changed, encoding):
     assert added() == changed
 
 
-@pytest.mark.parametrize("flags", [(), ("--binary",), ("--no-prefix",), ("-U0",)])
+@pytest.mark.parametrize("flags", [(), ("--binary",), ("--no-prefix",), ("-U0",), ("--color=always",)])
 def test_a_patch_that_is_applied_or_not_or_of_files_that_are_not_there(changed, tmp_path, monkeypatch, flags):
     git("add", ".")
     (patch := tmp_path / "change.patch").write_bytes(git("diff", "--cached", "-M", *flags))
     for state in ("applied", "not applied"):
         assert added(str(patch)) == changed, state
-        assert targets.in_changes(str(patch), [], ())[0]().text.rstrip() == NEW
+        first = changes.in_patch(str(patch), [], ()).loaders[0]()
+        assert (first.text.rstrip(), first.earlier.rstrip()) == (NEW, OLD.rstrip())
         git("reset", "--hard")
     monkeypatch.chdir(tmp_path)
     assert added(str(patch)) == changed
@@ -100,7 +114,7 @@ def test_a_patch_as_people_save_it(changed, encoding, end, monkeypatch):
 def test_a_patch_cannot_have_a_file_outside_read(tmp_path):
     (tmp_path / "private.py").write_text("a = 1\nsecret = 2\n")
     write({"p": "--- a/../private.py\n+++ b/../private.py\n@@ -0,0 +1 @@\n+a = 1\n"})
-    assert targets.in_changes("p", [], ())[0]().text == "a = 1"
+    assert changes.in_patch("p", [], ()).loaders[0]().text == "a = 1"
 
 
 def test_what_is_no_patch(caveat, tmp_path, monkeypatch):
@@ -130,7 +144,7 @@ def test_a_folder_is_walked_as_git_would():
     write({f"src/{name}": "a = 1\n" for name in names.split()})
 
     def found(folder, *exclude):
-        return [load().path.as_posix() for load in targets.in_paths([Path(folder)], exclude)]
+        return [load().path.as_posix() for load in targets.in_paths([Path(folder)], exclude).loaders]
 
     assert found("src") == ["src/a.py", "src/keep_pb2.py", "src/sub/b.rb", "src/sub/local.py"]
     assert found(".", "sub/") == ["src/a.py", "src/keep_pb2.py"]
@@ -144,3 +158,175 @@ def test_the_hook_scores_the_added_lines_of_the_files_that_it_is_given(changed, 
     (file,) = json.loads(caveat.out)["files"]
     assert {line["line"]: line["text"] for line in file["lines"]} == ADDED
     assert caveat(*command, "--model", "/never/loaded", "notes.md") == 0
+
+
+def notebook(*cells):
+    listed = [
+        {"cell_type": kind, "source": text.splitlines(keepends=True), "outputs": ["x" * 20_000]}
+        for kind, text in cells
+    ]
+    return json.dumps({"cells": listed, "nbformat": 4}, indent=1)
+
+
+@pytest.fixture
+def flagged(caveat, tiny, tmp_path):
+    """The places of the lines that have evidence."""
+    never = flagging_from(1.0, tmp_path / "never")
+
+    def flagged(*arguments):
+        status = caveat("check", *arguments, "--model", tiny(), "--detector", never, "--json")
+        assert status in (0, 1), caveat.err
+        lines = ((file["path"], line) for file in json.loads(caveat.out)["files"] for line in file["lines"])
+        places = [
+            (path, *[line[key] for key in ("cell", "line") if key in line])
+            for path, line in lines
+            if line["flagged"]
+        ]
+        assert status == bool(places)
+        return places
+
+    return flagged
+
+
+def test_scripts_notebooks_and_packages_with_secret_names_are_found(flagged, caveat):
+    cells = [("code", "import os\n%time a = 1"), ("markdown", "nope"), ("code", "print(a)\nos.sep")]
+    write({"a.ipynb": notebook(*cells)})
+    git("add", "."), git("commit", "-qm", "Begin")
+    write(
+        {
+            "a.ipynb": notebook(*cells[:2], ("code", "print(a)\nos.nope\nos.sep")),
+            "tool": "#!/usr/bin/env python3\nnope()\n",
+            "credentials/load.py": "nope()\n",
+            "page.vue": "<script>let a = 1</script>\n",
+            "env/pyvenv.cfg": "",
+            "env/bin/activate_this.py": "nope()\n",
+        }
+    )
+    expected = [("a.ipynb", 3, 2), ("credentials/load.py", 1), ("tool", 2)]
+    assert flagged("--diff", "--exclude", "project") == expected
+    document = json.loads(caveat.out)
+    assert [len(file["lines"]) for file in document["files"]] == [1, 1, 1, 1]
+    assert [(gap["path"], gap["what"]) for gap in document["unchecked"]] == [("page.vue", "names")]
+    git("add", "a.ipynb", "tool", "credentials")
+    write({"p": git("diff", "--cached")})
+    assert (
+        flagged("--staged") == flagged("--diff", "p") == flagged("a.ipynb", "credentials", "tool") == expected
+    )
+    assert caveat.json("label", "a.ipynb", "a.ipynb")["lines"][-1] == {
+        "cell": 3,
+        "line": 3,
+        "text": "os.sep",
+        "hallucinated": False,
+    }
+
+
+def test_what_is_staged_and_what_a_revision_lacks(flagged, caveat):
+    write({"a.py": "a = 1\n", "lib.py": ""})
+    git("add", "."), git("commit", "-qm", "Begin")
+    write({"a.py": "a = 1\nfirst()\n"})
+    git("commit", "-qam", "More")
+    write(
+        {"a.py": "a = 1\nfirst()\nimport lib\nlib.new(), second()\nlib.new()\n", "lib.py": "def new(): ...\n"}
+    )
+    git("add", ".")
+    write({"a.py": "a = 1\nfirst()\n", "lib.py": ""})
+    assert flagged("--staged") == [("a.py", 4)]
+    assert (flagged("--diff"), flagged("--base", "HEAD~")) == ([], [("a.py", 2)])
+    assert "no revision --output=x" in caveat.refusal("check", "--base=--output=x")
+
+
+def test_pre_commit_with_all_files_and_with_a_range(flagged, monkeypatch):
+    for text in ("first()\n", "first()\nsecond()\n"):
+        write({"a.py": text, "notes.md": "text\n"})
+        git("add", "."), git("commit", "-qm", "More")
+    assert flagged("--pre-commit", "a.py", "notes.md") == [("a.py", 1), ("a.py", 2)]
+    monkeypatch.setenv("PRE_COMMIT_FROM_REF", "HEAD~")
+    monkeypatch.setenv("PRE_COMMIT_TO_REF", "HEAD")
+    assert flagged("--pre-commit", "a.py") == [("a.py", 2)]
+
+
+def test_in_the_hook_of_a_linked_worktree(tmp_path, monkeypatch):
+    write({"pkg/m.py": OLD})
+    git("add", "."), git("commit", "-qm", "Begin"), git("worktree", "add", "../linked")
+    monkeypatch.chdir(tmp_path / "linked")
+    write({"pkg/m.py": NEW})
+    git("add", ".")
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "project/.git/worktrees/linked"))
+    assert lines_of(changes.for_pre_commit([Path("pkg/m.py")], ())) == {"pkg/m.py": ADDED}
+
+
+def test_a_clean_merge_has_nothing_to_check(caveat):
+    write({"p": f"commit {'a1' * 20}\nMerge: 1234567 89abcde\nAuthor: A <a@example.org>\n\n    Merge\n"})
+    assert caveat("check", "--diff", "p") == 0
+
+
+NAMES = (
+    "a.py",
+    "sub/b.py",
+    "sub/deep/c d.js",
+    "é.py",
+    "-x.py",
+    'q"uote.go',
+    "tab\t.py",
+    "tool",
+    ".aws/s.py",
+    "[x].rb",
+)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_changed_line_of_code_is_checked_or_named(seed, tmp_path, monkeypatch):
+    rng, counter = random.Random(seed), iter(range(10**6))
+
+    def edit(name):
+        lines = Path(name).read_text().splitlines() if Path(name).exists() else ["#!/usr/bin/env python3"]
+        for _ in range(rng.randint(1, 4)):
+            lines.insert(rng.randint(1, len(lines)), f"value_{next(counter)} = 1")
+        write({name: "\n".join(lines) + rng.choice(["\n", "", "\n" + "x" * 11_000 * (rng.random() < 0.2)])})
+
+    def values():
+        paths = (path for path in Path().rglob("*") if path.is_file() and ".git" not in path.parts)
+        return {
+            (path.resolve(), value) for path in paths for value in re.findall(r"value_\d+", path.read_text())
+        }
+
+    for name in rng.sample(NAMES, 5):
+        edit(name)
+    if seed % 3 == 0:
+        edit("module/m.py")
+        (
+            git("-C", "module", "init", "-q"),
+            git("-C", "module", "add", "."),
+            git("-C", "module", "commit", "-qm", "In"),
+        )
+    committed = set()
+    if seed % 6 != 5:
+        git("add", "."), git("commit", "-qm", "Begin")
+        committed = {value for _, value in values()}
+    if seed % 3 == 1:
+        git("worktree", "add", "../linked")
+        monkeypatch.chdir(tmp_path / "linked")
+    for step in rng.choices(["edit", "stage", "rename", "remove"], [5, 3, 2, 1], k=10):
+        name = rng.choice([*NAMES, "module/m.py"])
+        if step == "edit" or not Path(name).exists():
+            edit(name)
+        elif step == "stage":
+            git("--literal-pathspecs", "add", "--", "module" if name.startswith("module") else name)
+        elif step == "rename":
+            Path(name).rename(Path(name).with_stem(f"moved{next(counter)}"))
+            git("add", "--all") if rng.random() < 0.5 else None
+        else:
+            Path(name).unlink()
+    wanted = {(path, value) for path, value in values() if value not in committed}
+    monkeypatch.chdir(rng.choice([".", *filter(os.path.isdir, ["sub", "sub/deep"])]))
+    selection = changes.in_git([], ())
+    checked = {
+        (Path(name).resolve(), text.split()[0])
+        for name, lines in lines_of(selection).items()
+        for text in lines.values()
+        if text
+    }
+    named = [Path(gap.path).resolve() for gap in selection.unchecked]
+    assert wanted and not {
+        (path, value) for path, value in wanted - checked if not any(map(path.is_relative_to, named))
+    }

@@ -1,7 +1,10 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
+from caveat.core.pipelines import review
 from support.detectors import flagging_from
 
 CODE = 'import os\n\n\ndef join(root, name):\n    """Größe."""\n    # note\n'
@@ -61,7 +64,7 @@ def test_long_files_long_lines_and_empty_files(caveat, tiny, tmp_path):
 
 def test_the_status_says_whether_a_line_is_flagged_and_code_stays_text(caveat, tiny, tmp_path):
     (tmp_path / "a.py").write_text(CODE)
-    command = "check", tmp_path / "a.py", "--model", tiny(), "--detector"
+    command = "check", tmp_path / "a.py", "--model", tiny(), "--top", 0, "--detector"
     assert caveat(*command, flagging_from(1.0, tmp_path / "never")) == 0
     assert caveat.out == "0 of 3 lines are flagged\n"
     assert caveat(*command, flagging_from(0.0, tmp_path / "always")) == 1
@@ -80,3 +83,71 @@ def test_what_cannot_be_checked(check, caveat, tiny, tmp_path):
         assert "has the role" in caveat.refusal(
             command, tmp_path / "a.py", "--model", tiny(), "--detector", detector
         )
+
+
+def test_a_line_is_read_again_only_when_the_code_near_it_changes(check, tmp_path, monkeypatch):
+    monkeypatch.setattr("caveat.core.pipelines.line_cache.cache_folder", lambda: tmp_path / "cache")
+    read, extract = [], review.extract_chunk_features
+    monkeypatch.setattr(
+        review,
+        "extract_chunk_features",
+        lambda model, chunk, *more: read.extend(chunk.lines) or extract(model, chunk, *more),
+    )
+    (path := tmp_path / "a.py").write_text(code := "".join(f"a{n} = {n}\n" for n in range(100)))
+    first = check(path)
+    assert (check(path), len(read)) == (first, 100)
+    path.write_text(code.replace("a50 = 50\n", "a50 = 50\nprint(nope)\n"))
+    lines = check(path)["files"][0]["lines"]
+    assert len(read) == 111 and lines[51]["evidence"]
+    assert [line["risk"] for line in lines[60:]] == [line["risk"] for line in first["files"][0]["lines"][59:]]
+    (stored,) = (tmp_path / "cache/checked").iterdir()
+    assert "a50 = 50" not in stored.read_text()
+    stored.write_text('{"damaged')
+    assert len(check(path)["files"][0]["lines"]) == 101 and len(read) == 212
+
+
+def test_the_lines_most_worth_reading_and_what_was_not_checked(caveat, check, tiny, tmp_path):
+    (path := tmp_path / "a.rb").write_text("".join(f"a{n} = f({n})\n" for n in range(6)))
+    never = flagging_from(1.0, tmp_path / "never")
+    document = check(path, "--top", 2, "--detector", never)
+    riskiest = sorted(document["files"][0]["lines"], key=lambda line: -line["risk"])[:2]
+    assert [line["line"] for line in document["top"]] == [line["line"] for line in riskiest]
+    assert caveat("check", path, "--top", 2, "--detector", never, "--model", tiny()) == 0
+    heading, first, _, _, gap, summary = caveat.out.splitlines()
+    assert "most worth reading" in heading and first.endswith(riskiest[0]["text"])
+    assert gap == f"{path}: names were not checked: there is no checker for ruby"
+    assert summary == "0 of 6 lines are flagged; 1 file was not checked in full"
+
+
+@pytest.mark.parametrize(("name", "heading"), [("caveat.toml", ""), ("pyproject.toml", "[tool.caveat]\r\n")])
+def test_a_projects_settings(check, caveat, tmp_path, name, heading):
+    for file in ("a.py", "made.py"):
+        (tmp_path / file).write_text("nope()\n")
+    (settings := tmp_path / name).write_text(
+        f'\ufeff{heading}exclude = ["made.py"]\r\ncheckers.python = false\r\n'
+    )
+    document = check(tmp_path)
+    assert [file["path"] for file in document["files"]] == [str(tmp_path / "a.py")]
+    assert document["unchecked"][0]["reason"] == "the checker for python is turned off"
+    refused = {
+        'checkers.python = "./run-me"': "can only turn",
+        'model = "./model"': "none of a project's settings",
+        'exclude = ["!.env"]': "begins with !",
+        "sensitivity = 3": "one of quiet",
+        "sensitivity = ": "not valid TOML",
+    }
+    for text, cause in refused.items():
+        settings.write_text(heading + text)
+        assert cause in caveat.refusal("check", tmp_path / "a.py")
+
+
+@pytest.mark.parametrize(
+    ("output", "status", "said"), [("| true", 1, ""), ("> /dev/full", 2, "No space left")]
+)
+def test_a_closed_pipe_keeps_the_status_and_a_full_disk_is_one_line(tiny, tmp_path, output, status, said):
+    (tmp_path / "a.py").write_text("nope()\n")
+    command = (
+        f"set -o pipefail; {sys.executable} -m caveat.cli check {tmp_path / 'a.py'} --model {tiny()} {output}"
+    )
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=False)
+    assert (done.returncode, len(done.stderr.splitlines()), said in done.stderr) == (status, bool(said), True)

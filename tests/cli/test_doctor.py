@@ -1,3 +1,11 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def no_toolchain(monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")
+
+
 def test_it_reports_what_is_loaded(caveat, tiny):
     report = caveat.json("doctor", "--model", tiny("qwen"))
     assert report["model"]["loaded"]
@@ -5,6 +13,8 @@ def test_it_reports_what_is_loaded(caveat, tiny):
     assert report["detector"] == {"name": "generic", "reads_hidden_states": False}
     assert report["speed"]["decode_tokens_per_second"] > 0
     assert len(report["grammars"]) == 8
+    assert report["checkers"]["python"] == {"checker": "pyrefly", "works": True, "advice": ""}
+    assert report["checkers"]["go"]["advice"].startswith("go was not found: install Go")
 
 
 def test_it_says_what_is_missing_and_downloads_nothing(caveat):

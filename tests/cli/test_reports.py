@@ -26,8 +26,22 @@ def report(caveat, tiny, tmp_path, monkeypatch):
     (tmp_path / NAME).write_text(CODE, encoding="utf-8")
     never = flagging_from(1.0, tmp_path / "never")
 
-    def report(format):
-        assert caveat("check", NAME, "--model", tiny(), "--detector", never, "--format", format) == 1
+    def report(format, *paths):
+        assert (
+            caveat(
+                "check",
+                *paths or [NAME],
+                "--top",
+                0,
+                "--model",
+                tiny(),
+                "--detector",
+                never,
+                "--format",
+                format,
+            )
+            == 1
+        )
         assert "\x1b" not in caveat.out
         return caveat.out
 
@@ -54,7 +68,8 @@ def test_text_and_the_comment_that_silences_a_line(report):
         ": os.path has no attribute `joinpath`. Did you mean `join`?"
     )
     assert code[marks.index("^") : len(marks)] == "joinpath"
-    assert rest[0].endswith("`neither` is not defined.")
+    assert rest[0].startswith("    = Names that exist here: ")
+    assert "`neither` is not defined." in rest[2]
     assert rest[-1] == "2 of 4 lines are flagged"
 
 
@@ -71,6 +86,28 @@ def test_sarif(report, sarif_schema):
         "artifactLocation": {"uri": "a%20%3Cb%3E%5Bx%5D%26%C3%A9.py"},
         "region": {"startLine": 3, "startColumn": 56, "endColumn": 64},
     }
+    assert first["partialFingerprints"] != second["partialFingerprints"]
+    assert all(
+        {"fullDescription", "help"} <= set(rule) for rule in document["runs"][0]["tool"]["driver"]["rules"]
+    )
+
+
+def test_paths_are_from_the_repositorys_root_and_skipped_files_are_told(
+    report, tmp_path, monkeypatch, sarif_schema
+):
+    for folder in (".git", "sub"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "sub/blob.py").write_bytes(b"\0\1\2")
+    monkeypatch.chdir(tmp_path / "sub")
+    document = json.loads(report("sarif", f"../{NAME}", "blob.py"))
+    jsonschema.validate(document, sarif_schema)
+    (run,) = document["runs"]
+    places = (run["results"][0], *run["invocations"][0]["toolExecutionNotifications"])
+    uris = [place["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for place in places]
+    assert uris == ["a%20%3Cb%3E%5Bx%5D%26%C3%A9.py", "sub/blob.py"]
+    first, _, skipped, _ = report("github", f"../{NAME}", "blob.py").splitlines()
+    assert first.startswith(f"::error title=Caveat,file={NAME},line=3,col=56,endColumn=63::os.path has no")
+    assert skipped == "::notice title=Caveat,file=sub/blob.py::it was not checked: it is binary"
 
 
 def test_the_heat_map_is_one_page_in_which_code_stays_text(report):

@@ -78,13 +78,72 @@ async def test_prevention_and_quick_fixes(editor):
     assert await actions(editor, 1, only=["source.organizeImports"]) == []
 
     code = code.replace("list", "Stack").replace("names", "stack")
-    editor.open(f"from fractions import Fraction as Stack\n\n{code}    stack.‸", "other.py")
+    text = f"from fractions import Fraction as Stack\n\n{code}    stack.‸"
+    editor.configure(evidence=False)
+    editor.open(text, "other.py")
     (ghost,) = await editor.request(invoked=False)
     assert ghost.insert_text == "push(3)"
-    for _ in range(30):  # On a busy machine the evidence can come too late.
-        (invoked,) = await editor.request()
-        if invoked.insert_text != ghost.insert_text:
-            break
-        editor.insert("9")
-        editor.replace(editor.cursor - 1, editor.cursor, "")
-    assert re.match(r"\w+", invoked.insert_text)[0] in dir(Fraction)
+    editor.configure(evidence=True)
+    for invoked in (True, False):
+        for _ in range(30):  # On a busy machine the evidence can come too late.
+            editor.open(text, "other.py")
+            written = "".join(item.insert_text for item in await editor.request(invoked) or ())
+            if written != ghost.insert_text:
+                break
+        assert re.match(r"\w*", written)[0] in (*dir(Fraction), *[""] * (not invoked))
+
+    editor.open("import os\n\nprint(json.dumps(os.sep))\n‸", "third.py")
+    await editor.execute("caveat.check", {"uri": editor.uri})
+    first, *_ = await actions(editor, 2)
+    ((edit,),) = first["edit"]["changes"].values()
+    assert (first["title"], edit["newText"], edit["range"]["end"]["line"]) == (
+        "Add import json",
+        "import json\n",
+        1,
+    )
+
+
+async def test_a_cell_sees_the_cells_above_it_in_their_order(scripted):
+    editor = await scripted("json.dumps(nope)", {"evidence": True})
+    notebook, uris = (
+        "file:///project/a.ipynb",
+        [f"vscode-notebook-cell:/project/a.ipynb#{n}" for n in range(2)],
+    )
+    cells = [types.NotebookCell(types.NotebookCellKind.Code, uri) for uri in uris]
+    items = [
+        types.TextDocumentItem(uri, "python", 0, text)
+        for uri, text in zip(uris, ("import json", "a = "), strict=True)
+    ]
+    document = types.NotebookDocument(notebook, "jupyter-notebook", 0, cells)
+    editor.notebook_document_did_open(types.DidOpenNotebookDocumentParams(document, items))
+    editor.uri, editor.id, editor.text, editor.cursor = (
+        uris[1],
+        types.TextDocumentIdentifier(uris[1]),
+        "a = ",
+        4,
+    )
+    (item,) = await editor.request(invoked=False)
+    await editor.accept(item)
+    await until(lambda: warnings(editor))
+    assert await editor.squiggles() == [(0, "nope")]
+    swapped = types.NotebookDocumentCellChangeStructure(types.NotebookCellArrayChange(0, 2, cells[::-1]))
+    change = types.NotebookDocumentChangeEvent(cells=types.NotebookDocumentCellChanges(swapped))
+    editor.notebook_document_did_change(
+        types.DidChangeNotebookDocumentParams(types.VersionedNotebookDocumentIdentifier(1, notebook), change)
+    )
+    await until(lambda: len(warnings(editor)) == 2)
+
+
+async def test_a_missing_checker_is_told_once_and_a_project_has_its_own_settings(scripted, tmp_path):
+    (tmp_path / "caveat.toml").write_text('exclude = ["made.py"]\n')
+    editor = await scripted(
+        "a.nope()", {"evidence": True}, options={"checkers": {"typescript": "no-such --lsp"}}
+    )
+    editor.open("x = ‸", tmp_path / "made.py")
+    assert not await editor.request()
+    told = "Caveat: names were not checked: no-such was not found"
+    for name in ("a.ts", "b.ts"):
+        editor.open("x = ‸", tmp_path / name, "typescript")
+        await editor.accept((await editor.request())[0])
+        await until(lambda: told in editor.messages)
+    assert editor.messages.count(told) == 1

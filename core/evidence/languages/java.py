@@ -54,7 +54,7 @@ def _source_roots(root: Path) -> list[Path]:
 def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
     own = _source_root(path)
     root = repository_of(path) or nearest(path, BUILD_FILES) or own
-    sources = dict.fromkeys([own, *_source_roots(root)])
+    sources = dict.fromkeys([*_source_roots(root), own])
     declared = _DEPENDENCY.findall(text_at((nearest(path, ["pom.xml"]) or root) / "pom.xml"))
     jars = [
         Path.home().joinpath(".m2", "repository", *group.split("."), name, version, f"{name}-{version}.jar")

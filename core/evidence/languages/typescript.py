@@ -100,6 +100,13 @@ def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool
     )
 
 
+def _is_declared(case: Case, name: str) -> bool:
+    declaration = re.compile(
+        rf"\b(?:function|class|const|let|enum|type|interface|import\b[^;]*) {re.escape(name)}\b"
+    )
+    return any(declaration.search(text) for _, text in case.texts_with(name))
+
+
 def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool:
     """By Node, whose types may not be installed; or by whatever an object's methods are copied to."""
     row, start, name = case.last_word(diagnostic)
@@ -121,7 +128,12 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
             or (case.source.language == "javascript" and _is_open_in_javascript(case, kind, name, owner))
         ):
             continue
-        elif kind == UNDEFINED_NAME and missing and case.is_used_elsewhere(name):
+        elif (
+            kind == UNDEFINED_NAME
+            and missing
+            and case.is_used_elsewhere(name)
+            and not _is_declared(case, name)
+        ):
             yield lacking  # It may be a global that their types declare.
         elif (
             kind == UNKNOWN_ATTRIBUTE

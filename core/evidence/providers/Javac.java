@@ -131,8 +131,10 @@ public class Javac {
             TypeElement type = (TypeElement) ((DeclaredType) owner).asElement();
             if (code.startsWith("cant.") && !isComplete(type, new HashSet<>())) code = "incomplete";
             for (Element member : task.getElements().getAllMembers(type)) {
-                boolean own = trees.getPath(member) != null && trees.getPath(member).getCompilationUnit() == unit;
-                boolean hidden = !own && member.getModifiers().contains(Modifier.PRIVATE);
+                TreePath source = trees.getPath(member);
+                boolean hidden = source == null
+                        ? Collections.disjoint(member.getModifiers(), Set.of(Modifier.PUBLIC, Modifier.PROTECTED))
+                        : source.getCompilationUnit() != unit && member.getModifiers().contains(Modifier.PRIVATE);
                 if (!hidden && member.getSimpleName().toString().matches("[^<]+")) {
                     names.add(member.getSimpleName().toString());
                 }

@@ -13,14 +13,21 @@ class Javac:
     def __init__(self, launch: Launch) -> None:
         self._process = Process(launch)
         self._sources: list[Source] = []
+        self._found: list[Diagnostic] | None = None
 
     def show(self, source: Source, others: Sequence[Source]) -> None:
-        self._sources = [source, *others]
+        if self._sources != [source, *others]:
+            self._sources, self._found = [source, *others], None
 
     def files_changed(self, created: Sequence[Path], changed: Sequence[Path], gone: Sequence[Path]) -> None:
-        """It reads them again for each question."""
+        self._found = None  # It reads them again for each question.
 
     def diagnostics(self) -> list[Diagnostic]:
+        if self._found is None:
+            self._found = self._compile()
+        return self._found
+
+    def _compile(self) -> list[Diagnostic]:
         parts = (part for source in self._sources for part in (str(source.path), source.text))
         found: list[Diagnostic] = []
         with self._process.answering():

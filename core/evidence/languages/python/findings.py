@@ -173,9 +173,14 @@ def _is_plain(case: Case, callee: Node, word: Node) -> bool:
     if text_of(callee).startswith(("super(", "cls", "self.__class__")) or text_of(word).startswith("__"):
         return False
     places = server_of(case).definitions(code.place(word))
-    shown = {source.path: source.text for source in (case.source, *case.others)}
+    if any(
+        place.path == other.path and text_at(other.path) != other.text
+        for place in places
+        for other in case.others
+    ):
+        return False
     for place in places:
-        lines = (shown.get(place.path) or text_at(place.path)).split("\n")
+        lines = (case.source.text if place.path == case.source.path else text_at(place.path)).split("\n")
         if place.row >= len(lines) or not re.match(r"\s*(?:async def|def|class) ", lines[place.row]):
             return False
     return bool(places) and not (text_of(word).startswith("_") and places[0].path.suffix == ".pyi")
@@ -203,10 +208,27 @@ _RULES = {
 }
 
 
-def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def _judged(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
     for kind, diagnostic in suspects:
         if kind == BAD_ARGUMENTS:
             yield from _bad_arguments(case, diagnostic)
         elif found := _RULES.get(diagnostic.code, unknown_module)(case, diagnostic):
             yield found
     yield from _behind_getattr(case)
+
+
+def _is_unsaved(case: Case, finding: Finding) -> bool:
+    """Whether a text that is not on disk yet brings the name."""
+    name = case.lines[finding.row][finding.start : finding.end]
+    word = re.compile(rf"\b{re.escape(name)}\b")
+    return any(
+        len(word.findall(other.text)) > len(word.findall(text_at(other.path)))
+        or (name in other.path.with_suffix("").parts[-2:] and not other.path.exists())
+        for other in case.others
+    )
+
+
+def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+    for found in _judged(case, suspects):
+        if isinstance(found, Gap) or found.kind == UNDEFINED_NAME or not _is_unsaved(case, found):
+            yield found

@@ -71,8 +71,7 @@ def server_of(case: Case) -> LanguageServer:
 
 
 def _text(case: Case, path: Path) -> str:
-    shown = (source.text for source in (case.source, *case.others) if source.path == path)
-    return next(shown, None) or text_at(path)
+    return case.source.text if path == case.source.path else text_at(path)
 
 
 def _builtin(name: str) -> _Class:
@@ -307,9 +306,14 @@ def cannot_supply(text: str, name: str, within: Node) -> bool:
         )
         listed = rf"""{asked} (?:== ["']\w+["']|in [({{\[]["'\w, \n]*[)}}\]]|in (?P<table>_*[A-Z][A-Z_]*))"""
         test = next(filter(None, (re.fullmatch(listed, test) for test in tests)), None)
-        if not test or re.search(rf"""["']{name}["']""", text if test["table"] else test[0]):
-            return False
-        if test["table"] and not re.search(rf"""(?m)^{test["table"]}\b.*= [({{\[]\s*["']""", text):
+        table = (
+            test and test["table"] and re.search(rf"""(?m)^{test["table"]}\b.*= [({{\[]\s*["'][^=]*""", text)
+        )
+        if (
+            not test
+            or (test["table"] and not table)
+            or re.search(rf"""["']{name}["']""", (table or test)[0].partition("\n\n")[0])
+        ):
             return False
     return True
 

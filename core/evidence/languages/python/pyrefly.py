@@ -4,11 +4,12 @@ import json
 import shutil
 import sysconfig
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from caveat.core.evidence.languages.python.environment import environment_of, top_package
-from caveat.core.evidence.providers.base import Launch
+from caveat.core.evidence.providers.base import Launch, Source
 from caveat.core.evidence.providers.lsp import LanguageServer
 from caveat.core.requests import Origin
 
@@ -60,3 +61,7 @@ class Pyrefly(LanguageServer):
             launch, root=Path(launch.root.anchor), options={"pyrefly": {"configPath": str(path)}}
         )
         super().__init__(everywhere, folder)
+
+    def show(self, source: Source, others: Sequence[Source]) -> None:
+        """It imports from the saved files whatever is open, so findings.py makes up for the others."""
+        super().show(source, ())

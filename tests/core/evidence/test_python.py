@@ -1,16 +1,14 @@
-"""`«name»` marks what must be found. Every other name in a case must pass."""
+"""Python's evidence. `«name»` marks what must be found, and every other name in a case must pass."""
 
 import re
 import sys
-import textwrap
 import venv
 from contextlib import closing
 
 import pytest
 
-from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.requests import EvidenceRequest, Origin
+from support.evidence import EXAMINER, check, examine, question, report_on, trap, write
 
 SHELF = """
 class Shelf:
@@ -40,49 +38,6 @@ def project(tmp_path):
     (tmp_path / "store" / "__init__.py").touch()
     (tmp_path / "store" / "shelf.py").write_text(SHELF)
     return tmp_path
-
-
-EXAMINER = Examiner()
-
-
-def examine(q):
-    r = EXAMINER.examine(q)
-    print(r.unchecked)
-    return r.findings
-
-
-def question(text, path="", language="python", reviewed=False, seconds=120, **origin):
-    rows = tuple(range(text.count("\n") + 1))
-    return EvidenceRequest(text, language, Origin(str(path), **origin), rows, seconds, reviewed)
-
-
-def check(marked, path="", **more):
-    marked = textwrap.dedent(marked).lstrip("\n")
-    text = re.sub("[«»]", "", marked)
-    findings, lines = list(examine(question(text, path, **more))), text.split("\n")
-    for one in sorted(findings, key=lambda one: -one.start):
-        line = lines[one.row]
-        lines[one.row] = f"{line[: one.start]}«{line[one.start : one.end]}»{line[one.end :]}"
-    assert "\n".join(lines) == marked
-    return findings
-
-
-@pytest.mark.parametrize(
-    ("language", "marked"),
-    [
-        ("python", "x = 1\ny = x + «)»\n"),
-        ("java", "class A {\n  void f() {\n    int x = «;»\n  }\n}\n"),
-        ("javascript", "const é = '🙂' + «;»\n"),
-        ("typescript", "let a: number = «;»\n"),
-        ("typescriptreact", "const a = <b>{1 +«}»</b>;\n"),
-        ("go", "package a\nfunc f() {\n\tx := «}»\n"),
-        ("rust", "fn f() {\n    let x = «;»\n}\n"),
-        ("c", "void f() {\n  int x = «;»\n}\n"),
-        ("cpp", "void f() {\n  auto x = «;»\n}\n"),
-    ],
-)
-def test_syntax(language, marked):
-    assert [one.kind for one in check(marked, language=language)] == ["syntax"]
 
 
 def test_a_byte_order_mark_counts_as_a_column():
@@ -573,11 +528,11 @@ def test_the_environment_is_read_and_nothing_in_it_is_run(project, given):
     prefix = project / ("elsewhere" if given else ".venv")
     venv.create(prefix, symlinks=True)
     (site,), ran = prefix.glob("lib/python*/site-packages"), project / "ran"
-    trap = f"import pathlib; pathlib.Path({str(ran)!r}).touch()\n"
-    (site / "widgets.py").write_text(trap + "def make(): ...\n")
+    bait = f"import pathlib; pathlib.Path({str(ran)!r}).touch()\n"
+    (site / "widgets.py").write_text(bait + "def make(): ...\n")
     for name in ("trap.pth", "sitecustomize.py"):
-        (site / name).write_text(trap)
-    (project / "json.py").write_text(trap)
+        (site / name).write_text(bait)
+    (project / "json.py").write_text(bait)
     if not given:
         (prefix / "bin" / "python").unlink()
         (prefix / "bin" / "python").write_text(f"#!/bin/sh\ntouch {ran}\n")
@@ -608,17 +563,170 @@ def test_a_guessed_environment_that_lacks_much_is_not_trusted(tmp_path, monkeypa
     check("import some_package\nimport another_package\n", tmp_path / "app.py")
 
 
-def test_the_examiner_keeps_to_its_time_and_can_be_cancelled(tmp_path):
-    told = []
-    examiner, slow = Examiner(told.append), tmp_path / "python"
-    slow.write_text("#!/bin/sh\nexec sleep 5\n")
-    slow.chmod(0o755)
-    assert examiner.findings(question("nope", python=str(slow), seconds=0.2)) == []
-    assert "did not finish within 0.2 s" in told[0]
-    with pytest.raises(Cancelled):
-        examiner.findings(question("nope"), lambda: True)
-    examiner.close()
-    assert [one.kind for one in examiner.findings(question("nope"))] == ["undefined-name"]
-    with pytest.raises(CaveatError, match=r"cannot run the Python .*missing"):
-        examiner.findings(question("nope", python=str(tmp_path / "missing")))
-    examiner.close()
+def environment(project, version, packages=()):
+    site = f".venv/lib/python{version}/site-packages"
+    write(project, {".venv/pyvenv.cfg": f"version = {version}.1\n", f"{site}/empty.py": ""})
+    write(project / site, dict(packages))
+
+
+def test_types_that_need_inference_and_functions_that_are_decorated(project):
+    reading = """
+        from typing import overload
+
+        def moved(function): return function
+
+        class Column: ...
+
+        class Frame:
+            def __getattr__(self, name: str) -> Column: ...
+
+        @overload
+        def read(path: str, *, on_error: str = ...) -> Frame: ...
+        @overload
+        def read(path: int, *, on_error: str = ...) -> Frame: ...
+        @moved
+        def read(path, *, on_error=""): ...
+    """
+    environment(project, "3.11", {"tables.py": reading})
+    check(
+        """
+        import tables, zipfile
+        from pathlib import Path
+        from store.shelf import Shelf
+
+        def made():
+            return Shelf("a")
+
+        def f(path, shelves: list[Shelf]):
+            tables.read(path, «error_bad_lines»=False), tables.read("a").«append»(1), tables.read("a").price
+            with zipfile.ZipFile(path) as archive:
+                archive.«set_timeout»(5), archive.namelist()
+            for shelf in shelves:
+                shelf.«weight», shelf.items
+            (Path("out") / "a").«startswith»("o"), made().«count», made().limit
+            import «slidedeck_to_sheet»
+        """,
+        project / "app.py",
+        reviewed=True,
+    )
+
+
+def test_a_getattr_that_visibly_cannot_supply_the_name(project):
+    lazy = """
+        _MOVED = {"old": 1}
+
+        def __getattr__(name):
+            if name in _MOVED:
+                return _MOVED[name]
+            if name == "gone":
+                raise AttributeError("gone was removed")
+            raise AttributeError(name)
+    """
+    write(project, {"lazy.py": lazy, "open_ended.py": "def __getattr__(name):\n    return name\n"})
+    check(
+        """
+        import lazy, open_ended
+
+        class Only:
+            def __getattr__(self, name):
+                if name in ("left", "right"):
+                    return 1
+                raise AttributeError(name)
+
+        def f(only: Only):
+            lazy.old, lazy.«gone», lazy.«error», open_ended.anything, only.left, only.«middle»
+        """,
+        project / "app.py",
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "marked"),
+    [("3.13", "import «imp», «annotationlib»"), ("3.14", "import annotationlib"), ("3.11", "import imp")],
+)
+def test_the_standard_library_is_that_of_the_projects_python(project, version, marked):
+    environment(project, version)
+    check(marked, project / "app.py", reviewed=True)
+
+
+@pytest.mark.parametrize(
+    "valid",
+    [
+        "class Slot[T = int]: ...",
+        "def f():\n    return (1 +\n2)\n",
+        "# %%\n%time total = 1\ndisplay(total)\n!ls\nfiles = !ls\nfiles.anything\n# %%\n%%bash\necho $HOME",
+        "class A:\n    vars().update(a=1)\n\nA.a, A().a",
+        "import builtins\nbuiltins.tr = str\ntr('a'), shared",
+        "ﬁle = 1\nprint(file)",
+        "import helpers",
+    ],
+)
+def test_valid_code_has_no_evidence(project, valid):
+    environment(project, "3.13")
+    files = {
+        "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["testing/lib"]\n',
+        "testing/lib/helpers.py": "",
+        "boot.py": "import builtins\nsetattr(builtins, 'shared', 1)\n",
+    }
+    write(project, files)
+    assert report_on(valid, project / "app.py", reviewed=True).unchecked == ()
+
+
+def test_a_dependency_that_is_declared_but_not_installed_is_unchecked(project):
+    environment(project, "3.11")
+    write(project, {"pyproject.toml": '[project]\ndependencies = ["PyYAML>=6", "pillow"]\n'})
+    script = """
+        # /// script
+        # dependencies = ["tabulate"]
+        # ///
+        import yaml, PIL.Image, «tabulator»
+        from tabulate import tabulate
+    """
+    reasons = [gap.reason for gap in report_on(script, project / "app.py", reviewed=True).unchecked]
+    assert reasons == [
+        f"{name} is declared as a dependency but not installed" for name in ("yaml", "PIL", "tabulate")
+    ]
+
+
+def test_a_cell_sees_the_cells_above_it(project):
+    above = "# %%\nimport json\n%matplotlib inline\n# %%\n"
+    check("json.dumps(1), json.«dump_all», «later», display", project / "a.ipynb", notebook=True, above=above)
+
+
+def test_a_mixin_sees_the_bases_of_a_host_in_another_file(project):
+    files = {
+        "reader.py": "class Reader:\n    def peek(self): ...\n",
+        "loader.py": "import reader, scanner\nclass Loader(reader.Reader, scanner.Scanner): ...\n",
+        "scanner.py": "class Scanner: ...\n",
+    }
+    write(project, files)
+    check("class Scanner:\n    def scan(self):\n        self.peek(), self.«poke»()\n", project / "scanner.py")
+
+
+def test_no_program_that_the_projects_configuration_names_is_run(project):
+    program = trap(project / ".venv/bin/python", project / "ran")
+    configuration = (
+        f'python-interpreter-path = "{program}"\n[build-system]\ntype = "custom"\ncommand = ["{program}"]\n'
+    )
+    environment(project, "3.11", {"lib/__init__.py": "def make(): ...\n", "lib/pyrefly.toml": configuration})
+    write(
+        project, {"pyrefly.toml": configuration, "store/mypy.ini": f"[mypy]\npython_executable = {program}\n"}
+    )
+    check("import lib, store.shelf\nlib.«make»(1), store.shelf.Shelf('a').«nope»", project / "store/app.py")
+    assert not (project / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "statement"),
+    [
+        ("json", "import json"),
+        ("np", "import numpy as np"),
+        ("Shelf", "from store.shelf import Shelf"),
+        ("Path", "from pathlib import Path"),
+    ],
+)
+def test_the_import_that_a_name_lacks(project, name, statement):
+    write(project, {"other.py": "import numpy as np\n"})
+    asked = question(f'"""About."""\nimport os\n\nprint({name})\n', project / "app.py")
+    (finding,) = examine(asked)
+    assert EXAMINER.with_imports(asked, finding)[0] == asked.text.replace("os\n", f"os\n{statement}\n")

@@ -1,0 +1,179 @@
+"""`caveat hook`, with payloads as each agent's documentation gives them."""
+
+import io
+import json
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.detectors import flagging_from
+
+OLD = "import os\n\nprint(was_wrong_before)\nroot = os.getcwd()\n"
+LINE, ADDED = "root = os.getcwd()", "root = os.getcwd()\nfile = os.path.joinpath(root)"
+NEW = OLD.replace(LINE, ADDED)
+REPLACEMENT = {"file_path": "app.py", "old_string": LINE, "new_string": ADDED}
+PATCH = (
+    f"*** Begin Patch\n*** Update File: app.py\n@@\n {LINE}\n+file = os.path.joinpath(root)\n*** End Patch\n"
+)
+FINDING = "app.py:5: os.path has no attribute `joinpath`. Did you mean `join`?"
+WRITE = {"file_path": "app.py", "content": NEW}
+EDITS = {
+    "claude edit": ("PostToolUse", {"tool_name": "Edit", "tool_input": REPLACEMENT}),
+    "claude write": (
+        "PostToolUse",
+        {"tool_input": WRITE, "tool_response": {"type": "update", "originalFile": OLD}},
+    ),
+    "codex": (
+        "PostToolUse",
+        {"tool_name": "apply_patch", "tool_input": {"command": PATCH}, "tool_response": "Done"},
+    ),
+    "gemini replace": ("AfterTool", {"tool_name": "replace", "tool_input": REPLACEMENT}),
+    "gemini write": (
+        "AfterTool",
+        {"tool_input": WRITE, "tool_response": {"returnDisplay": {"originalContent": OLD}}},
+    ),
+}
+
+
+def git(*arguments):
+    identity = "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
+    subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    Path("app.py").write_text(NEW)
+
+
+@pytest.fixture
+def in_git():
+    Path("app.py").write_text(OLD)
+    git("init"), git("add", "."), git("commit", "-m", "Begin")
+    Path("app.py").write_text(NEW)
+
+
+@pytest.fixture
+def flags(tiny, tmp_path):
+    return "--model", tiny(), "--detector", flagging_from(1.0, tmp_path / "never")
+
+
+@pytest.fixture
+def hook(caveat, flags, monkeypatch, tmp_path):
+    def hook(event, fields, *more):
+        payload = {"hook_event_name": event, "session_id": str(tmp_path), "cwd": str(Path.cwd())} | fields
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
+        assert caveat("hook", *flags, *more) == 0
+        return json.loads(caveat.out or "{}")
+
+    return hook
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_only_the_added_lines_are_told_and_only_once(hook, edit):
+    event, fields = EDITS[edit]
+    answer = hook(event, fields)
+    context = answer["hookSpecificOutput"]["additionalContext"]
+    assert answer == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
+    assert context.splitlines()[1].startswith(FINDING) and "was_wrong_before" not in context
+    assert hook(event, fields) == {}
+
+
+@pytest.mark.usefixtures("in_git")
+def test_cursor_gives_no_earlier_text_and_no_working_folder(hook, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    fields = {
+        "cwd": "",
+        "workspace_roots": [str(tmp_path / "project")],
+        "tool_name": "Write",
+        "tool_input": WRITE,
+    }
+    (context,) = hook("postToolUse", fields).values()
+    assert FINDING in context and "was_wrong_before" not in context
+
+
+@pytest.mark.usefixtures("in_git")
+@pytest.mark.parametrize(
+    ("event", "again", "key"),
+    [
+        ("Stop", "stop_hook_active", "reason"),
+        ("AfterAgent", "stop_hook_active", "reason"),
+        ("stop", "loop_count", "followup_message"),
+    ],
+)
+def test_the_end_of_a_turn_sees_what_a_shell_changed_and_sends_the_agent_back_once(hook, event, again, key):
+    assert hook(event, {again: 1}) == {}
+    answer = hook(event, {again: 0})
+    assert FINDING in answer.pop(key) and answer == ({"decision": "block"} if key == "reason" else {})
+    assert hook(event, {again: 0}) == {}
+
+
+@pytest.mark.usefixtures("in_git")
+def test_aider_has_committed_its_edit(caveat, flags):
+    git("commit", "-am", "By aider")
+    assert caveat("hook", *flags, "aider", "app.py") == 1
+    assert FINDING in caveat.out and "was_wrong_before" not in caveat.out
+    assert (caveat("hook", *flags, "aider", "app.py"), caveat.out) == (0, "")
+
+
+def test_a_checker_sees_all_of_a_long_edit_and_gaps_are_told_to_the_user_once(hook, monkeypatch):
+    monkeypatch.setattr("caveat.cli.hook._MOST_LINES", 1)
+    fields = {"tool_input": {"command": "*** Begin Patch\n*** Add File: app.py\n+...\n*** End Patch"}}
+    Path("app.py").write_text(NEW.replace("was_wrong_before", "1"))
+    answer = hook("PostToolUse", fields)
+    assert FINDING in answer["hookSpecificOutput"]["additionalContext"]
+    assert "the model read only" in answer["systemMessage"] and hook("PostToolUse", fields) == {}
+
+
+def test_nothing_is_said_of_other_files_and_no_failure_holds_the_agent_up(hook, caveat, monkeypatch):
+    for name in ("notes.md", ".env", "gone.py"):
+        Path(name).write_text("nope()") if name != "gone.py" else None
+        assert hook("PostToolUse", {"tool_input": {"file_path": name}}) == {}
+    assert "not checked" in hook(*EDITS["codex"], "--model", "/no/model")["systemMessage"]
+    assert "does not handle" in hook("PreCompact", {})["systemMessage"]
+    assert hook(*EDITS["codex"], "--unknown") == {}
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"[not json")))
+    assert caveat("hook", "claude") == 0 and "not checked" in caveat.err
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "events"),
+    [
+        ("claude", ".claude/settings.json", ("PostToolUse", "Stop")),
+        ("codex", ".codex/hooks.json", ("PostToolUse", "Stop")),
+        ("gemini", ".gemini/settings.json", ("AfterTool", "AfterAgent")),
+        ("cursor", ".cursor/hooks.json", ("postToolUse", "stop")),
+    ],
+)
+def test_installing_keeps_the_other_settings_and_uninstalling_restores_them(
+    caveat, tiny, agent, name, events
+):
+    theirs = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}
+    own = {"version": 1, "theme": "é", "hooks": {events[0]: [theirs]}}
+    Path(name).parent.mkdir()
+    Path(name).write_text("\ufeff" + json.dumps(own, indent=4).replace("\n", "\r\n"), encoding="utf-8")
+    assert [caveat.json("hook", "install", agent, "--model", tiny())["changed"] for _ in range(2)] == [
+        True,
+        False,
+    ]
+    hooks = json.loads(Path(name).read_bytes())["hooks"]
+    assert [len(hooks[event]) for event in events] == [2, 1] and hooks[events[0]][0] == theirs
+    (entry,) = hooks[events[1]][0].get("hooks", hooks[events[1]])
+    assert shlex.split(entry["command"])[-4:] == ["hook", agent, "--model", str(tiny())]
+    assert entry["timeout"] == (120_000 if agent == "gemini" else 120)
+    assert caveat.json("hook", "uninstall", agent)["changed"] and json.loads(Path(name).read_bytes()) == own
+    Path(name).write_text("// a comment\n{}")
+    assert "is left as it is" in caveat.refusal("hook", "install", agent)
+    assert Path(name).read_text() == "// a comment\n{}"
+
+
+def test_installing_for_aider(caveat, tiny):
+    (path := Path(".aider.conf.yml")).write_text("# mine\ndark-mode: true\n")
+    caveat.json("hook", "install", "aider", "--model", tiny())
+    assert path.read_text().startswith("# mine\ndark-mode: true\nlint-cmd: ")
+    caveat.json("hook", "uninstall", "aider")
+    assert path.read_text() == "# mine\ndark-mode: true\n"
+    assert "give the agent" in caveat.refusal("hook", "install", "other")

@@ -1,0 +1,131 @@
+"""The checkers' processes, what a change is blamed for, and what is said when a check cannot be done."""
+
+import os
+import sys
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from caveat.core.errors import Cancelled, CaveatError
+from caveat.core.evidence import sessions
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.languages.python.pyrefly import program
+from support.evidence import check, question, report_on, trap, write
+
+OFF = tuple((name, ()) for name in ("python", "java", "typescript", "go", "c"))
+
+
+@pytest.fixture
+def examiner():
+    with closing(Examiner()) as made:
+        yield made
+
+
+def process_of(examiner):
+    (session,) = examiner.sessions["pyrefly"]._running
+    return psutil.Process(session.provider._process._child.pid)
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("python", "x = 1\ny = x + «)»\n"),
+        ("java", "class A {\n  void f() {\n    int x = «;»\n  }\n}\n"),
+        ("javascript", "const é = '🙂' + «;»\n"),
+        ("typescript", "let a: number = «;»\n"),
+        ("typescriptreact", "const a = <b>{1 +«}»</b>;\n"),
+        ("go", "package a\nfunc f() {\n\tx := «}»\n"),
+        ("rust", "fn f() {\n    let x = «;»\n}\n"),
+        ("c", "void f() {\n  int x = «;»\n}\n"),
+        ("cpp", "void f() {\n  auto x = «;»\n}\n"),
+    ],
+)
+def test_a_completion_that_breaks_the_syntax_needs_no_checker(language, marked):
+    assert [found.kind for found in check(marked, language=language, checkers=OFF)] == ["syntax"]
+
+
+def test_without_a_checker_a_parse_error_counts_only_if_the_text_parsed_before():
+    lagging = 'unsafe extern "C" {\n    pub safe fn f();\n}\n'
+    (gap,) = report_on(lagging, language="rust", reviewed=True).unchecked
+    assert (gap.what, "build scripts" in gap.reason) == ("names", True)
+    check(lagging + "fn g() {}\n", language="rust", reviewed=True, earlier=lagging)
+    check("fn f() {\n    let x = «;»\n}\n", language="rust", reviewed=True, earlier="fn f() {\n}\n")
+
+
+def test_only_what_a_change_adds_counts(tmp_path):
+    earlier = "import os\nos.made_elsewhere\nprint(old)\n"
+    changed = "import os\nos.made_elsewhere(1), os.made_elsewhere(2), os.«nope»\nprint(old, «new»)\n"
+    check(changed, tmp_path / "a.py", reviewed=True, earlier=earlier)
+
+
+def test_files_that_change_and_documents_that_are_not_saved_are_seen(tmp_path):
+    write(tmp_path, {"pyproject.toml": "", "lib.py": "def old(): ...\n"})
+    check("import lib, «fresh»\nlib.old, lib.«new»", tmp_path / "a.py", python=sys.executable)
+    write(tmp_path, {"lib.py": "def new(): ...\n\n", "fresh.py": "a = 1\n"})
+    check("import lib, fresh\nlib.«old», lib.new, fresh.«b»", tmp_path / "a.py", python=sys.executable)
+    unsaved = ((str(tmp_path / "lib.py"), "def newer(): ...\n"),)
+    check("import lib\nlib.newer, lib.«newest»", tmp_path / "a.py", python=sys.executable, documents=unsaved)
+    check("import lib\nlib.«newer», lib.new", tmp_path / "a.py", python=sys.executable)
+
+
+def test_a_checker_stays_warm_is_restarted_if_it_dies_and_stops_when_idle(examiner, monkeypatch):
+    assert len(examiner.findings(question("nope"))) == 1
+    first = process_of(examiner)
+    assert len(examiner.findings(question("nope, neither"))) == 2 and process_of(examiner) == first
+    first.kill()
+    monkeypatch.setattr(sessions, "IDLE_SECONDS", 5)
+    report = examiner.examine(question("nope"))
+    assert (len(report.findings), report.unchecked) == (1, ())
+    process_of(examiner).wait(60)
+
+
+def test_a_checker_that_fails_or_is_late_or_missing_is_named(examiner, tmp_path, monkeypatch):
+    def reason(command, **more):
+        report = examiner.examine(
+            question("nope", tmp_path / "a.py", checkers=(("python", command),), **more)
+        )
+        assert (report.findings, report.unchecked[0].path) == ((), str(tmp_path / "a.py"))
+        return report.unchecked[0].reason
+
+    assert reason(("sh", "-c", "echo Error: broken >&2; exit 3")) == "sh ended with status 3: Error: broken"
+    assert reason(("no-such-checker",)) == "no-such-checker was not found"
+    assert reason(()) == "the checker for python is turned off"
+    assert reason(("sleep", "2"), seconds=0.1) == "the checker did not finish within 0.1 s"
+    with pytest.raises(Cancelled):
+        examiner.examine(question("nope"), lambda: True)
+    with pytest.raises(CaveatError, match=r"cannot run the Python .*missing"):
+        examiner.examine(question("nope", python=str(tmp_path / "missing")))
+    monkeypatch.setenv("PATH", "/nowhere")
+    (gap,) = examiner.examine(question("nope()", tmp_path / "a.ts", "typescript")).unchecked
+    assert gap.reason.startswith("tsc was not found: install TypeScript")
+    assert examiner.examine(question("nope", tmp_path / "a.rb", "ruby")).unchecked[0].what == "names"
+
+
+def test_a_checker_that_hangs_is_ended(examiner, monkeypatch):
+    monkeypatch.setattr("caveat.core.evidence.providers.base.SECONDS_TO_ANSWER", 0.2)
+    began = time.monotonic()
+    (gap,) = examiner.examine(question("nope", checkers=(("python", ("sleep", "100")),))).unchecked
+    assert gap.reason == "sleep did not answer within 0.2 s" and time.monotonic() - began < 100
+
+
+def test_a_cache_that_cannot_be_used_costs_no_evidence(examiner, monkeypatch):
+    for variable in ("CAVEAT_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(variable, "/dev/null/cache")
+    assert len(examiner.findings(question("import os\nos.nope"))) == 1
+
+
+def test_a_program_inside_the_project_needs_trust(examiner, tmp_path, monkeypatch):
+    write(tmp_path, {"package.json": "{}"})
+    own = trap(tmp_path / "node_modules/.bin/tsc", tmp_path / "ran")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(own.parent), "."]))
+    monkeypatch.chdir(own.parent)
+    (gap,) = examiner.examine(question("a()", tmp_path / "a.ts", "typescript")).unchecked
+    assert "the project's own: pass --trust" in gap.reason and not (tmp_path / "ran").exists()
+    examiner.examine(question("a()", tmp_path / "a.ts", "typescript", trusted=True))
+    assert (tmp_path / "ran").exists()
+
+
+def test_the_user_may_name_the_program(examiner):
+    assert examiner.findings(question("nope", checkers=(("python", (program(), "lsp")),)))
