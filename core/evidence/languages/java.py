@@ -85,8 +85,8 @@ def _finding(case: Case, diagnostic: Diagnostic) -> Finding:
 
 
 def _is_generated(case: Case, name: str) -> bool:
-    """Other files use the class too, and none declares it."""
-    declaration = re.compile(rf"\b(?:class|interface|enum|record)\s+{re.escape(name)}\b")
+    """Other files use the class too, and none declares or imports it."""
+    declaration = re.compile(rf"\b(?:class|interface|enum|record)\s+{re.escape(name)}\b|import .*\.{name};")
     texts = [text for path, text in case.texts_with(name) if path != case.source.path]
     return name[:1].isupper() and bool(texts) and not any(map(declaration.search, texts))
 
