@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    sources.settle_role(arguments)
     check_output(arguments.output)
     with (
         progress_bar() as progress,

@@ -1,6 +1,7 @@
 """List the detectors, or switch to one. Switching to an older one rolls back."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from caveat.cli.terminal import show_json, show_table, warn
@@ -16,6 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["use"])
     parser.add_argument("name", nargs="?", metavar="NAME", help="a detector's name or folder")
     parser.add_argument("--model", help="whose choice to set or show (default: the detector's own model)")
+    parser.add_argument(
+        "--project", type=Path, metavar="DIR", help="set or show the choice for this project alone"
+    )
 
 
 def _identity(name: str) -> ModelIdentity:
@@ -26,14 +30,15 @@ def _identity(name: str) -> ModelIdentity:
     raise CaveatError(f"the model {name} is not on this machine yet: complete something with it first")
 
 
-def _row(entry: store.Entry, model: ModelIdentity) -> dict[str, Any]:
+def _row(entry: store.Entry, model: ModelIdentity, place: Path) -> dict[str, Any]:
     """A detector is active if its own model uses it; a generic one, if `model` does."""
     card = entry.card
     own_model = card.model if card else None
     try:
-        active = card is not None and store.active(own_model or model, card.role) == entry.folder
+        active = card is not None and store.active(own_model or model, card.role, place) == entry.folder
+        projects = store.projects_using(entry.folder)
     except CaveatError:
-        active = False
+        active, projects = False, []
     return {
         "name": entry.folder.name,
         "role": card.role if card else None,
@@ -45,28 +50,39 @@ def _row(entry: store.Entry, model: ModelIdentity) -> dict[str, Any]:
         "path": str(entry.folder),
         "metrics": card.metrics if card else {},
         "error": entry.fault,
+        "projects": projects,
     }
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
     figure = str(row["metrics"].get("roc_auc", ""))
-    return ["*" * row["active"], row["name"], row["role"], row["model"] or "any", row["estimator"], figure]
+    return [
+        "*" * row["active"],
+        row["name"],
+        row["role"],
+        row["model"] or "any",
+        row["estimator"],
+        figure,
+        ", ".join(row["projects"]),
+    ]
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.project and not arguments.project.is_dir():
+        raise CaveatError(f"{arguments.project} is not a folder")
     model = _identity(arguments.model) if arguments.model else None
     if arguments.action:
         if not arguments.name:
             raise CaveatError("`caveat detectors use` needs a detector's name")
         folder = store.find(arguments.name)
         model = model or read_card(folder).model or _identity(chosen_model())
-        store.activate(folder, model)
+        store.activate(folder, model, arguments.project)
     model = model or _identity(chosen_model())
-    rows = [_row(entry, model) for entry in store.entries()]
+    rows = [_row(entry, model, (arguments.project or Path()).resolve()) for entry in store.entries()]
     if arguments.json:
         show_json(rows)
         return
-    header = ["", "detector", "role", "model", "estimator", "ROC-AUC on its own test split"]
+    header = ["", "detector", "role", "model", "estimator", "ROC-AUC on its own test split", "chosen for"]
     show_table(header, [_cells(row) for row in rows if not row["error"]])
     for row in rows:
         if row["error"]:

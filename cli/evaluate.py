@@ -148,6 +148,7 @@ def _beliefs(
 
 
 def run(arguments: argparse.Namespace) -> None:
+    sources.settle_role(arguments)
     require("caveat evaluate", "train", "matplotlib", "jinja2")
     source, output = arguments.source, arguments.output
     if output.is_dir() or (output.exists() and output.suffix.lower() not in (".html", ".htm")):

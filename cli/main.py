@@ -19,6 +19,7 @@ from caveat.cli import (
     mcp,
     models,
     serve,
+    stats,
     train,
 )
 from caveat.cli.terminal import drop_output, reader_may_leave, warn
@@ -36,6 +37,7 @@ _COMMANDS = {
     "evaluate": evaluate,
     "detectors": detectors,
     "models": models,
+    "stats": stats,
     "doctor": doctor,
 }
 

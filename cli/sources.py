@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from caveat.cli import options
 from caveat.cli.terminal import warn
 from caveat.core.belief.sampling import Sampling
+from caveat.core.detectors.card import DEFECT
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES
 from caveat.core.progress import Progress
-from caveat.core.requests import origin_at
+from caveat.core.requests import COLLU_BENCH, origin_at
 from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.dataset import FEWEST_SAMPLES
 from caveat.trainer.runtime.cluster import connected
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         metavar="SOURCE",
         type=Path,
-        help="a folder of code, Collu-Bench, a table of tasks or generations, or a data set",
+        help=f"a folder of code, {COLLU_BENCH} or a copy, a table of tasks or generations, or a data set",
     )
     parser.add_argument(
         "--limit",
@@ -57,6 +58,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--run-tests",
         action="store_true",
         help="run the tasks' tests, or with --role defect the project's, on the model's code",
+    )
+    parser.add_argument(
+        "--history", action="store_true", help="take the small bug fixes in the repository's git history"
     )
     parser.add_argument("--python", default="", metavar="PATH", help="that runs the project's tests")
     parser.add_argument("--ray", metavar="ADDRESS", help="generate and extract on this Ray cluster")
@@ -96,6 +100,13 @@ def sampling_from(arguments: argparse.Namespace) -> Sampling | None:
     return Sampling(samples, arguments.temperature, confident, uncertain)
 
 
+def settle_role(arguments: argparse.Namespace) -> None:
+    """Bug fixes say which lines were broken, which is the defect detector's question."""
+    if arguments.history and arguments.role not in (None, DEFECT):
+        raise CaveatError(f"--history is for the role {DEFECT}")
+    arguments.role = DEFECT if arguments.history else arguments.role
+
+
 def selection_from(arguments: argparse.Namespace, prefer_own: bool = False) -> Selection:
     return Selection(
         limit=arguments.limit,
@@ -106,6 +117,7 @@ def selection_from(arguments: argparse.Namespace, prefer_own: bool = False) -> S
         run_tests=arguments.run_tests,
         detector=arguments.detector,
         role=arguments.role,
+        history=arguments.history,
         python=origin_at(None, arguments.python).python,
         prefer_own=prefer_own,
     )

@@ -14,7 +14,8 @@ from caveat.core.text import printable
 from caveat.trainer.data.dataset import check_labels
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.extras import require
-from caveat.trainer.sources.dispatch import built, prepared
+from caveat.trainer.runtime.overall import overall
+from caveat.trainer.sources.dispatch import built, prepared, project_of
 from caveat.trainer.training.config import ESTIMATORS, SLIPS, DetectorSpec
 
 if TYPE_CHECKING:
@@ -35,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--budget",
         type=sources.above_zero("number of minutes"),
         metavar="MINUTES",
-        help="use only as much data as this time allows",
+        help="for the whole run; it uses only as much data as that allows",
     )
     parser.add_argument(
-        "--role", choices=ROLES, help="train only this role (default: completion, and review too on answers)"
+        "--role", choices=ROLES, help="train only this role (default: completion; on answers, all)"
     )
     parser.add_argument(
         "--estimator",
@@ -84,6 +85,7 @@ def _show(outcome: "Outcome") -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    sources.settle_role(arguments)
     budget, source = Budget.of(arguments.budget), arguments.source
     spec = DetectorSpec(arguments.estimator, arguments.features, arguments.search)
     if arguments.role == DEFECT:
@@ -101,7 +103,7 @@ def run(arguments: argparse.Namespace) -> None:
         require("--search", "train", "optuna", "matplotlib")
     with (
         supervised() if arguments.supervised else progress_bar() as progress,
-        sources.runner_from(arguments, progress) as runner,
+        sources.runner_from(arguments, overall(progress, budget)) as runner,
         prepared(
             source,
             sources.selection_from(arguments),
@@ -120,6 +122,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.limit,
             bool(built(source)),
             sampling,
+            project_of(source, arguments.history),
         )
         outcomes: list[Outcome] = []
         try:

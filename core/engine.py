@@ -24,7 +24,7 @@ from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import Progress, Warn, never, silent
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.records import Completion, Fix, ScoredLine, Unchecked
-from caveat.core.requests import Check, EvidenceRequest, FixRequest, ModelOptions, Origin, Request
+from caveat.core.requests import Check, EvidenceRequest, FixRequest, ModelOptions, Origin, Request, Scope
 from caveat.core.storage import first_time
 from caveat.core.syntax.languages import Language
 from caveat.core.threads import one_blas_thread
@@ -58,6 +58,7 @@ class Engine:
         self._warn, self._loader = warn, loader or load
         self._loaded: tuple[ModelOptions, Model] | None = None
         self._detectors: dict[str, _Chosen] = {}
+        self._path = ""
         self._names: dict[str, str | None] = {}
 
     @property
@@ -102,11 +103,11 @@ class Engine:
             memory.release()
 
     def detector(self, role: str) -> Detector:
-        """The named one, or else the active one, which any process may switch at any time."""
+        """The named one, or else the one active for the last request's file. Any process may switch that."""
         name = self._names.get(role)
-        stamp = store.stamp(name)
+        stamp = store.stamp(name), () if name else store.projects_around(self._path)
         if role not in self._detectors or self._detectors[role].stamp != stamp:
-            self._detectors[role] = _Chosen(stamp, detector_for(self.model, name, role))
+            self._detectors[role] = _Chosen(stamp, detector_for(self.model, name, role, self._path))
         return self._detectors[role].detector
 
     def advice(self) -> str | None:
@@ -125,13 +126,14 @@ class Engine:
             return f"using the generic detector; `caveat train` can fit one to {identity.name}."
         return None
 
-    def _completer(self) -> Completer:
+    def _completer(self, scope: Scope) -> Completer:
+        self._path = scope.path
         return Completer(self.model, self.detector(COMPLETION), self._windows, self.detector(DEFECT))
 
     def complete(self, request: Request, cancelled: Callable[[], bool] = never) -> Completion:
         """With an origin in the request, lines get their evidence, and invented members are replaced."""
         with one_blas_thread():
-            completer = self._completer()
+            completer = self._completer(request.scope)
             completion = completer.complete(request, cancelled)
             if request.origin is None:
                 return completion
@@ -148,6 +150,7 @@ class Engine:
     ) -> Iterator[list[ScoredLine]]:
         """The lines of code, a chunk at a time. `unchecked` hears of evidence that could not be had."""
         with one_blas_thread():
+            self._path = check.scope.path
             project = self.projects.project(check.scope, check.language, wait=not check.hurried)
             reviewer = Reviewer(
                 self.model, self.detector(REVIEW), self.examiner, self.detector(DEFECT), project
@@ -156,11 +159,11 @@ class Engine:
 
     def fixes(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> list[Fix]:
         with one_blas_thread():
-            return Fixer(self._completer(), cancelled, self.examiner).fixes(request)
+            return Fixer(self._completer(request.scope), cancelled, self.examiner).fixes(request)
 
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""
-        self._completer().prefill(request, editing, cancelled)
+        self._completer(request.scope).prefill(request, editing, cancelled)
 
     def warm_evidence(self, text: str, language: Language, origin: Origin | None) -> None:
         """Have the text's checker start, and read its imports meanwhile. Returns at once."""

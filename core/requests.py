@@ -16,6 +16,7 @@ from caveat.core.syntax.languages import Language, named
 DEFAULT_MAX_LINES = 12
 MOST_LINES = 200
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+COLLU_BENCH = "lt-asset/collu-bench"  # the data set's name on the hub
 # How a model sees the text after the cursor: as its family was trained, not at all, or in a given order.
 AUTO, NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST = INFILL_CHOICES = (
     "auto",

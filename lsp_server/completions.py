@@ -102,6 +102,7 @@ async def suggestion_at(
         next(server.suggestion_ids), completion, gated, row, start, document.text.line(row)[start:end], entry
     )
     document.suggest(suggestion)
+    server.tally.shown()
     return suggestion
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -16,11 +17,19 @@ from caveat.lsp_server.text import Text
 from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 
 _SUGGESTIONS_KEPT = 4  # An editor can still be showing an older one.
+_MOST_ACCEPTANCES = 1000
 
 
 def file_of(uri: str) -> Path | None:
     path = to_fs_path(uri) if uri.startswith("file:") else None
     return Path(path) if path and "\0" not in path else None
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    suggestion: Suggestion
+    tracked: TrackedLine  # Its row follows the line, also after an edit of it.
+    text: str  # that this line gained
 
 
 class Document:
@@ -35,6 +44,7 @@ class Document:
         self.edits = 0  # Unlike the version, it is not the client's word.
         self.edited_row: int | None = None  # by the last edit
         self.examining: asyncio.Future[None] | None = None
+        self.acceptances: deque[Acceptance] = deque(maxlen=_MOST_ACCEPTANCES)  # that are yet to be counted
         self._standing: list[Suggestion] = []
         self._recent: deque[Suggestion] = deque(maxlen=_SUGGESTIONS_KEPT)
 
@@ -74,6 +84,10 @@ class Document:
             if accepted:
                 for tracked in suggestion.tracked_lines(self.text, since, suggestion.id in marked):
                     self.tracked_lines.add(tracked)
+                    start = max(tracked.scored.start, since[1] if tracked.row == since[0] else 0)
+                    self.acceptances.append(
+                        Acceptance(suggestion, tracked, tracked.text[start : tracked.end])
+                    )
         self._standing = [suggestion for suggestion in standing if suggestion.present != suggestion.text]
         row = self.edited_row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
         return self.text.position(row, len(self.text.line(row)))

@@ -5,15 +5,17 @@ import logging
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import asdict
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from caveat.core.stats import Stats
 from caveat.core.text import printable
 
 log = logging.getLogger(__name__)
 
-STATUS = "caveat/status"
+STATUS, STATS = "caveat/status", "caveat/stats"
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
@@ -85,6 +87,10 @@ class Reporter:
 
     def advise(self, message: str) -> None:
         self._loop.call_soon_threadsafe(self.show, message)
+
+    def stats(self, stats: Stats) -> None:
+        if self.own_client and stats.shown:
+            self._server.protocol.notify(STATS, asdict(stats) | {"message": " ".join(stats.sentences)})
 
     def _status(self, state: str, message: str, percentage: int | None = None) -> None:
         if self.own_client:

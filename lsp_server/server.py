@@ -31,6 +31,7 @@ from caveat.lsp_server.protocol import Protocol
 from caveat.lsp_server.reporter import Reporter
 from caveat.lsp_server.session import Session
 from caveat.lsp_server.settings import Settings, updated
+from caveat.lsp_server.tally import Tally
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ _MESSAGES_REMEMBERED = 200
 class Server(LanguageServer):
     reporter: Reporter
     session: Session
+    tally: Tally
 
     def __init__(self, flags: Settings, loader: Loader | None = None) -> None:
         cells = types.NotebookDocumentFilterWithCells([types.NotebookCellLanguage("python")])
@@ -66,6 +68,7 @@ class Server(LanguageServer):
         """On `initialize`. Its options are what later configuration falls back to."""
         self.reporter = Reporter(self, lambda: self.session.stop_loading())
         self.session = Session(self.engine, self.settings, self.reporter)
+        self.tally = Tally(self.reporter.stats, self.warn_once)
         self.trusted = isinstance(options, dict) and options.get("trusted") is True
         self.configure(options)
         self._start_settings = self.settings
@@ -96,6 +99,7 @@ class Server(LanguageServer):
     def settle(self) -> None:
         """The client's configuration is in. Before that, the wrong model might be downloaded."""
         self.settled.set()
+        self.tally.save()
         for document in self.documents.values():
             self.warm_for(document)
 

@@ -1,7 +1,7 @@
 """Follow a completion that was offered, to see from the edits alone how much of it is accepted."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from caveat.core.records import Completion
 from caveat.lsp_server.text import Edit, Text
@@ -22,6 +22,13 @@ class Suggestion:
     column: int
     present: str
     selected: str  # the menu's selected entry, which the completion continues
+    counted: set[object] = field(default_factory=set)
+
+    def is_first(self, event: object) -> bool:
+        """It may be accepted a word at a time, and is counted once."""
+        first = event not in self.counted
+        self.counted.add(event)
+        return first
 
     @property
     def text(self) -> str:

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from unidiff import PatchSet
@@ -54,7 +54,7 @@ SIZES = {
     "bugsinpy": (16, 8, 56),
     "defects4j": (40, 14, 47),
     "planted": (1800, 400, 3000),  # lines
-    "working": (0, 1800, 0),  # lines
+    "working": (0, 4400, 0),  # lines
 }
 BUGSINPY = {
     "youtube-dl": "train",
@@ -66,6 +66,7 @@ BUGSINPY = {
 SUBTLE = {"condition error", "faulty indexing", "operation error", "variable error", "undefined methods"}
 LANGUAGES = {"python3": "python", "js": "javascript"}
 LINES_TO_LEARN_FROM = 10  # around a real bug
+_LINES_OF_VALIDATION = 1800  # of the working ones
 Rows = Callable[[Path, str], Iterable[TaskRow | None]]
 
 
@@ -217,8 +218,10 @@ def planted(work: Path, split: str) -> Iterator[TaskRow]:
 
 
 def working(work: Path, split: str) -> Iterator[TaskRow]:
-    files = source_files(work / "corpus")
-    return map(as_it_is, pieces(files[::-1], split, size("working", split), warn))
+    """Packages differ much in their false alarms, so the training packages' last files are taken too."""
+    files, lines = source_files(work / "corpus")[::-1], size("working", split)
+    own, others = min(lines, _LINES_OF_VALIDATION), max(lines - _LINES_OF_VALIDATION, 0)
+    return map(as_it_is, chain(pieces(files, split, own, warn), pieces(files, "train", others, warn)))
 
 
 def written(rows: Rows, work: Path, folder: Path, runner: Runner) -> None:

@@ -12,7 +12,9 @@ from caveat.lsp_server.handlers.execute_command import NAMES
 from caveat.lsp_server.settings import Settings, public_name
 
 MODEL = "--model --detector --device --threads --infill --json"
-SOURCE = f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray --python --role"
+SOURCE = (
+    f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray --python --role --history"
+)
 BELIEF = "--samples --temperature --confident --uncertain"
 REVIEW = f"{MODEL} --context --exclude --sensitivity --python --no-evidence --checker --trust --no-cache"
 FLAGS = {
@@ -26,7 +28,8 @@ FLAGS = {
     "dataset": f"{SOURCE} --output",
     "train": f"{SOURCE} {BELIEF} --budget --estimator --features --search",
     "evaluate": f"{SOURCE} {BELIEF} --output --estimator --features --prompt --belief",
-    "detectors": "--model --json",
+    "detectors": "--model --project --json",
+    "stats": "--delete --json",
     "doctor": f"{MODEL} --checker --trust",
 }
 LOADING = "sensitivity evidence python model detector device threads"
@@ -94,7 +97,7 @@ def test_json_keys_and_that_python_gives_the_same(caveat, tiny, tmp_path):
     assert [one.hallucinated for one in core.label("a = 1\nb = 2", ["a = 1\nb = 3"])] == [False, True]
     assert (
         " ".join(caveat.json("detectors")[0])
-        == "name role model estimator active usable shipped path metrics error"
+        == "name role model estimator active usable shipped path metrics error projects"
     )
 
 

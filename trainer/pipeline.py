@@ -1,5 +1,6 @@
 """Fit a detector for each role that a data set can train, store it, and switch to it only if it is better."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,11 +13,12 @@ from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer.data.dataset import COMPLETIONS, TooLittle, check_labels, read_manifest, share_of
 from caveat.trainer.evaluation import guard
-from caveat.trainer.evaluation.measurement import measure, record_on_card
+from caveat.trainer.evaluation.gain import Gain
+from caveat.trainer.evaluation.measurement import gain_over, measure, record_on_card
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.lines import lines_of
 from caveat.trainer.features.parts import wanted_for
-from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.plan import plan_in_solutions
@@ -37,6 +39,7 @@ class TrainArgs:
     limit: int | None = None
     built: bool = False  # the source is a data set, so the limit is still to be applied
     sampling: Sampling | None = None  # None to leave the belief classifier as it is
+    project: Path | None = None  # that the new detector is for; None for everywhere
 
 
 @dataclass(frozen=True)
@@ -49,64 +52,77 @@ class Outcome:
     previous: dict[str, Any]  # the name of the detector that was in use, and its metrics on the same lines
     search: dict[str, Any] | None
     belief: dict[str, Any] | None  # the classifier's metrics
+    gain: dict[str, Any]
+    verdict: str  # the summary without its command
+    project: str | None
+
+
+def _verdict(name: str, current: str, gain: Gain, sound: bool, project: Path | None) -> str:
+    if gain.shown and sound:
+        return f"{name} is better than {current} ({gain.in_words}), and is now in use" + (
+            f" in {project}." if project else "."
+        )
+    if gain.shown:
+        return f"{current} stays in use: {name} is better on these lines, but is worse on ordinary code."
+    if not gain.beats_chance:
+        advice = "these labels show no clear pattern, so more of them or another source would help"
+    elif gain.value > 0:
+        advice = "more data or more time would tell a small gain from chance"
+    else:
+        advice = "code that differs more from what it was fitted on would help"
+    return f"Nothing was gained ({gain.in_words}), so {current} stays in use; {advice}."
 
 
 def _train(
     dataset: Path, role: str, spec: DetectorSpec, args: TrainArgs, runner: Runner, budget: Budget
 ) -> Outcome:
-    model = runner.model
-    current = trainable_for(model, store.named_for(role, args.detector), role)
+    model, project = runner.model, args.project
+    current = trainable_for(model, store.named_for(role, args.detector), role, project)
     names = (spec.features or DEFAULT_FEATURES[role]) if spec.is_new else ()
     sampling = args.sampling if role == COMPLETION else None
-    extraction_budget = budget.share(0.4 if spec.trials else 0.8)
     data = examples(
         dataset,
         wanted_for([*names, PREDICTING_STATES] if sampling else names, model, current),
         runner,
-        extraction_budget,
+        budget.share(0.4 if spec.trials else 0.55 if spec.is_new else 0.72),
         share_of(dataset, args.limit if args.built else None),
     )
     fitted = (
-        fit_new(spec, role, data, runner, budget.share(0.7)) if spec.is_new else refine(current, data, runner)
+        fit_new(spec, role, data, runner, budget.share(0.6))
+        if spec.is_new
+        else refine(current, data, runner, budget.share(0.35))
     )
     detector, folder, search = fitted.detector, store.new_folder(args.source, role), None
+    runner.progress("Measuring", 0, 0)
     record_on_card(detector, data, None if spec.is_new else current.name)
-    belief = (
-        train_belief(current.belief, data, sampling, runner, budget.share(0.4))
-        if sampling
-        else current.belief
-    )
+    gain, belief = gain_over(current, detector, data["test"]), current.belief
+    active = gain.shown and guard.holds_on_ordinary_code(detector, current, runner, budget.share(0.8))
+    if sampling and (active or budget == UNLIMITED):  # A budget is not spent on a detector that stays unused.
+        belief = train_belief(current.belief, data, sampling, runner, budget)
     detector.believe_as(belief)
     detector.save(folder)
     if fitted.search:
         from caveat.trainer.experiments.plots import save_search_plots
 
-        search = asdict(fitted.search) | {
-            "plots": [str(path) for path in save_search_plots(fitted.search, folder)]
-        }
-
-    metrics, previous = detector.card.metrics, measure(current, data["test"], lines_of(data["test"]))
-    if metrics["brier_skill"] <= previous["brier_skill"]:
-        objection = "does not beat it on the held-out lines"
-    elif not guard.holds_on_ordinary_code(detector, current, runner):
-        objection = "is worse on ordinary code"
-    else:
-        objection = None
-        store.activate(folder, model.identity)
-    if objection:
-        summary = f"{current.name} stays in use: {folder.name} {objection}. To switch anyway:"
-    else:
-        summary = f"{folder.name} beats {current.name} and is now in use. To go back:"
-    summary += f" caveat detectors use {folder.name if objection else current.name}"
+        plots = [str(path) for path in save_search_plots(fitted.search, folder)]
+        search = asdict(fitted.search) | {"plots": plots}
+    if active:
+        store.activate(folder, model.identity, project)
+    verdict = _verdict(folder.name, current.name, gain, active, project)
+    command = ["caveat", "detectors", "use", current.name if active else folder.name]
+    command += ["--project", str(project)] if project else []
     return Outcome(
         folder.name,
         role,
-        not objection,
-        summary,
-        metrics,
-        {"name": current.name, "metrics": previous},
+        active,
+        f"{verdict} To {'go back' if active else 'switch anyway'}: {shlex.join(command)}",
+        detector.card.metrics,
+        {"name": current.name, "metrics": measure(current, data["test"], lines_of(data["test"]))},
         search,
         belief.spec.metrics if belief else None,
+        asdict(gain),
+        verdict,
+        str(project) if project else None,
     )
 
 
@@ -122,6 +138,21 @@ def in_solutions(
     return folder
 
 
+def _completions_in_solutions(
+    dataset: Path, args: TrainArgs, runner: Runner, budget: Budget
+) -> Iterator[Outcome]:
+    try:
+        completions = in_solutions(dataset, args.limit, args.detector, runner, budget.share(0.65))
+    except TooLittle as error:
+        if args.role:
+            raise
+        runner.warn(f"the completion detector is left as it is: {error}")
+        return
+    # Beside a review detector it is only refined: so few solutions are too little for a new one.
+    spec = args.spec if args.role else DetectorSpec()
+    yield _train(completions, COMPLETION, spec, replace(args, built=False), runner, budget)
+
+
 def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Iterator[Outcome]:
     if args.role == DEFECT or read_manifest(dataset).tested:
         yield _train(dataset, DEFECT, args.spec, args, runner, budget)
@@ -130,21 +161,11 @@ def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Ite
         yield _train(dataset, COMPLETION, args.spec, args, runner, budget)
         return
     if args.role != COMPLETION:
-        yield _train(dataset, REVIEW, args.spec, args, runner, budget.share(1.0 if args.role else 0.55))
+        yield _train(dataset, REVIEW, args.spec, args, runner, budget.share(1.0 if args.role else 0.33))
     if args.role != REVIEW:
+        yield from _completions_in_solutions(dataset, args, runner, budget.share(1.0 if args.role else 0.4))
+    if args.role is None:
         try:
-            completions = in_solutions(dataset, args.limit, args.detector, runner, budget.share(0.55))
+            yield _train(dataset, DEFECT, DetectorSpec(), args, runner, budget)
         except TooLittle as error:
-            if args.role:
-                raise
-            runner.warn(f"the completion detector is left as it is: {error}")
-            return
-        # Beside a review detector it is only refined: so few solutions are too little for a new one.
-        yield _train(
-            completions,
-            COMPLETION,
-            args.spec if args.role else DetectorSpec(),
-            replace(args, built=False),
-            runner,
-            budget,
-        )
+            runner.warn(f"the defect detector is left as it is: {error}")

@@ -22,11 +22,10 @@ from caveat.core.prompt.layouts import ANCHORED
 from caveat.core.requests import Request, Scope
 from caveat.trainer.data.dataset import TooLittle, begun, check_labels
 from caveat.trainer.data.splits import SPLITS, in_split_turns
-from caveat.trainer.evaluation.measurement import measure, record_on_card
+from caveat.trainer.evaluation.measurement import gain_over, record_on_card
 from caveat.trainer.evaluation.replay import Replay, replays
 from caveat.trainer.evaluation.typist import Typing
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.lines import lines_of
 from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
@@ -129,10 +128,7 @@ def _calibrated(entry: _Entry, project: Path) -> tuple[str | None, str]:
         record_on_card(refined, data, current.name)
     except TooLittle as error:
         return None, f"The tried model's detector is not calibrated: {error}."
-    if (
-        refined.card.metrics["brier_skill"]
-        <= measure(current, data["test"], lines_of(data["test"]))["brier_skill"]
-    ):
+    if not gain_over(current, refined, data["test"]).shown:
         return None, "Calibrating gained nothing, so the tried model keeps its detector."
     refined.save(folder := store.new_folder(project, COMPLETION))
     store.activate(folder, model.identity)

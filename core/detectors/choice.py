@@ -1,5 +1,7 @@
 """Give a loaded model its detector for a role."""
 
+from pathlib import Path
+
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, DEFECT, damaged
 from caveat.core.detectors.detector import Detector, load_detector
@@ -8,9 +10,11 @@ from caveat.core.features.names import DEFECT_FEATURES, PREDICTING_STATES, RIVAL
 from caveat.core.llm.model import Model
 
 
-def detector_for(model: Model, name: str | None, role: str = COMPLETION) -> Detector:
-    """The named detector, or the active one. One for another model or role is refused."""
-    folder = store.find(name) if name else store.active(model.identity, role)
+def detector_for(
+    model: Model, name: str | None, role: str = COMPLETION, path: str | Path | None = None
+) -> Detector:
+    """The named detector, or the one that is active at the path. One for another model or role is refused."""
+    folder = store.find(name) if name else store.active(model.identity, role, path)
     card = store.checked(folder, model.identity)
     if card.role != role:
         raise CaveatError(f"the detector {folder.name} has the role {card.role}, and this needs {role}")

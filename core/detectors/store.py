@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,7 +11,7 @@ from filelock import FileLock
 from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, REVIEW, Card, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.storage import check_format, home, write_atomically
+from caveat.core.storage import check_format, home, structured, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
 GENERIC = {COMPLETION: "generic", REVIEW: "generic-review", DEFECT: "generic-defect"}
@@ -60,19 +60,38 @@ def find(name: str) -> Path:
     raise CaveatError(f"unknown detector {name!r}: `caveat detectors` lists them")
 
 
-def _choices() -> dict[str, dict[str, str]]:
-    """For each role, the detector chosen for each model's fingerprint."""
+@dataclass
+class _Choices:
+    """For each role, the detector chosen for each model's fingerprint: everywhere, and by project's root."""
+
+    active: dict[str, dict[str, str]]
+    projects: dict[str, dict[str, dict[str, str]]] = field(default_factory=dict)
+
+
+def _choices() -> _Choices:
     path = _choices_path()
     try:
         stored = json.loads(path.read_bytes())
         check_format(stored, _CHOICES_FORMAT, path)
-        return {
-            role: {key: str(name) for key, name in names.items()} for role, names in stored["active"].items()
-        }
+        return structured(stored, _Choices)
     except FileNotFoundError:
-        return {}
+        return _Choices({})
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CaveatError(f"{path} is damaged: delete it to go back to the shipped detectors") from error
+
+
+def projects_around(path: str | Path | None) -> tuple[str, ...]:
+    """Those that have detectors of their own, the innermost first."""
+    roots = (root for root in _choices().projects if path and Path(path).is_relative_to(root))
+    return tuple(sorted(roots, key=len, reverse=True))
+
+
+def projects_using(folder: Path) -> list[str]:
+    names = {folder.name, str(folder)}
+    chosen = _choices().projects.items()
+    return [
+        root for root, roles in chosen if any(names & {*by_model.values()} for by_model in roles.values())
+    ]
 
 
 def stamp(name: str | None = None) -> tuple[Path, int]:
@@ -84,9 +103,11 @@ def stamp(name: str | None = None) -> tuple[Path, int]:
         return path, 0
 
 
-def active(model: ModelIdentity, role: str = COMPLETION) -> Path:
-    """The detector that the user chose for this model, or else the one shipped for it, or the generic one."""
-    if chosen := _choices().get(role, {}).get(model.fingerprint):
+def active(model: ModelIdentity, role: str = COMPLETION, path: str | Path | None = None) -> Path:
+    """The one chosen for the project around this real path, or for everywhere; or else a shipped one."""
+    choices = _choices()
+    tables = (*(choices.projects[root] for root in projects_around(path)), choices.active)
+    if chosen := next(filter(None, (table.get(role, {}).get(model.fingerprint) for table in tables)), None):
         try:
             return find(chosen)
         except CaveatError as error:
@@ -116,15 +137,18 @@ def checked(folder: Path, model: ModelIdentity) -> Card:
     return card
 
 
-def activate(folder: Path, model: ModelIdentity) -> None:
+def activate(folder: Path, model: ModelIdentity, project: Path | None = None) -> None:
+    """Without a project it holds everywhere, also where a project had a detector of its own."""
     role = checked(folder, model).role
     try:
         with FileLock(_choices_path().with_suffix(".lock")):
-            choices = _choices()
-            stored = folder.parent in (SHIPPED, _trained())
-            choices.setdefault(role, {})[model.fingerprint] = folder.name if stored else str(folder)
+            choices, stored = _choices(), folder.parent in (SHIPPED, _trained())
+            for roles in () if project else choices.projects.values():
+                roles.get(role, {}).pop(model.fingerprint, None)
+            table = choices.projects.setdefault(str(project.resolve()), {}) if project else choices.active
+            table.setdefault(role, {})[model.fingerprint] = folder.name if stored else str(folder)
             write_atomically(
-                _choices_path(), json.dumps({"format": _CHOICES_FORMAT, "active": choices}).encode()
+                _choices_path(), json.dumps({"format": _CHOICES_FORMAT} | asdict(choices)).encode()
             )
     except OSError as error:
         raise CaveatError(f"cannot write {_choices_path()}: {error.strerror}") from error

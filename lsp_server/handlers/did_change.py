@@ -14,5 +14,6 @@ def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
         document.version = params.text_document.version
         for change in params.content_changes:
             prefetch(ls, document, document.change(change))
+        ls.tally.accepted(document)
         ls.publish(document, moved=True)
         examine_soon(ls, document)

@@ -61,7 +61,7 @@ class Neovim:
         until(lambda: self.status() == "Caveat: ready")
 
     def status(self):
-        return self.lua("return require('caveat').status()")
+        return self.lua("return require('caveat').status()").partition(" · ")[0]  # without the counts
 
     def lines(self):
         return self.api.current.buffer[:]

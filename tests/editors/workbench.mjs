@@ -90,7 +90,7 @@ export class Workbench {
   }
 
   async status() {
-    return (await this.texts('.statusbar-item[id^="caveat."]')).join("").trim();
+    return (await this.texts('.statusbar-item[id^="caveat."]')).join("").split(" · ")[0].trim();
   }
 
   ready(seconds = 150) {

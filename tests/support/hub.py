@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,13 +20,22 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, urlsplit(self.path).path
         hub.requests.append(path)
-        file = hub.folder / path.rpartition("/")[2]
-        if path == f"/api/models/{NAME}":
-            files = [{"rfilename": one.name, "size": one.stat().st_size} for one in hub.folder.iterdir()]
-            self._answer(200, json.dumps({"id": NAME, "sha": _COMMIT, "siblings": files}).encode())
+        file, kind = (
+            hub.folder / re.sub(r".*/resolve/\w+/", "", path).lstrip("/"),
+            "models/" if hub.name == NAME else "",
+        )
+        files = {str(one.relative_to(hub.folder)): one.stat().st_size for one in hub.folder.rglob("*.*")}
+        if "/tree/" in path:
+            listed = [
+                {"type": "file", "path": name, "size": size, "oid": _COMMIT} for name, size in files.items()
+            ]
+            self._answer(200, json.dumps(listed).encode())
+        elif path.removesuffix("/revision/main") == f"/api/{kind}{hub.name}":
+            listed = [{"rfilename": name, "size": size} for name, size in files.items()]
+            self._answer(200, json.dumps({"id": hub.name, "sha": _COMMIT, "siblings": listed}).encode())
         elif hub.fault == "gated":
             self._answer(401, b"{}")
-        elif path.startswith(f"/{NAME}/resolve/") and file.is_file():
+        elif path.startswith(f"/{hub.name}/resolve/") and file.is_file():
             self._answer(200, file.read_bytes(), hub.fault if file.suffix == ".safetensors" else None)
         else:
             self._answer(404, b"{}")
@@ -48,9 +58,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(folder, cache):
+def serving(folder, cache, name=NAME):
     hub = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     hub.folder, hub.fault, hub.stalled, hub.requests = folder, None, False, []
+    hub.name = name
     hub.environment = {
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
         "HF_HOME": str(cache),

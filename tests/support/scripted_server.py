@@ -7,10 +7,12 @@ import sys
 import time
 from pathlib import Path
 
+from caveat.lsp_server import tally
 from caveat.lsp_server.process import serve
 from caveat.lsp_server.settings import Settings
 
 behaviour = json.loads(sys.argv[1])
+tally.SECONDS_TO_KEEP = behaviour.get("seconds_to_keep", tally.SECONDS_TO_KEEP)
 
 
 def log(*event):

@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import time
 from dataclasses import replace
 
 import pytest
@@ -9,8 +11,15 @@ import pytest
 from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
 from caveat.core.detectors.networks.trainable import trainable_for
+from caveat.core.engine import Engine
+from caveat.core.requests import Check, ModelOptions, Scope
+from caveat.core.syntax.languages import named
+from caveat.trainer import pipeline
 from caveat.trainer.data.dataset import read_manifest, read_rows, write_splits
 from caveat.trainer.data.splits import SPLITS
+from caveat.trainer.evaluation.gain import Gain
+from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.overall import overall
 from caveat.trainer.training.config import KINDS
 
 
@@ -73,10 +82,14 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
 
 
 @pytest.mark.real
-def test_collu_bench_trains_both_roles(caveat, source, real_model, no_guard):
+def test_collu_bench_trains_every_role(caveat, source, real_model, no_guard):
     outcomes = caveat.json("train", source, "--limit", 20, "--samples", 0)["detectors"]
     started = [(outcome["role"], outcome["previous"]["name"]) for outcome in outcomes]
-    assert started == [("review", "generic-review"), ("completion", "smollm2-135m")]
+    assert started == [
+        ("review", "generic-review"),
+        ("completion", "smollm2-135m"),
+        ("defect", "generic-defect"),
+    ]
     active = {row["name"] for row in caveat.json("detectors") if row["active"] and not row["shipped"]}
     assert active == {outcome["name"] for outcome in outcomes if outcome["active"]}
 
@@ -132,3 +145,53 @@ def test_a_defect_detector_is_fitted_on_mutations_and_compared(
     ]
     assert "With hidden states" in (tmp_path / "r.html").read_text()
     assert "no --estimator" in caveat.refusal("train", tmp_path / "data", "--estimator", "mlp", *flags)
+
+
+def test_a_history_trains_the_defect_detector_of_its_own_project(
+    caveat, tiny, tiny_model, no_guard, tmp_path, monkeypatch
+):
+    def git(*arguments):
+        identity = "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
+        subprocess.run(["git", *identity, *arguments], cwd=project, check=True, capture_output=True)
+
+    (project := tmp_path / "shop").mkdir()
+    git("init")
+    git("commit", "--allow-empty", "-m", "Begin")
+    assert "has 0 commits that call themselves a fix" in caveat.refusal("train", project, "--history")
+    functions = [f"def f{n}(a):\n    b = a + {n}\n    return b - 1\n" for n in range(20)]
+    for number in range(-1, 20):
+        fixed = (text.replace(" - 1", "") if n <= number else text for n, text in enumerate(functions))
+        (project / "app.py").write_text("\n".join(fixed))
+        git("add", "."), git("commit", "-m", f"Fix an off-by-one in f{number}")
+    monkeypatch.setattr(pipeline, "gain_over", lambda *_: Gain("roc_auc", 0.2, [0.1, 0.3], True))
+    (outcome,) = caveat.json("train", project, "--history", "--model", tiny(), "--budget", 5)["detectors"]
+    assert (outcome["role"], outcome["active"], outcome["project"]) == ("defect", True, str(project))
+    assert outcome["summary"].endswith(f"caveat detectors use generic-defect --project {project}")
+
+    def in_use(path):
+        list(engine.check(Check("", named("python"), scope=Scope(str(path))), pytest.fail))
+        return engine.detector("defect").name
+
+    engine = Engine(pytest.fail, loader=lambda *_: tiny_model())
+    engine.load(ModelOptions())
+    assert (in_use(project / "app.py"), in_use(tmp_path / "other.py")) == (outcome["name"], "generic-defect")
+    caveat.json("detectors", "use", "generic-defect", "--model", tiny())
+    assert in_use(project / "app.py") == "generic-defect"
+
+
+def test_progress_never_goes_back_and_a_budget_sets_its_pace():
+    seen = []
+    report = overall(lambda stage, done, total: seen.append(done / total), Budget())
+    for step in [
+        ("Generating", 0, 9),
+        ("Generating", 9, 9),
+        ("Loading", 0, 0),
+        ("Fitting", 3, 4),
+        ("Fitting", 1, 4),
+    ]:
+        report(*step)
+    assert seen == sorted(seen) and 0.5 < seen[-1] < 1
+    overall(lambda stage, done, total: seen.append(done / total), Budget(4000, time.monotonic() + 3000))(
+        "Fitting", 0, 0
+    )
+    assert seen[-1] == pytest.approx(0.25, abs=0.02)

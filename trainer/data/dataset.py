@@ -1,10 +1,11 @@
 """The data set format: a versioned manifest, and for each split a JSONL file of passages or of tasks."""
 
+import hashlib
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -88,18 +89,20 @@ def split_path(folder: Path, split: str) -> Path:
 
 
 def write_splits(folder: Path, manifest: Manifest, rows: Callable[[str], Iterable[Row | TaskRow]]) -> None:
-    """While the splits are replaced they are not one data set, and the manifest says so."""
-    write_manifest(folder, Manifest(manifest.source))
+    """All are written before any is replaced. While they are, the manifest says it is unfinished."""
     splits = {}
-    for split in SPLITS:
-        counts, files = Counter[str](), set[tuple[str, str]]()
-        with replacing(split_path(folder, split)) as file:
+    with ExitStack() as written:
+        for split in SPLITS:
+            counts, files = Counter[str](), set[tuple[str, str]]()
+            file = written.enter_context(replacing(split_path(folder, split)))
             for row in rows(split):
                 file.write(json.dumps(asdict(row)).encode() + b"\n")
                 counts.update(row.counts)
                 files |= row.files
-        extent = {"groups": len({group for group, _ in files}), "files": len(files)}
-        splits[split] = (extent if manifest.content == COMPLETIONS else {}) | counts
+            file.flush()
+            extent = {"groups": len({group for group, _ in files}), "files": len(files)}
+            splits[split] = (extent if manifest.content == COMPLETIONS else {}) | counts
+        write_manifest(folder, Manifest(manifest.source))
     write_manifest(folder, replace(manifest, splits=splits, writers=dict(manifest.writers)))
 
 
@@ -200,3 +203,18 @@ def check_output(folder: Path) -> None:
         raise CaveatError(f"{folder} is a file, not a folder")
     if not is_dataset(folder) and any(folder.glob("[!.]*")):
         raise CaveatError(f"{folder} is not empty and is no data set: choose another folder")
+
+
+def claim(folder: Path, source: Path, name: str) -> None:
+    """Refuse a folder that holds the data set of another source. Only its own may resume or extend it."""
+    mark, own = folder / ".source", hashlib.sha256(bytes(source.resolve())).hexdigest().encode()
+    if is_dataset(folder):
+        try:
+            theirs = json.loads((folder / MANIFEST).read_bytes())["source"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise CaveatError(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
+        if theirs != name or (mark.exists() and mark.read_bytes() != own):
+            raise CaveatError(
+                f"{folder} holds the data set of another source, {theirs}: choose another folder"
+            )
+    write_atomically(mark, own)

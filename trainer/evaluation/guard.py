@@ -13,6 +13,7 @@ from caveat.trainer.evaluation.measurement import measure
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.lines import lines_of
 from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.cuts import Cutting, passages
@@ -25,7 +26,9 @@ _PASSAGES, _LINES_A_PASSAGE = 6, 50
 _NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much on so few lines
 
 
-def holds_on_ordinary_code(new: TrainableDetector, current: TrainableDetector, runner: Runner) -> bool:
+def holds_on_ordinary_code(
+    new: TrainableDetector, current: TrainableDetector, runner: Runner, budget: Budget = UNLIMITED
+) -> bool:
     """On the model's completions there; for other roles, on mutations. Each model reads them once."""
     library, model, role = Path(sysconfig.get_path("stdlib")), runner.model, new.card.role
     names = shuffled([path.name for path in library.glob("[a-z]*.py")])
@@ -41,11 +44,11 @@ def holds_on_ordinary_code(new: TrainableDetector, current: TrainableDetector, r
         build_with_mutations(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.warn)
     else:
         chosen = islice(passages(files, quietly.warn, Cutting(new.card.layout)), _PASSAGES)
-        build_dataset(list(chosen), _SOURCE, quietly, folder)
+        build_dataset(list(chosen), _SOURCE, quietly, folder, budget.share(0.75))
     counts = read_manifest(folder).splits["test"]
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
         return True
-    ordinary = examples(folder, wanted_for((), model, new, current), quietly)["test"]
+    ordinary = examples(folder, wanted_for((), model, new, current), quietly, budget.share(0.85))["test"]
     lines = lines_of(ordinary)
     after, before = (measure(detector, ordinary, lines)["brier_skill"] for detector in (new, current))
     return bool(after >= before - _NOISE)

@@ -10,6 +10,7 @@ from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.records import Thresholds
 from caveat.trainer.data.dataset import read_manifest
 from caveat.trainer.evaluation.baselines import baselines
+from caveat.trainer.evaluation.gain import Gain, gain_of, units_of
 from caveat.trainer.evaluation.metrics import calibration, ranking
 from caveat.trainer.features.examples import Examples, Splits
 from caveat.trainer.features.lines import Lines, lines_of
@@ -66,6 +67,11 @@ def measure(detector: TrainableDetector, examples: Examples, lines: Lines) -> di
         **calibration(lines.wrong, risk),
         in_use[0]: in_use[1](lines, risk, thresholds),
     }
+
+
+def gain_over(current: TrainableDetector, new: TrainableDetector, test: Examples) -> Gain:
+    lines = lines_of(test)
+    return gain_of(new.card.role, lines.wrong, units_of(lines), risks(new, test), risks(current, test))
 
 
 def record_on_card(detector: TrainableDetector, data: Splits, started_from: str | None = None) -> None:

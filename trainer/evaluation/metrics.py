@@ -111,3 +111,14 @@ def function_metrics(failed: np.ndarray, risk: np.ndarray) -> dict[str, object]:
         "pr_auc": pr_auc(failed, risk),
         "confusion": confusion_matrix(failed, risk >= 0.5, labels=[False, True]).tolist(),
     }
+
+
+def resampled_roc_auc(wrong: np.ndarray, score: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """One for each draw; a half where it has lines of one class only."""
+    _, ties = np.unique(score, return_inverse=True)
+    values = []
+    for weights in draws(groups):
+        hits, others = np.bincount(ties, weights * wrong), np.bincount(ties, weights * ~wrong)
+        pairs = hits.sum() * others.sum()
+        values.append(hits @ (others.cumsum() - others / 2) / pairs if pairs else 0.5)
+    return np.array(values)

@@ -64,6 +64,14 @@ class Runner:
             write_atomically(folder / name, data)
             yield name
 
+    def seconds_for(self, tokens: float) -> float:
+        """To read so many tokens of a prompt."""
+        cache = self.model.backend.new_cache()
+        for _ in range(2):  # The first pass wakes the threads.
+            began = time.perf_counter()
+            cache.forward(range(_TIMED_TOKENS), (), 1)
+        return (time.perf_counter() - began) * tokens / _TIMED_TOKENS
+
     def forecast(self, what: str, tokens: float, size: float, folder: Path, budget: Budget) -> None:
         """Say how long large work will take and how many bytes it needs, and refuse what cannot fit.
 
@@ -71,11 +79,7 @@ class Runner:
         """
         if tokens < _FEW_TOKENS:
             return
-        cache = self.model.backend.new_cache()
-        for _ in range(2):  # The first pass wakes the threads.
-            began = time.perf_counter()
-            cache.forward(range(_TIMED_TOKENS), (), 1)
-        seconds = (time.perf_counter() - began) * tokens / _TIMED_TOKENS
+        seconds = self.seconds_for(tokens)
         share = min(budget.left / seconds, 1.0)
         size, free = (
             size * share,

@@ -9,10 +9,11 @@ from pathlib import Path
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
 from caveat.core.errors import CaveatError
+from caveat.core.files.git import repository_of
 from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import ANCHORED
 from caveat.core.storage import home
-from caveat.trainer.data.dataset import ANSWERS, FEWEST_SAMPLES, RULE, begun, is_dataset, read_manifest
+from caveat.trainer.data.dataset import ANSWERS, FEWEST_SAMPLES, RULE, begun, claim, is_dataset, read_manifest
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import source_files
@@ -24,13 +25,14 @@ from caveat.trainer.sources.tables.build import (
     build_from_tested_tasks,
 )
 from caveat.trainer.sources.tables.discovery import tables_of
+from caveat.trainer.sources.tables.hub import fetch_collu_bench, is_on_the_hub
 from caveat.trainer.sources.tables.selection import FEWEST_TASKS, choose, matching
 from caveat.trainer.sources.tables.spool import Spool, plain_name, spooled
 from caveat.trainer.sources.tasks import harness
 from caveat.trainer.sources.tasks.votes import vote_on_types
 
 # Of the budget. Answers must still be read, and then the completion detector has its turn.
-_GENERATING_SHARE, _SOLVING_SHARE = 0.6, 0.25
+_GENERATING_SHARE, _SOLVING_SHARE = 0.68, 0.25
 _SAMPLES_A_SECOND = 3
 
 
@@ -46,6 +48,7 @@ class Selection:
     judges: tuple[str, ...] = ()
     prefer_own: bool = False  # where the model that reads has rows in the source, take those alone
     role: str | None = None  # that the data set must be able to train
+    history: bool = False  # Take the bug fixes of the repository.
     python: str = ""  # that runs a project's tests
     detector: str | None = None  # whose prompt layout completions get, in place of the active one's
 
@@ -58,6 +61,13 @@ def built(source: Path) -> Path | None:
         else source
     )
     return folder if is_dataset(folder) else None
+
+
+def project_of(source: Path, history: bool) -> Path | None:
+    """The project that a detector trained on this source is for. None for tables and data sets."""
+    if not source.is_dir() or built(source) or (not history and tables_of(source, unheard)):
+        return None
+    return repository_of(source.resolve()) or source.resolve()
 
 
 def workspace_for(source: Path, fingerprint: str = "") -> Path:
@@ -113,6 +123,9 @@ def prepared(
     source: Path, selection: Selection, runner: Runner, output: Path | None = None, budget: Budget = UNLIMITED
 ) -> Iterator[Path]:
     """The source's data set, which no other run changes meanwhile. Without `output` it is in a workspace."""
+    name = source.resolve().name
+    if is_on_the_hub(source):
+        source = fetch_collu_bench(runner.progress)
     if not source.exists():
         raise CaveatError(f"{source} does not exist")
     if folder := built(source):
@@ -122,18 +135,29 @@ def prepared(
         _refuse_other_roles(selection.role, folder)
         yield folder
         return
-    name, tables = source.resolve().name, tables_of(source, runner.warn)
+    tables = [] if selection.history else tables_of(source, runner.warn)
     with ExitStack() as stack:
         tested = selection.role == DEFECT and selection.run_tests
 
         def folder_for(generated: bool) -> Path:
-            fingerprint = (runner.model.identity.fingerprint if generated else "") + (
-                DEFECT if tested else ""
+            kind = "history" if selection.history else DEFECT if tested else ""
+            folder = output or workspace_for(
+                source, (runner.model.identity.fingerprint if generated else "") + kind
             )
-            folder = output or workspace_for(source, fingerprint)
+            if output:
+                claim(output, source, name)
             stack.enter_context(begun(folder, name))
             return folder
 
+        if selection.history:
+            from caveat.trainer.sources.defects.history import build_from_history
+
+            _refuse_filters(selection, source, "a repository")
+            build_from_history(
+                source, selection.exclude, selection.limit, name, folder := folder_for(False), runner
+            )
+            yield folder
+            return
         if not tables and tested:
             from caveat.trainer.sources.defects.build import build_tested, exercises_of_project
 

@@ -7,6 +7,7 @@ from caveat.core.detectors.networks.trainable import TrainableDetector, load_tra
 from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer.features.examples import Examples, Mixture
+from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import KINDS, Hyperparameters
@@ -20,6 +21,7 @@ def fit_defects(
     validation: Examples | Mixture,
     runner: Runner,
     hyperparameters: Hyperparameters | None = None,
+    budget: Budget = UNLIMITED,
 ) -> TrainableDetector:
     """`names` are its features. Without hidden states it suits any model."""
     model, hyperparameters = runner.model, hyperparameters or KINDS["defects"].defaults
@@ -32,4 +34,4 @@ def fit_defects(
         Batches(start, train, hyperparameters.batch, train.folder) as train_batches,
         Batches(start, validation, hyperparameters.batch, train.folder) as validation_batches,
     ):
-        return fit(start, train_batches, validation_batches, hyperparameters, runner.progress)
+        return fit(start, train_batches, validation_batches, hyperparameters, runner.progress, budget)

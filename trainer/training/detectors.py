@@ -44,11 +44,11 @@ def _batches(
     return train, validation
 
 
-def refine(current: TrainableDetector, data: Splits, runner: Runner) -> Fitted:
+def refine(current: TrainableDetector, data: Splits, runner: Runner, budget: Budget = UNLIMITED) -> Fitted:
     hyperparameters = refinement_of(current.card.estimator.kind)
     train, validation = _batches(current, data, hyperparameters)
     with train, validation:
-        detector = fit(current, train, validation, hyperparameters, runner.progress)
+        detector = fit(current, train, validation, hyperparameters, runner.progress, budget)
     detector.card = replace(detector.card, model=runner.model.identity, decides_flags=False)
     return Fitted(detector)
 
@@ -63,7 +63,13 @@ def fit_new(
 ) -> Fitted:
     if role == DEFECT:
         return Fitted(
-            fit_defects(spec.features or DEFAULT_FEATURES[role], data["train"], data["validation"], runner)
+            fit_defects(
+                spec.features or DEFAULT_FEATURES[role],
+                data["train"],
+                data["validation"],
+                runner,
+                budget=budget,
+            )
         )
     kind, names = kind_for(spec.estimator or "transformer", role), spec.features or DEFAULT_FEATURES[role]
     train_sample, model, hyperparameters, found = (
@@ -95,7 +101,7 @@ def fit_new(
                 data["train"].folder.parent / "searches" / digest(kind.name, names, hyperparameters, content)
             )
             hyperparameters, found = search(
-                kind, hyperparameters, objective, spec.trials, kept, budget, runner.progress
+                kind, hyperparameters, objective, spec.trials, kept, budget.share(0.75), runner.progress
             )
-        detector = fit(start(hyperparameters), train, validation, hyperparameters, runner.progress)
+        detector = fit(start(hyperparameters), train, validation, hyperparameters, runner.progress, budget)
     return Fitted(detector, found)

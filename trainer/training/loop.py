@@ -18,6 +18,7 @@ from caveat.core.progress import Progress, silent
 from caveat.core.records import SENSITIVITIES, Thresholds
 from caveat.trainer.data.rows import WORKING
 from caveat.trainer.features.examples import SUSPECT, UNKNOWN
+from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import Hyperparameters
 from caveat.trainer.training.false_alarms import check_levels, own_levels
@@ -45,7 +46,12 @@ def _line_loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: flo
 
 
 def _epochs(
-    member: nn.Module, train: Batches, validation: Batches, hyperparameters: Hyperparameters, seed: int
+    member: nn.Module,
+    train: Batches,
+    validation: Batches,
+    hyperparameters: Hyperparameters,
+    seed: int,
+    budget: Budget,
 ) -> Iterator[None]:
     """Train one member, pausing after each epoch. It ends with the weights that validated best."""
     for module in member.modules():
@@ -95,6 +101,8 @@ def _epochs(
             schedule.step()
         best = min(best, checkpoint(), key=lambda candidate: candidate[0])
         yield
+        if not budget.left:
+            break
     member.load_state_dict(best[1])
 
 
@@ -191,17 +199,20 @@ def fit(
     validation: Batches,
     hyperparameters: Hyperparameters,
     progress: Progress = silent,
+    budget: Budget = UNLIMITED,
 ) -> TrainableDetector:
+    """Each member has an equal share of the budget, and at least one epoch."""
     detector = copy.deepcopy(start)
     torch.manual_seed(0)
     for number, member in enumerate(detector.members):
         data, settings = (train, validation), hyperparameters
+        share = budget.share(1 / (len(detector.members) - number))
         if detector.card.role == DEFECT:
             own = number in detector.card.members_for(own=True)
             data = train.of_author(own), validation.of_author(own)
             # On the model's own lines, the states overfit long before they help.
             settings = replace(settings, state_decay=settings.state_decay * (10 if own else 1))
-        for epoch, _ in enumerate(_epochs(member, *data, settings, number) if all(data) else (), 1):
+        for epoch, _ in enumerate(_epochs(member, *data, settings, number, share) if all(data) else (), 1):
             progress(
                 "Fitting",
                 number * hyperparameters.epochs + epoch,

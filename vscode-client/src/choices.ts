@@ -13,7 +13,8 @@ interface Detector {
 }
 
 export async function chooseDetector(server: Server): Promise<void> {
-  const listing = server.json<Detector[]>("detectors", `--model=${setting<string>("model")}`);
+  const where = (vscode.workspace.workspaceFolders ?? []).slice(0, 1).map((root) => `--project=${root.uri.fsPath}`);
+  const listing = server.json<Detector[]>("detectors", `--model=${setting<string>("model")}`, ...where);
   const items = listing.then((detectors) =>
     detectors
       .filter((detector) => detector.usable)
@@ -30,8 +31,9 @@ export async function chooseDetector(server: Server): Promise<void> {
   }
 }
 
-export async function useDetector(server: Server, name: string): Promise<void> {
-  await server.json("detectors", "use", name, `--model=${setting<string>("model")}`);
+export async function useDetector(server: Server, name: string, project?: string): Promise<void> {
+  const where = project ? [`--project=${project}`] : [];
+  await server.json("detectors", "use", name, `--model=${setting<string>("model")}`, ...where);
   await unpinDetector();
   await server.refresh();
 }

@@ -15,6 +15,8 @@ interface Outcome {
   name: string;
   role: string;
   active: boolean;
+  verdict: string;
+  project: string | null;
   metrics: Metrics;
   previous: { name: string; metrics: Metrics };
 }
@@ -27,11 +29,16 @@ const FIGURES = [
 ] as const;
 const BASELINES = { random: "chance", "text-only": "the text alone", "line-probability": "the line's probability" };
 
-function verdict({ name, role, active, previous }: Outcome): string {
-  const result = active
-    ? `${name} is better, and is now in use.`
-    : `${previous.name} stays in use: ${name} is no better.`;
-  return `For ${role === "review" ? "checking files" : "completions"}, ${result}`;
+const PURPOSES: Record<string, string> = { completion: "completions", review: "checking files", defect: "squiggles" };
+const COLLU_BENCH = "lt-asset/collu-bench";
+
+interface Source {
+  source: string;
+  history?: boolean;
+}
+
+function verdict(outcome: Outcome): string {
+  return `For ${PURPOSES[outcome.role] ?? outcome.role}: ${outcome.verdict}`;
 }
 
 function report(outcome: Outcome): string {
@@ -56,19 +63,20 @@ function report(outcome: Outcome): string {
   ].join("\n");
 }
 
-async function pickSource(): Promise<string | undefined> {
-  const roots = (vscode.workspace.workspaceFolders ?? []).map((root) => ({
-    label: "This workspace",
-    description: root.uri.fsPath,
-  }));
+async function pickSource(): Promise<Source | undefined> {
+  const roots = (vscode.workspace.workspaceFolders ?? []).map((root) => root.uri.fsPath);
+  const choices: (vscode.QuickPickItem & Partial<Source>)[] = [
+    ...roots.map((source) => ({ label: "This workspace", description: source, source })),
+    ...roots.map((source) => ({ label: "Its bug fixes, from git", description: source, source, history: true })),
+    { label: "Collu-Bench", description: `downloads ${COLLU_BENCH}`, source: COLLU_BENCH },
+  ];
   const folder = { label: "A folder…", description: "of code, of Collu-Bench, or a data set" };
   const file = { label: "A file…", description: "of Collu-Bench, of tasks or of generations" };
-  const picked = await vscode.window.showQuickPick([...roots, folder, file], { title: "Caveat: Retrain on" });
-  if (picked !== folder && picked !== file) {
-    return picked?.description;
-  }
+  choices.push(folder, file);
+  const picked = await vscode.window.showQuickPick(choices, { title: "Caveat: Retrain on" });
   const options = { canSelectFiles: picked === file, canSelectFolders: picked === folder, openLabel: "Retrain" };
-  return (await vscode.window.showOpenDialog(options))?.[0]?.fsPath;
+  const source = picked && (picked.source ?? (await vscode.window.showOpenDialog(options))?.[0]?.fsPath);
+  return source ? { source, history: picked.history } : undefined;
 }
 
 async function pickMinutes(): Promise<number | undefined> {
@@ -87,7 +95,7 @@ export class Retraining implements vscode.Disposable {
   async run(): Promise<void> {
     const source = await pickSource();
     const minutes = source && (await pickMinutes());
-    const outcomes = minutes ? await this.train(source, minutes) : [];
+    const outcomes = source && minutes ? await this.train(source, minutes) : [];
     if (outcomes.some((outcome) => outcome.active)) {
       await unpinDetector();
     }
@@ -103,8 +111,8 @@ export class Retraining implements vscode.Disposable {
     this.provider.dispose();
   }
 
-  private async train(source: string, minutes: number): Promise<Outcome[]> {
-    const argument = { source, minutes };
+  private async train(source: Source, minutes: number): Promise<Outcome[]> {
+    const argument = { ...source, minutes };
     const result = await this.server.executeLong<{ detectors: Outcome[] }>(
       "Caveat: retraining",
       "caveat.retrain",
@@ -116,7 +124,7 @@ export class Retraining implements vscode.Disposable {
   private async offerTheOther(outcome: Outcome): Promise<void> {
     const [action, other] = outcome.active ? ["Go Back", outcome.previous.name] : ["Use It Anyway", outcome.name];
     if (await vscode.window.showInformationMessage(`Caveat: ${verdict(outcome)}`, action)) {
-      await useDetector(this.server, other);
+      await useDetector(this.server, other, outcome.project ?? undefined);
     }
   }
 }

@@ -6,7 +6,7 @@ import * as lsp from "vscode-languageclient/node";
 import { provideFixes } from "./fixes";
 import { GhostText } from "./ghost";
 import { Program, run } from "./program";
-import { Status, StatusBar } from "./status";
+import { Stats, Status, StatusBar } from "./status";
 
 // Not every scheme: output channels and diffs of old revisions are documents too.
 const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
@@ -141,6 +141,7 @@ export class Server {
         this.onReady?.();
       }
     });
+    client.onNotification("caveat/stats", (stats: Stats) => this.status.count(stats));
     client.onDidChangeState(({ newState }) => {
       if (this.client === client) {
         const stopped = newState === lsp.State.Stopped || newState === lsp.State.StartFailed;

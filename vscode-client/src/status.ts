@@ -8,6 +8,18 @@ export interface Status {
   percentage?: number | null;
 }
 
+export interface Stats {
+  characters_saved: number;
+  squiggled_lines: number;
+  squiggled_lines_edited: number;
+  message: string;
+}
+
+function worth({ characters_saved: saved, squiggled_lines: all, squiggled_lines_edited: edited }: Stats): string {
+  const typing = saved ? ` · ${saved.toLocaleString("en", { notation: "compact" })} saved` : "";
+  return typing + (all ? ` · ${edited}/${all} squiggles edited` : "");
+}
+
 const ICONS: Record<string, string> = {
   ready: "check",
   idle: "circle-outline",
@@ -26,6 +38,13 @@ export class StatusBar implements vscode.Disposable {
   ];
   private status: Status = { state: "starting", message: "" };
 
+  private stats?: Stats;
+
+  count(stats: Stats): void {
+    this.stats = stats;
+    this.show(this.status);
+  }
+
   show(status: Status): void {
     this.status = status;
     const language = vscode.window.activeTextEditor?.document.languageId ?? "";
@@ -36,11 +55,15 @@ export class StatusBar implements vscode.Disposable {
       const reason = status.message.replaceAll("$(", "$ (");
       detail = `: ${reason.slice(0, LONGEST_REASON)}${reason.length > LONGEST_REASON ? "…" : ""}`;
     }
+    if (this.stats && (state === "ready" || state === "thinking")) {
+      detail += worth(this.stats);
+    }
     this.item.name = "Caveat";
     this.item.text = `$(${ICONS[state] ?? "loading~spin"}) Caveat: ${state}${detail}`;
     this.item.backgroundColor = state === "failed" ? new vscode.ThemeColor("statusBarItem.errorBackground") : undefined;
     const missing = state === "not installed";
-    this.item.tooltip = missing ? status.message : `${status.message}\nClick for the log.`.trim();
+    const lines = [status.message, this.stats?.message, "Click for the log."];
+    this.item.tooltip = missing ? status.message : lines.filter(Boolean).join("\n");
     this.item.command = missing ? "caveat.restart" : "caveat.showLog";
     this.item.show();
   }

@@ -143,5 +143,7 @@ def load_trainable(folder: Path) -> TrainableDetector:
     return TrainableDetector.of(load_detector(folder))
 
 
-def trainable_for(model: Model, name: str | None, role: str = COMPLETION) -> TrainableDetector:
-    return TrainableDetector.of(detector_for(model, name, role))
+def trainable_for(
+    model: Model, name: str | None, role: str = COMPLETION, path: Path | None = None
+) -> TrainableDetector:
+    return TrainableDetector.of(detector_for(model, name, role, path))

@@ -118,7 +118,10 @@ local SUBCOMMANDS = {
   restart = { run = server.restart },
   retrain = {
     complete = function(lead)
-      return vim.fn.getcompletion(lead, "file")
+      local named = vim.tbl_filter(function(name)
+        return vim.startswith(name, lead)
+      end, retrain.SOURCES)
+      return vim.list_extend(named, vim.fn.getcompletion(lead, "file"))
     end,
     run = function(source, minutes)
       if not minutes and tonumber(source) and not vim.uv.fs_stat(source) then

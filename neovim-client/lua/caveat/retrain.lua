@@ -10,12 +10,15 @@ local FIGURES = {
   { "brier_skill", "Brier skill" },
   { "calibration_error", "Calibration error" },
 }
+local PURPOSES = { completion = "For completions", review = "For checking files", defect = "For squiggles" }
+local COLLU_BENCH = "lt-asset/collu-bench"
+M.SOURCES = { "history", COLLU_BENCH }
 local request
 
 local function lines_of(outcome)
   local new, old = outcome.metrics, outcome.previous.metrics
   local lines = {
-    outcome.role == "review" and "For checking files" or "For completions",
+    PURPOSES[outcome.role],
     ("%-20s %7s %7s"):format(new.lines .. " held-out lines", "before", "after"),
   }
   for _, figure in ipairs(FIGURES) do
@@ -24,16 +27,22 @@ local function lines_of(outcome)
   local baselines = new.baselines
   vim.list_extend(lines, {
     ("ROC-AUC of chance %.3f, text alone %.3f"):format(baselines.random.roc_auc, baselines["text-only"].roc_auc),
-    outcome.active and outcome.name .. " is better, and is now in use."
-      or outcome.previous.name .. " stays in use: " .. outcome.name .. " is no better.",
+    outcome.summary,
     "",
   })
   return lines
 end
 
+-- The source is a path, "history" for this repository's bug fixes, or Collu-Bench's name on the hub.
 function M.start(source, minutes)
-  source = source and vim.fn.fnamemodify(vim.fs.normalize(source), ":p") or vim.fs.root(0, ".git") or vim.fn.getcwd()
-  local id = server.execute("caveat.retrain", { source = source, minutes = minutes }, function(err, result)
+  local history = source == "history" and not vim.uv.fs_stat(source)
+  if history or not source then
+    source = vim.fs.root(0, ".git") or vim.fn.getcwd()
+  elseif source ~= COLLU_BENCH or vim.uv.fs_stat(source) then
+    source = vim.fn.fnamemodify(vim.fs.normalize(source), ":p")
+  end
+  local argument = { source = source, minutes = minutes, history = history }
+  local id = server.execute("caveat.retrain", argument, function(err, result)
     if err then
       return status.notify(err.message, vim.log.levels.ERROR)
     end
@@ -45,7 +54,7 @@ function M.start(source, minutes)
       vim.list_extend(lines, lines_of(outcome))
     end
     if #lines > 0 then
-      report.show(vim.list_extend(lines, { ":Caveat detector switches between them." }))
+      report.show(lines)
     end
   end)
   local client = server.client()

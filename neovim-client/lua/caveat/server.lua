@@ -51,6 +51,9 @@ local function configuration(command)
     capabilities = { experimental = { caveatStatus = true } },
     settings = { caveat = M.settings },
     handlers = {
+      ["caveat/stats"] = function(_, stats)
+        status.count(stats)
+      end,
       ["caveat/status"] = function(_, params)
         status.set(params.state, params.message, params.percentage)
         if params.state == "ready" then

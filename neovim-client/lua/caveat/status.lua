@@ -15,6 +15,17 @@ function M.set(state, message, percentage)
   redraw()
 end
 
+function M.count(stats)
+  M.stats = stats
+  redraw()
+end
+
+local function worth(stats)
+  local saved, squiggled = stats.characters_saved, stats.squiggled_lines
+  return (saved > 0 and (" · %d saved"):format(saved) or "")
+    .. (squiggled > 0 and (" · %d/%d squiggles edited"):format(stats.squiggled_lines_edited, squiggled) or "")
+end
+
 function M.notify(message, level)
   vim.notify("Caveat: " .. message, level or vim.log.levels.INFO)
 end
@@ -33,7 +44,7 @@ function M.text()
   local state = server and not server.enabled_in(0) and "off" or M.state .. percent(M.percentage)
   local words = vim.tbl_values(work)
   table.sort(words)
-  return "Caveat: " .. table.concat({ state, unpack(words) }, ", ")
+  return "Caveat: " .. table.concat({ state, unpack(words) }, ", ") .. (M.stats and state ~= "off" and worth(M.stats) or "")
 end
 
 function M.setup()

@@ -93,7 +93,7 @@ def row_of(fix: BugFix, size: int, with_fixed: bool = True) -> TaskRow | None:
     return TaskRow(fix.task, tuple(answers))
 
 
-def fixes_in_history(repository: Path) -> Iterator[BugFix]:
+def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[BugFix]:
     """Commits that call themselves a fix and change a few lines of one source file, the latest first."""
     options = "--no-merges", "--no-renames", "-i", "-E", f"--grep={_FIXES}", "--format=%x00%H %s", "--numstat"
     for entry in run_git(repository, "log", *_RUN_NOTHING, *options).decode(errors="replace").split("\0")[1:]:
@@ -106,7 +106,7 @@ def fixes_in_history(repository: Path) -> Iterator[BugFix]:
         if len(changes) != 1 or _NO_BUG.search(subject) or not re.search(_FIXES, subject, re.IGNORECASE):
             continue
         added, removed, path = changes[0]
-        if added and removed and added + removed <= _MOST_CHANGED and not is_excluded(path, ()):
+        if added and removed and added + removed <= _MOST_CHANGED and not is_excluded(path, exclude):
             buggy, fixed = (
                 with_lf(
                     run_git(repository, "cat-file", "blob", f"{revision}:{path}").decode(

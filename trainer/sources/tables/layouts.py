@@ -1,15 +1,19 @@
 """Read a row as a task and its answer, in the layout of Collu-Bench, of generations, or of tasks."""
 
+import ast
 import json
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any
 
 from caveat.core.files.source import refusal
 from caveat.core.labels.diff import MAX_LINES
-from caveat.core.syntax.languages import named
+from caveat.core.syntax.languages import named, of_file
+from caveat.core.syntax.scan import pieces
 from caveat.core.text import with_lf
 from caveat.trainer.data.task import Task
 from caveat.trainer.sources.tasks.attempts import Attempt
@@ -59,7 +63,7 @@ TASKS = Layout("tasks", ("prompt", "solution", "tests"), ("task_id", "prompt", "
 _LAYOUTS = (COLLU_BENCH, GENERATIONS, TASKS)
 
 COLUMNS = frozenset(
-    {"dataset", "language", "file", "question", "answer", "execution", "error"}.union(
+    {"dataset", "language", "file", "question", "answer", "execution", "error", "meta"}.union(
         *(layout.signs + layout.needed for layout in _LAYOUTS)
     )
 )
@@ -105,21 +109,55 @@ def _passed(fields: dict[str, Any]) -> bool | None:
     return word in _TRUE if word else None
 
 
-def _language(fields: dict[str, Any], dataset: str, code: str) -> str:
+def _language(fields: dict[str, Any], dataset: str, file: str, code: str) -> str:
     if given := _text(fields, "language").strip():
         return named(given).name
+    if (by_name := of_file(PurePath(file))).grammar:
+        return by_name.name
     if re.search(r"java(?!script)|defects4j", dataset, re.IGNORECASE):
         return "java"
-    in_braces = re.search(r";[ \t]*(?:\}[ \t]*)*$", code, re.MULTILINE) and not re.search(
-        r"^\s*def \w", code, re.MULTILINE
-    )
-    return "java" if in_braces else "python"
+    for piece in reversed(list(pieces(code, named("python")))):  # SQL in a string ends its lines so too.
+        code = code[: piece.start] + code[piece.end :] if piece.kind == "string" else code
+    in_braces = re.search(r";[ \t]*(?:\}[ \t]*)*$", code, re.MULTILINE)
+    return "java" if in_braces and not re.search(r"^\s*def \w", code, re.MULTILINE) else "python"
+
+
+def _meta(fields: dict[str, Any]) -> dict[str, Any]:
+    """A struct in Parquet; saved as CSV, it is JSON or Python's own notation."""
+    meta = fields.get("meta")
+    if isinstance(meta, str):
+        with suppress(ValueError, RecursionError):
+            meta = json.loads(meta)
+    if isinstance(meta, str) and meta.strip():
+        try:
+            meta = ast.literal_eval(
+                re.sub(r"\barray\((\[.*?\]),\s*dtype=object\)", r"\1", meta, flags=re.DOTALL)
+            )
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
+            raise BadRow("its meta cannot be read") from error
+    return meta if isinstance(meta, dict) else {}
+
+
+def _question(meta: dict[str, Any]) -> tuple[str, str]:
+    """The prompt and the solution, as far as Collu-Bench's `meta` has them."""
+    parts = ("buggy_function_before", "buggy_lines", "buggy_function_after")
+    texts = {name: _text(meta, name) for name in meta if not isinstance(meta[name], dict | list)}
+    if any(texts.get(name) for name in parts):
+        before, span, after = (re.sub(r"(?<=[^\n])\Z", "\n", texts.get(name, "")) for name in parts)
+        return f"{before}<bug>\n{span}</bug>\n{after}", texts.get("fixed_lines", "")
+    return next(filter(None, map(texts.get, ("start_code", "text", "issue", "fn_def"))), ""), ""
 
 
 def read_row(fields: dict[str, Any], layout: Layout) -> tuple[Task, Attempt | None]:
     id, dataset = _name(fields, "task_id"), _name(fields, "dataset")
     prompt, solution = _text(fields, layout.prompt), _code(fields, layout.solution)
-    language = _language(fields, dataset, solution or _text(fields, layout.reference))
+    meta = _meta(fields) if layout is COLLU_BENCH and not prompt.strip() else {}
+    if meta:
+        prompt, fixed = _question(meta)
+        solution = solution or _code({"fixed_lines": fixed}, "fixed_lines")
+    code = solution or _text(fields, layout.reference)
+    around = prompt + "\n" if meta and "</bug>" in prompt else ""
+    language = _language(fields, dataset, str(meta.get("file_path") or ""), around + code)
     task = Task(id, dataset, language, prompt, "", _text(fields, "tests"), _text(fields, "file"))
     for column in layout.needed:
         # Deleting the span is a repair too.

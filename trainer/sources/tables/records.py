@@ -84,7 +84,22 @@ def _array_records(text: str, path: Path, columns: Collection[str]) -> Iterator[
         rows = json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise CaveatError(f"{path} is not JSON: {first_line(error)}") from error
+    if isinstance(rows, dict):  # such as {"data": [...]}
+        rows = next(
+            (part for part in rows.values() if isinstance(part, list) and part and isinstance(part[0], dict)),
+            [],
+        )
     return (_record(f"row {number}", fields, columns) for number, fields in enumerate(rows, 1))
+
+
+def _wraps_rows(line: str, columns: Collection[str]) -> bool:
+    """Whether a first line that opens an object begins one around all rows, and is not one of JSON Lines."""
+    try:
+        return not _wanted(fields := json.loads(line.removeprefix("\ufeff")), columns) and any(
+            isinstance(part, list) for part in fields.values()
+        )
+    except (ValueError, RecursionError):
+        return bool(re.fullmatch(r'\ufeff?\s*\{\s*(?:"\w+"\s*:\s*\[\s*\{?.*)?\s*', line))
 
 
 def _header(line: str, columns: Collection[str]) -> tuple[str, list[str]] | None:
@@ -134,9 +149,12 @@ def _text_records(file: BinaryIO, path: Path, columns: Collection[str]) -> Itera
     errors = _FALLBACK if encoding.startswith("utf-8") else "replace"
     with io.TextIOWrapper(file, encoding, errors, newline="") as text:
         lines, above = _lines(text, path), list[str]()
-        for line in islice(lines, _TITLE_LINES):
+        for line in islice(lines, _TITLE_LINES + 1):
             above.append(line)
             if re.match(r"\ufeff?\s*\[\s*(?:\{|$)", line):
+                yield from _array_records(line + text.read(MOST_ROW), path, columns)
+                return
+            if line.lstrip("\ufeff \t").startswith("{") and _wraps_rows(line, columns):
                 yield from _array_records(line + text.read(MOST_ROW), path, columns)
                 return
             if line.lstrip("\ufeff \t").startswith("{"):

@@ -66,7 +66,7 @@ class Spool:
 def spooled(tables: Sequence[Table], progress: Progress, warn: Callable[[str], None]) -> Iterator[Spool]:
     try:
         with closing(sqlite3.connect("")) as database:
-            spool, count = Spool(database), 0
+            spool, count, unprompted = Spool(database), 0, 0
             for table in tables:
                 for record in records(table.path, COLUMNS):
                     if count % 100 == 0:
@@ -75,11 +75,17 @@ def spooled(tables: Sequence[Table], progress: Progress, warn: Callable[[str], N
                     try:
                         if record.fault:
                             raise BadRow(record.fault)
-                        spool.add(*read_row(record.fields, table.layout))
+                        task, attempt = read_row(record.fields, table.layout)
+                        spool.add(task, attempt)
+                        unprompted += not task.prompt.strip()
                     except BadRow as error:
                         spool.skipped += 1
                         if spool.skipped <= _BAD_ROWS_NAMED:
                             warn(f"{table.path}, {record.place}, is skipped: {error}")
+            if unprompted:
+                warn(
+                    f"{unprompted:,} of {count:,} rows have no prompt, so their code is read without its task"
+                )
             if spool.skipped:
                 warn(f"{spool.skipped:,} of {count:,} rows were skipped")
             yield spool

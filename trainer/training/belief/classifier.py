@@ -14,7 +14,7 @@ from caveat.core.detectors.networks.belief import Classifier
 from caveat.trainer.features.examples import Splits
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.runner import Runner
-from caveat.trainer.training.belief.labels import sample
+from caveat.trainer.training.belief.labels import likely_lines_within, sample
 from caveat.trainer.training.belief.lines import Sampled, sampled
 
 TOKEN = "line-mean"  # The published choice, the line's end, validates far worse.
@@ -110,7 +110,10 @@ def train_belief(
     current: Classifier | None, data: Splits, sampling: Sampling, runner: Runner, budget: Budget
 ) -> Classifier | None:
     """A new detector's classifier: the current one, refined where there are lines enough."""
-    sample(data, sampling, runner, budget)
+    if likely_lines_within(budget, data["train"], sampling, runner) < FEWEST["train"]:
+        runner.warn("beliefs are judged as before: too few lines could be sampled to fit a classifier")
+        return current
+    sample(data, sampling, runner, budget.share(0.8))
     token, backend = current.spec.token if current else TOKEN, runner.model.backend
     lines = {split: sampled(examples, sampling, token).decided(sampling) for split, examples in data.items()}
     if not enough(lines, sampling):

@@ -17,13 +17,14 @@ from caveat.trainer.data.splits import in_split_turns
 from caveat.trainer.features import cache
 from caveat.trainer.features.examples import Examples, Splits
 from caveat.trainer.features.parts import Part, PassagePart
-from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner, digest
 
 # Confident lines are few, and nearly all are likely ones. Each of those is sampled, and some of the others.
 LIKELY, SHARE_OF_THE_OTHERS = 0.8, 0.2
 _PASSAGES_A_WORKER = 3
 _TOKENS_A_LINE = 30
+_SHARE_FOR_TRAINING = 0.6  # of the time; the other splits are sampled too
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,18 @@ def _passages(examples: Examples, sampling: Sampling) -> Iterator[tuple[Path, li
         if lines := _lines_to_sample(examples, part):
             name = _name(part, [line.window for line in lines], sampling)
             yield examples.folder.parent / "repetitions" / name, lines
+
+
+def likely_lines_within(budget: Budget, train: Examples, sampling: Sampling, runner: Runner) -> float:
+    """How many training lines that could turn out confident can be sampled in the time."""
+    passages = [lines for _, lines in _passages(train, sampling)]
+    likely = sum(line.weight == 1 for lines in passages for line in lines)
+    if budget == UNLIMITED or not likely:
+        return likely
+    tokens = sum(
+        len(lines) * _TOKENS_A_LINE + len(lines[-1].window.before) / CHARACTERS_A_TOKEN for lines in passages
+    )
+    return likely * min(_SHARE_FOR_TRAINING * budget.left / runner.seconds_for(tokens), 1.0)
 
 
 def sample(data: Splits, sampling: Sampling, runner: Runner, budget: Budget) -> None:
