@@ -14,10 +14,13 @@ await build({
   target: "node20",
   external: ["vscode"],
 });
-// setuptools would pack whatever an earlier build left here.
-rmSync("../build", { recursive: true, force: true });
-const python = process.env.PYTHON ?? (process.platform === "win32" ? "python" : "python3");
-execFileSync(python, ["-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", ".."], { stdio: "inherit" });
+if (!process.argv.includes("--without-server")) {
+  // setuptools would pack whatever an earlier build left here.
+  rmSync("../build", { recursive: true, force: true });
+  const python = process.env.PYTHON ?? (process.platform === "win32" ? "python" : "python3");
+  const wheel = ["-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", "dist", ".."];
+  execFileSync(python, wheel, { stdio: "inherit" });
+}
 copyFileSync("../install.py", "dist/install.py");
 copyFileSync("../LICENSE", "LICENSE");
 await createVSIX({ packagePath: "caveat.vsix", dependencies: false, allowMissingRepository: true });

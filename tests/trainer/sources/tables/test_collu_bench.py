@@ -14,9 +14,7 @@ from caveat.trainer.data.splits import SPLITS
 from support.editor import environment
 from support.hub import serving
 
-FIELDS = (
-    ["buggy_function_before", "buggy_lines", "buggy_function_after", "fixed_lines", "start_code", "file_path", "text"]
-)
+FIELDS = ("buggy_function_before", "buggy_lines", "buggy_function_after", "fixed_lines", "start_code", "text")
 JAVA = {
     "buggy_function_before": "int f(int i) {\n",
     "buggy_lines": "    i++;\n",
@@ -114,7 +112,7 @@ def test_a_data_set_is_never_lost_to_another_source_or_to_a_failed_write(caveat,
     flags = "-o", tmp_path / "data", "--model", "/no/model"
     caveat.json("dataset", first, *flags)
     before = {path: path.read_bytes() for path in (tmp_path / "data").glob("*.json*")}
-    assert "the data set of another source" in caveat.refusal("dataset", second, *flags)
+    assert caveat("dataset", second, *flags) == 2 and "the data set of another source" in caveat.err
 
     def failing(task, chosen, solutions):
         raise KeyboardInterrupt

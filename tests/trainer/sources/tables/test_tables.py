@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 
@@ -18,6 +19,7 @@ from support.exercises import collu_rows, generations, tasks, write_csv, write_j
 @pytest.fixture
 def built(caveat, tmp_path):
     def built(source, *flags):
+        shutil.rmtree(tmp_path / "data", ignore_errors=True)
         caveat.json("dataset", source, "-o", tmp_path / "data", "--model", "/no/model", *flags)
         return {split: list(read_task_rows(tmp_path / "data", split)) for split in SPLITS}
 
@@ -178,7 +180,7 @@ def test_a_bad_row_is_skipped_counted_and_named(caveat, tmp_path):
         assert part in caveat.err
     source = write_jsonl(tmp_path / "g.jsonl", [[1], generations()[0] | {"passed": "maybe"}, *generations()])
     source.write_text(source.read_text() + '{"task_id": "cut')
-    assert caveat.json("dataset", source, "-o", tmp_path / "data")["skipped_rows"] == 3
+    assert caveat.json("dataset", source, "-o", tmp_path / "other")["skipped_rows"] == 3
     assert "line 2, is skipped: its passed is 'maybe'" in caveat.err
     assert "line 63, is skipped: it is not JSON" in caveat.err
 
