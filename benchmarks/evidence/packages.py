@@ -13,57 +13,51 @@ from recipes.fetch_corpus import apt_for_sources, download, members
 
 # No detector was fitted on these, and no rule of the evidence was made on them.
 HELD_OUT = {
-    "aio_pika": "aio-pika==10.2.1",
-    "bs4": "beautifulsoup4==4.15.0",
-    "caldav": "caldav==3.7.0",
-    "can": "python-can==4.6.1",
-    "cherrypy": "CherryPy==18.10.0",
-    "cleo": "cleo==2.1.0",
-    "cmd2": "cmd2==4.4.5",
-    "docker": "docker==7.2.0",
-    "doit": "doit==0.37.0",
-    "fabric": "fabric==3.2.3",
-    "flake8": "flake8==7.5.0",
-    "h2": "h2==4.4.1",
-    "html5lib": "html5lib==1.1",
-    "icalendar": "icalendar==7.3.3",
-    "imapclient": "IMAPClient==4.1.0",
-    "kazoo": "kazoo==2.11.0",
-    "lark": "lark==1.3.1",
-    "libtmux": "libtmux==0.62.0",
-    "mako": "Mako==1.4.3",
-    "mutagen": "mutagen==1.48.1",
-    "nats": "nats-py==2.17.0",
-    "ncclient": "ncclient==0.7.1",
-    "oauthlib": "oauthlib==4.0.1",
-    "pymysql": "PyMySQL==1.2.4",
-    "rope": "rope==1.16.0",
-    "rq": "rq==3.1.0",
-    "serial": "pyserial==3.5",
-    "waitress": "waitress==3.0.2",
-    "wtforms": "WTForms==3.3.2",
-    "zeep": "zeep==5.0.0",
+    "apscheduler": "APScheduler==3.11.4",
+    "asyncssh": "asyncssh==2.25.0",
+    "babel": "babel==2.19.0",
+    "coverage": "coverage==7.18.1",
+    "dns": "dnspython==2.9.2",
+    "docutils": "docutils==0.23.2",
+    "falcon": "falcon==4.4.0",
+    "feedparser": "feedparser==6.0.14",
+    "gunicorn": "gunicorn==27.0.1",
+    "invoke": "invoke==2.2.1",
+    "isort": "isort==9.0.2",
+    "ldap3": "ldap3==2.9.1",
+    "markdown": "Markdown==3.11.5",
+    "openpyxl": "openpyxl==3.1.5",
+    "paramiko": "paramiko==5.1.0",
+    "pexpect": "pexpect==4.9.0",
+    "pika": "pika==1.5.2",
+    "prompt_toolkit": "prompt_toolkit==3.0.53",
+    "pyftpdlib": "pyftpdlib==2.2.0",
+    "redis": "redis==8.2.1",
+    "watchdog": "watchdog==7.1.1",
+    "webob": "WebOb==1.8.11",
+    "websockets": "websockets==17.4",
+    "xlsxwriter": "xlsxwriter==3.3.7",
 }
-
+# For the dependencies of the projects whose commits benchmarks/review/commits.py replays.
+_REPLAYED = ("docker==7.2.0", "h2==4.4.1", "lark==1.3.1", "python-can==4.6.1", "rq==3.1.0")
 # The same holds for these, which are fetched whole, with none of their dependencies.
 OTHERS = {
     "typescript": (
-        "zod=4.6.7",
-        "hls.js=1.7.5",
-        "@trpc/server=11.25.2",
-        "@tanstack/query-core=5.108.9",
-        "prosemirror-view=1.44.4",
+        "rxjs=7.8.2",
+        "@tanstack/table-core=9.3.1",
+        "@tiptap/core=3.35.3",
+        "livekit-client=2.25.0",
+        "prosemirror-model=1.25.13",
+        "@tanstack/router-core=1.172.0",
     ),
     "javascript": ("fastify=5.12.10", "undici=8.14.1", "knex=3.3.0", "svgo=4.1.0"),
     "go": (
-        "golang-github-yuin-goldmark=1.5.4-1",
-        "golang-toml=1.2.0-2",
-        "golang-github-google-go-cmp=0.5.9-1",
-        "golang-github-emirpasic-gods=1.12.0-2",
-        "golang-blackfriday-v2=2.1.0-1",
-        "golang-github-spf13-pflag=1.0.6~git20210604-d5e0c0615ace-1",
-        "golang-github-gorilla-websocket=1.5.0-2",
-        "golang-github-go-sql-driver-mysql=1.5.0-2",
+        "golang-github-ulikunitz-xz=0.5.6-2",
+        "golang-github-lib-pq=1.10.7-2",
+        "golang-github-shopspring-decimal=1.2.0-2",
+        "golang-github-pelletier-go-toml=1.9.4-1",
+        "golang-github-klauspost-compress=1.15.12+ds1-3",
+        "golang-github-gobwas-glob=0.2.3+git20180208.19c076c-2",
     ),
     "java": (
         "jsoup=1.15.3-1",
@@ -98,7 +92,9 @@ def environment(folder: Path) -> Path:
     python = folder.absolute() / "bin" / "python"
     if not python.exists():
         venv.create(folder, with_pip=True, symlinks=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *HELD_OUT.values()], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "--quiet", *HELD_OUT.values(), *_REPLAYED], check=True
+        )
     return python
 
 

@@ -67,10 +67,13 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
         if diagnostic.code == "go list" and not diagnostic.message.startswith(("no required", "package ")):
             yield Gap(NAMES, "gopls: " + diagnostic.message.partition("\n")[0])
             return
+    broken = any(diagnostic.code == "BrokenImport" for diagnostic in case.diagnostics)
     uses_c = any(path.parent == case.source.path.parent for path, _ in case.texts_with('import "C"'))
     for kind, diagnostic in suspects:
         if uses_c:
             yield Gap(NAMES, "its package uses cgo, which would run a C compiler")
+        elif kind != UNKNOWN_MODULE and broken and case.is_used_elsewhere(case.last_word(diagnostic)[2]):
+            yield Gap(IMPORTS, "it imports a package that gopls cannot find, whose names are unknown")
         elif kind == UNKNOWN_MODULE:
             yield _unknown_module(case, case.finding(kind, diagnostic))
         else:

@@ -67,6 +67,10 @@ def _unknown_module(case: Case, diagnostic: Diagnostic, missing: set[str]) -> Fi
     if package and package[0] in missing:
         return Gap(IMPORTS, f"{package[0]} is declared in package.json but not installed")
     installed = package and any((folder / "node_modules" / package[0]).exists() for folder in path.parents)
+    if package and any(
+        f'"name": "{package[0]}"' in text_at(folder / "package.json") for folder in path.parents
+    ):
+        installed = True  # It is this very package, once it is built.
     quoted = (f"{quote}{name}{quote}" for quote in "'\"")
     if (
         not package
@@ -100,11 +104,9 @@ def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool
     )
 
 
-def _is_declared(case: Case, name: str) -> bool:
-    declaration = re.compile(
-        rf"\b(?:function|class|const|let|enum|type|interface|import\b[^;]*) {re.escape(name)}\b"
-    )
-    return any(declaration.search(text) for _, text in case.texts_with(name))
+def _is_importable(case: Case, name: str) -> bool:
+    statement = re.compile(rf"(?m)^(?:export (?!declare global)[\w ]*|import\b[^;]*)\b{re.escape(name)}\b")
+    return any(statement.search(text) for _, text in case.texts_with(name))
 
 
 def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool:
@@ -112,7 +114,14 @@ def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool
     row, start, name = case.last_word(diagnostic)
     if kind == UNDEFINED_NAME:
         return name in _NODE_GLOBALS
-    return owner.startswith("{") and case.lines[row][:start].endswith("this.")
+    if owner == "{}" or (owner.startswith("{") and case.lines[row][:start].endswith("this.")):
+        return True
+    # Part of a union may have it, and `declare global` may give it to a type that is not the project's.
+    augmented = (
+        re.search(rf"(?s)declare (?:global|module)\b.*\b{re.escape(name)}\??:", text)
+        for _, text in case.texts_with(name)
+    )
+    return kind == UNKNOWN_ATTRIBUTE and (any(augmented) or (" | " in owner and case.is_used_elsewhere(name)))
 
 
 def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
@@ -128,13 +137,8 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
             or (case.source.language == "javascript" and _is_open_in_javascript(case, kind, name, owner))
         ):
             continue
-        elif (
-            kind == UNDEFINED_NAME
-            and missing
-            and case.is_used_elsewhere(name)
-            and not _is_declared(case, name)
-        ):
-            yield lacking  # It may be a global that their types declare.
+        elif kind == UNDEFINED_NAME and case.is_used_elsewhere(name) and not _is_importable(case, name):
+            yield Gap(IMPORTS, f"tsc does not see where {name} comes from, which other files use too")
         elif (
             kind == UNKNOWN_ATTRIBUTE
             and missing

@@ -730,3 +730,31 @@ def test_the_import_that_a_name_lacks(project, name, statement):
     asked = question(f'"""About."""\nimport os\n\nprint({name})\n', project / "app.py")
     (finding,) = examine(asked)
     assert EXAMINER.with_imports(asked, finding)[0] == asked.text.replace("os\n", f"os\n{statement}\n")
+
+
+def test_a_packages_modules_do_not_hide_the_standard_ones(tmp_path):
+    write(tmp_path, {"shop/__init__.py": "", "shop/builtins.py": "", "shop/threading.py": ""})
+    check("import threading\nprint(threading.Lock, threading.«Latch»)", tmp_path / "shop/app.py")
+
+
+def test_a_value_that_is_replaced_by_one_of_another_type(project):
+    check(
+        """
+        library = False
+
+        def load():
+            global library
+            import json as library
+
+        class Form:
+            errors = ()
+
+            def check(self):
+                self.errors, self.names = [], []
+                self.errors = []
+
+            def fail(self):
+                self.errors.append(library.dumps(1)), self.names.«push»(1)
+        """,
+        project / "app.py",
+    )

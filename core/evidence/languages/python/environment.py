@@ -129,7 +129,9 @@ def _choose(origin: Origin, root: Path) -> tuple[str, Path, bool]:
 
 
 def _project_folders(path: Path, root: Path) -> tuple[list[Path], list[Path]]:
-    own = [(top_package(path) or path).parent, *import_roots(root), root, root / "src"]
+    # On the path, a package's modules would hide the standard ones of the same names.
+    roots = (folder for folder in (root, root / "src") if not (folder / "__init__.py").exists())
+    own = [(top_package(path) or path).parent, *import_roots(root), *roots]
     return own, [folder for folder in path.parents if folder.is_relative_to(root)]
 
 

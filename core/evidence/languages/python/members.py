@@ -249,6 +249,15 @@ def _is_partly_unknown(described: str) -> bool:
     return bool(re.search(r"\| (?:Any|Unknown)\b|\b(?:Any|Unknown) \|", heading))
 
 
+def _is_rebound(text: str, receiver: Node) -> bool:
+    """pyrefly takes a global's or an attribute's type from its first value, and others may follow."""
+    if receiver.type == "identifier":
+        return bool(re.search(rf"(?m)^\s*global\b.*\b{text_of(receiver)}\b", text))
+    name = text_of(field(receiver, "attribute"))
+    values = re.findall(rf"(?m)^(?: {{4}}|\s*{_OWN}\.){name} = (\w+|.)", text) if name else []
+    return len({*values} - {"None"}) > 1
+
+
 def type_name(case: Case, receiver: Node) -> str:
     classes = filter(None, (_class_at(case, place) for place in types_of(case, receiver)))
     return " or ".join(found.name for found in classes) or "it"
@@ -270,6 +279,8 @@ def may_have(case: Case, receiver: Node, name: str, owners: list[str], is_module
     """`owners` are the receiver's types, as the checker names them."""
     if text_of(receiver).startswith("super("):
         return _parent_may_have(case, receiver, name)
+    if _is_rebound(case.source.text, receiver):
+        return True
     with _named(case, receiver) as place:
         places, described = server_of(case).definitions(place, of_type=True), server_of(case).hover(place)
     if _is_partly_unknown(described):

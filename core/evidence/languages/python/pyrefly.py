@@ -40,8 +40,10 @@ def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
         "site-package-path": list(map(str, environment.installed)),
         "python-version": environment.version,
     }
-    # An installed package is its own project. Installing another gives a new launch, and so a new process.
-    root = (top_package(path) or path.parent) if "site-packages" in path.parts else launch.root
+    # Where nothing marks a project, the package is one. Installing another gives a new launch and process.
+    package = top_package(path)
+    alone = "site-packages" in path.parts or (package and launch.root.is_relative_to(package))
+    root = (package or path.parent) if alone else launch.root
     stamps = [
         folder.stat().st_mtime_ns for folder in environment.installed if folder.name.endswith("-packages")
     ]
