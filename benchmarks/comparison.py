@@ -1,4 +1,4 @@
-"""Build the two data sets of docs/evaluation.md from the public data, evaluate both, and print its tables."""
+"""Build two data sets from the public data, evaluate both, and print the tables of docs/figures.md."""
 
 import argparse
 import json

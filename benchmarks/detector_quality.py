@@ -1,4 +1,4 @@
-"""Print the shipped detectors' metrics on a data set's test split, as the tables of docs/quality.md."""
+"""Print the shipped detectors' metrics on a data set's test split, as the tables of docs/figures.md."""
 
 import argparse
 from collections.abc import Callable

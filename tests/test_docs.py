@@ -22,7 +22,7 @@ def read(name):
 def test_each_setting_is_in_the_docs_and_the_manifest(setting):
     name, value = public_name(setting), {} if setting.name == "checkers" else setting.default
     default = json.dumps(value)
-    assert f"| `{name}` | `{default}` | {setting.metadata['description']} |" in read("docs/server.md")
+    assert f"| `{name}` | `{default}` | {setting.metadata['description']} |" in read("docs/reference.md")
     manifest = json.loads(read("vscode-client/package.json"))["contributes"]["configuration"]["properties"]
     wanted = json.loads(json.dumps({"default": value, **setting.metadata}))
     assert wanted.items() <= manifest[f"caveat.{name}"].items()
@@ -33,12 +33,12 @@ def test_each_command_and_flag_is_in_the_docs(command, caveat, capsys):
     with pytest.raises(SystemExit):
         caveat(command, "--help")
     flags = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
-    assert f"`caveat {command}" in read("docs/commands.md")
-    assert flags <= set(re.findall(r"--[a-z-]+", read("docs/commands.md")))
+    assert f"`caveat {command}" in read("docs/reference.md")
+    assert flags <= set(re.findall(r"--[a-z-]+", read("docs/reference.md")))
 
 
 def test_each_server_command_is_in_the_docs():
-    assert [name for name in NAMES if f"| `{name}` |" not in read("docs/server.md")] == []
+    assert [name for name in NAMES if f"| `{name}` |" not in read("docs/reference.md")] == []
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda page: page.name)
@@ -48,4 +48,6 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", read(target), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]

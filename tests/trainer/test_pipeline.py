@@ -125,8 +125,16 @@ def test_a_defect_detector_is_fitted_on_mutations_and_compared(
         "defects",
         replace(KINDS["defects"], defaults=replace(KINDS["defects"].defaults, members=2, epochs=2)),
     )
-    flags = "--model", tiny(), "--role", "defect"
-    caveat.json("dataset", shelves, "-o", tmp_path / "data", "--limit", 300, *flags)
+    flags, texts = (
+        ("--model", tiny(), "--role", "defect"),
+        [path.read_text() for path in sorted(shelves.glob("*.py"))],
+    )
+    (project := tmp_path / "project").mkdir()
+    for number in range(40):
+        (project / f"m{number}.py").write_text(
+            "".join(texts[number % 4 :][:3]).replace("limit", f"limit{number}")
+        )
+    caveat.json("dataset", project, "-o", tmp_path / "data", "--limit", 1100, *flags)
     (outcome,) = caveat.json("train", tmp_path / "data", *flags)["detectors"]
     assert (outcome["role"], outcome["previous"]["name"]) == ("defect", "generic-defect")
     card, shipped = (read_card(store.find(name)) for name in (outcome["name"], "generic-defect"))

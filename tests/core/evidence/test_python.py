@@ -758,3 +758,9 @@ def test_a_value_that_is_replaced_by_one_of_another_type(project):
         """,
         project / "app.py",
     )
+
+
+def test_names_that_an_import_binds_in_passing(project):
+    marked = "import base64, tty\nfrom .shelf import *\n"
+    marked += "base64.binascii, base64.«json», tty.tcgetattr, tty.«nope», shelf"
+    check(marked, project / "store/__init__.py")

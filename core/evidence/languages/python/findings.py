@@ -42,6 +42,10 @@ def _undefined_name(case: Case, diagnostic: Diagnostic) -> Finding | None:
     broken = any(found.code == "parse-error" for found in case.diagnostics)
     if re.search(rf"(?m)^\s*global\b.*\b{name}\b", code.text) or (broken and re.search(bound, code.text)):
         return None
+    if (
+        case.source.path.stem == "__init__" and f"from .{name} import" in code.text
+    ):  # That binds the module too.
+        return None
     stars = (found.start[0] for found in case.diagnostics if found.code.startswith("missing-"))
     if any(case.lines[above].partition("#")[0].rstrip().endswith("*") for above in stars):
         return None

@@ -153,19 +153,28 @@ def _is_stored(case: Case, name: str, classes: list[_Class]) -> bool:
     return any(store.search(text) for text in texts)
 
 
-def _source_has(stub: Path, name: str) -> bool:
-    """Stubs leave out private members. Caveat's own Python has the standard library's sources."""
-    if not name.startswith("_"):
-        return False
+def _sources_of(stub: Path) -> list[str]:
+    """Caveat's own Python has the standard library's."""
     bundled = next((folder for folder in stub.parents if "bundled_typeshed" in folder.name), None)
     source = (_STANDARD_LIBRARY / stub.relative_to(bundled) if bundled else stub).with_suffix(".py")
-    twins = (
-        source,
-        source.with_name(source.name.lstrip("_")),
-        source.with_name(f"_py{source.name.lstrip('_')}"),
-    )
-    texts = list(filter(None, map(text_at, twins)))
+    bare = source.name.lstrip("_")
+    return list(filter(None, map(text_at, (source, source.with_name(bare), source.with_name(f"_py{bare}")))))
+
+
+def _source_has(stub: Path, name: str) -> bool:
+    """Stubs leave out private members."""
+    texts = _sources_of(stub) if name.startswith("_") else [""]
     return not texts or any(re.search(rf"\b{name}\b", text) for text in texts)
+
+
+def _source_imports(stub: Path, name: str) -> bool:
+    """They also leave out what a module only imports, such as `base64.binascii`."""
+    for text in _sources_of(stub):
+        whole = (stub.with_name(f"{module}.pyi") for module in re.findall(r"(?m)^from (\w+) import \*", text))
+        defined = (re.search(rf"(?m)^(?:def |class )?{name}\b", text_at(path)) for path in whole)
+        if re.search(rf"(?m)^import {name}$", text) or any(defined):
+            return True
+    return False
 
 
 def _class_may_have(case: Case, found: _Class, name: str) -> bool:
@@ -200,7 +209,7 @@ def module_may_have(case: Case, path: Path, name: str) -> bool:
     if path.stem == "__init__" and holds(path.parent, name):
         return True
     if path.suffix == ".pyi":
-        return _source_has(path, name)
+        return _source_has(path, name) or _source_imports(path, name)
     # It may be bound on another system or version, or by a function.
     bound = (
         rf"(?m)^\s*(?:global|from|import)\b.*\b{name}\b"
