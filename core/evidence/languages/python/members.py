@@ -171,7 +171,7 @@ def _source_imports(stub: Path, name: str) -> bool:
     """They also leave out what a module only imports, such as `base64.binascii`."""
     for text in _sources_of(stub):
         whole = (stub.with_name(f"{module}.pyi") for module in re.findall(r"(?m)^from (\w+) import \*", text))
-        defined = (re.search(rf"(?m)^(?:def |class )?{name}\b", text_at(path)) for path in whole)
+        defined = (re.search(rf"(?m)^ {{0,4}}(?:def |class )?{name}\b", text_at(path)) for path in whole)
         if re.search(rf"(?m)^import {name}$", text) or any(defined):
             return True
     return False
