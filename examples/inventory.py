@@ -21,5 +21,5 @@ class Inventory:
     def total_value(self):
         return sum(item.price * item.quantity for item in self.items.values())
 
-    def remove(self, name, quantity):
-        """Take some of an item out of stock, and forget the item when none is left."""
+    def sell(self, name, quantity):
+        """Take some of an item out of stock, and return what the customer pays."""

@@ -112,7 +112,8 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
     request = Request(
         text[:offset] + text[site["start"] + len(site["line"]) :], offset, language, max_lines=1
     )
-    written = engine.complete(request).text
+    # Without a project or a pause to read in, the prompt is the file alone, and nearby sites share it.
+    written = engine.complete(replace(request, typing=True, hurried=True)).text
     whole = request.text[:offset] + written + request.text[offset:]
     began = time.perf_counter()
     report = engine.examiner.examine(EvidenceRequest(whole, language.name, origin, (site["row"],), SECONDS))

@@ -339,7 +339,7 @@ def test_an_old_neovim_and_a_missing_server_are_explained(start, project):
 
 @pytest.mark.long
 def test_screenshot(start, project):
-    neovim = start(settings={"maxLines": 5})
+    neovim = start(settings={"context": "file"})
     neovim.command("set number signcolumn=yes termguicolors")
     neovim.api.options["statusline"] = "%t %= %{v:lua.require'caveat'.status()} "
     neovim.open(project / "inventory.py")

@@ -95,4 +95,4 @@ def test_the_first_run_installs_the_server_in_an_untrusted_workspace(play, proje
 
 @pytest.mark.long
 def test_screenshots(play):
-    play("screenshots", {"caveat.maxLines": 5})
+    play("screenshots", {"caveat.context": "file"})

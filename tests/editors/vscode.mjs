@@ -93,7 +93,7 @@ const scenarios = {
     await retrain();
     await code.open("inventory.py");
     await typeAndSeeGhostText("hidden");
-    await notified("in use");
+    await notified("For completions");
     await until(async () => /ROC-AUC +0\.\d+ +0\.\d+/.test((await code.texts(".view-line")).join()));
     await code.screenshot("vscode-retrained");
     const [server] = code.servers();
