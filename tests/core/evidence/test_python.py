@@ -764,3 +764,23 @@ def test_names_that_an_import_binds_in_passing(project):
     marked = "import base64, tty\nfrom .shelf import *\n"
     marked += "base64.binascii, base64.«json», tty.tcgetattr, tty.«nope», shelf"
     check(marked, project / "store/__init__.py")
+
+
+def test_a_read_before_a_colon_and_a_local_variable_define_no_member(project):
+    check(
+        """
+        import sys
+
+        class Queue:
+            if sys.argv:
+                first, last = 0, 0
+
+            def start(self):
+                self.size: int
+                worker = self.«worker»
+                if self.«paused»:
+                    def job(): ...
+                return self.«job», self.«Queue», self.last, self.size, worker
+        """,
+        project / "app.py",
+    )

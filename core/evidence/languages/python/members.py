@@ -11,7 +11,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from caveat.core.evidence.case import Case
-from caveat.core.evidence.languages.python.code import CLASS, ancestors, code_of, field, text_of
+from caveat.core.evidence.languages.python.code import CLASS, ancestors, code_of, field, is_target, text_of
 from caveat.core.evidence.languages.python.environment import holds
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Source
@@ -61,8 +61,20 @@ class _Class:
         return self.path.suffix == ".pyi"
 
     def defines(self, name: str) -> bool:
-        definition = rf"""(?m)\b(?:def|class) {name}\b|(?:^\s*|\b{_OWN}\.){name}\s*(?::|=[^=]|,.*[^=!<>]= )"""
-        return bool(re.search(rf"""{definition}|setattr(?:__)?\(.*["']{name}["']""", text_of(self.node)))
+        stored = rf"""(?m)^\s*{_OWN}\.{name}\s*:|\b{_OWN}\.{name}\s*(?:=[^=]|,.*[^=!<>]= )"""
+        found = re.search(rf"""{stored}|setattr(?:__)?\(.*["']{name}["']""", text_of(self.node))
+        return bool(found) or _binds(field(self.node, "body"), name)
+
+
+def _binds(node: Node | None, name: str) -> bool:
+    """Whether a class's body binds the name. The variables of its methods are no members."""
+    if node is None or name not in text_of(node):
+        return False
+    if node.type in (CLASS, "function_definition"):
+        return text_of(field(node, "name")) == name
+    if node.type == "identifier":
+        return text_of(node) == name and is_target(node)
+    return any(_binds(child, name) for child in node.named_children)
 
 
 def server_of(case: Case) -> LanguageServer:
