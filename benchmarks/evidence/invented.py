@@ -32,7 +32,7 @@ from caveat.core.syntax.scan import pieces, scan_lines
 from caveat.trainer.data.splits import in_turn, shuffled
 
 SITES_A_WINDOW = 5, 12
-WINDOWS = {"python": 3, "typescript": 7, "go": 2, "java": 2}  # of each package
+WINDOWS = {"python": 3, "typescript": 8, "go": 3, "java": 3}  # of each package
 CHARACTERS_A_WINDOW = 1000
 Site = dict[str, Any]
 

@@ -44,7 +44,6 @@ _REPLAYED = ("docker==7.2.0", "h2==4.4.1", "lark==1.3.1", "python-can==4.6.1", "
 OTHERS = {
     "typescript": (
         "rxjs=7.8.2",
-        "@tanstack/table-core=9.3.1",
         "@tiptap/core=3.35.3",
         "livekit-client=2.25.0",
         "prosemirror-model=1.25.13",

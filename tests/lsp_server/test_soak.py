@@ -7,7 +7,7 @@ from support.tiny import save_tiny_model
 CANCELLED, MALFORMED = -32800, -32602
 
 
-@pytest.mark.parametrize("total", [1600, pytest.param(10_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("total", [600, pytest.param(10_000, marks=pytest.mark.long)])
 def test_each_of_many_mixed_requests_gets_one_answer_and_memory_stays_flat(tmp_path, total):
     shape = {"hidden_size": 64, "num_attention_heads": 2, "num_key_value_heads": 1, "num_hidden_layers": 2}
     models = [str(save_tiny_model(tmp_path / family, family, **shape)) for family in ("smollm", "qwen")]

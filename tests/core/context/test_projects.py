@@ -52,7 +52,7 @@ def test_only_the_projects_own_readable_code_of_that_language_is_indexed(root, t
         "node_modules/x.py",
         ".venv/x.py",
         ".aws/x.py",
-        "credentials/x.py",
+        ".ssh/x.py",
         "b.ts",
     )
     write(
