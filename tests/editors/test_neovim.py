@@ -182,7 +182,7 @@ def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     neovim.lua("vim.ui.select = function(items, _, choose) offered = #items; choose(items[1], 1) end")
     neovim.keys("5Ggra")
     until(lambda: neovim.lines()[4] == "    return os.path.join(root, name)" and not neovim.squiggles())
-    assert neovim.lua("return offered") >= 4
+    assert neovim.lua("return offered") >= 2  # Names that take other arguments are not offered.
 
     servers = neovim.servers()
     neovim.keys(":qa!<CR>")

@@ -81,7 +81,7 @@ def test_partial_accepts_fast_typing_the_menu_untitled_files_and_cells(play, pro
         "nbformat_minor": 2,
     }
     (project / "cells.ipynb").write_text(json.dumps(notebook))
-    play("cases", {"caveat.serverPath": program, "caveat.gate": False}, log=log)
+    play("cases", {"caveat.serverPath": program, "caveat.gate": False, "caveat.evidence": False}, log=log)
 
 
 @pytest.mark.long
