@@ -43,11 +43,11 @@ _REPLAYED = ("docker==7.2.0", "h2==4.4.1", "lark==1.3.1", "python-can==4.6.1", "
 # The same holds for these, which are fetched whole, with none of their dependencies.
 OTHERS = {
     "typescript": (
-        "rxjs=7.8.2",
-        "@tiptap/core=3.35.3",
-        "livekit-client=2.25.0",
-        "prosemirror-model=1.25.13",
-        "@tanstack/router-core=1.172.0",
+        "mongodb=8.0.0",
+        "@grpc/grpc-js=1.14.7",
+        "@supabase/auth-js=2.120.1",
+        "maplibre-gl=6.23.1",
+        "matrix-js-sdk=43.0.0",
     ),
     "javascript": ("fastify=5.12.10", "undici=8.14.1", "knex=3.3.0", "svgo=4.1.0"),
     "go": (

@@ -23,6 +23,8 @@ _DEPENDENCIES = re.compile(r'"\w*[dD]ependencies"\s*:\s*\{([^}]*)\}')
 _PACKAGE = re.compile(r"(?:@[\w.-]+/)?[\w.-]+(?=/|$)")
 _NODE_GLOBALS = ("setImmediate", "clearImmediate", "global", "exports", "__dirname", "__filename", "gc")
 _OWNER = re.compile(r"(?:on|in) type '(?:typeof )?([^']*)'")
+_BRACKETED = re.compile(r"[<({\[][^<>(){}\[\]]*[>)}\]]")
+_AUGMENTATION = re.compile(r"(?m)^declare (?:global|module)\b.*(?:\n(?:[ \t].*)?)*")
 # Nothing adds members to these in passing, as JavaScript does to objects, functions and errors.
 _CLOSED = re.compile(
     r'.*\[\]|".*"|string|number|(Array|Map|Set|Promise)(<.*>|Constructor)|(Object|String|Number|Date)Constructor'
@@ -81,11 +83,32 @@ def _unknown_module(case: Case, diagnostic: Diagnostic, missing: set[str]) -> Fi
     return replace(finding, message=f"no module named '{name}' is installed")
 
 
+def _outermost(text: str) -> str:
+    """Of a type or a declaration's head, what stands outside all brackets."""
+    text, count = text.replace("=>", ""), 1
+    while count:
+        text, count = _BRACKETED.subn("", text)
+    return re.split(r"[<({\[]", text)[0]  # tsc cuts long types short.
+
+
+def _bases(case: Case, name: str) -> set[str] | None:
+    """As they are written; None if the project has no class or interface of that name."""
+    declaration = re.compile(rf"\b(?:class|interface) {re.escape(name)}\b(.*?)\{{\s*\}}?$", re.M | re.S)
+    heads = [head for _, text in case.texts_with(name) for head in declaration.findall(text)]
+    lists = (re.findall(r"(?s)\bextends\b(.*?)(?:\bimplements\b|$)", _outermost(head)) for head in heads)
+    return {base.strip() for found in lists for part in found for base in part.split(",")} if heads else None
+
+
 def _may_inherit(case: Case, owner: str) -> bool:
-    """The members of a base that is not installed are all unknown to tsc."""
-    name = re.sub(r"[<\[ ].*", "", owner)
-    declaration = re.compile(rf"\b(?:class|interface) {re.escape(name)}\b[^{{]*\bextends\b")
-    return any(declaration.search(text) for _, text in case.texts_with(name))
+    """From outside the project. The members of a base that is not installed are all unknown to tsc."""
+    waiting, seen = _bases(case, re.sub(r"[<\[ ].*", "", owner)) or set(), set[str]()
+    while waiting := waiting - seen:
+        seen.add(base := waiting.pop())
+        # A base that is an expression, such as a mixin's call, has no declaration either.
+        if (further := _bases(case, base) if base else None) is None:
+            return True
+        waiting |= further
+    return False
 
 
 def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool:
@@ -98,7 +121,7 @@ def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool
         return not is_module or bool(declared) or case.is_used_elsewhere(name)
     made = re.compile(rf"""\.{re.escape(name)}\s*=[^=]|["']{re.escape(name)}["']|\b{re.escape(name)}\s*:""")
     own_class = any(f"class {owner} {{" in text for _, text in case.texts_with(owner))
-    own_class = own_class and not _may_inherit(case, owner)
+    own_class = own_class and not _bases(case, owner)
     return not (_CLOSED.fullmatch(owner) or own_class) or any(
         made.search(text) for _, text in case.texts_with(name)
     )
@@ -117,11 +140,12 @@ def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool
     if owner == "{}" or (owner.startswith("{") and case.lines[row][:start].endswith("this.")):
         return True
     # Part of a union may have it, and `declare global` may give it to a type that is not the project's.
-    augmented = (
-        re.search(rf"(?s)declare (?:global|module)\b.*\b{re.escape(name)}\??:", text)
-        for _, text in case.texts_with(name)
+    name = name or "".join(re.findall(r"^Property '([^']*)'", diagnostic.message))  # in `Type["name"]`
+    member = re.compile(rf"(?m)(?:^|[{{;])\s*(?:readonly |var )?{re.escape(name)}\??[:(]")
+    blocks = (block for _, text in case.texts_with(name) for block in _AUGMENTATION.findall(text))
+    return kind == UNKNOWN_ATTRIBUTE and (
+        any(map(member.search, blocks)) or (" | " in _outermost(owner) and case.is_used_elsewhere(name))
     )
-    return kind == UNKNOWN_ATTRIBUTE and (any(augmented) or (" | " in owner and case.is_used_elsewhere(name)))
 
 
 def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:

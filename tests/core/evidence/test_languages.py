@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import textwrap
 from dataclasses import replace
 
 import pytest
@@ -53,6 +54,34 @@ def test_typescript(tmp_path):
     ]
     asked = question("export const a = 1;\nload(1);\n", tmp_path / "b.ts", "typescript")
     assert first_import(asked).startswith('import { load } from "./api";')
+
+
+@needs("tsc")
+def test_typescript_doubts_only_what_a_union_a_missing_base_or_an_augmentation_may_give(tmp_path):
+    other = """
+        declare global {
+          interface Window {
+            tracker?: string;
+          }
+        }
+        export const options = { start: 1, emit: 2, size: 3 };
+    """
+    files = {"package.json": '{"dependencies": {"wires": "1"}}', "tsconfig.json": '{"files": ["a.ts"]}'}
+    write(tmp_path, files | {"other.ts": textwrap.dedent(other), "a.ts": ""})
+    marked = """
+        import { Wire } from "wires";
+        class Plug extends Wire {}
+        class Cord extends Plug {}
+        class Box<T extends object> {
+          item?: T;
+        }
+        class Crate extends Box<Date> {}
+        declare const flags: { on?: boolean | string }, either: Date | Set<number>;
+        type Tracker = Window["tracker"];
+        window.tracker, new Cord().emit, either.size;
+        new Date().«start», new Box().«emit», new Crate().«emit», flags.«size»;
+    """
+    check(marked, tmp_path / "a.ts", language="typescript", reviewed=True)
 
 
 @needs("tsc")
