@@ -34,6 +34,7 @@ from caveat.trainer.data.splits import in_turn, shuffled
 SITES_A_WINDOW = 5, 12
 WINDOWS = {"python": 3, "typescript": 8, "go": 3, "java": 3}  # of each package
 CHARACTERS_A_WINDOW = 1000
+SIDES = "plain", "steered", "ungated"  # The last is steered too, and shows the line however doubtful it is.
 Site = dict[str, Any]
 
 
@@ -124,12 +125,12 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
         "caught": any(found.kind == UNKNOWN_ATTRIBUTE and found.start == column for found in report.findings),
         "verdict": judged(engine.examiner, site, written, origin, package),
     }
-    engine.examiner.examine(
-        EvidenceRequest(request.text, language.name, origin, (0,), SECONDS)
-    )  # as before typing
     typing = replace(request, gate=True, partial=True, typing=True, hurried=True)
-    sides = [("plain", typing), ("steered", replace(typing, origin=origin))]
-    for name, asked in sides[:: -1 if steered_first else 1]:
+    sides = [("plain", typing), ("steered", replace(typing, origin=origin))][:: -1 if steered_first else 1]
+    sides.append(("ungated", replace(request, typing=True, hurried=True, origin=origin)))
+    for name, asked in sides:
+        # As before typing.
+        engine.examiner.examine(EvidenceRequest(request.text, language.name, origin, (0,), SECONDS))
         began = time.perf_counter()
         shown = engine.complete(asked).text
         result[f"{name} seconds"], result[f"{name} text"] = time.perf_counter() - began, shown
@@ -145,7 +146,7 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
             for verdict in ("invented", "unheard of", "")
         }
         caught = {verdict: sum(result["caught"] for result in found) for verdict, found in by.items()}
-        ghost = (sum(result[side] == "invented" for result in chosen) for side in ("plain", "steered"))
+        ghost = (sum(result[side] == "invented" for result in chosen) for side in SIDES)
         return [
             len(chosen),
             len(by["invented"]),
@@ -168,6 +169,7 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
             "Others blamed",
             "In ghost text",
             "steered",
+            "steered, without the gate",
         ],
         [
             *([kind, *counts([result for result in results if result["kind"] == kind])] for kind in kinds),

@@ -10,6 +10,7 @@ from caveat.core.errors import Cancelled
 from caveat.core.evidence.case import Checker, Gap
 from caveat.core.evidence.inspection import inspect, with_imports, without_checker
 from caveat.core.evidence.launches import launch_for, path_for
+from caveat.core.evidence.precedents import Precedents
 from caveat.core.evidence.providers.base import CheckerFailed
 from caveat.core.evidence.sessions import Session, Sessions
 from caveat.core.evidence.table import CHECKERS, checker_for
@@ -61,6 +62,7 @@ class Examiner:
         """`warn` hears why evidence may be missing, where the caller takes the findings alone."""
         self._warn = warn
         self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
+        self._latest: dict[str, Precedents] = {}  # of one file, by its path
 
     def ask(self, checker: Checker, question: EvidenceRequest, work: Callable[[Session], _T]) -> _T:
         """On the checker's own thread."""
@@ -69,11 +71,16 @@ class Examiner:
 
     def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
         try:
-            return _report(
-                question, self.ask(checker, question, lambda session: inspect(checker, session, question))
-            )
+            found, latest = self.ask(checker, question, lambda session: inspect(checker, session, question))
         except CheckerFailed as failure:
             return _failed(question, str(failure))
+        self._latest = {question.origin.path: latest}
+        return _report(question, found)
+
+    def precedents(self, path: str) -> frozenset[str]:
+        """The dotted names that passed in this file, if it was the last to be examined. Returns at once."""
+        latest = self._latest.get(path) if path else None
+        return latest.names if latest else frozenset()
 
     def submit(self, question: EvidenceRequest) -> Future[Report]:
         """Returns at once. `collect` waits for the result."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from caveat.core.alignment import shared_ends
 from caveat.core.evidence.case import Case, Checker, Gap
 from caveat.core.evidence.launches import path_for
+from caveat.core.evidence.precedents import Precedents
 from caveat.core.evidence.providers.base import Diagnostic, Source
 from caveat.core.evidence.sessions import Session
 from caveat.core.evidence.syntax import syntax_error
@@ -103,7 +104,9 @@ def _suspects(checker: Checker, case: Case, prepared: _Prepared) -> list[tuple[s
     ]
 
 
-def inspect(checker: Checker, session: Session, question: EvidenceRequest) -> list[Finding | Gap]:
+def inspect(
+    checker: Checker, session: Session, question: EvidenceRequest
+) -> tuple[list[Finding | Gap], Precedents]:
     prepared = _current(checker, question)
     case = _case(checker, session, question, prepared)
     suspects = _suspects(checker, case, prepared)
@@ -128,7 +131,9 @@ def inspect(checker: Checker, session: Session, question: EvidenceRequest) -> li
             error,
             *(found for found in findings if found.row != error.row or found.kind == UNKNOWN_ATTRIBUTE),
         ]
-    return [*_in_place(findings, question, prepared.above), *(gap for gap in judged if isinstance(gap, Gap))]
+    gaps, faulted = (gap for gap in judged if isinstance(gap, Gap)), {one.end[0] for one in case.diagnostics}
+    precedents = Precedents(case.source.text, question.language, faulted)
+    return [*_in_place(findings, question, prepared.above), *gaps], precedents
 
 
 def without_checker(checker: Checker | None, question: EvidenceRequest) -> list[Finding]:

@@ -1,10 +1,11 @@
 """Complete with evidence: where the model names what does not exist, have it choose among the real names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 
 from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.precedents import DOTTED
 from caveat.core.llm.constraints import Spot, through
 from caveat.core.pipelines.completion import Completer
 from caveat.core.records import (
@@ -34,10 +35,14 @@ def _is_invented(finding: Finding) -> bool:
     )
 
 
-def may_invent(completion: Completion) -> bool:
-    """Whether the model's own part names a member, a module or a keyword at all."""
+def may_invent(completion: Completion, precedents: Container[str] = ()) -> bool:
+    """Whether the model's own part names a module, a keyword, or a member other than these dotted names."""
+
+    def blanked(name: re.Match[str]) -> str:
+        return name[0].replace(".", "_") if name[0] in precedents else name[0]
+
     for line in completion.lines:
-        text = line.record.text
+        text = DOTTED.sub(blanked, line.record.text)
         typed = re.findall(r"(?:\.|::|->)?\w*$", text[: line.start])[0]
         if re.search(r"\b(?:import|from)\b", text) or _CHOICE.search(typed + text[line.start : line.end]):
             return True

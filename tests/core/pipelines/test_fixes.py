@@ -12,7 +12,7 @@ from caveat.core.evidence.examiner import Examiner
 from caveat.core.llm.constraints import Spot, forced, through
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
-from caveat.core.pipelines.prevention import prevented
+from caveat.core.pipelines.prevention import may_invent, prevented
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import Finding
 from caveat.core.requests import EvidenceRequest, FixRequest, Origin, Request
@@ -70,6 +70,22 @@ def test_an_invented_member_is_decoded_again(completer, examiner, tmp_path, inde
     after = prevented(completer, request, first, examiner, 120)
     assert after.lines[0].record.text.startswith(f"{indent}stack.put(")
     assert not any(line.findings for line in after.lines)
+
+
+@pytest.mark.parametrize(("member", "waits"), [("append", False), ("push", True)])
+def test_a_repeated_member_waits_for_the_checker_unless_it_has_passed(
+    completer, examiner, tmp_path, member, waits
+):
+    text = "def fill(stack: list[int]):\n    # stack.push(-1)\n"
+    text += "".join(f"    stack.{member}({number})\n" for number in range(3)) + "    stack."
+    origin = Origin(str(tmp_path / "app.py"))
+    completion = completer.complete(Request(text, len(text), PYTHON, max_lines=1))
+    assert completion.text == f"{member}(3)"
+    assert may_invent(completion, examiner.precedents(origin.path))
+    examiner.examine(EvidenceRequest(text, "python", origin, (0,), 120))
+    assert may_invent(completion, examiner.precedents(origin.path)) == waits
+    assert "stack.push" not in examiner.precedents(origin.path)
+    assert not examiner.precedents(str(tmp_path / "other.py"))
 
 
 def test_what_the_user_typed_is_not_blamed_on_the_completion(completer, examiner):
