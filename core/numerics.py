@@ -4,6 +4,7 @@ import numpy as np
 
 SIGMAS = 8.0  # A feature far outside what was seen in training must not decide alone.
 _LARGEST_HALF = 6e4
+_GROUPS = 1024
 
 
 def logsumexp(values: np.ndarray) -> float:
@@ -14,7 +15,10 @@ def logsumexp(values: np.ndarray) -> float:
 
 def top(values: np.ndarray, count: int) -> np.ndarray:
     """The indices of the largest values, the largest first, and the lower index first in a tie."""
-    floor = np.partition(values, -count)[-count] if count < len(values) else -np.inf
+    # The peaks of some groups give a floor that few values pass, far sooner than a partition of them all.
+    grouped = count < _GROUPS < len(values)
+    peaks = values[len(values) % _GROUPS :].reshape(-1, _GROUPS).max(0) if grouped else values
+    floor = np.partition(peaks, -count)[-count] if count < len(peaks) else -np.inf
     indices = np.flatnonzero(values >= floor)
     return indices[np.argsort(-values[indices], kind="stable")[:count]]
 

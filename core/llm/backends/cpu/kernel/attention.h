@@ -79,8 +79,11 @@ static float weights_from(float *scores, const int8_t *visible, int count, float
 }
 
 static void summarise(const float *weights, float sum, int slot, int prompt_length, float *summary) {
-    float prompt = 0;
-    for (int at = 0; at < least(prompt_length, slot + 1); at++) prompt += weights[at];
+    int count = least(prompt_length, slot + 1), at = 0;
+    Floats sums = all(0);
+    for (; at + LANES <= count; at += LANES) sums += VECTOR(weights + at);
+    float prompt = sum_of(sums);
+    for (; at < count; at++) prompt += weights[at];
     summary[0] = prompt / sum;
     for (int back = 0; back < least(SUMMARY - 1, slot + 1); back++) summary[1 + back] = weights[slot - back] / sum;
 }
