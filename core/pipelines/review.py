@@ -18,7 +18,7 @@ from caveat.core.requests import Check, EvidenceRequest
 from caveat.core.syntax.stop_criteria import FittedLine
 from caveat.core.text import indentation
 
-_WINDOW, _BRIEF_WINDOW = 1400, 700  # characters above some lines of a file
+_WINDOW, _BRIEF_WINDOW = 1400, 700  # the least characters above a chunk
 _SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)
 
 
@@ -65,9 +65,10 @@ class Reviewer:
             if known := [line.judged(check.sensitivity) for row in rows if (line := cache.get(row))]:
                 wanted -= {line.record.line - 1 for line in known}
                 yield known
-        # A user's own detector is served with the windows that it was fitted on.
-        sparse = len(wanted) < len(texts) and not self.detector.card.decides_flags
-        least = _BRIEF_WINDOW if check.brief else _WINDOW if sparse else None
+        # In a whole file, most chunks have the earlier ones above them anyway.
+        least: int | None = _BRIEF_WINDOW if check.brief or len(wanted) == len(texts) else _WINDOW
+        if self.detector.card.decides_flags and not check.brief:
+            least = None  # A user's own detector is served with the windows that it was fitted on.
         text, read = check.text.removeprefix("\ufeff"), False
         try:
             for chunk in chunks(text, check.language, wanted, self.detector.card.layout, self.project, least):

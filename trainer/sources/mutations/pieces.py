@@ -66,7 +66,7 @@ def pieces(
     return chosen
 
 
-def _scattered(piece: Piece) -> Iterable[Mutation]:
+def scattered(piece: Piece) -> Iterable[Mutation]:
     rng = piece.rng
     mutations = possible_mutations(piece.text, piece.language, set(piece.rows), rng)
     for _ in range(len(piece.rows) // _LINES_A_MUTATION):
@@ -107,4 +107,4 @@ def mixed(
     for piece in pieces(files, split, mutated + clean, skipped):
         (faulty if mutated > 0 else working).append(piece)
         mutated -= len(piece.rows)
-    return in_turn([(_answer(piece, PLANTED, _scattered(piece)) for piece in faulty), map(as_it_is, working)])
+    return in_turn([(_answer(piece, PLANTED, scattered(piece)) for piece in faulty), map(as_it_is, working)])

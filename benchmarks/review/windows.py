@@ -1,0 +1,72 @@
+"""What does a check of a whole file lose with less text above its chunks? The same slips are read twice."""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.tables import table
+from caveat.core.detectors.card import DEFECT, REVIEW
+from caveat.core.detectors.choice import detector_for
+from caveat.core.features.chunks import chunks, extract_chunk_features
+from caveat.core.files.source import read_source
+from caveat.core.llm.load import load_model
+from caveat.core.llm.model import Model
+from caveat.core.pipelines.scored_lines import Detectors
+from caveat.core.requests import DEFAULT_MODEL
+from caveat.core.syntax.languages import Language
+from caveat.core.threads import one_blas_thread
+from caveat.trainer.data.splits import in_turn
+from caveat.trainer.evaluation.defects import mean, roc_auc
+from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.mutations.operators import planted
+from caveat.trainer.sources.mutations.pieces import Piece, scattered
+
+_SIZES = range(10_000, 20_000)  # bytes: the anchor moves a few times
+WINDOWS = {"As the detectors were fitted": None, "From 700 characters": 700}
+
+
+def risks(model: Model, text: str, language: Language, least: int | None) -> dict[int, float]:
+    """Of each row of code."""
+    detectors, found = Detectors(*(detector_for(model, None, role) for role in (REVIEW, DEFECT))), {}
+    for chunk in chunks(text, language, range(text.count("\n") + 1), project=(), least=least):
+        features, _ = extract_chunk_features(model, chunk, detectors.layers, detectors.inner)
+        scored = zip(features.spans, detectors.scores(features, detectors.risks(features)), strict=True)
+        found |= {chunk.row + span.index: scores.defect.risk for span, scores in scored if span.is_code}
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("packages", type=Path, nargs="+", help="folders of code, none from a test split")
+    parser.add_argument("--files", type=int, default=7)
+    arguments, model, lines = parser.parse_args(), load_model(DEFAULT_MODEL), []
+    files = in_turn(
+        [
+            (file for file in source_files(package) if file.path.stat().st_size in _SIZES)
+            for package in arguments.packages
+        ]
+    )
+    with one_blas_thread():
+        for file in islice(files, arguments.files):
+            text = read_source(file.path)
+            slips = list(scattered(piece := Piece(file, text, tuple(range(text.count("\n"))))))
+            ways = [risks(model, planted(text, slips), piece.language, least) for least in WINDOWS.values()]
+            wrong = {slip.row for slip in slips}
+            lines += [(row in wrong, *(way[row] for way in ways)) for row in set(ways[0]) & set(ways[1])]
+    columns = np.array(lines).T
+    is_slip, each = columns[0] > 0, np.arange(len(lines))
+    flagging = detector_for(model, None, DEFECT).card.serving(own=False).thresholds.balanced
+    rows = []
+    for title, scores in zip(WINDOWS, columns[1:], strict=True):
+        flags = (mean(scores[side] >= flagging, each[side]) for side in (is_slip, ~is_slip))
+        figures = roc_auc(is_slip, scores, each), *flags
+        rows.append([title, *(f"{one.value:.3f} {one.interval}" for one in figures if one)])
+    table(
+        [f"{is_slip.sum()} slips in {len(lines)} lines", "ROC-AUC", "Slips flagged", "Others flagged"], rows
+    )
+
+
+if __name__ == "__main__":
+    main()
