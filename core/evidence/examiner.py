@@ -22,6 +22,7 @@ from caveat.core.syntax.languages import named
 _T = TypeVar("_T")
 
 SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
+_SECONDS_TO_CONFIRM = 1.0  # more, once the checker has complained in time
 _SECONDS_BETWEEN_LOOKS = 0.01
 
 
@@ -63,6 +64,7 @@ class Examiner:
         self._warn = warn
         self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
         self._latest: dict[str, Precedents] = {}  # of one file, by its path
+        self._suspected: EvidenceRequest | None = None  # the last question that drew a complaint
 
     def ask(self, checker: Checker, question: EvidenceRequest, work: Callable[[Session], _T]) -> _T:
         """On the checker's own thread."""
@@ -70,8 +72,13 @@ class Examiner:
         return self.sessions[checker.name].run(launch, path_for(question.origin, question.language), work)
 
     def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
+        def suspecting() -> None:
+            self._suspected = question
+
         try:
-            found, latest = self.ask(checker, question, lambda session: inspect(checker, session, question))
+            found, latest = self.ask(
+                checker, question, lambda session: inspect(checker, session, question, suspecting)
+            )
         except CheckerFailed as failure:
             return _failed(question, str(failure))
         self._latest = {question.origin.path: latest}
@@ -97,7 +104,9 @@ class Examiner:
         self, question: EvidenceRequest, work: Future[Report], cancelled: Callable[[], bool] = never
     ) -> Report:
         """A CaveatError says that the Python which the user named is unusable."""
-        if _is_done(work, question.seconds, cancelled):
+        if _is_done(work, question.seconds, cancelled) or (
+            self._suspected is question and _is_done(work, _SECONDS_TO_CONFIRM, cancelled)
+        ):
             return work.result()
         return _failed(question, f"the checker did not finish within {question.seconds:g} s")
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -105,11 +105,14 @@ def _suspects(checker: Checker, case: Case, prepared: _Prepared) -> list[tuple[s
 
 
 def inspect(
-    checker: Checker, session: Session, question: EvidenceRequest
+    checker: Checker, session: Session, question: EvidenceRequest, suspecting: Callable[[], object]
 ) -> tuple[list[Finding | Gap], Precedents]:
+    """`suspecting` hears that the checker has complained, before the rules weigh that, which takes longer."""
     prepared = _current(checker, question)
     case = _case(checker, session, question, prepared)
     suspects = _suspects(checker, case, prepared)
+    if suspects:
+        suspecting()
     if suspects and question.earlier:
         old = _case(checker, session, question, _prepared(checker, question, question.earlier, None))
         before, now = (Counter(map(_key, each.diagnostics)) for each in (old, case))

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from caveat.core.errors import Cancelled, CaveatError
-from caveat.core.evidence import sessions
+from caveat.core.evidence import inspection, sessions
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.evidence.languages.python.pyrefly import program
 from support.evidence import check, question, report_on, trap, write
@@ -79,6 +79,19 @@ def test_a_checker_stays_warm_is_restarted_if_it_dies_and_stops_when_idle(examin
     report = examiner.examine(question("nope"))
     assert (len(report.findings), report.unchecked) == (1, ())
     process_of(examiner).wait(60)
+
+
+def test_a_complaint_that_came_in_time_is_waited_for(examiner, monkeypatch):
+    def slowly(*arguments):
+        time.sleep(2.2)
+        return in_place(*arguments)
+
+    examiner.examine(question("nope"))
+    in_place = inspection._in_place
+    monkeypatch.setattr(inspection, "_in_place", slowly)
+    monkeypatch.setattr("caveat.core.evidence.examiner._SECONDS_TO_CONFIRM", 120)
+    assert len(examiner.examine(question("neither", seconds=2)).findings) == 1
+    assert "did not finish" in examiner.examine(question("print", seconds=0.1)).unchecked[0].reason
 
 
 def test_a_checker_that_fails_or_is_late_or_missing_is_named(examiner, tmp_path, monkeypatch):
