@@ -128,7 +128,7 @@ const scenarios = {
     await code.keys.press("Control+s");
   },
 
-  async both_roles() {
+  async every_role() {
     await code.open("inventory.py");
     await code.ready();
     await code.palette("Caveat: Retrain Detector");
@@ -136,10 +136,8 @@ const scenarios = {
     await code.page.locator(".quick-input-list .monaco-list-row", { hasText: "collu.csv" }).click();
     await code.page.locator(".quick-input-title", { hasText: "Retrain for" }).waitFor();
     await code.pick("About 3 minutes");
-    await notified("For checking files");
-    await until(async () =>
-      /checking files.*collu-csv-review.*For completions/.test((await code.texts(".view-line")).join()),
-    );
+    const report = /For checking files.*For completions.*For squiggles/;
+    await until(async () => report.test((await code.texts(".view-line")).join()), 400);
   },
 
   // The scripted model writes `total = price * count` and `return total`, both flagged; the gate is off.
@@ -260,6 +258,7 @@ const scenarios = {
 
     await code.palette("Caveat: Choose Model");
     await code.pick("Another model");
+    await code.page.locator(".quick-input-message", { hasText: "owner/name" }).waitFor();
     await code.keys.type("/no/such/model\n");
     await code.page.locator(".quick-input-title", { hasText: "/no/such/model" }).waitFor();
     await code.pick("Switch now");
