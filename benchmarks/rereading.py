@@ -14,17 +14,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.defects import as_served
+from benchmarks.review.reading import ChunkScorer
 from benchmarks.tables import table
 from caveat.core.context.snippets import Snippet
-from caveat.core.detectors.card import DEFECT, REVIEW
-from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import trainable_for
-from caveat.core.features.chunks import chunks, extract_chunk_features
+from caveat.core.features.chunks import chunks
 from caveat.core.features.names import DEFECT_FEATURES
 from caveat.core.llm.constraints import forced
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
-from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.progress import never
 from caveat.core.prompt.layouts import PROJECT
 from caveat.core.prompt.window import Window
@@ -40,15 +39,13 @@ _ABOVE, _SHOWN_BELOW, _SCORED_BELOW = 700, 600, 120  # characters
 TITLES = ("Its risk, read again with the code below first", "How much it surprises in the code below")
 
 
-def risk_again(model: Model, detectors: Detectors, window: Window, body: str) -> float:
+def risk_again(scorer: ChunkScorer, window: Window, body: str) -> float:
     text, first = window.before + body + window.after, window.before.count("\n")
     below = Snippet("below", "", window.after[1:_SHOWN_BELOW].rpartition("\n")[0] + "\n")
-    rows, risks = range(first, first + body.count("\n") + 1), []
-    for chunk in chunks(text, window.language, rows, project=(), least=_ABOVE):
-        shown = replace(chunk, window=replace(chunk.window, snippets=(below,)))
-        features, _ = extract_chunk_features(model, shown, detectors.layers, detectors.inner)
-        risks += [scores.defect.risk for scores in detectors.scores(features, detectors.risks(features))]
-    return float(np.log(max(risks)))
+    rows = range(first, first + body.count("\n") + 1)
+    plain = chunks(text, window.language, rows, project=(), least=_ABOVE)
+    lines = scorer.lines(replace(chunk, window=replace(chunk.window, snippets=(below,))) for chunk in plain)
+    return float(np.log(max(scores.defect.risk for _, _, scores in lines)))
 
 
 def surprise_below(model: Model, window: Window, body: str) -> float:
@@ -68,13 +65,13 @@ def scored(held_out: Examples, runner: Runner) -> tuple[np.ndarray, np.ndarray, 
     """For each body: the shipped score and those of TITLES, whether it fails, and its function."""
     model, lines = runner.model, defect_lines(held_out)
     shipped = as_served(trainable_for(model, None, DEFECT), runner).scores(held_out, lines)
-    detectors = Detectors(*(detector_for(model, None, role) for role in (REVIEW, DEFECT)))
+    scorer = ChunkScorer(model)
     rows, further = list(read_rows(held_out.dataset, held_out.split)), []
     with one_blas_thread():
         for example in held_out:
             sample = (row := rows[example.origin.part]).samples[example.number]
             window, body = row.window(sample, PROJECT), "\n".join(line.text for line in sample.lines)
-            further.append([risk_again(model, detectors, window, body), surprise_below(model, window, body)])
+            further.append([risk_again(scorer, window, body), surprise_below(model, window, body)])
     scores = np.column_stack([lines.of_functions(shipped, np.max), further])
     return scores, lines.failing, lines.first(lines.exercise)
 

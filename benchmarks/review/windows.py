@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.review.reading import ChunkScorer
 from benchmarks.tables import table
-from caveat.core.detectors.card import DEFECT, REVIEW
+from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.choice import detector_for
-from caveat.core.features.chunks import chunks, extract_chunk_features
+from caveat.core.features.chunks import chunks
 from caveat.core.files.source import read_source
 from caveat.core.llm.load import load_model
-from caveat.core.llm.model import Model
-from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.syntax.languages import Language
 from caveat.core.threads import one_blas_thread
@@ -27,14 +26,10 @@ _SIZES = range(10_000, 20_000)  # bytes: the anchor moves a few times
 WINDOWS = {"As the detectors were fitted": None, "From 700 characters": 700}
 
 
-def risks(model: Model, text: str, language: Language, least: int | None) -> dict[int, float]:
+def risks(scorer: ChunkScorer, text: str, language: Language, least: int | None) -> dict[int, float]:
     """Of each row of code."""
-    detectors, found = Detectors(*(detector_for(model, None, role) for role in (REVIEW, DEFECT))), {}
-    for chunk in chunks(text, language, range(text.count("\n") + 1), project=(), least=least):
-        features, _ = extract_chunk_features(model, chunk, detectors.layers, detectors.inner)
-        scored = zip(features.spans, detectors.scores(features, detectors.risks(features)), strict=True)
-        found |= {chunk.row + span.index: scores.defect.risk for span, scores in scored if span.is_code}
-    return found
+    lines = scorer.lines(chunks(text, language, range(text.count("\n") + 1), project=(), least=least))
+    return {row: scores.defect.risk for row, span, scores in lines if span.is_code}
 
 
 def main() -> None:
@@ -42,6 +37,7 @@ def main() -> None:
     parser.add_argument("packages", type=Path, nargs="+", help="folders of code, none from a test split")
     parser.add_argument("--files", type=int, default=7)
     arguments, model, lines = parser.parse_args(), load_model(DEFAULT_MODEL), []
+    scorer = ChunkScorer(model)
     files = in_turn(
         [
             (file for file in source_files(package) if file.path.stat().st_size in _SIZES)
@@ -52,7 +48,7 @@ def main() -> None:
         for file in islice(files, arguments.files):
             text = read_source(file.path)
             slips = list(scattered(piece := Piece(file, text, tuple(range(text.count("\n"))))))
-            ways = [risks(model, planted(text, slips), piece.language, least) for least in WINDOWS.values()]
+            ways = [risks(scorer, planted(text, slips), piece.language, least) for least in WINDOWS.values()]
             wrong = {slip.row for slip in slips}
             lines += [(row in wrong, *(way[row] for way in ways)) for row in set(ways[0]) & set(ways[1])]
     columns = np.array(lines).T

@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import textwrap
 from dataclasses import replace
 
 import pytest
@@ -67,7 +66,7 @@ def test_typescript_doubts_only_what_a_union_a_missing_base_or_an_augmentation_m
         export const options = { start: 1, emit: 2, size: 3 };
     """
     files = {"package.json": '{"dependencies": {"wires": "1"}}', "tsconfig.json": '{"files": ["a.ts"]}'}
-    write(tmp_path, files | {"other.ts": textwrap.dedent(other), "a.ts": ""})
+    write(tmp_path, files | {"other.ts": other, "a.ts": ""})
     marked = """
         import { Wire } from "wires";
         class Plug extends Wire {}
