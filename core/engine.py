@@ -139,8 +139,9 @@ class Engine:
                 return completion
             if not request.hurried:
                 return prevented(completer, request, completion, self.examiner, SECONDS, cancelled)
-            if may_invent(
-                completion, self.examiner.precedents(request.origin.path) if request.typing else ()
+            # Finding the precedents scans the file, which a completion that names no member can spare.
+            if may_invent(completion) and (
+                not request.typing or may_invent(completion, self.examiner.precedents(request.origin.path))
             ):
                 seconds = _SECONDS_WHILE_TYPING if request.typing else _SECONDS_IN_A_HURRY
                 with suppress(CaveatError):  # The user hears of an unusable Python when accepting the lines.
