@@ -87,14 +87,7 @@ def main() -> None:
         "Gain": exact[:, 1] - exact[:, 0],
     }
     figures = {name: mean(values, np.arange(len(exact)) // _LINES_A_FILE) for name, values in columns.items()}
-    table(
-        ["", "Lines", "Exact", "95% interval"],
-        (
-            [name, figure.count, figure.value, str(figure.interval)]
-            for name, figure in figures.items()
-            if figure
-        ),
-    )
+    table(["", f"Exact, of {len(exact)} lines"], ([name, f"{one:.1%}"] for name, one in figures.items()))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ from caveat.core.prompt.window import Window
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.dataset import read_rows
-from caveat.trainer.evaluation.defects import Figure, defect_lines, roc_auc
+from caveat.trainer.evaluation.defects import defect_lines, roc_auc
 from caveat.trainer.features.examples import Examples, examples
 from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.runner import Runner
@@ -76,11 +76,6 @@ def scored(held_out: Examples, runner: Runner) -> tuple[np.ndarray, np.ndarray, 
     return scores, lines.failing, lines.first(lines.exercise)
 
 
-def cell(figure: Figure | None) -> str:
-    assert figure
-    return f"{figure.value:.2f} ({figure.interval[0]:.2f} to {figure.interval[1]:.2f})"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
@@ -90,11 +85,11 @@ def main() -> None:
     (known, failed, _), (scores, failing, functions) = (
         scored(splits[split], runner) for split in ("validation", "test")
     )
-    rows = [["The shipped detector", cell(roc_auc(failing, scores[:, 0], functions)), ""]]
+    rows = [["The shipped detector", f"{roc_auc(failing, scores[:, 0], functions):.2f}", ""]]
     for column, title in enumerate(TITLES, 1):
         joint = make_pipeline(StandardScaler(), LogisticRegression()).fit(known[:, [0, column]], failed)
         both = scores[:, column], joint.decision_function(scores[:, [0, column]])
-        rows.append([title, *(cell(roc_auc(failing, score, functions)) for score in both)])
+        rows.append([title, *(f"{roc_auc(failing, score, functions):.2f}" for score in both)])
     table([f"ROC-AUC of failing bodies, of {len(failing)}", "Alone", "With the shipped detector"], rows)
 
 

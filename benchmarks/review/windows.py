@@ -58,7 +58,7 @@ def main() -> None:
     for title, scores in zip(WINDOWS, columns[1:], strict=True):
         flags = (mean(scores[side] >= flagging, each[side]) for side in (is_slip, ~is_slip))
         figures = roc_auc(is_slip, scores, each), *flags
-        rows.append([title, *(f"{one.value:.3f} {one.interval}" for one in figures if one)])
+        rows.append([title, *(f"{one:.3f}" for one in figures if one)])
     table(
         [f"{is_slip.sum()} slips in {len(lines)} lines", "ROC-AUC", "Slips flagged", "Others flagged"], rows
     )

@@ -73,6 +73,10 @@ class Figure:
     interval: list[float]  # 95%, by a bootstrap
     count: int  # of what it is measured on
 
+    def __format__(self, style: str) -> str:
+        low, high = self.interval
+        return f"{self.value:{style}} ({low:{style}} to {high:{style}})"
+
 
 def mean(values: np.ndarray, groups: np.ndarray) -> Figure | None:
     if not len(values):

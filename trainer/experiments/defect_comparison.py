@@ -121,13 +121,7 @@ def cells(table: Figures) -> tuple[list[str], list[list[str]]]:
             if title.startswith("Working")
             else ".0%"
         )
-        return (
-            "{} ({} to {})".format(
-                *(format(number, style) for number in (figure["value"], *figure["interval"]))
-            )
-            if figure
-            else ""
-        )
+        return format(Figure(**figure), style) if figure else ""
 
     return ["", "Of", *names], [
         [title, str(next(iter(row.values()))["count"]), *(cell(title, row.get(name)) for name in names)]
