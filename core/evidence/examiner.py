@@ -64,7 +64,7 @@ class Examiner:
         self._warn = warn
         self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
         self._latest: dict[str, Precedents] = {}  # of one file, by its path
-        self._suspected: EvidenceRequest | None = None  # the last question that drew a complaint
+        self._suspected: dict[str, EvidenceRequest] = {}  # the last to draw a complaint, in each language
 
     def ask(self, checker: Checker, question: EvidenceRequest, work: Callable[[Session], _T]) -> _T:
         """On the checker's own thread."""
@@ -73,7 +73,7 @@ class Examiner:
 
     def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
         def suspecting() -> None:
-            self._suspected = question
+            self._suspected[question.language] = question
 
         try:
             found, latest = self.ask(
@@ -105,7 +105,8 @@ class Examiner:
     ) -> Report:
         """A CaveatError says that the Python which the user named is unusable."""
         if _is_done(work, question.seconds, cancelled) or (
-            self._suspected is question and _is_done(work, _SECONDS_TO_CONFIRM, cancelled)
+            self._suspected.get(question.language) is question
+            and _is_done(work, _SECONDS_TO_CONFIRM, cancelled)
         ):
             return work.result()
         return _failed(question, f"the checker did not finish within {question.seconds:g} s")
