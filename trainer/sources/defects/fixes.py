@@ -11,7 +11,7 @@ from caveat.core.files.git import run_git
 from caveat.core.files.secrets import is_excluded
 from caveat.core.prompt.layouts import LAYOUTS, PROJECT
 from caveat.core.syntax.languages import Language, named, of_file
-from caveat.core.syntax.scan import scan_lines
+from caveat.core.syntax.scan import pieces, scan_lines
 from caveat.core.text import with_lf
 from caveat.trainer.data.rows import REAL_BUG, WORKING, Answer, AnswerLine, TaskRow
 from caveat.trainer.data.task import Task
@@ -93,8 +93,21 @@ def row_of(fix: BugFix, size: int, with_fixed: bool = True) -> TaskRow | None:
     return TaskRow(fix.task, tuple(answers))
 
 
+def _without_prose(text: str, language: Language) -> list[str]:
+    """Its words, less strings and comments."""
+    kept, position = [], 0
+    for piece in pieces(text, language):
+        if piece.kind in ("string", "comment"):
+            kept += text[position : piece.start].split()
+            position = piece.end
+    return kept + text[position:].split()
+
+
 def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[BugFix]:
-    """Commits that call themselves a fix and change a few lines of one source file, the latest first."""
+    """Commits that call themselves a fix and change a few lines of one source file, the latest first.
+
+    One that changes only strings is left out, since that is mostly a message or an address.
+    """
     options = "--no-merges", "--no-renames", "-i", "-E", f"--grep={_FIXES}", "--format=%x00%H %s", "--numstat"
     for entry in run_git(repository, "log", *_RUN_NOTHING, *options).decode(errors="replace").split("\0")[1:]:
         (commit, _, subject), counts = entry.partition("\n")[0].partition(" "), entry.partition("\n")[2]
@@ -115,4 +128,6 @@ def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[
                 )
                 for revision in (f"{commit}^", commit)
             )
-            yield BugFix(Task(commit, repository.name, of_file(Path(path)).name, "", ""), buggy, fixed)
+            language = of_file(Path(path))
+            if _without_prose(buggy, language) != _without_prose(fixed, language):
+                yield BugFix(Task(commit, repository.name, language.name, "", ""), buggy, fixed)

@@ -42,7 +42,7 @@ def test_of_a_rewrite_only_the_tracebacks_line_is_known():
     assert found == Defects(frozenset({1}), {3: None}, frozenset({2, 4, 5, 6}))
 
 
-def test_small_fixes_are_mined_and_typos_and_features_are_not(tmp_path):
+def test_small_fixes_are_mined_and_typos_messages_and_features_are_not(tmp_path):
     def commit(message, text):
         (tmp_path / "stats.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
         identity = "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
@@ -53,6 +53,8 @@ def test_small_fixes_are_mined_and_typos_and_features_are_not(tmp_path):
     commit("Fix the count", SOLUTION)
     commit("Fix a typo", SOLUTION.replace("def mean", "def average"))
     commit("Round it", SOLUTION.replace("/", "//"))
+    commit("Greet", SOLUTION + "print('Helo')\n")
+    commit("Fix the greeting", SOLUTION + "print('Hello')\n")
     (fix,) = fixes_in_history(tmp_path)
     buggy, fixed = row_of(fix, 10).answers
     assert [(line.text, line.wrong_at) for line in buggy.lines if line.hallucinated] == [
