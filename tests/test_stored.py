@@ -48,6 +48,18 @@ def test_the_detector_of_format_3_that_active_json_names_gives_the_risks_and_bel
     assert [line.record.belief for line in lines] == ["uncertain", "confident"]
 
 
+def test_a_detector_of_format_4_gives_the_defect_risks_that_it_gave():
+    completion, review, defect = (load_detector(STORED / f"detector-{format}") for format in (1, 2, 4))
+    completer = Completer(
+        ScriptedModel("total = ¿price\n    return total\n"), completion, defect_detector=defect
+    )
+    own = completer.complete(Request("def f():\n    ", 13, named("python"))).lines
+    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), review, Examiner(), defect)
+    (others,) = reviewer.check(Check("a = 1\nb = a\n", named("python")))
+    risks = [line.record.defect_risk for line in (*own, *others)]
+    assert risks == pytest.approx([0.5605, 0.002, 0.9878, 0.9948], abs=2e-4)
+
+
 @pytest.mark.real
 def test_the_real_model_gives_the_risks_that_it_gave():
     stored = json.loads((STORED / "risks-135m.json").read_text())
@@ -67,10 +79,19 @@ def test_the_real_model_gives_the_risks_that_it_gave():
     assert differences.max() < 0.05
 
 
-@pytest.mark.parametrize(("format", "role"), [(1, "completion"), (2, "review")])
-def test_a_data_set_trains_a_detector_of_its_time(format, role, caveat, tiny, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("format", "role", "detector"),
+    [
+        (1, "completion", STORED / "detector-1"),
+        (2, "review", STORED / "detector-2"),
+        (3, "completion", "generic"),
+    ],
+)
+def test_a_data_set_trains_a_detector_of_its_time(
+    format, role, detector, caveat, tiny, tmp_path, monkeypatch
+):
     monkeypatch.setattr(guard, "holds_on_ordinary_code", lambda *_: False)
     dataset = shutil.copytree(STORED / f"dataset-{format}", tmp_path / "data")
-    flags = "--model", tiny(), "--role", role, "--detector", STORED / f"detector-{format}", "--samples", 0
+    flags = "--model", tiny(), "--role", role, "--detector", detector, "--samples", 0
     (outcome,) = caveat.json("train", dataset, *flags)["detectors"]
     assert outcome["metrics"]["lines"] == read_manifest(dataset).splits["test"]["lines"]

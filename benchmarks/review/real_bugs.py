@@ -37,7 +37,7 @@ def main() -> None:
         with one_blas_thread():
             found = np.array([hits(scorer, case) for case in cases])
         figures = (mean(column, np.arange(len(found))) for column in found.T)
-        rows.append([source.__name__, len(found), *(f"{one.value} {one.interval}" for one in figures if one)])
+        rows.append([source.__name__, len(found), *(f"{one:.0%}" for one in figures)])
     table(["A wrong line among the three riskiest", "Of", "defect_risk", "risk"], rows)
 
 
