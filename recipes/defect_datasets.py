@@ -35,7 +35,7 @@ from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.cuts import passages
 from caveat.trainer.sources.code.folder import source_files
 from caveat.trainer.sources.defects.answers import with_patches
-from caveat.trainer.sources.defects.bodies import build_from_exercises, exercise_of
+from caveat.trainer.sources.defects.bodies import Exercise, build_from_exercises, exercise_of
 from caveat.trainer.sources.defects.fixes import BugFix, fixes_in_history, row_of
 from caveat.trainer.sources.defects.members import at_members, judge_members
 from caveat.trainer.sources.defects.packages import exercises_in
@@ -98,28 +98,28 @@ def tasks_in(split: str, *datasets: str) -> Iterator[tuple[Task, list[Attempt]]]
     return in_turn(list(map(of, datasets)))
 
 
+def task_exercises(split: str) -> Iterator[Exercise]:
+    for task, attempts in tasks_in(split, "humaneval", "mbpp"):
+        yield exercise_of(task, split, correct_solutions(task, attempts))
+
+
+def package_exercises(work: Path, split: str) -> Iterator[Exercise]:
+    python, scratch = str(work / "pytest/bin/python"), work / "defects/packages/cache"
+    projects = (work / "tested" / row["package"] for row in table("tested.tsv") if row["split"] == split)
+    return in_turn([exercises_in(project, lambda _: split, python, scratch, warn) for project in projects])
+
+
+def _own(exercises: Callable[[str], Iterator[Exercise]], title: str, folder: Path, runner: Runner) -> None:
+    chosen = {split: islice(exercises(split), size(folder.name, split)) for split in SPLITS}
+    build_from_exercises(list(in_split_turns(dict(chosen))), title, runner, folder)
+
+
 def own_tasks(work: Path, folder: Path, runner: Runner) -> None:
-    exercises = {
-        split: iter(
-            [
-                exercise_of(task, split, correct_solutions(task, attempts))
-                for task, attempts in islice(tasks_in(split, "humaneval", "mbpp"), size("tasks", split))
-            ]
-        )
-        for split in SPLITS
-    }
-    build_from_exercises(list(in_split_turns(exercises)), "HumanEval and MBPP", runner, folder)
+    _own(task_exercises, "HumanEval and MBPP", folder, runner)
 
 
 def own_packages(work: Path, folder: Path, runner: Runner) -> None:
-    python, found = str(work / "pytest/bin/python"), defaultdict(list)
-    for row in table("tested.tsv"):
-        project, split = work / "tested" / row["package"], row["split"]
-        found[split].append(
-            exercises_in(project, partial(lambda split, _: split, split), python, folder / "cache", warn)
-        )
-    chosen = {split: islice(in_turn(found[split]), size("packages", split)) for split in SPLITS}
-    build_from_exercises(list(in_split_turns(dict(chosen))), "tested packages", runner, folder)
+    _own(partial(package_exercises, work), "tested packages", folder, runner)
 
 
 def own_members(work: Path, folder: Path, runner: Runner) -> None:

@@ -25,8 +25,8 @@ from caveat.trainer.sources.tasks.harness import Outcome, outcome_in_python
 from caveat.trainer.sources.tasks.programs import python_tree
 
 SAMPLES = 3  # of each body; the first is greedy
-_MAX_LINES = 16
-_PLACEHOLDER = re.compile(r"pass$|\.\.\.$|raise NotImplemented")
+MAX_LINES = 16
+PLACEHOLDER = re.compile(r"pass$|\.\.\.$|raise NotImplemented")
 _PYTHON = named("python")
 
 
@@ -37,6 +37,9 @@ class Exercise:
     passage: Passage
     solutions: tuple[str, ...]  # bodies that are known to pass
     test: Callable[[str], Outcome]  # Its line counts from the body's first.
+    above: str  # all of its file's text, of which the passage holds a part
+    below: str
+    path: Path | None = None  # A task has no file.
 
 
 def passage_for(file: SourceFile, above: str, body: str, below: str, project: Project = ()) -> Passage:
@@ -51,7 +54,7 @@ def passage_for(file: SourceFile, above: str, body: str, below: str, project: Pr
         file.split,
         _PYTHON,
         window.before + body,
-        tuple(Cut(cursor, _MAX_LINES, "", body[len(indent) :], seed) for seed in seeds),
+        tuple(Cut(cursor, MAX_LINES, "", body[len(indent) :], seed) for seed in seeds),
         below[:REACH],
         start=len(window.before),
         above=above[-2 * REACH :],
@@ -92,7 +95,7 @@ def exercise_of(task: Task, split: str, programs: Sequence[str] = ()) -> Exercis
 
     bodies = (_body_in(program, task, indent) for program in (task.solution, *programs))
     passage = passage_for(SourceFile(Path(task.id), task.id, task.key, split), above, f"{indent}pass", "\n")
-    return Exercise(passage, tuple(filter(None, bodies)), test)
+    return Exercise(passage, tuple(filter(None, bodies)), test, above, "\n")
 
 
 def remembered(test: Callable[[str], Outcome], subject: object, folder: Path) -> Callable[[str], Outcome]:
@@ -115,7 +118,7 @@ def _is_an_attempt(decoder: CompletionDecoder) -> bool:
     following = next((line for line in state.text[last.end :].split("\n") if line.strip()), None)
     ended = state.ended if following is None else len(indentation(following)) < len(decoder.window.left)
     code = " ".join(line.code for line in decoder.stop.lines).strip()
-    return ended and not _PLACEHOLDER.match(code)
+    return ended and not PLACEHOLDER.match(code)
 
 
 def _judged(exercise: Exercise, samples: Mapping[str, Sample], folder: Path) -> Iterator[Sample]:

@@ -129,4 +129,5 @@ def exercises_in(
         file = SourceFile(project / name, f"{project.name}/{name}", project.name, split_of(name), project)
         test = partial(copy.outcome, name, above, below, shuffled(tests)[:_MOST_TESTS])
         if test(body).passed:  # Some tests pass only among others.
-            yield Exercise(passage_for(file, above, body, below, without(segments, [name])), (body,), test)
+            passage = passage_for(file, above, body, below, without(segments, [name]))
+            yield Exercise(passage, (body,), test, above, below, file.path)
