@@ -1,9 +1,9 @@
-"""Rank the lines around the held-out real bugs by `defect_risk` and by `risk`, from one reading.
+"""Rank the lines around every held-out real bug by `defect_risk`, by `risk` and by baselines.
 
 CAVEAT_DATA=... python -m benchmarks.review.real_bugs
 """
 
-from itertools import islice
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -16,29 +16,38 @@ from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.syntax.languages import named
 from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.rows import TaskRow
-from caveat.trainer.evaluation.defects import TOP, mean
-from recipes.defect_datasets import bugsinpy, defects4j, size
+from caveat.trainer.evaluation.defects import hit, mean
+from recipes.defect_datasets import bugsinpy, defects4j
+
+COLUMNS = ("defect_risk", "risk", "Token probability", "The line's length", "Chance", "risk less defect_risk")
 
 
-def hits(scorer: ChunkScorer, case: TaskRow) -> list[bool]:
-    """For each of the two risks, whether a wrong line is among the riskiest."""
+def hits(scorer: ChunkScorer, case: TaskRow) -> list[float]:
     answer = case.answers[0]
     wrong = {line.line - 1: line.hallucinated for line in answer.lines}
     lines = scorer.lines(chunks(answer.code, named(case.task.language), wrong, project=()))
-    found = [(wrong[row], scores.defect.risk, scores.risk.risk) for row, _, scores in lines if row in wrong]
-    edited, *risks = np.array(found).T
-    return [bool(edited[np.argsort(-risk)[:TOP]].any()) for risk in risks]
+    found = [
+        (wrong[row], scores.defect.risk, scores.risk.risk, -sum(span.logprobs), len(span.line.code.strip()))
+        for row, span, scores in lines
+        if row in wrong
+    ]
+    edited, *rankings = np.array(found).T
+    by_defect_risk, by_risk, *baselines = (hit(edited > 0, ranking) for ranking in (*rankings, None))
+    return [by_defect_risk, by_risk, *baselines, by_risk - by_defect_risk]
 
 
 def main() -> None:
-    scorer, rows = ChunkScorer(load_model(DEFAULT_MODEL)), []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=0)
+    scorer = ChunkScorer(load_model(DEFAULT_MODEL, threads=parser.parse_args().threads))
     for source in (bugsinpy, defects4j):
-        cases = islice(filter(None, source(Path(), "test")), size(source.__name__, "test"))
         with one_blas_thread():
-            found = np.array([hits(scorer, case) for case in cases])
-        figures = (mean(column, np.arange(len(found))) for column in found.T)
-        rows.append([source.__name__, len(found), *(f"{one:.0%}" for one in figures)])
-    table(["A wrong line among the three riskiest", "Of", "defect_risk", "risk"], rows)
+            found = np.array([hits(scorer, case) for case in source(Path(), "test") if case])
+        figures = (f"{mean(column, np.arange(len(found))):.0%}" for column in found.T)
+        table(
+            ["A wrong line among the three riskiest", "Of", *COLUMNS],
+            [[source.__name__, len(found), *figures]],
+        )
 
 
 if __name__ == "__main__":

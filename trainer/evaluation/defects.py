@@ -146,14 +146,14 @@ def squiggles(lines: DefectLines, score: np.ndarray, level: float) -> dict[str, 
     }
 
 
+def hit(wrong: np.ndarray, score: np.ndarray | None) -> float:
+    """Whether a wrong line is among a case's top three. Ties count against it. No score gives the chance."""
+    if score is None:
+        return 1 - math.comb((~wrong).sum(), TOP) / max(math.comb(len(wrong), TOP), 1)
+    return float((score[~wrong] >= score[wrong].max()).sum() < TOP)
+
+
 def among_the_riskiest(lines: DefectLines, score: np.ndarray | None) -> Figure | None:
-    """How often a wrong line is among a case's top three. Ties count against it. No score means chance."""
-
-    def hit(own: np.ndarray) -> float:
-        wrong = lines.edited[own]
-        if score is None:
-            return 1 - math.comb((~wrong).sum(), TOP) / max(math.comb(len(own), TOP), 1)
-        return float((score[own][~wrong] >= score[own][wrong].max()).sum() < TOP)
-
-    hits = np.array([hit(own) for own in lines.functions if lines.edited[own].any()])
+    cases = [own for own in lines.functions if lines.edited[own].any()]
+    hits = np.array([hit(lines.edited[own], None if score is None else score[own]) for own in cases])
     return mean(hits, np.arange(len(hits)))
