@@ -93,14 +93,24 @@ def row_of(fix: BugFix, size: int, with_fixed: bool = True) -> TaskRow | None:
     return TaskRow(fix.task, tuple(answers))
 
 
-def _without_prose(text: str, language: Language) -> list[str]:
-    """Its words, less strings and comments."""
-    kept, position = [], 0
+def _words_and_strings(text: str, language: Language) -> tuple[list[str], list[str]]:
+    """Comments are in neither."""
+    words, strings, position = [], [], 0
     for piece in pieces(text, language):
+        if piece.kind == "string":
+            strings.append(text[piece.start : piece.end])
         if piece.kind in ("string", "comment"):
-            kept += text[position : piece.start].split()
+            words += text[position : piece.start].split()
             position = piece.end
-    return kept + text[position:].split()
+    return words + text[position:].split(), strings
+
+
+def _changes_only_strings(buggy: str, fixed: str, language: Language) -> bool:
+    """The same words are not enough, since a fix may change only the indentation."""
+    (words, strings), (new_words, new_strings) = (
+        _words_and_strings(text, language) for text in (buggy, fixed)
+    )
+    return words == new_words and strings != new_strings
 
 
 def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[BugFix]:
@@ -129,5 +139,5 @@ def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[
                 for revision in (f"{commit}^", commit)
             )
             language = of_file(Path(path))
-            if _without_prose(buggy, language) != _without_prose(fixed, language):
+            if not _changes_only_strings(buggy, fixed, language):
                 yield BugFix(Task(commit, repository.name, language.name, "", ""), buggy, fixed)

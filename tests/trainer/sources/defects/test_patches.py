@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.defects import Defects, defects_of_answer
 from caveat.trainer.data.rows import Answer, AnswerLine, Patch
@@ -42,13 +44,18 @@ def test_of_a_rewrite_only_the_tracebacks_line_is_known():
     assert found == Defects(frozenset({1}), {3: None}, frozenset({2, 4, 5, 6}))
 
 
-def test_small_fixes_are_mined_and_typos_messages_and_features_are_not(tmp_path):
+@pytest.fixture
+def commit(tmp_path):
     def commit(message, text):
         (tmp_path / "stats.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
         identity = "-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
         for command in (("init", "-q"), ("add", "."), ("commit", "-qm", message)):
             subprocess.run(["git", *identity, *command], cwd=tmp_path, check=True)
 
+    return commit
+
+
+def test_small_fixes_are_mined_and_typos_messages_and_features_are_not(commit, tmp_path):
     commit("Begin", SOLUTION.replace("len(xs)", "len(xs) - 1"))
     commit("Fix the count", SOLUTION)
     commit("Fix a typo", SOLUTION.replace("def mean", "def average"))
@@ -61,3 +68,13 @@ def test_small_fixes_are_mined_and_typos_messages_and_features_are_not(tmp_path)
         ("    count = len(xs) - 1", 19)
     ]
     assert fixed.code.strip() == SOLUTION.strip() and not fixed.failing
+
+
+def test_a_fix_of_the_indentation_alone_is_mined(commit, tmp_path):
+    early = "def total(xs):\n    found = 0\n    for x in xs:\n        found += x\n        return found\n"
+    commit("Begin", early)
+    commit("Fix the total", early.replace("        return", "    return"))
+    (fix,) = fixes_in_history(tmp_path)
+    assert [line.text for line in row_of(fix, 10).answers[0].lines if line.hallucinated] == [
+        "        return found"
+    ]
