@@ -1,7 +1,6 @@
 """Print the shipped review detectors' metrics, beside chance, the text alone and MSP."""
 
 import argparse
-import math
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from caveat.core.progress import silent
 from caveat.core.records import SENSITIVITIES
 from caveat.trainer.data.rows import REAL_BUG, WORKING
 from caveat.trainer.evaluation.baselines import text_only
+from caveat.trainer.evaluation.defects import hit
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.evaluation.metrics import draws, interval, pr_auc
 from caveat.trainer.features.examples import Examples, examples
@@ -25,7 +25,6 @@ from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.mutations.operators import KINDS
 
-TOP = 3
 Scores = dict[str, np.ndarray]
 
 
@@ -38,20 +37,11 @@ def scored(test: Examples, train: Lines, detectors: list[TrainableDetector]) -> 
 def among_the_riskiest(lines: Lines, scores: Scores, kinds: np.ndarray) -> None:
     def column(chosen: np.ndarray) -> list[object]:
         cases = [np.flatnonzero(lines.part == part) for part in np.unique(lines.part[chosen])]
-        misses = [
-            math.comb((~lines.wrong[case]).sum(), TOP) / max(math.comb(len(case), TOP), 1) for case in cases
-        ]
-        # A tie counts against the wrong line.
-        hits = [
-            np.mean(
-                [
-                    (score[case][~lines.wrong[case]] >= score[case][lines.wrong[case]].max()).sum() < TOP
-                    for case in cases
-                ]
-            )
-            for score in scores.values()
-        ]
-        return [len(cases), 1 - np.mean(misses), *hits]
+        hits = (
+            np.mean([hit(lines.wrong[case], None if score is None else score[case]) for case in cases])
+            for score in (None, *scores.values())
+        )
+        return [len(cases), *hits]
 
     long = np.bincount(lines.part)[lines.part] >= WINDOW
     sets = {"Planted slips": np.isin(kinds, KINDS), **{f"– {kind}": kinds == kind for kind in KINDS}}
