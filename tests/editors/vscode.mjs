@@ -138,6 +138,7 @@ const scenarios = {
     await code.pick("About 3 minutes");
     const report = /For checking files.*For completions.*For squiggles/;
     await until(async () => report.test((await code.texts(".view-line")).join()), 400);
+    await code.page.locator(".tab", { hasText: "collu-csv-review" }).waitFor();
     await code.palette("Notifications: Show Notifications"); // VS Code need not pop up all three at once.
     for (const purpose of ["checking files", "completions", "squiggles"]) {
       await notified(`Caveat: For ${purpose}: `);
