@@ -24,6 +24,7 @@ class DefectLines:
     exercise: np.ndarray  # the same for answers to the same task, or bodies of the same function
     domain: np.ndarray
     own: np.ndarray
+    reference: np.ndarray
     greedy: np.ndarray
     msp: np.ndarray  # minus the logarithm of its probability
     text: np.ndarray  # [line, feature], the last of which is `own`
@@ -58,12 +59,14 @@ def defect_lines(examples: Iterable[Example]) -> DefectLines:
         origin, features = example.origin, example.line_features
         function += origin.own or origin != last  # The chunks of one answer are one function.
         exercise, last = f"{origin.group} {origin.part if origin.own else ''}", origin
-        facts = function, origin.group, exercise, origin.domain, origin.own, not example.number
+        facts = function, origin.group, exercise, origin.domain, origin.own, origin.reference
         for target, span, text in zip(
             example.line_targets.tolist(), features.spans, features.lines.values, strict=True
         ):
             if target != UNKNOWN:
-                rows.append((target, *facts, -sum(span.logprobs), np.append(text, origin.own)))
+                rows.append(
+                    (target, *facts, not example.number, -sum(span.logprobs), np.append(text, origin.own))
+                )
     return DefectLines(*map(np.array, zip(*rows, strict=True)))
 
 
@@ -105,7 +108,11 @@ def roc_auc(wrong: np.ndarray, score: np.ndarray, groups: np.ndarray) -> Figure 
 
 
 def ranking(lines: DefectLines, score: np.ndarray) -> dict[str, Figure | None]:
-    """A function's score is that of its riskiest line."""
+    """A function's score is that of its riskiest line.
+
+    References are left out. They all pass, so telling a person's style from a model's would count as skill.
+    """
+    lines, score = lines.where(~lines.reference), score[~lines.reference]
     highest, failing, exercises = (
         lines.of_functions(score, np.max),
         lines.failing,

@@ -21,7 +21,7 @@ from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
 from caveat.trainer.data.defects import Defects, defects_of_answer, defects_of_sample
-from caveat.trainer.data.rows import PLANTED, REAL_BUG, WORKING, Answer, LabelledLine, Row, Sample
+from caveat.trainer.data.rows import PLANTED, REAL_BUG, REFERENCE, WORKING, Answer, LabelledLine, Row, Sample
 from caveat.trainer.data.task import Task
 from caveat.trainer.features import cache
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, digest
@@ -66,6 +66,7 @@ class Origin:
     domain: str  # synthesis, repair, planted slips or working code; for a completion, the language
     part: int  # the place of its passage or answer in the split
     own: bool = False  # The model wrote it, as a completion.
+    reference: bool = False  # It is a task's correct solution, which stands in for a passing answer.
 
 
 @dataclass(frozen=True)
@@ -209,7 +210,9 @@ class AnswerPart(Part):
 
     def origin(self, place: int) -> Origin:
         domain = self.answer.model if self.answer.model in (PLANTED, WORKING, REAL_BUG) else self.task.kind
-        return Origin(self.task.key, self.task.language, domain, place)
+        return Origin(
+            self.task.key, self.task.language, domain, place, reference=self.answer.model == REFERENCE
+        )
 
     def labels(self, number: int) -> dict[int, LabelledLine]:
         indices = ((line.line - 1 - number, line) for line in self.answer.written)

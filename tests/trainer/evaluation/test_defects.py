@@ -8,12 +8,13 @@ from caveat.trainer.evaluation.defects import DefectLines, among_the_riskiest, r
 from caveat.trainer.training.false_alarms import check_levels, own_levels
 
 
-def lines_of(*functions):
+def lines_of(*functions, references=()):
     """Each is its exercise and its lines' targets."""
     rows = [
         (target, number, name, name) for number, (name, targets) in enumerate(functions) for target in targets
     ]
-    return DefectLines(*map(np.array, zip(*rows, strict=True)), *[np.ones(len(rows))] * 5)
+    columns, ones = list(map(np.array, zip(*rows, strict=True))), np.ones(len(rows))
+    return DefectLines(*columns, ones, ones, np.isin(columns[1], references), ones, ones, ones)
 
 
 def test_roc_auc_is_scikit_learns_with_ties():
@@ -30,6 +31,13 @@ def test_a_score_that_knows_only_the_task_is_at_chance_within_one():
     found = ranking(lines, np.array([0, 0, 0, 1, 1, 1]))
     assert found["ROC-AUC of failing functions"].value > 0.6
     assert found["ROC-AUC within a task"].value == 0.5
+
+
+def test_a_score_that_knows_only_the_references_is_at_chance():
+    lines = lines_of(("a", [1]), ("a", [0]), ("b", [1]), ("b", [0]), references=[3])
+    found = ranking(lines, np.array([1, 1, 1, 0]))
+    assert [figure.value for figure in found.values()] == [0.5, 0.5, 0.5]
+    assert found["ROC-AUC within a task"].count == 1
 
 
 def test_squiggles_are_counted_as_the_editor_draws_them():
