@@ -1,8 +1,12 @@
-"""Fit a new defect detector, on one data set or on several."""
+"""Fit a defect detector, or its half for others' code, on one data set or on several."""
 
+import copy
 from collections.abc import Sequence
+from dataclasses import replace
 
-from caveat.core.detectors.card import DEFECT, REVIEW
+import torch
+
+from caveat.core.detectors.card import DEFECT, REVIEW, Calibration
 from caveat.core.detectors.networks.trainable import TrainableDetector, load_trainable
 from caveat.core.detectors.store import GENERIC, SHIPPED
 from caveat.core.features.names import PREDICTING_STATES
@@ -29,6 +33,29 @@ def fit_defects(
     start = new_detector(
         TrainSample(train), KINDS["defects"], names, model.middle_layers, hyperparameters, identity, DEFECT
     )
+    return _fitted(start, train, validation, runner, hyperparameters, budget)
+
+
+def refit_for_others(
+    detector: TrainableDetector, train: Examples | Mixture, validation: Examples | Mixture, runner: Runner
+) -> TrainableDetector:
+    """Its members for others' code start anew, on data sets of such code. It scores completions as before."""
+    torch.manual_seed(0)
+    start, fresh = copy.deepcopy(detector), TrainableDetector(detector.card)
+    start.card = replace(start.card, calibration=Calibration())
+    for number in start.card.members_for(own=False):
+        start.members[number] = fresh.members[number]
+    return _fitted(start, train, validation, runner, KINDS["defects"].defaults, UNLIMITED)
+
+
+def _fitted(
+    start: TrainableDetector,
+    train: Examples | Mixture,
+    validation: Examples | Mixture,
+    runner: Runner,
+    hyperparameters: Hyperparameters,
+    budget: Budget,
+) -> TrainableDetector:
     start_from(start, load_trainable(SHIPPED / GENERIC[REVIEW]))
     with (
         Batches(start, train, hyperparameters.batch, train.folder) as train_batches,

@@ -1,9 +1,12 @@
 """The training loop, and the thresholds that it sets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch.nn.functional as F
 
+from caveat.core.detectors.networks.estimators import batched
 from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.features.examples import examples
@@ -13,6 +16,7 @@ from caveat.trainer.sources.code.folder import SourceFile
 from caveat.trainer.sources.mutations.build import build_with_mutations
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import KINDS, refinement_of
+from caveat.trainer.training.defects import refit_for_others
 from caveat.trainer.training.initial import TrainSample, new_detector
 from caveat.trainer.training.loop import fit, scores
 from support.shelves import write_shelves
@@ -37,7 +41,8 @@ def test_each_estimator_learns_with_its_default_hyperparameters(kind, dataset, s
     assert after < 0.99 * before
 
 
-def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, tmp_path):
+@pytest.fixture
+def planted(tmp_path):
     files = []
     for number, path in enumerate(sorted(write_shelves(tmp_path / "code").iterdir())[:6]):
         path.write_text(path.read_text() * 3)
@@ -45,9 +50,13 @@ def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, tmp_path):
             SourceFile(path, path.name, path.name, ("train", "validation", "validation")[number % 3])
         )
     build_with_mutations(files, {"train": 60, "validation": 150}, "code", tmp_path / "set", print)
+    return tmp_path / "set"
+
+
+def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, planted, tmp_path):
     runner = Runner.of(tiny_model())
     start = trainable_for(runner.model, None, "review")
-    data = examples(tmp_path / "set", wanted_for((), runner.model, start), runner)
+    data = examples(planted, wanted_for((), runner.model, start), runner)
     train, validation = (Batches(start, data[split], 16, tmp_path) for split in ("train", "validation"))
     with train, validation:
         detector = fit(start, train, validation, refinement_of("slips"))
@@ -57,3 +66,17 @@ def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, tmp_path):
     assert detector.card.thresholds.strict == pytest.approx(
         np.quantile(risks(detector, clean), 0.97), abs=2e-4
     )
+
+
+def test_a_refit_for_others_code_leaves_the_scores_of_completions(tiny_model, planted, monkeypatch):
+    kind = KINDS["defects"]
+    monkeypatch.setitem(KINDS, "defects", replace(kind, defaults=replace(kind.defaults, epochs=1)))
+    runner = Runner.of(tiny_model())
+    old = trainable_for(runner.model, None, "defect")
+    data = examples(planted, wanted_for((), runner.model, old), runner)
+    new = refit_for_others(old, data["train"], data["validation"], runner)
+    features = next(iter(data["validation"])).line_features
+    for own in (False, True):
+        before, after = (one(batched([one.inputs(features)]), own)[0] for one in (old, new))
+        assert before.equal(after) == own
+    assert new.card.own == old.card.own
