@@ -15,18 +15,20 @@ from caveat.core.detectors.store import GENERIC
 from caveat.core.features.names import DEFECT_FEATURES
 from caveat.core.llm.load import load_model
 from caveat.core.requests import DEFAULT_MODEL
+from caveat.trainer.data.dataset import MANIFEST
 from caveat.trainer.evaluation.defects import DefectLines, defect_lines
 from caveat.trainer.experiments.defect_comparison import Scorer, baselines, cells, figures, of_detector
 from caveat.trainer.features.examples import UNKNOWN, Examples, Mixture, Splits, examples
 from caveat.trainer.features.parts import wanted_for
 from caveat.trainer.runtime.runner import Runner
 
-TESTED = ("tasks", "packages", "members", "answers", "bugsinpy", "defects4j", "planted")
+TESTED = ("tasks", "packages", "members", "answers", "bugsinpy", "defects4j", "planted", "working")
 
 
 def held_out(work: Path, runner: Runner) -> dict[str, Splits]:
     wanted = wanted_for(DEFECT_FEATURES, runner.model, defects=True)
-    return {folder.name: examples(folder, wanted, runner) for folder in sorted((work / "defects").iterdir())}
+    folders = (manifest.parent for manifest in sorted(work.glob(f"defects/*/{MANIFEST}")))
+    return {folder.name: examples(folder, wanted, runner) for folder in folders}
 
 
 def mixture(data: dict[str, Splits], split: str) -> Mixture:
@@ -67,6 +69,9 @@ def main() -> None:
     }
     scorers |= baselines(*(defect_lines(mixture(data, split)) for split in ("train", "validation")))
     for source in TESTED:
+        if source not in data:
+            print(f"{source}: not measured, since the folder has no such data set\n")
+            continue
         header, rows = cells(figures(data[source]["test"], scorers))
         table([source, *header[1:]], rows)
 

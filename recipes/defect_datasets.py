@@ -48,13 +48,13 @@ SIZES = {
     "tasks": (330, 110, 160),
     "packages": (90, 36, 80),  # functions
     "members": (14, 5, 8),  # passages
-    "answers": (130, 36, 100),  # tasks, each with a failing and a passing answer
+    "answers": (366, 80, 103),  # tasks, each with up to two failing and two passing answers
     "exercises": (44, 12, 0),  # each with its planted bug and without
-    "histories": (24, 8, 0),
-    "bugsinpy": (16, 8, 56),
-    "defects4j": (40, 14, 47),
-    "planted": (1800, 400, 3000),  # lines
-    "working": (0, 4400, 0),  # lines
+    "histories": (130, 80, 0),
+    "bugsinpy": (48, 12, 115),
+    "defects4j": (200, 46, 47),
+    "planted": (4500, 400, 3000),  # lines
+    "working": (0, 4400, 3000),  # lines
 }
 BUGSINPY = {
     "youtube-dl": "train",
@@ -65,7 +65,7 @@ BUGSINPY = {
 }
 SUBTLE = {"condition error", "faulty indexing", "operation error", "variable error", "undefined methods"}
 LANGUAGES = {"python3": "python", "js": "javascript"}
-LINES_TO_LEARN_FROM = 10  # around a real bug
+LINES_TO_LEARN_FROM = 14  # around a real bug
 _LINES_OF_VALIDATION = 1800  # of the working ones
 Rows = Callable[[Path, str], Iterable[TaskRow | None]]
 
@@ -138,12 +138,16 @@ def own_members(work: Path, folder: Path, runner: Runner) -> None:
 
 
 def answers(work: Path, split: str) -> Iterator[TaskRow]:
+    """A task's own solution is never among them: a detector would learn that people's style passes."""
     python = tasks_in(split, "humaneval", "mbpp")
     for task, attempts in in_turn([python, python, python, tasks_in(split, "humaneval-java")]):
         sides = [[attempt for attempt in attempts if attempt.passed == side] for side in (False, True)]
         if sides[0]:
             rng, solutions = random.Random(task.key), correct_solutions(task, attempts)
-            chosen = [rng.choice(side or [Attempt("reference", task.solution, True)]) for side in sides]
+            chosen = [rng.choice(side) for side in sides if side]
+            for side in sides:  # A second of each, if there is one.
+                others = [attempt for attempt in side if attempt not in chosen]
+                chosen += rng.sample(others, min(len(others), 1))
             yield with_patches(labelled(task, chosen, solutions), solutions, work / "defects/answers")
 
 
@@ -173,11 +177,11 @@ def exercises(work: Path, split: str) -> Iterator[TaskRow | None]:
 def histories(work: Path, split: str) -> Iterator[TaskRow | None]:
     names = [row["repository"].partition("/")[2] for row in table("histories.tsv") if row["split"] == split]
     for fix in in_turn([fixes_in_history(work / "histories" / name) for name in names]):
-        yield row_of(fix, LINES_TO_LEARN_FROM)
+        yield _real_bug(fix, split)
 
 
 def _real_bug(fix: BugFix, split: str) -> TaskRow | None:
-    return row_of(fix, WINDOW, with_fixed=False) if split == "test" else row_of(fix, LINES_TO_LEARN_FROM)
+    return row_of(fix, LINES_TO_LEARN_FROM if split == "train" else WINDOW, with_fixed=False)
 
 
 def _fixed(text: str, patch: str) -> str:
@@ -218,10 +222,10 @@ def planted(work: Path, split: str) -> Iterator[TaskRow]:
 
 
 def working(work: Path, split: str) -> Iterator[TaskRow]:
-    """Packages differ much in their false alarms, so the training packages' last files are taken too."""
+    """Packages differ much in their false alarms, so validation takes training packages' last files too."""
     files, lines = source_files(work / "corpus")[::-1], size("working", split)
-    own, others = min(lines, _LINES_OF_VALIDATION), max(lines - _LINES_OF_VALIDATION, 0)
-    return map(as_it_is, chain(pieces(files, split, own, warn), pieces(files, "train", others, warn)))
+    own = _LINES_OF_VALIDATION if split == "validation" else lines
+    return map(as_it_is, chain(pieces(files, split, own, warn), pieces(files, "train", lines - own, warn)))
 
 
 def written(rows: Rows, work: Path, folder: Path, runner: Runner) -> None:
