@@ -18,6 +18,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks.evidence.bare import bare_reports
 from benchmarks.evidence.packages import environment
 from benchmarks.tables import table
@@ -28,9 +30,10 @@ from caveat.core.engine import Engine
 from caveat.core.files.git import run_git
 from caveat.core.requests import Origin
 from caveat.core.syntax.scan import pieces, scan_lines
+from caveat.trainer.evaluation.defects import hit
 from caveat.trainer.sources.mutations.operators import pick, planted, possible_mutations
 
-COMMITS_A_REPOSITORY, MOST_LINES, TOP = 40, 50, 3
+COMMITS_A_REPOSITORY, MOST_LINES = 40, 50
 KINDS = ("invented name", "mutation")
 
 
@@ -95,15 +98,16 @@ def replay(commit: str, turn: int, engine: Engine, arguments: argparse.Namespace
             wrong, row = replace(target, text=mistake[0]), mistake[1]
             checked = check([wrong, *(other for other in targets if other is not target)])
             (line,) = (line for line in checked.files[0].lines if line.record.line == row + 1)
-            others = [other.doubt for file in checked.files for other in file.lines if other is not line]
+            every = [other for file in checked.files for other in file.lines]
+            is_mistake = np.array([other is line for other in every])
             return result | {
                 "kind": kind,
                 "flagged": line.record.flagged,
                 "bare found": row in bare(wrong),
                 "listed": line.record.flagged
                 or any(line is other for _, other in checked.worth_reading(None)),
-                "among the riskiest": sum(doubt >= line.doubt for doubt in others) < TOP,
-                "by chance": min(TOP / lines, 1),
+                "among the riskiest": hit(is_mistake, np.array([other.doubt for other in every])),
+                "by chance": hit(is_mistake, None),
             }
     return result
 

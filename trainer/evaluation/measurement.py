@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from caveat.core.detectors.card import COMPLETION
+from caveat.core.detectors.card import COMPLETION, DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.records import Thresholds
-from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.data.dataset import TooLittle, read_manifest
 from caveat.trainer.evaluation.baselines import baselines
 from caveat.trainer.evaluation.gain import Gain, gain_of, units_of
 from caveat.trainer.evaluation.metrics import calibration, ranking
@@ -70,8 +70,13 @@ def measure(detector: TrainableDetector, examples: Examples, lines: Lines) -> di
 
 
 def gain_over(current: TrainableDetector, new: TrainableDetector, test: Examples) -> Gain:
-    lines = lines_of(test)
-    return gain_of(new.card.role, lines.wrong, units_of(lines), risks(new, test), risks(current, test))
+    """For defects, references are left out: they all pass, so knowing a person's style would be a gain."""
+    role, every = new.card.role, lines_of(test)
+    judged = ~(every.reference & (role == DEFECT))
+    lines = every.where(judged)
+    if len(set(lines.wrong)) < 2:
+        raise TooLittle("the models' answers in the test split lack right or wrong lines: give more data")
+    return gain_of(role, lines.wrong, units_of(lines), *(risks(one, test)[judged] for one in (new, current)))
 
 
 def record_on_card(detector: TrainableDetector, data: Splits, started_from: str | None = None) -> None:

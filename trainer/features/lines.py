@@ -23,6 +23,7 @@ class Lines:
     language: np.ndarray
     domain: np.ndarray
     part: np.ndarray
+    reference: np.ndarray  # It is of a task's own solution.
     probability: np.ndarray  # as in the line record
     msp: np.ndarray  # minus the sum of its tokens' log-probabilities, each token taken whole
     perplexity: np.ndarray
@@ -61,9 +62,8 @@ def lines_of(examples: Iterable[Example]) -> Lines:
                 float(entropies[own].max()),
                 -float(attention[own].sum()),
             )
-            rows.append(
-                (*facts, origin.group, origin.language, origin.domain, origin.part, *scores, text.copy())
-            )
+            source = origin.group, origin.language, origin.domain, origin.part, origin.reference
+            rows.append((*facts, *source, *scores, text.copy()))
             first, comment = False, 0.0
     if len({row[0] for row in rows}) < 2:
         raise TooLittle("a split lacks right or wrong lines: give more data or more time")
