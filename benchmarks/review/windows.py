@@ -1,6 +1,7 @@
-"""What does a check of a whole file lose with less text above its chunks? The same slips are read twice."""
+"""What does a check of a whole file lose with less text above its chunks, and without the file's project?"""
 
 import argparse
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,21 +15,28 @@ from caveat.core.features.chunks import chunks
 from caveat.core.files.source import read_source
 from caveat.core.llm.load import load_model
 from caveat.core.requests import DEFAULT_MODEL
-from caveat.core.syntax.languages import Language
 from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.splits import in_turn
 from caveat.trainer.evaluation.defects import mean, roc_auc
+from caveat.trainer.features.parts import other_files
 from caveat.trainer.sources.code.folder import source_files
 from caveat.trainer.sources.mutations.operators import planted
 from caveat.trainer.sources.mutations.pieces import Piece, scattered
 
 _SIZES = range(10_000, 20_000)  # bytes: the anchor moves a few times
-WINDOWS = {"As the detectors were fitted": None, "From 700 characters": 700}
+# For each way to read the same slips: the least characters above a chunk, and whether the project is there.
+WAYS = {
+    "The windows that the detectors were fitted on": (None, True),
+    "Shorter windows": (700, True),
+    "Shorter windows, and no project": (700, False),
+}
 
 
-def risks(scorer: ChunkScorer, text: str, language: Language, least: int | None) -> dict[int, float]:
+def risks(scorer: ChunkScorer, piece: Piece, least: int | None, in_project: bool) -> dict[int, float]:
     """Of each row of code."""
-    lines = scorer.lines(chunks(text, language, range(text.count("\n") + 1), project=(), least=least))
+    file, language = piece.file, piece.language
+    project = other_files(file.project, file.name_in_project, language) if in_project and file.project else ()
+    lines = scorer.lines(chunks(piece.text, language, piece.rows, project=project, least=least))
     return {row: scores.defect.risk for row, span, scores in lines if span.is_code}
 
 
@@ -48,14 +56,14 @@ def main() -> None:
         for file in islice(files, arguments.files):
             text = read_source(file.path)
             slips = list(scattered(piece := Piece(file, text, tuple(range(text.count("\n"))))))
-            ways = [risks(scorer, planted(text, slips), piece.language, least) for least in WINDOWS.values()]
+            ways = [risks(scorer, replace(piece, text=planted(text, slips)), *way) for way in WAYS.values()]
             wrong = {slip.row for slip in slips}
-            lines += [(row in wrong, *(way[row] for way in ways)) for row in set(ways[0]) & set(ways[1])]
+            lines += [(row in wrong, *(way[row] for way in ways)) for row in set(ways[0]).intersection(*ways)]
     columns = np.array(lines).T
     is_slip, each = columns[0] > 0, np.arange(len(lines))
     flagging = detector_for(model, None, DEFECT).card.serving(own=False).thresholds.balanced
     rows = []
-    for title, scores in zip(WINDOWS, columns[1:], strict=True):
+    for title, scores in zip(WAYS, columns[1:], strict=True):
         flags = (mean(scores[side] >= flagging, each[side]) for side in (is_slip, ~is_slip))
         figures = roc_auc(is_slip, scores, each), *flags
         rows.append([title, *(f"{one:.3f}" for one in figures if one)])

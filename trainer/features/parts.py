@@ -18,7 +18,7 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
 from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import LAYOUTS
-from caveat.core.syntax.languages import named
+from caveat.core.syntax.languages import Language, named
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
 from caveat.trainer.data.defects import Defects, defects_of_answer, defects_of_sample
 from caveat.trainer.data.rows import PLANTED, REAL_BUG, REFERENCE, WORKING, Answer, LabelledLine, Row, Sample
@@ -38,6 +38,11 @@ class Wanted:
     as_answers: bool = False  # read each answer after its task's question, and not as a file
     layout: str | None = None  # by default, the one that the data set was made with
     defects: bool = False  # A label says that the line must change, and not that it differs.
+
+
+def other_files(root: Path, name: str, language: Language) -> Project:
+    """The project as a check of its file `name` sees it."""
+    return without(update_index(IndexKey(root, family_of(language), ()), {}, unheard).values(), [name])
 
 
 def wanted_for(
@@ -240,8 +245,7 @@ class AnswerPart(Part):
         root, name = self.answer.place or ("", "")
         if not root or not Path(root).is_dir():
             return ()
-        key = IndexKey(Path(root), family_of(named(self.task.language)), ())
-        return without(update_index(key, {}, unheard).values(), [name])
+        return other_files(Path(root), name, named(self.task.language))
 
 
 def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
