@@ -145,6 +145,7 @@ def test_a_download_cut_short_then_whole_then_never_again(hub, file):
     assert hub.requests == []
 
 
+@pytest.mark.long
 def test_downloads_that_were_killed_leave_no_partial_file_once_one_succeeds(hub, file):
     line = [sys.executable, "-m", "caveat.cli", "complete", file, "--model", NAME]
     cache = Path(hub.environment["HF_HUB_CACHE"])

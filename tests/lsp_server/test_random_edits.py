@@ -123,10 +123,11 @@ class Plain:
 
 
 @pytest.mark.parametrize("encoding", UNITS)
-def test_no_squiggle_is_on_a_wrong_line_and_none_is_lost(encoding):
+@pytest.mark.parametrize("steps", [600, pytest.param(2000, marks=pytest.mark.long)])
+def test_no_squiggle_is_on_a_wrong_line_and_none_is_lost(encoding, steps):
     rng = random.Random(encoding)
     plain, done = Plain(encoding, rng), Counter()
-    for _ in range(2000):
+    for _ in range(steps):
         before, step = (
             plain.squiggles(),
             rng.choices(["edit", "accept", "undo", "edit and undo"], [5, 2, 1, 2])[0],
@@ -142,4 +143,4 @@ def test_no_squiggle_is_on_a_wrong_line_and_none_is_lost(encoding):
             assert step == "undo" or before.items() <= plain.squiggles().items()
             done[step] += 1
         assert plain.document.text.whole() == re.sub(r"\r\n?", "\n", plain.text)
-    assert min(done.values()) > 100
+    assert min(done.values()) > steps // 20

@@ -41,7 +41,9 @@ def invert_labels(dataset):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("estimator", ["linear", "mlp", pytest.param("transformer", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "estimator", ["linear", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("mlp", "transformer"))]
+)
 def test_a_detector_learns_inverted_labels_and_is_stored_but_kept_out_of_use(
     estimator, caveat, dataset, small_model, real_guard, monkeypatch
 ):

@@ -47,6 +47,7 @@ def test_the_comparison_and_its_report(caveat, tiny, tmp_path, reads, plain_revi
     assert len(reads) == count == 60
 
 
+@pytest.mark.long
 def test_a_models_own_rows_are_preferred_and_domains_are_crossed(caveat, tiny, tmp_path):
     rows = [
         row | {"model": tiny().name, "task_id": f"{row['task_id']}-{n}"}
@@ -72,6 +73,7 @@ def test_a_models_own_rows_are_preferred_and_domains_are_crossed(caveat, tiny, t
 
 
 @pytest.mark.real
+@pytest.mark.long
 def test_completions_are_compared_too(caveat, dataset, thin_out, tmp_path):
     thin_out(train=8, validation=3)
     flags = "--features", "probabilities", "--estimator", "linear", "-o", tmp_path / "report.html"

@@ -30,7 +30,9 @@ def read(dataset, split, model, names=("predicting-states",)):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("features", [None, "hidden-states+attention+ranks+lookback"])
+@pytest.mark.parametrize(
+    "features", [None, pytest.param("hidden-states+attention+ranks+lookback", marks=pytest.mark.long)]
+)
 def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
     features, caveat, dataset, shelves, small_model, no_guard, thin_out
 ):

@@ -68,6 +68,7 @@ def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, planted, t
     )
 
 
+@pytest.mark.long
 def test_a_refit_for_others_code_leaves_the_scores_of_completions(tiny_model, planted, monkeypatch):
     kind = KINDS["defects"]
     monkeypatch.setitem(KINDS, "defects", replace(kind, defaults=replace(kind.defaults, epochs=1)))
