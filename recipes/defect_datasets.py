@@ -54,7 +54,7 @@ SIZES = {
     "bugsinpy": (48, 12, 115),
     "defects4j": (200, 46, 47),
     "planted": (4500, 400, 3000),  # lines
-    "working": (0, 4400, 3000),  # lines
+    "working": (0, 4400, 6000),  # lines
 }
 BUGSINPY = {
     "youtube-dl": "train",

@@ -3,7 +3,7 @@
 import numpy as np
 
 # Of working lines in `check`. Packages differ, so `balanced` leaves a margin below 1 line in 500.
-_OF_WORKING_LINES = {"quiet": 0.0002, "balanced": 0.001, "strict": 0.015}
+_OF_WORKING_LINES = {"quiet": 0.0002, "balanced": 0.0005, "strict": 0.015}
 # Of the model's own functions that pass their tests, and of their lines. `balanced` aims below 25% and 10%.
 _OF_PASSING = {"quiet": (0.05, 0.02), "balanced": (0.2, 0.08), "strict": (0.5, 0.25)}
 _TAIL = 0.03
