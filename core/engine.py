@@ -12,7 +12,7 @@ from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.llm.choice import chosen_model
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
@@ -24,7 +24,16 @@ from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import Progress, Warn, never, silent
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.records import Completion, Fix, ScoredLine, Unchecked
-from caveat.core.requests import Check, EvidenceRequest, FixRequest, ModelOptions, Origin, Request, Scope
+from caveat.core.requests import (
+    EVIDENCE_SECONDS,
+    Check,
+    EvidenceRequest,
+    FixRequest,
+    ModelOptions,
+    Origin,
+    Request,
+    Scope,
+)
 from caveat.core.storage import first_time
 from caveat.core.syntax.languages import Language
 from caveat.core.threads import one_blas_thread
@@ -138,7 +147,7 @@ class Engine:
             if request.origin is None:
                 return completion
             if not request.hurried:
-                return prevented(completer, request, completion, self.examiner, SECONDS, cancelled)
+                return prevented(completer, request, completion, self.examiner, EVIDENCE_SECONDS, cancelled)
             # Finding the precedents scans the file, which a completion that names no member can spare.
             if may_invent(completion) and (
                 not request.typing or may_invent(completion, self.examiner.precedents(request.origin.path))
@@ -171,4 +180,6 @@ class Engine:
     def warm_evidence(self, text: str, language: Language, origin: Origin | None) -> None:
         """Have the text's checker start, and read its imports meanwhile. Returns at once."""
         if origin:
-            self.examiner.warm(EvidenceRequest(text, language.name, origin, (0,), SECONDS, reviewed=True))
+            self.examiner.warm(
+                EvidenceRequest(text, language.name, origin, (0,), EVIDENCE_SECONDS, reviewed=True)
+            )

@@ -15,6 +15,7 @@ from caveat.core.syntax.languages import Language, named
 
 DEFAULT_MAX_LINES = 12
 MOST_LINES = 200
+EVIDENCE_SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 COLLU_BENCH = "lt-asset/collu-bench"  # the data set's name on the hub
 # How a model sees the text after the cursor: as its family was trained, not at all, or in a given order.
@@ -129,6 +130,7 @@ class Check:
     earlier: str = ""  # the text before the change, if there was one
     cached: bool = False  # Lines that stand as in an earlier check of the file keep their scores.
     brief: bool = False  # The model reads less of the text above the lines.
+    evidence_seconds: float = EVIDENCE_SECONDS  # After these, the file's names count as not checked.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from caveat.core.errors import CaveatError
 
 _T = TypeVar("_T")
 
+PRIVATE, SHARED = 0o600, 0o666  # modes of files
+
 
 def home() -> Path:
     return Path(os.environ.get("CAVEAT_HOME") or platformdirs.user_data_dir("caveat", False)).expanduser()
@@ -26,14 +28,24 @@ def cache_folder() -> Path:
     return Path(given).expanduser().absolute()
 
 
+def make_private(folder: Path) -> None:
+    """Create a folder, and those above it that are missing, for this user alone."""
+    if not folder.is_dir():
+        make_private(folder.parent)
+        folder.mkdir(0o700, exist_ok=True)
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole, and never if the block fails."""
+def replacing(path: Path, mode: int = PRIVATE) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole, and never if the block fails.
+
+    The umask applies to `mode`. Missing folders are made private.
+    """
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_private(path.parent)
         try:
-            with partial.open("wb") as file:
+            with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -44,8 +56,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise CaveatError(f"cannot write {path}: {error.strerror}") from error
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with replacing(path) as file:
+def write_atomically(path: Path, data: bytes, mode: int = PRIVATE) -> None:
+    with replacing(path, mode) as file:
         file.write(data)
 
 

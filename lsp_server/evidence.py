@@ -4,8 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from caveat.core.errors import Cancelled, CaveatError
-from caveat.core.evidence.examiner import SECONDS
-from caveat.core.requests import EvidenceRequest
+from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.tracked_lines import TrackedLine
@@ -29,7 +28,7 @@ async def _examine(server: Server, document: Document) -> None:
         tuple(tracked.row for tracked in tracked_lines),
         all(tracked.scored.reviewed for tracked in tracked_lines),
     )
-    question = EvidenceRequest(text, document.language.name, origin, rows, SECONDS, reviewed)
+    question = EvidenceRequest(text, document.language.name, origin, rows, EVIDENCE_SECONDS, reviewed)
 
     def stale() -> bool:
         return document.examining is not task or document.edits != version

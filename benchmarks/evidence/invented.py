@@ -22,11 +22,11 @@ from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.engine import Engine
-from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.evidence.table import checker_for
 from caveat.core.files.source import read_source
 from caveat.core.records import UNKNOWN_ATTRIBUTE
-from caveat.core.requests import EvidenceRequest, Origin, Request
+from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, Origin, Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import pieces, scan_lines
 from caveat.trainer.data.splits import in_turn, shuffled
@@ -117,7 +117,9 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
     written = engine.complete(replace(request, typing=True, hurried=True)).text
     whole = request.text[:offset] + written + request.text[offset:]
     began = time.perf_counter()
-    report = engine.examiner.examine(EvidenceRequest(whole, language.name, origin, (site["row"],), SECONDS))
+    report = engine.examiner.examine(
+        EvidenceRequest(whole, language.name, origin, (site["row"],), EVIDENCE_SECONDS)
+    )
     result = {
         "kind": site.get("kind", "any"),
         "line": site["line"][:column] + written,
@@ -130,7 +132,7 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
     sides.append(("ungated", replace(request, typing=True, hurried=True, origin=origin)))
     for name, asked in sides:
         # As before typing.
-        engine.examiner.examine(EvidenceRequest(request.text, language.name, origin, (0,), SECONDS))
+        engine.examiner.examine(EvidenceRequest(request.text, language.name, origin, (0,), EVIDENCE_SECONDS))
         began = time.perf_counter()
         shown = engine.complete(asked).text
         result[f"{name} seconds"], result[f"{name} text"] = time.perf_counter() - began, shown

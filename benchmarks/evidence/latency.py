@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.tables import table
-from caveat.core.evidence.examiner import SECONDS, Examiner
-from caveat.core.requests import EvidenceRequest, Origin
+from caveat.core.evidence.examiner import Examiner
+from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, Origin
 
 MODULES, ROUNDS = 2000, 20
 
@@ -33,7 +33,7 @@ def main() -> None:
         def seconds(member: str, findings: int) -> float:
             text, began = f"{start}    thing.{member}(1)\n", time.perf_counter()
             origin, row = Origin(str(package / "new.py")), start.count("\n")
-            report = examiner.examine(EvidenceRequest(text, "python", origin, (row,), SECONDS))
+            report = examiner.examine(EvidenceRequest(text, "python", origin, (row,), EVIDENCE_SECONDS))
             assert len(report.findings) == findings and not report.unchecked, report
             return time.perf_counter() - began
 

@@ -21,7 +21,6 @@ from caveat.core.syntax.languages import named
 
 _T = TypeVar("_T")
 
-SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
 _SECONDS_TO_CONFIRM = 1.0  # more, once the checker has complained in time
 _SECONDS_BETWEEN_LOOKS = 0.01
 

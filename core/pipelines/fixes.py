@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from caveat.core.alignment import shared_ends
-from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.llm.constraints import Constraint, Spot, along, forced, free, through
 from caveat.core.llm.decode_state import Step
 from caveat.core.pipelines.completion import Completer
 from caveat.core.records import UNDEFINED_NAME, Finding, Fix, Lines
-from caveat.core.requests import EvidenceRequest, FixRequest, Request
+from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, FixRequest, Request
 from caveat.core.spelling import nearest_names, shares_a_word
 from caveat.core.syntax.validity import breaking_line
 from caveat.core.text import line_end, offset_of, squeezed
@@ -64,7 +64,7 @@ class Fixer:
             return
         old, left = doubted.text.split("\n"), _IMPORTS_OFFERED
         question = EvidenceRequest(
-            doubted.text, doubted.language.name, doubted.origin, (doubted.row,), SECONDS
+            doubted.text, doubted.language.name, doubted.origin, (doubted.row,), EVIDENCE_SECONDS
         )
         for text in self.examiner.with_imports(question, finding, self.cancelled)[:_NEAREST]:
             new = text.split("\n")
@@ -82,7 +82,9 @@ class Fixer:
         if not (self.examiner and doubted.origin):
             return True
         text = doubted.text[: begin + fix.start] + fix.text + doubted.text[begin + fix.end :]
-        question = EvidenceRequest(text, doubted.language.name, doubted.origin, (doubted.row,), SECONDS)
+        question = EvidenceRequest(
+            text, doubted.language.name, doubted.origin, (doubted.row,), EVIDENCE_SECONDS
+        )
         # Another name on the line may be wrong too, and has its own fixes.
         others = {
             finding.message for finding in doubted.findings if fix.risk is None and finding.start != fix.start

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Container
 from dataclasses import replace
 
-from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.evidence.precedents import DOTTED
 from caveat.core.llm.constraints import Spot, through
 from caveat.core.pipelines.completion import Completer
@@ -17,7 +17,7 @@ from caveat.core.records import (
     Finding,
     ScoredLine,
 )
-from caveat.core.requests import EvidenceRequest, Origin, Request
+from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, Origin, Request
 
 _ROUNDS = 3  # names, one after another: what follows a new one is written anew
 _CHOICE = re.compile(r"(?:\.|::|->)[^\W\d]|\w=(?!=)")
@@ -54,7 +54,7 @@ def prevented(
     request: Request,
     completion: Completion,
     examiner: Examiner,
-    seconds: float = SECONDS,
+    seconds: float = EVIDENCE_SECONDS,
     cancelled: Callable[[], bool] = lambda: False,
     rounds: int = _ROUNDS,
 ) -> Completion:

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from caveat.core.context.sources import Project
 from caveat.core.detectors.detector import Detector
-from caveat.core.evidence.examiner import SECONDS, Examiner
+from caveat.core.evidence.examiner import Examiner
 from caveat.core.features.chunks import Chunk, chunks, extract_chunk_features
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.line_cache import LineCache
@@ -44,7 +44,13 @@ class Reviewer:
         texts = check.text.split("\n")
         rows = tuple(takewhile(lambda row: row < len(texts), check.rows))
         question = check.origin and EvidenceRequest(
-            check.text, check.language.name, check.origin, rows, SECONDS, reviewed=True, earlier=check.earlier
+            check.text,
+            check.language.name,
+            check.origin,
+            rows,
+            check.evidence_seconds,
+            reviewed=True,
+            earlier=check.earlier,
         )
         work, report = question and self.examiner.submit(question), None  # It runs beside the model.
         for lines in self._scored(check, texts, rows, cancelled):
