@@ -7,32 +7,25 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from caveat.cli import changes, options
+from caveat.cli.agents.checking import EditCheck
+from caveat.cli.agents.deadline import Deadline
 from caveat.cli.agents.edits import Undo, committed, edits_in
-from caveat.cli.agents.feedback import findings_in, memory_of
-from caveat.cli.agents.installation import configure
-from caveat.cli.agents.table import AGENTS, AIDER, ALIASES, agent_with
+from caveat.cli.agents.feedback import IsNew, findings_in, memory_of
+from caveat.cli.agents.flags import add_flags, flags_in
+from caveat.cli.agents.table import AGENTS, AIDER, ALIASES, NAMES, SECONDS, agent_with
 from caveat.cli.reports.checked import Checked
-from caveat.cli.review import request_for, review
-from caveat.cli.targets import EXCLUDED, Selection, Target, holds_code, is_left_out, read_file, target_of
+from caveat.cli.targets import Selection, Target, holds_code, is_left_out, read_file, target_of
 from caveat.cli.terminal import progress_bar, show, show_json, warn
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.git import repository_of
-from caveat.core.llm.choice import chosen_model
-from caveat.core.records import FILE, Unchecked
-from caveat.core.requests import EvidenceRequest
+from caveat.core.text import printable
 
-if TYPE_CHECKING:
-    from caveat.core.engine import Engine
-
-_MOST_LINES = 300  # that the model reads for one hook. A checker sees them all.
-_SECONDS_FOR_EVIDENCE = 30.0
-_NAMES = (*AGENTS, AIDER)
+_ACTIONS = ("install", "uninstall")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="[install | uninstall] AGENT",
-        help=f"one of {', '.join(_NAMES)}; aider appends the file",
+        help=f"one of {', '.join(NAMES)}; aider appends the file",
     )
-    options.add_review(parser)
+    add_flags(parser)
 
 
 def _edited(edits: list[tuple[str, Undo]], arguments: argparse.Namespace, base: str = "") -> Selection:
@@ -58,93 +51,69 @@ def _edited(edits: list[tuple[str, Undo]], arguments: argparse.Namespace, base: 
     return selection
 
 
-def _bounded(engine: "Engine", selection: Selection, arguments: argparse.Namespace) -> Selection:
-    """The agent waits, so the model reads the first lines only, and those that a checker blames."""
-    targets = sorted((load() for load in selection.loaders), key=lambda target: -target.place.stat().st_mtime)
-    bounded, left = Selection([], list(selection.unchecked)), _MOST_LINES
-    for target in targets:
-        rows, check = {*islice(target.rows, left)}, request_for(target, arguments)
-        if len(rows) < len(target.rows):
-            reason = f"the model read only {_MOST_LINES} of the new lines; `caveat check --diff` reads all"
-            bounded.unchecked.append(Unchecked(str(target.path), FILE, reason))
-            if check.origin:
-                question = EvidenceRequest(
-                    check.text,
-                    check.language.name,
-                    check.origin,
-                    (*target.rows,),
-                    _SECONDS_FOR_EVIDENCE,
-                    True,
-                    check.earlier,
-                )
-                rows |= {finding.row for finding in engine.examiner.findings(question)[:_MOST_LINES]}
-        left = max(left - len(rows), 0)
-        bounded.loaders += [partial(replace, target, rows=sorted(rows))] if rows else []
-    return bounded
+def _gaps(check: EditCheck, checked: Checked, is_new: IsNew) -> list[str]:
+    """A lasting gap is told once in a session, and a delay or a failure each time."""
+    news = [gap for gap in checked.unchecked if not check.is_lasting(gap) or is_new(gap.sentence)]
+    return replace(checked, unchecked=news).gaps
 
 
-def _review(selection: Selection, arguments: argparse.Namespace) -> Checked:
-    selection.unchecked = [gap for gap in selection.unchecked if gap.reason != EXCLUDED]
-    if not selection.loaders:
-        return Checked("", "", [], selection.unchecked)
-    with options.engine() as engine:
-        return review(engine, _bounded(engine, selection, arguments), arguments, brief=True)
+def _for_aider(names: list[str], arguments: argparse.Namespace, deadline: Deadline) -> int:
+    def select() -> Selection:
+        """aider has committed its edit already, unless it was told not to."""
+        edits: list[tuple[str, Undo]] = [(name, lambda text: None) for name in names]
+        selection = _edited(edits, arguments)
+        return selection if selection.loaders else _edited(edits, arguments, "HEAD~")
 
-
-def _for_aider(names: list[str], arguments: argparse.Namespace) -> int:
-    """aider has committed its edit already, unless it was told not to."""
-    edits: list[tuple[str, Undo]] = [(name, lambda text: None) for name in names]
-    selection = _edited(edits, arguments)
-    checked = _review(selection if selection.loaders else _edited(edits, arguments, "HEAD~"), arguments)
-    is_new = memory_of(f"{AIDER} {Path.cwd()}")
-    for gap in filter(is_new, checked.gaps):
+    check, is_new = EditCheck(arguments, deadline), memory_of(f"{AIDER} {Path.cwd()}")
+    checked = check.run(select)
+    for gap in _gaps(check, checked, is_new):
         warn(gap)
     if findings := findings_in(checked, is_new):
         show(findings)
-    return int(bool(findings))
+    return 1 if findings else 0
 
 
-def _answer(payload: dict[str, Any], arguments: argparse.Namespace) -> dict[str, Any]:
+def _answer(name: str, arguments: argparse.Namespace, deadline: Deadline) -> dict[str, Any]:
+    from caveat.cli.agents.timeouts import timeout_of  # Its parser would slow down every other command.
+
+    payload = json.loads(deadline.run(sys.stdin.buffer.read))
     event = str(payload.get("hook_event_name"))
     if (agent := agent_with(event)) is None:
         raise CaveatError(f"the hook does not handle the event {event}")
     if folder := payload.get("cwd") or next(iter(payload.get("workspace_roots") or ()), None):
         os.chdir(folder)
+    installed_for = AGENTS.get(name, agent)  # Cursor also runs the hooks in Claude Code's settings.
+    deadline.timeout = timeout_of(installed_for, installed_for.events[agent.events.index(event)])
+    check = EditCheck(arguments, deadline)
     if event == agent.after_edit:
-        selection = _edited(list(edits_in(payload)), arguments)
+        checked = check.run(lambda: _edited(list(edits_in(payload)), arguments))
     elif payload.get("stop_hook_active") or payload.get("loop_count") or not repository_of(Path.cwd()):
         return {}  # It has been sent back once already, or nothing tells what has changed.
     else:
-        selection = changes.in_git([], arguments.exclude)
-    checked = _review(selection, arguments)
+        checked = check.run(lambda: changes.in_git([], arguments.exclude))
     is_new = memory_of(str(payload.get("session_id") or payload.get("conversation_id") or Path.cwd()))
-    news = [gap for gap in checked.unchecked if is_new(gap.sentence)]
-    note = " ".join(f"Caveat: {gap}." for gap in replace(checked, unchecked=news).gaps)
+    note = " ".join(f"Caveat: {gap}." for gap in _gaps(check, checked, is_new))
     if note and not agent.nested:
         warn(note)
     return agent.answer(event, findings_in(checked, is_new), note)
 
 
-def _configure(action: str, name: str, arguments: argparse.Namespace) -> None:
-    if name not in _NAMES:
-        raise CaveatError(f"give the agent to {action} the hook for: {', '.join(_NAMES)}")
-    given = {
-        "--model": arguments.model != chosen_model() and arguments.model,
-        "--sensitivity": arguments.sensitivity,
-        "--python": arguments.python,
-    }
-    flags = [word for flag, value in given.items() if value for word in (flag, value)] + [
-        "--trust"
-    ] * arguments.trust
+def _configure(action: str, names: list[str], arguments: argparse.Namespace) -> None:
+    from caveat.cli.agents.installation import install, uninstall
+
+    if len(names) != 1 or (name := ALIASES.get(names[0], names[0])) not in NAMES:
+        raise CaveatError(f"give the agent to {action} the hook for: one of {', '.join(NAMES)}")
     root = repository_of(Path.cwd()) or Path.cwd()
-    path, changed = configure(name, root, flags if action == "install" else None)
-    if arguments.json:
-        show_json({"path": str(path), "changed": changed})
+    if action == "install":
+        outcome = install(name, root, flags_in(arguments))
+        state = "The hook is now in" if outcome.changed else "The hook is in"
     else:
-        state = "in" if action == "install" else "not in"
-        show(
-            f"The hook is {'now ' * changed}{state} {os.path.relpath(path)}.".replace("now not", "no longer")
-        )
+        outcome = uninstall(name, root)
+        state = "Caveat's entry is no longer in" if outcome.changed else "Caveat has no entry in"
+    if arguments.json:
+        show_json({"path": str(outcome.path), "changed": outcome.changed, "notes": outcome.notes})
+    else:
+        show("\n".join(map(printable, [f"{state} {os.path.relpath(outcome.path)}.", *outcome.notes])))
     if action == "install":  # The agent would not wait for a download.
         try:
             with progress_bar() as progress, options.engine() as engine:
@@ -155,27 +124,34 @@ def _configure(action: str, name: str, arguments: argparse.Namespace) -> None:
 
 def is_run_by_agent(words: Sequence[str]) -> bool:
     """Then not even a wrong flag may end with status 2, which agents take for an order to stop."""
-    return [*words[:1]] == ["hook"] and {"install", "uninstall"}.isdisjoint(words) and not sys.stdin.isatty()
+    first = next((word for word in words if word in (*_ACTIONS, AIDER)), None)
+    if [*words[:1]] != ["hook"] or first in _ACTIONS:
+        return False
+    return first == AIDER or not sys.stdin.isatty()  # aider passes its terminal on.
 
 
 def run(arguments: argparse.Namespace) -> int:
-    words: list[str] = [*arguments.words, ""]
-    first, *rest = words
-    if first in ("install", "uninstall"):
-        _configure(first, ALIASES.get(rest[0], rest[0]), arguments)
+    first, *rest = arguments.words or [""]
+    if first in _ACTIONS:
+        _configure(first, rest, arguments)
         return 0
     if first != AIDER and sys.stdin.isatty():
         raise CaveatError(
             "an agent runs this, with its edit on standard input: see `caveat hook install AGENT`"
         )
+    deadline, status, answer = Deadline(SECONDS), 0, {}
     try:
         if first == AIDER:
-            return _for_aider(rest[:-1], arguments)
-        answer = _answer(json.loads(sys.stdin.buffer.read()), arguments)
+            status = _for_aider(rest, arguments, deadline)
+        else:
+            answer = _answer(ALIASES.get(first, first), arguments, deadline)
     except Exception as error:  # Any status but 0 would hold up the agent, or be taken for a finding.
         note = f"the edit was not checked: {first_line(error)}"
         warn(note)
         answer = {} if first in (AIDER, "cursor") else {"systemMessage": f"Caveat: {note}"}
-    if answer:
-        print(json.dumps(answer))
-    return 0
+    try:
+        if answer:
+            print(json.dumps(answer))
+    finally:
+        deadline.finish(status)
+    return status

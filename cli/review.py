@@ -1,4 +1,4 @@
-"""Have the engine check a selection. `check`, `hook` and `mcp` differ only in what they select and print."""
+"""Have the engine check a selection. `check` and `mcp` differ only in what they select and print."""
 
 import argparse
 from dataclasses import replace
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _LINES_AROUND = 3
 
 
-def _checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
+def checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
     texts = target.text.removesuffix("\n").split("\n")
     steps = range(-_LINES_AROUND, _LINES_AROUND + 1)
     near = {line.record.line - 1 + step for line in lines for step in steps}
@@ -63,14 +63,13 @@ def review(
     selection: Selection,
     arguments: argparse.Namespace,
     progress: Progress = silent,
-    brief: bool = False,
 ) -> Checked:
     if not selection.loaders:
         return Checked(arguments.model, arguments.detector or "", [], selection.unchecked)
     files, unchecked, unsaved = [], list(selection.unchecked), _unsaved(selection)
     for done, load in enumerate(selection.loaders):
         target, lines, gaps = load(), list[ScoredLine](), list[Unchecked]()
-        check = request_for(target, arguments, brief)
+        check = request_for(target, arguments)
         check = replace(check, origin=check.origin and replace(check.origin, documents=unsaved))
         if not done:
             engine.warm_evidence(check.text, check.language, check.origin)
@@ -82,6 +81,6 @@ def review(
         for found in engine.check(check, gaps.append):
             lines += found
             progress("Checking", done + len(lines) / size, len(selection.loaders))
-        files.append(_checked_file(target, lines))
+        files.append(checked_file(target, lines))
         unchecked += [replace(gap, path=str(target.path)) for gap in gaps if lines]
     return Checked(engine.model.identity.name, engine.detector(REVIEW).name, files, unchecked)

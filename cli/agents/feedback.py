@@ -4,10 +4,11 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 from caveat.cli.reports.checked import Checked
 from caveat.cli.terminal import warn
-from caveat.core.storage import cache_folder
+from caveat.core.storage import PRIVATE, cache_folder, make_private
 from caveat.core.text import printable
 from caveat.core.wording import advice, statements
 
@@ -23,14 +24,18 @@ def memory_of(session: str) -> IsNew:
     """The result says whether this session hears of something for the first time. No code is stored."""
     folder = cache_folder() / "told"
 
+    @cache
+    def forget_old() -> None:
+        make_private(folder)
+        for old in folder.iterdir():
+            with suppress(FileNotFoundError):  # Another hook was quicker.
+                old.unlink() if old.stat().st_mtime < time.time() - _SECONDS_REMEMBERED else None
+
     def is_new(*what: object) -> bool:
         mark = folder / hashlib.sha256(ascii((session, what)).encode()).hexdigest()[:24]
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            for old in folder.iterdir():
-                with suppress(FileNotFoundError):  # Another hook was quicker.
-                    old.unlink() if old.stat().st_mtime < time.time() - _SECONDS_REMEMBERED else None
-            mark.touch(exist_ok=False)
+            forget_old()
+            mark.touch(PRIVATE, exist_ok=False)
         except FileExistsError:
             return not mark.exists()
         except OSError as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 SECONDS = 120  # that an agent gives the hook
 AIDER = "aider"  # It has no hooks, but runs a linter after each edit.
+AIDER_SETTINGS = ".aider.conf.yml"
 
 
 @dataclass(frozen=True)
@@ -14,12 +15,19 @@ class Agent:
     after_edit: str  # the names of its events
     end_of_turn: str
     tools: str  # a pattern for those that edit
-    timeout: int = SECONDS
+    units_per_second: int = 1  # of a time-out
     nested: bool = True  # An entry is a matcher with a list of commands, and an answer has an envelope.
+    reads_comments: bool = False  # in its settings
+    other_settings: tuple[str, ...] = ()  # files that the user may have moved the hook to
+    trusting: str = ""  # what the user must do before the agent runs a new hook
+
+    @property
+    def events(self) -> tuple[str, str]:
+        return self.after_edit, self.end_of_turn
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
         matcher = {"matcher": self.tools} if event == self.after_edit else {}
-        hook = {"command": command, "timeout": self.timeout}
+        hook = {"command": command, "timeout": SECONDS * self.units_per_second}
         return matcher | ({"hooks": [{"type": "command"} | hook]} if self.nested else hook)
 
     def answer(self, event: str, findings: str, note: str) -> dict[str, Any]:
@@ -38,17 +46,41 @@ class Agent:
 AGENTS = {
     agent.name: agent
     for agent in (
-        Agent("claude", ".claude/settings.json", "PostToolUse", "Stop", "Edit|Write|MultiEdit|NotebookEdit"),
-        Agent("codex", ".codex/hooks.json", "PostToolUse", "Stop", "apply_patch"),
         Agent(
-            "gemini", ".gemini/settings.json", "AfterTool", "AfterAgent", "write_file|replace", 1000 * SECONDS
+            "claude",
+            ".claude/settings.json",
+            "PostToolUse",
+            "Stop",
+            "Edit|Write|MultiEdit|NotebookEdit",
+            other_settings=(".claude/settings.local.json",),
         ),
-        Agent("cursor", ".cursor/hooks.json", "postToolUse", "stop", "Write", nested=False),
+        Agent(
+            "codex",
+            ".codex/hooks.json",
+            "PostToolUse",
+            "Stop",
+            "apply_patch",
+            trusting="Codex skips the hook until you trust it: trust the project, then approve it in /hooks.",
+        ),
+        Agent(
+            "gemini",
+            ".gemini/settings.json",
+            "AfterTool",
+            "AfterAgent",
+            "write_file|replace",
+            units_per_second=1000,
+            reads_comments=True,
+            trusting="Gemini CLI skips the hook until you trust this folder, which it asks when it starts.",
+        ),
+        Agent(
+            "cursor", ".cursor/hooks.json", "postToolUse", "stop", "Write", nested=False, reads_comments=True
+        ),
     )
 }
+NAMES = (*AGENTS, AIDER)
 ALIASES = {"claude-code": "claude", "gemini-cli": "gemini"}
 
 
 def agent_with(event: str) -> Agent | None:
     """The event tells the format. Cursor also runs the hooks that were installed for Claude Code."""
-    return next((agent for agent in AGENTS.values() if event in (agent.after_edit, agent.end_of_turn)), None)
+    return next((agent for agent in AGENTS.values() if event in agent.events), None)

@@ -2,7 +2,7 @@
 
 import io
 import json
-import shlex
+import re
 import subprocess
 from pathlib import Path
 
@@ -120,7 +120,7 @@ def test_aider_has_committed_its_edit(caveat, flags):
 
 
 def test_a_checker_sees_all_of_a_long_edit_and_gaps_are_told_to_the_user_once(hook, monkeypatch):
-    monkeypatch.setattr("caveat.cli.hook._MOST_LINES", 1)
+    monkeypatch.setattr("caveat.cli.agents.checking._MOST_LINES", 1)
     fields = {"tool_input": {"command": "*** Begin Patch\n*** Add File: app.py\n+...\n*** End Patch"}}
     Path("app.py").write_text(NEW.replace("was_wrong_before", "1"))
     answer = hook("PostToolUse", fields)
@@ -139,41 +139,22 @@ def test_nothing_is_said_of_other_files_and_no_failure_holds_the_agent_up(hook, 
     assert caveat("hook", "claude") == 0 and "not checked" in caveat.err
 
 
-@pytest.mark.parametrize(
-    ("agent", "name", "events"),
-    [
-        ("claude", ".claude/settings.json", ("PostToolUse", "Stop")),
-        ("codex", ".codex/hooks.json", ("PostToolUse", "Stop")),
-        ("gemini", ".gemini/settings.json", ("AfterTool", "AfterAgent")),
-        ("cursor", ".cursor/hooks.json", ("postToolUse", "stop")),
-    ],
-)
-def test_installing_keeps_the_other_settings_and_uninstalling_restores_them(
-    caveat, tiny, agent, name, events
-):
-    theirs = {"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}
-    own = {"version": 1, "theme": "é", "hooks": {events[0]: [theirs]}}
-    Path(name).parent.mkdir()
-    Path(name).write_text("\ufeff" + json.dumps(own, indent=4).replace("\n", "\r\n"), encoding="utf-8")
-    assert [caveat.json("hook", "install", agent, "--model", tiny())["changed"] for _ in range(2)] == [
-        True,
-        False,
-    ]
-    hooks = json.loads(Path(name).read_bytes())["hooks"]
-    assert [len(hooks[event]) for event in events] == [2, 1] and hooks[events[0]][0] == theirs
-    (entry,) = hooks[events[1]][0].get("hooks", hooks[events[1]])
-    assert shlex.split(entry["command"])[-4:] == ["hook", agent, "--model", str(tiny())]
-    assert entry["timeout"] == (120_000 if agent == "gemini" else 120)
-    assert caveat.json("hook", "uninstall", agent)["changed"] and json.loads(Path(name).read_bytes()) == own
-    Path(name).write_text("// a comment\n{}")
-    assert "is left as it is" in caveat.refusal("hook", "install", agent)
-    assert Path(name).read_text() == "// a comment\n{}"
+def test_aider_takes_no_failure_for_a_finding(caveat, monkeypatch):
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)  # aider passes its terminal on.
+    for _ in range(2):  # Unlike a lasting gap, a failure is told each time.
+        assert caveat("hook", "--model", "/no/model", "aider", "app.py") == 0
+        assert "app.py: it was not checked" in caveat.err
+    assert caveat("hook", "--unknown", "aider", "install") == 0 and "--unknown" in caveat.err
 
 
-def test_installing_for_aider(caveat, tiny):
-    (path := Path(".aider.conf.yml")).write_text("# mine\ndark-mode: true\n")
-    caveat.json("hook", "install", "aider", "--model", tiny())
-    assert path.read_text().startswith("# mine\ndark-mode: true\nlint-cmd: ")
-    caveat.json("hook", "uninstall", "aider")
-    assert path.read_text() == "# mine\ndark-mode: true\n"
-    assert "give the agent" in caveat.refusal("hook", "install", "other")
+@pytest.mark.parametrize("agent", ["aider", "cursor", "gemini"])
+def test_the_installed_command_finds_the_mistake_as_the_agent_runs_it(caveat, flags, agent):
+    Path("app.py").write_text(NEW.replace("was_wrong_before", "1"))
+    settings = Path(caveat.json("hook", "install", agent, *flags, "--exclude", "it's private/")["path"])
+    command = json.loads(re.search(r'(?:"command"|lint-cmd): (".*")', settings.read_text())[1])
+    event = "postToolUse" if agent == "cursor" else "AfterTool"
+    payload = json.dumps({"hook_event_name": event, "tool_input": WRITE})
+    command += {"aider": " app.py", "cursor": f" <<'END'\n{payload}\nEND", "gemini": ""}[agent]
+    given = payload if agent == "gemini" else ""
+    done = subprocess.run(["sh", "-c", command], input=given, capture_output=True, text=True)
+    assert FINDING in done.stdout and done.returncode == (1 if agent == "aider" else 0)
