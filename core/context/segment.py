@@ -2,6 +2,7 @@
 
 import bisect
 import hashlib
+import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -10,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
+from caveat.core.checksums import MappedFile, sealed
 from caveat.core.context.words import begins_a_name, context_keys, name_rows, split_words
-from caveat.core.storage import replacing
+from caveat.core.storage import write_atomically
 
-VERSION = 2  # Part of each stored file's name.
+VERSION = 3  # Part of each stored file's name.
 BLOCK = 256  # bytes. A name is listed once for each block and file in which it is used.
 NAME_WIDTH = 40
 _SEPARATOR = b"\n\0\n"  # after each file
@@ -35,6 +37,11 @@ class Segment:
     names: np.ndarray  # sorted
     text: np.ndarray  # UTF-8
     listing: np.ndarray  # the files' paths, as JSON
+    file: MappedFile | None = None  # that holds the arrays; None where they are in memory
+
+    def __bool__(self) -> bool:
+        """False once its file is damaged or gone. It must then be loaded or built again."""
+        return self.file is None or self.file.is_intact()
 
     @cached_property
     def paths(self) -> list[str]:
@@ -65,6 +72,9 @@ class Segment:
 
     def read(self, start: int, end: int) -> bytes:
         return self.text[max(start, 0) : end].tobytes()
+
+
+_ARRAYS = [field.name for field in fields(Segment) if field.type is np.ndarray]
 
 
 def build_segment(files: Sequence[tuple[str, str]]) -> Segment:
@@ -101,16 +111,22 @@ def build_segment(files: Sequence[tuple[str, str]]) -> Segment:
 
 def save_segment(segment: Segment, path: Path) -> None:
     """As one record, so that one mapping serves all its arrays."""
-    arrays = {field.name: getattr(segment, field.name) for field in fields(Segment)}
+    arrays = {name: getattr(segment, name) for name in _ARRAYS}
     layout = np.dtype([(name, array.dtype, array.shape) for name, array in arrays.items()], align=True)
-    with replacing(path) as file:
-        np.save(file, np.array([tuple(arrays.values())], layout))
+    record = np.zeros(1, layout)  # The padding between the arrays must not hold leftover memory.
+    for name, array in arrays.items():
+        record[name] = array
+    np.save(data := io.BytesIO(), record)
+    write_atomically(path, sealed(data.getvalue()))
 
 
 def load_segment(path: Path) -> Segment | None:
-    """None where the file is missing or damaged: it is only a cache."""
+    """None where the file is missing or any byte of it is damaged: it is only a cache."""
+    file = MappedFile(path)
+    if not file.is_intact():
+        return None
     try:
         record = np.asarray(np.load(path, mmap_mode="r"))
-        return Segment(*(record[field.name][0] for field in fields(Segment)))
-    except (OSError, ValueError, EOFError, IndexError):
+    except OSError:  # Another process has just removed it.
         return None
+    return Segment(**{name: record[name][0] for name in _ARRAYS}, file=file)
