@@ -6,14 +6,18 @@ from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.numpy import save
 
+from caveat.core.checksums import SEAL_BYTES, is_intact, sealed
 from caveat.core.features.line_features import Columns, LineFeatures
 from caveat.core.features.spans import Span
 from caveat.core.syntax.stop_criteria import FittedLine
 
 VERSION = 1  # Part of each file's name. A change in what any feature computes needs a new one.
+# safetensors allows no bytes after the last tensor, so the checksum takes the place of one. Tensors are
+# stored with the widest numbers first, which puts this one at the end.
+_SEAL = "seal"
 
 
 def packed(features_by_number: Mapping[int, LineFeatures]) -> bytes:
@@ -32,16 +36,16 @@ def packed(features_by_number: Mapping[int, LineFeatures]) -> bytes:
         number: [(s.index, astuple(s.line), s.steps.start, s.logprobs, s.ends) for s in line_features.spans]
         for number, line_features in features_by_number.items()
     }
-    return save(tensors, {"index": json.dumps(index | {"spans": spans})})
+    tensors[_SEAL] = np.zeros(SEAL_BYTES, np.uint8)
+    return sealed(save(tensors, {"index": json.dumps(index | {"spans": spans})})[:-SEAL_BYTES])
 
 
 def _names(path: Path) -> set[str] | None:
     """Of its tensors; None where the file is missing or damaged."""
-    try:
-        with safe_open(path, "numpy") as file:
-            return set(file.keys()) if "spans" in json.loads(file.metadata()["index"]) else None
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+    if not is_intact(path):
         return None
+    with safe_open(path, "numpy") as file:
+        return set(file.keys()) - {_SEAL}
 
 
 def holds(path: Path, inner: Collection[str]) -> bool:

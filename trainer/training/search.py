@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from scipy.stats import spearmanr
 
+from caveat.core.checksums import read_sealed, sealed
 from caveat.core.progress import Progress
 from caveat.core.storage import write_atomically
 from caveat.trainer.runtime.budget import Budget
@@ -49,11 +51,9 @@ def search(
     """The first trial is `start`. The others are proposed by a tree-structured Parzen estimator."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     space, study = {name: _RANGES[name] for name in kind.searched}, optuna.create_study(direction="maximize")
-    try:
-        for settings, value in json.loads(kept.read_bytes())[:count]:
+    for settings, value in json.loads(read_sealed(kept) or "[]")[:count]:
+        with suppress(ValueError):  # The trial was made by a release with other ranges.
             study.add_trial(optuna.create_trial(params=settings, distributions=space, value=value))
-    except (OSError, ValueError, TypeError):
-        pass  # It is only a cache.
     if not study.trials:
         study.enqueue_trial({name: asdict(start)[name] for name in space})
     while (done := len(study.get_trials(states=[optuna.trial.TrialState.COMPLETE]))) < count and (
@@ -64,7 +64,8 @@ def search(
         study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=done)
         trial = study.ask(space)
         study.tell(trial, objective(replace(start, **trial.params)))
-        write_atomically(kept, json.dumps([(trial.params, trial.value) for trial in study.trials]).encode())
+        finished = [(trial.params, trial.value) for trial in study.trials]
+        write_atomically(kept, sealed(json.dumps(finished).encode()))
 
     trials: list[dict[str, Any]] = [
         trial.params | {"pr_auc": round(trial.value or 0.0, 4)} for trial in study.trials

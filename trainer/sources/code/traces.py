@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 
+from caveat.core.checksums import is_intact, read_sealed, sealed
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.decode_state import Step
 from caveat.core.llm.model import Model
@@ -38,24 +38,19 @@ def packed(traces: Sequence[Trace]) -> bytes:
     tensors = {name: np.array([getattr(step, name) for step in steps]) for name in _NUMBERS + _TUPLES}
     tensors["states"] = np.stack([step.states for step in steps])
     tensors["lengths"] = np.array([len(trace) for trace in traces])
-    return save(tensors)
+    return sealed(save(tensors))
 
 
 def is_whole(path: Path) -> bool:
-    try:
-        with safe_open(path, "numpy") as file:
-            return {"lengths", *_TUPLES} <= set(file.keys())
-    except (OSError, SafetensorError):
-        return False
+    return is_intact(path)
 
 
 def load_traces(path: Path) -> list[Trace] | None:
     """None where the file is missing or damaged: it is only a cache."""
-    try:
-        tensors = load_file(path)
-        columns = [tensors[name].tolist() for name in _NUMBERS]
-        columns += [list(map(tuple, tensors[name].tolist())) for name in _TUPLES]
-        steps = (Step(*fields) for fields in zip(*columns[:-1], tensors["states"], columns[-1], strict=True))
-        return [[next(steps) for _ in range(length)] for length in tensors["lengths"].tolist()]
-    except (OSError, SafetensorError, KeyError):
+    if (data := read_sealed(path)) is None:
         return None
+    tensors = load(data)
+    columns = [tensors[name].tolist() for name in _NUMBERS]
+    columns += [list(map(tuple, tensors[name].tolist())) for name in _TUPLES]
+    steps = (Step(*fields) for fields in zip(*columns[:-1], tensors["states"], columns[-1], strict=True))
+    return [[next(steps) for _ in range(length)] for length in tensors["lengths"].tolist()]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
+from caveat.core.checksums import read_sealed, sealed
 from caveat.core.context.sources import REACH, Project, sources_at
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.prompt.layouts import LAYOUTS, PROJECT, snippets_for
@@ -103,10 +104,10 @@ def remembered(test: Callable[[str], Outcome], subject: object, folder: Path) ->
 
     def outcome(code: str) -> Outcome:
         path = folder / "cache" / "outcomes" / digest(subject, code)
-        if not path.exists():
+        if (stored := read_sealed(path)) is None:
             passed, line = astuple(test(code))
-            write_atomically(path, f"{passed:d} {line or 0}".encode())
-        passed, line = map(int, path.read_text().split())
+            write_atomically(path, sealed(stored := f"{passed:d} {line or 0}".encode()))
+        passed, line = map(int, stored.split())
         return Outcome(bool(passed), line or None)
 
     return outcome

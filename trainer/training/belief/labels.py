@@ -8,6 +8,7 @@ from pathlib import Path
 
 from caveat.core.belief.consistency import Samples
 from caveat.core.belief.sampling import Sampling
+from caveat.core.checksums import read_sealed, sealed
 from caveat.core.features.line_features import LineFeatures
 from caveat.core.llm.model import Model
 from caveat.core.llm.tree import Bundle
@@ -72,10 +73,7 @@ def _name(part: Part, windows: list[Window], sampling: Sampling) -> str:
 
 def _counts(path: Path, lines: int) -> list[int] | None:
     """None where the file is missing or damaged: it is only a cache."""
-    try:
-        counts = [int(count) for count in json.loads(path.read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return None
+    counts: list[int] = json.loads(read_sealed(path) or "[]")
     return counts if len(counts) == lines else None
 
 
@@ -92,7 +90,8 @@ def _sampled(
             yield Bundle(name, prompts, [reader for line in lines for reader in line.readers])
 
     for bundle in model.decode_many(bundles(), ()):
-        yield bundle.name, json.dumps([line.repetitions() for line in under_way.pop(bundle.name)]).encode()
+        counts = [line.repetitions() for line in under_way.pop(bundle.name)]
+        yield bundle.name, sealed(json.dumps(counts).encode())
 
 
 def _passages(examples: Examples, sampling: Sampling) -> Iterator[tuple[Path, list[BeliefLine]]]:
