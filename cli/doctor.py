@@ -130,6 +130,7 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
             replace(options.model_options(arguments), device=device), arguments.detector, progress=progress
         )
         model = engine.model
+        model.repair(wait=True)
         report["model"] |= {
             "loaded": True,
             "path": str(folder),

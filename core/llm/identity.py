@@ -6,6 +6,7 @@ from pathlib import Path
 
 _SAMPLES = 16
 _SAMPLE_BYTES = 4096
+_MODEL_FILES = (".json", ".safetensors", ".model", ".txt", ".jinja")
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,12 @@ class ModelIdentity:
     name: str
     revision: str | None  # the hub's commit; None for a folder
     fingerprint: str
+
+
+def file_stamps(folder: Path) -> list[tuple[str, int, int]]:
+    """The name, size and time of each file of a checkpoint. Unlike the fingerprint, any edit changes them."""
+    stats = {path.name: path.stat() for path in sorted(folder.iterdir()) if path.suffix in _MODEL_FILES}
+    return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]
 
 
 def fingerprint(folder: Path) -> str:

@@ -13,6 +13,7 @@ from caveat.core.llm.backends.cpu.pack_cache import NoFastPath, Refused, packed_
 from caveat.core.llm.devices import full_precision, pick_device
 from caveat.core.llm.families import FAMILIES
 from caveat.core.llm.hub import fetch, identify
+from caveat.core.llm.identity import file_stamps
 from caveat.core.llm.infill import infill_of
 from caveat.core.llm.model import Model
 from caveat.core.llm.tokenizer import Tokenizer, TokenTable
@@ -26,25 +27,37 @@ class _Parts:
     backend: Backend
     tokens: TokenTable
     context: int
+    runtime: object  # what else the predictions depend on, besides the checkpoint and Caveat's code
 
 
-def _with_the_kernel(name: str, folder: Path, threads: int, progress: Progress) -> _Parts:
+def _with_the_kernel(
+    name: str, folder: Path, threads: int, progress: Progress, warn: Warn, verify: bool = False
+) -> _Parts:
     kernel = library.kernel()
     if isinstance(kernel, str):
         raise NoFastPath(kernel)
-    packed = packed_model(folder, kernel, lambda: progress(f"Packing {name}, which is done once", 0, 0))
-    return _Parts(CpuBackend(packed, kernel, threads), packed.tokens, packed.context)
+    packed = packed_model(
+        folder,
+        kernel,
+        lambda: progress(f"Packing {name}, which is done once", 0, 0),
+        lambda: warn(f"the packed file of {name} was damaged, so it is made again"),
+        verify,
+    )
+    return _Parts(CpuBackend(packed, kernel, threads), packed.tokens, packed.context, packed.file.path.name)
 
 
 def _with_torch(folder: Path, device: str, threads: int, lean: bool) -> _Parts:
+    from importlib.metadata import version
+
     from caveat.core.llm import checkpoint
     from caveat.core.llm.backends.torch_decoder import torch_backend
 
     context = checkpoint.context_of(checkpoint.load_config(folder))
     tokens = checkpoint.load_token_table(folder)
-    parts = _Parts(torch_backend(folder, device, threads, full_precision(), lean), tokens, context)
+    backend = torch_backend(folder, device, threads, full_precision(), lean)
     memory.release()
-    return parts
+    runtime = device, threads, lean, backend.number_format, version("torch"), version("transformers")
+    return _Parts(backend, tokens, context, runtime)
 
 
 def load_model(
@@ -63,7 +76,7 @@ def load_model(
     try:
         try:
             if fast and model_type in FAMILIES:
-                parts = _with_the_kernel(name, folder, threads, progress)
+                parts = _with_the_kernel(name, folder, threads, progress, warn)
             else:
                 parts = _with_torch(folder, device, threads, lean=True)
         except NoFastPath as cause:
@@ -71,6 +84,17 @@ def load_model(
             parts = _with_torch(folder, device, threads, lean=not isinstance(cause, Refused))
     except CaveatError as error:
         raise CaveatError(f"cannot load {name}: {error}") from error
-    identity = identify(name, folder)
-    markers = infill_of(parts.tokens.markers, model_type, Path(identity.name).name, infill)
-    return Model(identity, Tokenizer(parts.tokens, markers), parts.backend, parts.context)
+    identity, vocabulary, files = identify(name, folder), parts.backend.vocabulary, file_stamps(folder)
+    markers = infill_of(parts.tokens.markers_within(vocabulary), model_type, Path(identity.name).name, infill)
+
+    def load_again() -> Backend:
+        if file_stamps(folder) != files:  # The tokenizer and the detectors might no longer fit.
+            raise CaveatError(f"the files of {name} have changed since it was loaded: start Caveat again")
+        try:
+            return _with_the_kernel(name, folder, threads, silent, warn, verify=True).backend
+        except NoFastPath as cause:
+            raise CaveatError(f"cannot load {name} again: {cause}") from cause
+
+    tokenizer = Tokenizer(parts.tokens, markers, vocabulary)
+    version = ascii((identity.fingerprint, files, parts.runtime, markers))
+    return Model(identity, tokenizer, parts.backend, parts.context, version, load_again)

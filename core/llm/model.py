@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from caveat.core.errors import Cancelled
 from caveat.core.llm.backends.base import Backend, Prediction
+from caveat.core.llm.backends.cpu.backend import CpuBackend
 from caveat.core.llm.backends.tree_backend import TreeBackend
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.prefix_cache import PREFILL_CHUNK, CachedPrefix, PrefixCache
@@ -26,7 +30,22 @@ class Model:
     tokenizer: Tokenizer
     backend: Backend
     context: int  # the most tokens that it can read
+    version: str = ""  # changes with all that its predictions depend on, except Caveat's code
+    load_again: Callable[[], Backend] | None = None
     _prefix_cache: PrefixCache = field(default_factory=PrefixCache)
+
+    def repair(self, wait: bool = False) -> None:
+        """Replace weights whose packed file is damaged, and forget what was read with them.
+
+        With `wait`, all of the file is verified first. Otherwise damage that changed no stamp may show later.
+        """
+        if self.load_again and isinstance(self.backend, CpuBackend) and not self.backend.file.is_intact(wait):
+            self.backend, self._prefix_cache = self.load_again(), PrefixCache()
+
+    @property
+    def replays(self) -> bool:
+        """Whether `replay` gives what `score` would, to the bit. In torch, rounding depends on the batch."""
+        return isinstance(self.backend, CpuBackend)
 
     @property
     def probed_layers(self) -> tuple[int, ...]:
@@ -64,6 +83,7 @@ class Model:
 
     def prefill(self, window: Window, cancelled: Callable[[], bool]) -> None:
         """Have a window in a cache before it is asked for."""
+        self.repair()
         ids = self.prompt(window).ids
         if self._prefix_cache.unread(ids) > _LEFT_FOR_THE_REQUEST:
             context, _ = self._prefix_cache.nearest(self.backend, ids)
@@ -71,6 +91,7 @@ class Model:
 
     def _context_for(self, prompt: Prompt, cancelled: Callable[[], bool]) -> tuple[CachedPrefix, list[int]]:
         """A context that lacks at most a chunk of the prompt, and the end that it dropped."""
+        self.repair()
         context, dropped = self._prefix_cache.nearest(self.backend, prompt.ids)
         # The prompt's last token is always read again: the cache does not hold its prediction.
         context.truncate(len(prompt.ids) - 1)
@@ -91,6 +112,18 @@ class Model:
         while unread := tokens[len(context.ids) : len(context.ids) + PREFILL_CHUNK]:
             count = min(len(context.ids) + len(unread) - length + 1, len(unread))
             yield from context.forward(unread, layers, count, cancelled, length * attention)
+
+    def replay(
+        self, final: np.ndarray, states: np.ndarray, cancelled: Callable[[], bool]
+    ) -> Iterator[Prediction]:
+        """The predictions that had these states. Only the output layer is computed."""
+        self.repair()
+        assert isinstance(self.backend, CpuBackend)
+        for start in range(0, len(final), PREFILL_CHUNK):
+            if cancelled():
+                raise Cancelled
+            batch = slice(start, start + PREFILL_CHUNK)
+            yield from map(Prediction, self.backend.logits(final[batch]), states[batch])
 
     def decode(
         self,
@@ -123,6 +156,7 @@ class Model:
 
     def decode_many(self, bundles: Iterable[Bundle], layers: Sequence[int]) -> Iterator[Bundle]:
         """The same as `decode` for every prompt, but batched where the network can. Yields what is done."""
+        self.repair()
         if isinstance(self.backend, TreeBackend):
             yield from decode_together(self.backend, bundles, layers)
             return

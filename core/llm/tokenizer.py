@@ -31,6 +31,10 @@ class TokenTable:
     markers: dict[str, int]  # the ids of its tokens for filling in the middle
     chat: Chat | None
 
+    def markers_within(self, vocabulary: int) -> dict[str, int]:
+        """Those that a model with so many tokens has."""
+        return {name: id for name, id in self.markers.items() if id < vocabulary}
+
 
 def _byte_alphabet() -> dict[str, int]:
     """Byte-level BPE writes printable bytes as themselves, and the others as code points from 256 up."""
@@ -73,18 +77,23 @@ def token_table(tokenizer_json: str, stops: Iterable[int] = (), chat: Chat | Non
 
 
 class Tokenizer:
-    def __init__(self, table: TokenTable, infill: Infill | None = None) -> None:
+    def __init__(
+        self, table: TokenTable, infill: Infill | None = None, vocabulary: int | None = None
+    ) -> None:
+        """`vocabulary` is how many tokens the model has. A tokenizer may know more, which are never used."""
         self._tokenizer = tokenizers.Tokenizer.from_str(table.spec)
         self._tokenizer.encode_special_tokens = True
-        self._order = table.order
+        size = self._size = vocabulary or len(table.pieces)
+        self._order = table.order if size >= len(table.pieces) else [id for id in table.order if id < size]
         self.pieces, self.special, self.infill = table.pieces, frozenset(table.special), infill
-        self.line_enders = np.array(table.line_enders, np.intp)
+        self.line_enders = np.array([id for id in table.line_enders if id < size], np.intp)
         # As the setting `infill` names it; empty for a model that has no choice.
         order = NO_INFILL if infill is None else SUFFIX_FIRST if infill.suffix_first else PREFIX_FIRST
-        self.infill_order = order if table.markers else ""
+        self.infill_order = order if table.markers_within(size) else ""
         marked = self._tokenizer.encode("a")
-        self.start: list[int] = marked.ids[: marked.special_tokens_mask.index(0)]
-        self.chat: Chat = table.chat or (self.start, self.encode("\n\n"))
+        self.start = [id for id in marked.ids[: marked.special_tokens_mask.index(0)] if id < size]
+        chat = table.chat if table.chat and all(id < size for part in table.chat for id in part) else None
+        self.chat: Chat = chat or (self.start, self.encode("\n\n"))
 
     def keeps_code(self) -> bool:
         """Whether code comes back from its tokens unchanged. SentencePiece puts a space before a text."""
@@ -93,12 +102,16 @@ class Tokenizer:
     def encode(self, text: str) -> list[int]:
         """Never a special id, whatever the text spells."""
         ids = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
-        return [id for id in ids if id not in self.special]
+        known = []
+        for id in ids:
+            if id not in self.special:
+                known += [id] if id < self._size else self._longest_first(self.pieces[id])
+        return known
 
     def marker(self, name: str) -> list[int]:
-        """The special token of this name, if there is one."""
+        """The special token of this name, if there is one and the model has it."""
         id = self._tokenizer.token_to_id(name)
-        return [id] if id in self.special else []
+        return [id] if id in self.special and id < self._size else []
 
     def bytes_of(self, ids: Sequence[int]) -> bytes:
         # A model's output layer can be wider than its tokenizer.
@@ -111,8 +124,10 @@ class Tokenizer:
     def spell(self, text: bytes) -> list[int]:
         """Tokens for exactly these bytes. `encode` may add a space, as for the start of a text."""
         ids = self.encode(text.decode(errors="replace"))
-        if self.bytes_of(ids) == text:
-            return ids
+        return ids if self.bytes_of(ids) == text else self._longest_first(text)
+
+    def _longest_first(self, text: bytes) -> list[int]:
+        """Again and again, the longest token with which the rest of the text begins."""
         ids = []
         while text:
             found = (self.id_of(text[:size]) for size in range(min(len(text), 32), 0, -1))

@@ -19,6 +19,7 @@ class Prediction:
     logits: np.ndarray  # [vocabulary]
     states: np.ndarray  # [chosen layers, width]
     attention: np.ndarray | None = None  # [layer, head, SUMMARY]: of that token
+    final: np.ndarray | None = None  # [width]: the state that gives the logits, where a backend tells it
 
 
 class Cache(Protocol):

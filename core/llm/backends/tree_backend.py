@@ -39,7 +39,8 @@ class KVCache:
             return []
         final, states = backend.append([tokens], layers)
         summaries = [None] * count if attention is None else attention[-count:]
-        return list(map(Prediction, backend.logits(final[-count:]), states[-count:], summaries))
+        final = final[-count:]
+        return list(map(Prediction, backend.logits(final), states[-count:], summaries, final))
 
     def truncate(self, length: int) -> int:
         self.length = min(self.length, length)

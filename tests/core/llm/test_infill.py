@@ -7,10 +7,11 @@ import tokenizers
 
 from caveat.core.context.snippets import Snippet
 from caveat.core.errors import CaveatError
+from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.load import load_model
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
-from support.tiny import FAMILIES, pack_here
+from support.tiny import FAMILIES, pack_here, save_tiny_model
 
 
 def shown(model, before="b = ", after="\nreturn b\n"):
@@ -95,6 +96,47 @@ def test_other_files_are_shown_as_the_family_was_trained(tiny, tmp_path, family,
     prompt = load_model(str(folder), "cpu").prompt(window)
     text = tokenizer.decode(prompt.ids, skip_special_tokens=False)
     assert text == expected.replace("a = 2\n", "a = 2\n".removesuffix(prompt.healed.decode()))
+
+
+def with_tokens_beyond_the_model(folder, family, lacking, added=()):
+    """The model lacks the last `lacking` tokens of its family's tokenizer, and all that are added."""
+    tokenizer = tokenizers.Tokenizer.from_file(
+        str(save_tiny_model(folder, family, packed=False) / "tokenizer.json")
+    )
+    save_tiny_model(folder, family, packed=False, vocab_size=tokenizer.get_vocab_size() - lacking)
+    tokenizer.add_tokens(list(added))
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_codellama_python_completes_without_the_infill_tokens_that_it_lacks(
+    tmp_path, caveat, monkeypatch, precision
+):
+    pack_here(folder := with_tokens_beyond_the_model(tmp_path / "CodeLlama-7b-Python-hf", "codellama", 3))
+    monkeypatch.setenv("CAVEAT_PRECISION", precision)
+    assert shown(load_model(str(folder), "cpu")) == "[start]b="
+    (path := tmp_path / "a.py").write_text("b = \nprint(b)\n")
+    command = "complete", f"{path}:1:5", "--model", folder, "--max-lines", 1, "--no-evidence"
+    assert caveat.json(*command)["text"]
+    assert "has no tokens for filling" in caveat.refusal(*command, "--infill", "prefix-first")
+
+
+def test_no_prompt_has_a_token_that_the_model_lacks(tmp_path):
+    added = "<|repo_name|>", "<|file_sep|>", "<|user|>", "total_price", "\n\t\t"
+    folder = with_tokens_beyond_the_model(tmp_path, "qwen", 0, added)
+    (folder / "chat_template.jinja").write_text("<|user|>{{ messages[0].content }}<|user|>")
+    pack_here(folder)
+    model, snippets = load_model(str(folder), "cpu"), (Snippet("similar", "b.py", "b = 1\n"),)
+    window = Window(
+        "total_price = 2\nb = total_pr", "\nend\n", named("python"), path="a.py", snippets=snippets
+    )
+    prompt, chat = model.prompt(window), model.chat_prompt("Why?", window)
+    assert model.tokenizer.infill.prefix in prompt.ids
+    assert b"# b.py\nb = 1\n\n# a.py\ntotal_price = 2\n" in model.tokenizer.bytes_of(prompt.ids)
+    assert max(*prompt.ids, *chat.ids) < model.backend.vocabulary
+    state = DecodeState(prompt, model.tokenizer)
+    assert state.choose(next(model.score(prompt, (), ()))).id < model.backend.vocabulary
 
 
 def test_the_flag_is_refused_for_a_model_without_the_tokens(tiny, caveat):

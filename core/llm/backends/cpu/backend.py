@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
+from caveat.core.errors import CaveatError
 from caveat.core.llm.backends.cpu import structs
 from caveat.core.llm.backends.cpu.library import Kernel
 from caveat.core.llm.backends.cpu.packed_file import PackedModel
@@ -50,6 +51,7 @@ class CpuBackend(TreeBackend):
             kernel.layout,
             threads,
         )
+        self.file = packed.file
         self._helpers = ThreadPoolExecutor(max(threads - 1, 1), "kernel")
         self.weight_bytes = 0  # that a pass reads
         self._layers = (structs.Layer * config.depth)(*map(self._layer, range(config.depth)))
@@ -57,6 +59,12 @@ class CpuBackend(TreeBackend):
         self._widest = max(self._layers[0].qkv.outputs, self._layers[0].up.outputs, self.width)
         numbers = {name: getattr(config, name) for name, *_ in structs.Model._fields_[2:]}
         self._model = structs.Model(ctypes.addressof(self._layers), self._norm("norm"), **numbers)
+
+    def _require_intact(self, wait: bool) -> None:
+        if not self.file.is_intact(wait):
+            raise CaveatError(
+                f"the packed model {self.file.path} is damaged: try again, and it will be packed anew"
+            )
 
     def _norm(self, name: str) -> structs.Norm:
         return structs.Norm(*(_address(self._arrays.get(f"{name}.{part}")) for part in ("weight", "bias")))
@@ -96,6 +104,7 @@ class CpuBackend(TreeBackend):
     def _forward(
         self, batch: Sequence[Tokens], layers: Sequence[int], cache_only: bool
     ) -> tuple[np.ndarray, np.ndarray]:
+        self._require_intact(wait=False)  # Reading a mapped file that was cut short would crash.
         config, panel = self.config, self._layout.panel
         embedded = _rows(self._arrays["embeddings"], [id for tokens in batch for id in tokens.ids])
         x = np.multiply(embedded, config.embedding_scale, out=_floats(*embedded.shape))
@@ -138,10 +147,13 @@ class CpuBackend(TreeBackend):
         return x, states.transpose(1, 0, 2)
 
     def logits(self, final: np.ndarray) -> np.ndarray:
+        """Every prediction passes through here, so none is made before the whole file is verified."""
+        self._require_intact(wait=False)
         x, y = np.ascontiguousarray(final), _floats(len(final), self._unembed.outputs)
         inputs = self._room_for_inputs(len(x), self.width)
         work = structs.Product(x=_address(x), y=_address(y), inputs=_address(inputs), count=len(x))
         self._on_every_thread(self._kernel.library.project, self._unembed, work)
+        self._require_intact(wait=True)
         return y[:, : self.vocabulary]
 
     def _on_every_thread(

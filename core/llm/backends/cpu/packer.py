@@ -101,7 +101,7 @@ def write_quantised(folder: Path, target: Path, layout: Layout) -> Any:
     tokens, model = checkpoint.load_token_table(folder), checkpoint.load_weights(folder, "auto")
     config, context = model_config(model.config), checkpoint.context_of(model.config)
     assert config
-    with target.open("wb") as file:
+    with target.open("w+b") as file:
         write_packed(file, config, context, tokens, _arrays(model, config, layout))
         file.flush()
         os.fsync(file.fileno())
@@ -119,7 +119,7 @@ def pack(folder: Path, target: Path, kernel: library.Kernel) -> str | None:
     model, packed = write_quantised(folder, target, kernel.layout), read_packed(target)
     assert packed, "the packed file cannot be read back"
     backend = CpuBackend(packed, kernel, pick_threads(0))
-    return disagreement(backend, model, Tokenizer(packed.tokens), packed.context)
+    return disagreement(backend, model, Tokenizer(packed.tokens, None, backend.vocabulary), packed.context)
 
 
 def main() -> None:

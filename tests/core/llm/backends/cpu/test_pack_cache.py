@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -10,6 +12,7 @@ import pytest
 import torch
 import transformers
 
+from caveat.core.checksums import sealed, stamp_of
 from caveat.core.errors import Cancelled
 from caveat.core.llm import families
 from caveat.core.llm.backends.cpu import pack_cache
@@ -17,6 +20,9 @@ from caveat.core.llm.backends.cpu.library import kernel
 from caveat.core.llm.backends.cpu.packed_file import read_packed
 from caveat.core.llm.backends.cpu.packer import pack
 from caveat.core.llm.load import load_model
+from caveat.core.prompt.window import Window
+from caveat.core.syntax.languages import named
+from support.damage import overwrite
 from support.tiny import pack_here, save_tiny_model
 
 
@@ -58,8 +64,83 @@ def test_a_truncated_file_is_packed_again(folder, packs, share):
     path = pack_here(folder)
     whole = path.read_bytes()
     path.write_bytes(whole[: int(share * len(whole))])
-    assert loaded(folder) == ("int8", [])
+    assert loaded(folder) == ("int8", [f"the packed file of {folder} was damaged, so it is made again"])
     assert (packs, path.read_bytes()) == ([folder], whole)
+
+
+@pytest.mark.parametrize("share", [0, 0.5, 0.97, 1])
+def test_an_overwritten_file_is_packed_again_though_its_time_was_set_back(folder, packs, share):
+    path = pack_here(folder)
+    whole, before = path.read_bytes(), path.stat()
+    assert loaded(folder) == ("int8", [])
+    overwrite(path, share)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "was damaged" in loaded(folder)[1][0]
+    assert (packs, path.read_bytes()) == ([folder], whole)
+
+
+def decay(path, share=0.5):
+    """Damage that changes no stamp, as from a failing disk."""
+    overwrite(path, share, size=8)
+    path.with_suffix(".verified").write_bytes(sealed(ascii(stamp_of(path)).encode()))
+
+
+def logits(model):
+    prompt = model.prompt(Window("total = price * count\n" * 20, "", named("python")))
+    return next(model.score(prompt, [5], ())).logits.tolist()
+
+
+def test_damage_that_changes_no_stamp_gives_no_result_and_the_next_check_is_right(folder, packs, caveat):
+    (file := folder.parent / "a.py").write_text("total = price * count\n")
+    command, path = ("check", file, "--model", folder, "--no-evidence", "--json"), pack_here(folder)
+    expected = caveat(*command, "--no-cache"), caveat.out
+    decay(path)
+    with pytest.MonkeyPatch.context() as patched:  # The first request comes before the damage is found.
+        patched.setattr(pack_cache, "_verify", lambda file: None)
+        assert "is damaged: try again" in caveat.refusal(*command)
+    assert packs == []
+    damaged = load_model(str(folder), "cpu")
+    for thread in threading.enumerate():
+        if thread.name == "verify":
+            thread.join()
+    assert not damaged.backend.file.is_intact(wait=False)
+    assert "was damaged" in loaded(folder)[1][0]
+    assert ((caveat(*command), caveat.out), packs) == (expected, [folder])
+
+
+@pytest.mark.parametrize("text", [b'"added_tokens"', b'"embedding_scale"'])
+def test_a_damaged_tokenizer_or_index_is_found_before_it_is_used(folder, text):
+    path = pack_here(folder)
+    whole = path.read_bytes()
+    digit = re.compile(rb"\d").search(whole, whole.index(text)).start()
+    path.write_bytes(whole[:digit] + b"7" + whole[digit + 1 :])
+    assert read_packed(path) is None
+
+
+@pytest.mark.parametrize("damage", [overwrite, lambda path: os.truncate(path, 100), os.unlink])
+def test_a_model_that_is_damaged_while_it_is_loaded_is_packed_again(folder, packs, damage):
+    path, model = pack_here(folder), load_model(str(folder), "cpu")
+    expected = logits(model)
+    os.utime(path)
+    assert (logits(model), packs) == (expected, [])
+    damage(path)
+    assert (logits(model), packs) == (expected, [folder])
+
+
+def test_the_doctor_verifies_all_of_the_file(folder, packs, caveat, monkeypatch):
+    monkeypatch.setattr("caveat.cli.doctor._checkers", lambda arguments: {})
+    monkeypatch.setattr(pack_cache, "_verify", lambda file: None)
+    whole = (path := pack_here(folder)).read_bytes()
+    decay(path)
+    assert "was damaged" in caveat.json("doctor", "--model", folder)["problems"][0]
+    assert path.read_bytes() == whole
+
+
+def test_a_file_that_is_in_use_stays_however_old_it_is(folder, packs, tiny):
+    os.utime(used := pack_here(folder), (0, 0))
+    loaded(folder)
+    loaded(shutil.copytree(tiny(), folder.parent / "other"))
+    assert used.exists() and len(packs) == 1
 
 
 def test_a_changed_checkpoint_is_packed_again_and_an_unused_file_goes_after_a_month(folder, packs):
