@@ -22,7 +22,7 @@ runs:
         key: caveat-${{ runner.os }}-${{ runner.arch }}-${{ github.action_ref }}
     - name: Install Caveat
       shell: bash
-      run: python3 "$GITHUB_ACTION_PATH/install.py" "$RUNNER_TEMP/caveat" "$GITHUB_ACTION_PATH"
+      run: python3 "$GITHUB_ACTION_PATH/install.py" "$RUNNER_TEMP/caveat" "$GITHUB_ACTION_PATH" || exit 2
     - name: Check the change
       shell: bash
       env:
@@ -33,8 +33,17 @@ runs:
         CAVEAT_CACHE: ${{ runner.temp }}/caveat-cache/caveat
         HF_HOME: ${{ runner.temp }}/caveat-cache/models
       run: |
-        base=$(git merge-base "$BASE" HEAD)
+        # Status 1 means a flagged line. Any failure ends with 2, whatever `fail` is set to.
+        failed() { echo "::error title=Caveat::$1"; exit 2; }
+        base=$(git merge-base "$BASE" HEAD) ||
+          failed "The base is not in the history of HEAD. Check out with fetch-depth 0, or set the input base."
         status=0
-        "$RUNNER_TEMP/caveat/bin/caveat" check --base "$base" --format github --python "$PROJECT_PYTHON" \
-          ${SENSITIVITY:+--sensitivity "$SENSITIVITY"} || status=$?
-        if [ "$status" != 1 ] || [ "$FAIL" = true ]; then exit "$status"; fi
+        report=$("$RUNNER_TEMP/caveat/bin/caveat" check --base "$base" --format github --no-cache \
+          --python "$PROJECT_PYTHON" ${SENSITIVITY:+--sensitivity "$SENSITIVITY"}) || status=$?
+        echo "$report"
+        if [ "$status" = 0 ]; then exit 0; fi
+        # Python itself ends with 1 if it cannot start Caveat, and then prints no annotation.
+        if [ "$status" != 1 ] || ! grep -Eq '^::(error|warning) ' <<< "$report"; then
+          failed "The check failed with status $status. The log has the cause."
+        fi
+        if [ "$FAIL" = true ]; then exit 1; fi

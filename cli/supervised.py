@@ -15,7 +15,7 @@ def _end_with_parent(pipe: int) -> None:
     # The server never writes to this pipe, and the system closes it however the server ends.
     while os.read(pipe, 1024):
         pass
-    os._exit(1)
+    os._exit(2)  # Status 1 means a finding.
 
 
 @contextmanager
