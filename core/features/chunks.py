@@ -5,7 +5,11 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+import numpy as np
+from safetensors.numpy import load, save
+
 from caveat.core.context.sources import Project, sources_at
+from caveat.core.features.disk_cache import DiskCache, key_of
 from caveat.core.features.inner import FeatureCollector
 from caveat.core.features.line_features import LineFeatures, features_of, with_rivals
 from caveat.core.features.names import RIVALS
@@ -25,6 +29,7 @@ _MOST_LINES = 24
 _MOST_CHARACTERS = 1500
 _LONGEST_GAP = 3  # lines that need no score, such as a docstring's
 _MOST_TOKENS = 1024
+_FINAL, _STATES = "final", "states"  # in a cache entry, beside the inner features
 
 
 @dataclass(frozen=True)
@@ -99,13 +104,52 @@ def _tokens(model: Model, prompt: Prompt, chunk: Chunk) -> list[int]:
     return ids[: min(bisect.bisect_left(ends, len(own)) + 1, _MOST_TOKENS, model.context - len(prompt.ids))]
 
 
+def _read(
+    state: DecodeState,
+    collector: FeatureCollector,
+    ids: Sequence[int],
+    lines: Sequence[FittedLine],
+    cancelled: Callable[[], bool],
+    cache: DiskCache | None,
+) -> dict[str, np.ndarray]:
+    """Add a step to the state for each token, and return the inner features of the lines.
+
+    Nearly any edit in a project changes some n-gram count of each chunk, but not what the model reads. So the
+    cache holds the model's states, and the counts and all else are computed anew from them.
+    """
+    model, prompt = collector.model, state.prompt
+    key = key_of(model.version, prompt, ids, lines, collector.taken) if cache else b""
+    if cache and (data := cache.get(key)):
+        stored = load(data)
+        replayed = model.replay(stored.pop(_FINAL), stored.pop(_STATES), cancelled)
+        for id, prediction in zip(ids, replayed, strict=True):
+            state.add(state.choose(prediction, id))
+        return stored
+    final = []
+    for place, prediction in enumerate(
+        model.score(prompt, ids, collector.layers, cancelled, collector.attention)
+    ):
+        # The last pass only reads the last token back.
+        collector.see(prediction, ids[min(place, len(ids) - 1)])
+        if place < len(ids):
+            state.add(state.choose(collector.narrowed(prediction), ids[place]))
+            final.append(prediction.final)
+    features = collector.features(spans_of(state, lines), causal=False)
+    if cache:
+        states = np.stack([step.states for step in state.steps])
+        cache.put(key, save(features | {_FINAL: np.array(final), _STATES: states}))
+    return features
+
+
 def extract_chunk_features(
     model: Model,
     chunk: Chunk,
     layers: Sequence[int],
     inner: Sequence[str],
     cancelled: Callable[[], bool] = lambda: False,
+    cache: DiskCache | None = None,
 ) -> tuple[LineFeatures, DecodeState]:
+    """A cache spares the model the tokens that it has read before, and changes no result."""
     window = replace(chunk.window, after="")
     prompt = model.chat_prompt(chunk.question, window) if chunk.question else model.steady_prompt(window)
     voter = Voter(window.before, window.sources, model.tokenizer) if window.sources else None
@@ -114,15 +158,8 @@ def extract_chunk_features(
         FeatureCollector(model, prompt, layers, inner),
     )
     ids = _tokens(model, prompt, chunk)
-    for place, prediction in enumerate(
-        model.score(prompt, ids, collector.layers, cancelled, collector.attention)
-    ):
-        # The last pass only reads the last token back.
-        collector.see(prediction, ids[min(place, len(ids) - 1)])
-        if place < len(ids):
-            state.add(state.choose(collector.narrowed(prediction), ids[place]))
-    spans = spans_of(state, chunk.lines)
+    vectors = _read(state, collector, ids, chunk.lines, cancelled, cache if model.replays else None)
     if chunk.question:
         window = replace(window, before=f"{chunk.question}\n{window.before}")
-    features = features_of(window, state, spans, collector.features(spans, causal=False))
+    features = features_of(window, state, spans_of(state, chunk.lines), vectors)
     return with_rivals(features, window, state, chunk.below) if RIVALS in inner else features, state

@@ -96,6 +96,7 @@ class FeatureCollector:
         self.model, self.prompt, self.seen = model, prompt, 0
         # The predicting states are in the generation's steps already.
         self._vectors: dict[str, list[np.ndarray]] = {name: [] for name in names if name in INNER}
+        self.taken = tuple(layers), tuple(self._vectors)
         needs = {INNER[name].needs for name in self._vectors}
         self.attention = "attention" in needs
         self.layers = tuple(range(1, model.backend.depth + 1) if "every layer" in needs else layers)

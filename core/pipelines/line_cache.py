@@ -1,74 +1,75 @@
-"""Keep the scores of checked lines on disk, so that one is read again only when the code near it changes."""
+"""Keep the scored lines of a check, for a later one that would read exactly the same.
 
-import hashlib
+An entry holds none of the user's code. A line's text is taken from the file again, and the words that the
+model considered are stored as offsets into it.
+"""
+
 import json
 import logging
-import time
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from pathlib import Path
 
-from caveat.core.errors import CaveatError
+from caveat.core.features.disk_cache import DiskCache, key_of
+from caveat.core.features.rivals import KEYWORDS
 from caveat.core.records import ScoredLine
-from caveat.core.storage import cache_folder, structured, write_atomically
+from caveat.core.storage import cache_folder, structured
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
-_ABOVE, _BELOW = 8, 2  # the lines whose change counts
-_MOST_OLD_LINES = 2000  # of other versions of a file, such as another branch's
-_SECONDS_KEPT = 30 * 24 * 3600
+_MOST_BYTES = 50_000_000
+# The model may also consider a keyword, an operator or a number that the file lacks.
+_GRAMMAR = " ".join(sorted(KEYWORDS)) + " -+*/%<>=!&|^~0123456789"
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+def _remove_old_format() -> None:
+    """Earlier releases kept names from the user's code there."""
+    try:
+        shutil.rmtree(cache_folder() / "checked")
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        log.warning("an old cache that holds names from your code cannot be removed: %s", error)
 
 
-def _sweep(folder: Path) -> None:
-    for path in folder.glob("*.json"):
-        if path.stat().st_mtime < time.time() - _SECONDS_KEPT:
-            path.unlink(missing_ok=True)
+def _stretches(word: str, text: str) -> Iterator[tuple[int, int]]:
+    """Those of the text that spell the word. A ValueError says that there are none."""
+    for part in [word] if word in text else word:
+        start = text.index(part)
+        yield start, start + len(part)
 
 
 class LineCache:
-    """One file's. Without it a check gives the same findings, only later, so its failures go to the log."""
+    """The entry of one check."""
 
-    def __init__(self, lines: Sequence[str], identity: object) -> None:
-        """`identity` is the file's path, and all else that the scores depend on."""
-        self._lines, self._path = lines, cache_folder() / "checked" / f"{_digest(_FORMAT, identity)}.json"
-        self._stored: dict[str, object] = {}
-        try:
-            self._stored = dict(json.loads(self._path.read_bytes()))
-        except FileNotFoundError:
-            pass
-        except (OSError, ValueError, TypeError) as error:
-            log.info("the cache %s is not used: %s", self._path, error)
+    def __init__(self, text: str, *inputs: object) -> None:
+        """`inputs` are all that the scores depend on, besides the file's text."""
+        self._text, self._key = text, key_of(text, *inputs)
+        self._words, self._entries = text + _GRAMMAR, DiskCache("lines", _MOST_BYTES)
+        _remove_old_format()
 
-    def _key(self, row: int) -> str:
-        return _digest(self._lines[max(row - _ABOVE, 0) : row], self._lines[row : row + 1 + _BELOW])
-
-    def get(self, row: int) -> ScoredLine | None:
-        if (stored := self._stored.get(self._key(row))) is None:
+    def get(self) -> list[ScoredLine] | None:
+        if (data := self._entries.get(self._key)) is None:
             return None
-        try:
-            line = structured(stored, ScoredLine)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            log.info("a line of the cache %s is not used: %s", self._path, error)
-            return None
-        return replace(line, record=replace(line.record, line=row + 1, text=self._lines[row]))
+        lines, texts = [], self._text.split("\n")
+        for fields, alternatives in json.loads(data):
+            line = structured(fields, ScoredLine)
+            words = tuple("".join(self._words[start:end] for start, end in word) for word in alternatives)
+            record = replace(line.record, text=texts[line.record.line - 1])
+            lines.append(replace(line, record=record, focus=replace(line.focus, alternatives=words)))
+        return lines
 
-    def add(self, lines: Sequence[ScoredLine]) -> None:
-        """Before any evidence. Their text is not stored."""
+    def put(self, lines: Sequence[ScoredLine]) -> None:
+        """They must have no findings yet, whose messages quote the code."""
+        stored = []
         for line in lines:
-            key = self._key(line.record.line - 1)
-            self._stored.pop(key, None)
-            self._stored[key] = asdict(replace(line, record=replace(line.record, text="")))
-
-    def save(self) -> None:
-        kept = list(self._stored.items())[-len(self._lines) - _MOST_OLD_LINES :]
-        try:
-            if self._path.name.startswith("00") and self._path.parent.exists():  # Now and then is enough.
-                _sweep(self._path.parent)
-            write_atomically(self._path, json.dumps(dict(kept)).encode())
-        except (CaveatError, OSError) as error:
-            log.info("the scores are not cached: %s", error)
+            bare = replace(
+                line, record=replace(line.record, text=""), focus=replace(line.focus, alternatives=())
+            )
+            try:
+                alternatives = [list(_stretches(word, self._words)) for word in line.focus.alternatives]
+            except ValueError:
+                log.info("a check is not cached: the model considered a character that the file lacks")
+                return
+            stored.append((asdict(bare), alternatives))
+        self._entries.put(self._key, json.dumps(stored).encode())

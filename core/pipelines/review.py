@@ -9,6 +9,7 @@ from caveat.core.context.sources import Project
 from caveat.core.detectors.detector import Detector
 from caveat.core.evidence.examiner import Examiner
 from caveat.core.features.chunks import Chunk, chunks, extract_chunk_features
+from caveat.core.features.disk_cache import DiskCache
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.line_cache import LineCache
 from caveat.core.pipelines.scored_lines import Detectors, Place
@@ -19,6 +20,7 @@ from caveat.core.syntax.stop_criteria import FittedLine
 from caveat.core.text import indentation
 
 _WINDOW, _BRIEF_WINDOW = 1400, 700  # the least characters above a chunk
+_MOST_BYTES_OF_STATES = 500_000_000
 _SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)
 
 
@@ -40,7 +42,7 @@ class Reviewer:
         cancelled: Callable[[], bool] = never,
         unchecked: Callable[[Unchecked], object] = lambda gap: None,
     ) -> Iterator[list[ScoredLine]]:
-        """The lines of code, a chunk at a time, the cached ones first. Between two, the model is free."""
+        """The lines of code, a chunk at a time, or all from the cache. Between two, the model is free."""
         texts = check.text.split("\n")
         rows = tuple(takewhile(lambda row: row < len(texts), check.rows))
         question = check.origin and EvidenceRequest(
@@ -63,34 +65,42 @@ class Reviewer:
     def _scored(
         self, check: Check, texts: list[str], rows: Sequence[int], cancelled: Callable[[], bool]
     ) -> Iterator[list[ScoredLine]]:
-        detectors, wanted, cache = Detectors(self.detector, self.defect_detector), set(rows), None
-        if check.cached:
-            cards = [detector.card for detector in (self.detector, self.defect_detector) if detector]
-            model = self.model.identity.fingerprint, self.model.backend.number_format
-            cache = LineCache(texts, (check.scope, check.language.name, check.brief, model, cards))
-            if known := [line.judged(check.sensitivity) for row in rows if (line := cache.get(row))]:
-                wanted -= {line.record.line - 1 for line in known}
-                yield known
+        cache = self._line_cache(check, rows) if check.cached else None
+        if cache and (known := cache.get()):
+            yield [line.judged(check.sensitivity) for line in known]
+            return
+        detectors, wanted, scored = Detectors(self.detector, self.defect_detector), set(rows), []
+        states = DiskCache("states", _MOST_BYTES_OF_STATES) if check.cached else None
         # In a whole file, most chunks have the earlier ones above them anyway.
         least: int | None = _BRIEF_WINDOW if check.brief or len(wanted) == len(texts) else _WINDOW
         if self.detector.card.decides_flags and not check.brief:
             least = None  # A user's own detector is served with the windows that it was fitted on.
-        text, read = check.text.removeprefix("\ufeff"), False
-        try:
-            for chunk in chunks(text, check.language, wanted, self.detector.card.layout, self.project, least):
-                lines, read = self._read(detectors, check, chunk, cancelled), True
-                if cache:
-                    cache.add(lines)
-                yield [line for line in lines if line.record.line - 1 in wanted]
-        finally:
-            if cache and read:
-                cache.save()
+        text = check.text.removeprefix("\ufeff")
+        for chunk in chunks(text, check.language, wanted, self.detector.card.layout, self.project, least):
+            lines = self._read(detectors, check, chunk, cancelled, states)
+            lines = [line for line in lines if line.record.line - 1 in wanted]
+            scored += lines
+            yield lines
+        # A segment is false if its file was damaged meanwhile.
+        if cache and scored and all(source.segment for source in self.project):
+            cache.put(scored)
+
+    def _line_cache(self, check: Check, rows: Sequence[int]) -> LineCache:
+        """Its key has all that `_scored` reads, except the sensitivity, which is applied afterwards."""
+        cards = [detector and detector.card for detector in (self.detector, self.defect_detector)]
+        project = [(source.segment.digest, source.hidden) for source in self.project]
+        return LineCache(check.text, check.language, rows, check.brief, project, self.model.version, cards)
 
     def _read(
-        self, detectors: Detectors, check: Check, chunk: Chunk, cancelled: Callable[[], bool]
+        self,
+        detectors: Detectors,
+        check: Check,
+        chunk: Chunk,
+        cancelled: Callable[[], bool],
+        states: DiskCache | None,
     ) -> list[ScoredLine]:
         features, state = extract_chunk_features(
-            self.model, chunk, detectors.layers, detectors.inner, cancelled
+            self.model, chunk, detectors.layers, detectors.inner, cancelled, states
         )
         lines, context = [], f"{chunk.window.before}{chunk.text}\n{chunk.below}"
         for span, scores in zip(
