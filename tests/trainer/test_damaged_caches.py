@@ -22,9 +22,9 @@ from caveat.trainer.training.search import search
 from support.damage import overwrite
 
 
-def change_a_digit(path):
+def change_a_digit(path, after=b""):
     data = path.read_bytes()
-    place = re.search(rb"[01]", data).start()
+    place = re.search(after + rb"([01])", data).start(1)
     path.write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
 
 
@@ -57,7 +57,7 @@ def test_the_trials_of_a_search(tmp_path):
         return search(kind, start, lambda one: one.learning_rate, 2, tmp_path / "kept", UNLIMITED, silent)[1]
 
     expected = best()
-    change_a_digit(tmp_path / "kept")
+    change_a_digit(tmp_path / "kept", after=b"}, ")  # the first trial's value
     assert best().trials == expected.trials
 
 
