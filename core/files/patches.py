@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from unidiff import PatchedFile, PatchSet, UnidiffParseError
 from unidiff.patch import Line
 
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.files.source import MAX_BYTES, decoded, encodings_of
+from caveat.core.files.source import MAX_BYTES, decoded
 from caveat.core.text import with_lf
 
 MAX_PATCH_BYTES = 4 * MAX_BYTES
@@ -19,6 +20,9 @@ MAX_PATCH_BYTES = 4 * MAX_BYTES
 _GIT_HEADERS = re.compile(r"^(?:diff --git |(?:new|deleted) file mode |GIT binary patch$)", re.MULTILINE)
 
 _COMMIT = re.compile(r"(?:commit |From )?[0-9a-f]{7,64}\b")  # `git show` of a clean merge has no more.
+_HEADINGS = (b"diff ", b"--- ", b"+++ ", b"commit ", b"From ")
+# git follows a hunk's numbers with the start of a line of code, which it may cut inside a character.
+_HUNK = re.compile(rb"\A(@@ [-+\d, ]+ @@).*")
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,24 @@ class Patched:
 
 
 def _text(data: bytes, name: str) -> str:
-    """Unless the whole patch was saved in a wide encoding, each file in it keeps its own."""
-    if encodings_of(data)[0] != "utf-8":
-        text = decoded(data, name)
-        return re.sub(r"\r+\n", "\n", text) if "\n" in text else with_lf(text)
-    lines = (line.rstrip(b"\r") for line in data.split(b"\n" if b"\n" in data else b"\r"))
-    return "\n".join(line.decode() if line.isascii() else decoded(b" " + line, name)[1:] for line in lines)
+    """Unless the whole patch was saved as UTF-16 or UTF-32, each side of each file keeps its own encoding."""
+    data = decoded(data, name).encode() if b"\0" in data[:8] else data.removeprefix(codecs.BOM_UTF8)
+    if re.search(rb"(?m)^\x1b\[[\d;]*m(?:diff|---|commit) ", data):  # git was told to use colours.
+        data = re.sub(rb"\x1b\[[\d;]*m", b"", data)
+    lines = [_HUNK.sub(rb"\1", line.rstrip(b"\r")) for line in data.split(b"\n" if b"\n" in data else b"\r")]
+    sides, section = defaultdict[tuple[int, str], list[int]](list), 0
+    for row, line in enumerate(lines):
+        if line.startswith(_HEADINGS):
+            section += 1
+            sides[section, "heading"].append(row)
+        else:
+            sides[section, "old" if line.startswith(b"-") else "new"].append(row)
+    texts: dict[int, str] = {}
+    for rows in sides.values():
+        texts.update(
+            zip(rows, decoded(b"\n".join(lines[row] for row in rows), name).split("\n"), strict=True)
+        )
+    return "\n".join(texts[row] for row in range(len(lines)))
 
 
 def files_of(data: bytes, name: str) -> list[PatchedFile]:
@@ -45,8 +61,6 @@ def files_of(data: bytes, name: str) -> list[PatchedFile]:
     if len(data) > MAX_PATCH_BYTES:
         raise CaveatError(f"{name} is over {MAX_PATCH_BYTES // 10**6} MB")
     text = _text(data, name)
-    if re.search(r"^\x1b\[[\d;]*m(?:diff|---|commit) ", text, re.MULTILINE):  # git was told to use colours.
-        text = re.sub(r"\x1b\[[\d;]*m", "", text)
     if re.search(r"^@@@ ", text, re.MULTILINE):
         raise CaveatError(f"{name} is the combined diff of a merge: give a diff against one parent")
     try:

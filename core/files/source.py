@@ -1,9 +1,16 @@
 """Read source files as people save them, within the limits on size."""
 
 import codecs
+import io
+import math
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, BinaryIO
+
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import any_specified_encoding, identify_sig_or_bom
 
 from caveat.core.errors import CaveatError
 from caveat.core.text import with_lf
@@ -11,15 +18,15 @@ from caveat.core.text import with_lf
 MAX_BYTES = 5_000_000
 MAX_LINE = 10_000
 
-# UTF-32 comes first: its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_DECLARED = re.compile(rb"\A(?:[^\r\n]*(?:\r\n?|\n))?[ \t]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)")
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030"]  # The last two include Shift-JIS and GBK.
+# Subtracted from the library's score, in which lower is better. A lone accent fits every code page.
+_HEAD_STARTS = {"utf_8": math.inf, "cp1252": 0.5}
+_ASCII_STRETCH = re.compile(rb"(?<=[\x01-\x7f]{2})[\x01-\x7f]+(?=[\x01-\x7f]{2})")
+_PLAIN_WORD = b" xx "  # It stands for each stretch, since text that is all accents would count as garbled.
+_LEAST_SAMPLE = 300  # bytes. The library finds no fault with a few words, so a shorter sample is repeated.
+_BLOCK = 1 << 20
+_LONGEST_ROW = 1 << 28
 
 
 def refusal(text: str) -> str | None:
@@ -37,26 +44,75 @@ def refusal(text: str) -> str | None:
     return None
 
 
-def encodings_of(data: bytes) -> list[str]:
-    """The encodings that a file which begins so may have, the likeliest first."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return [encoding]
-    # Code is mostly ASCII, so UTF-16 without a mark has a zero in nearly every other byte.
-    even, odd = data[0:2000:2], data[1:2000:2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > 0.7 * len(high) and low.count(0) < 0.1 * len(low):
-            return [encoding]
-    declared = _DECLARED.match(data)
-    return ["utf-8", *([declared[1].decode()] if declared else []), "cp1252", "latin-1"]
+def _encoding(data: bytes, name: str) -> str:
+    """The library is made for prose, so it is given few candidates, and a sample without the ASCII code."""
+    if b"\0" in data or identify_sig_or_bom(data)[0] in _UNICODE:
+        sample, candidates, threshold, head_starts = data, _UNICODE, 0.5, {}
+    else:
+        sample = _ASCII_STRETCH.sub(_PLAIN_WORD, data)
+        sample *= 1 + _LEAST_SAMPLE // (len(sample) + 1)
+        declared = any_specified_encoding(b"\n".join(data[:1000].splitlines()[:2])) or "utf_8"
+        candidates = ["utf_8", *(_CODE_PAGES if declared in ("utf_8", "ascii") else [declared, "cp1252"])]
+        threshold, head_starts = math.inf, _HEAD_STARTS | {declared: math.inf}
+    matches = from_bytes(sample, threshold=threshold, cp_isolation=candidates, preemptive_behaviour=False)
+    scores = {
+        encoding: match.chaos - head_starts.get(encoding, 0.0)
+        for match in matches
+        for encoding in match.could_be_from_charset
+    }
+    if not scores:
+        raise CaveatError(f"cannot read {name}: it is binary or damaged, or its encoding is unknown")
+    return min(scores, key=lambda encoding: (scores[encoding], encoding != "utf_8"))
+
+
+@contextmanager
+def _in_one_encoding(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise CaveatError(
+            f"cannot read {name}: it is {error.encoding} only in part; save all of it as UTF-8"
+        ) from error
 
 
 def decoded(data: bytes, name: str) -> str:
-    encodings = encodings_of(data)
-    for encoding in encodings:
-        with suppress(UnicodeError, LookupError):
-            return data.decode(encoding)
-    raise CaveatError(f"cannot read {name}: it begins like {encodings[0]}, but is not")
+    """The text, without a byte-order mark. Every reader of a user's files comes here or to `text_stream`."""
+    with _in_one_encoding(name):
+        return data.decode(_encoding(data, name)).removeprefix("\ufeff")
+
+
+class _Utf8Stream(io.RawIOBase):
+    """Another stream's text as UTF-8. The first block that is not plain ASCII decides the encoding."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file, self._name = file, name
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._ready = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def _next_block(self) -> bytes:
+        # It ends with a line, so that no character is cut. A line end in UTF-16 or UTF-32 has more bytes.
+        block = self._file.read(_BLOCK) + self._file.readline(_LONGEST_ROW)
+        if b"\0" in block:
+            block += self._file.read(-len(block) % 4)
+        elif self._decoder is None and block.isascii():
+            return block
+        self._decoder = self._decoder or codecs.getincrementaldecoder(_encoding(block, self._name))()
+        with _in_one_encoding(self._name):
+            return self._decoder.decode(block, final=len(block) < _BLOCK).encode()
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._ready.readinto(buffer):
+            return count
+        self._ready = io.BytesIO(self._next_block())
+        return self._ready.readinto(buffer)
+
+
+def text_stream(file: BinaryIO, name: str) -> io.TextIOWrapper:
+    """As `decoded`, for a file that may not fit in memory. Line ends stay as they are."""
+    return io.TextIOWrapper(io.BufferedReader(_Utf8Stream(file, name)), "utf-8-sig", newline="")
 
 
 def source_text(data: bytes, name: str) -> str:

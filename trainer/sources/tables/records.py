@@ -1,6 +1,5 @@
 """Stream a table's rows, however it was saved: CSV or JSON Lines, plain or gzipped, Parquet or Arrow."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -15,24 +14,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.files.source import encodings_of
+from caveat.core.files.source import text_stream
 from caveat.trainer.runtime.extras import require
 
 MOST_ROW = 64_000_000  # characters
 _TITLE_LINES = 30
 _SEPARATORS = ";,\t|"
 _ARROW_BATCH = 64
-
-_FALLBACK = "caveat-windows-1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """A file that is not UTF-8 may show it only after gigabytes, so this is decided byte by byte."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_FALLBACK, _as_windows_1252)
 
 
 @dataclass(frozen=True)
@@ -144,10 +132,7 @@ def _csv_records(
 
 
 def _text_records(file: BinaryIO, path: Path, columns: Collection[str]) -> Iterator[Record]:
-    encoding = encodings_of(file.read(2000))[0]
-    file.seek(0)
-    errors = _FALLBACK if encoding.startswith("utf-8") else "replace"
-    with io.TextIOWrapper(file, encoding, errors, newline="") as text:
+    with text_stream(file, str(path)) as text:
         lines, above = _lines(text, path), list[str]()
         for line in islice(lines, _TITLE_LINES + 1):
             above.append(line)

@@ -44,6 +44,16 @@ def test_each_failing_row_is_labelled_and_paired_with_a_correct_one(built, tmp_p
     assert [line.line for line in rows["sums/0"].answers[0].lines if line.hallucinated] == [6]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [("shift_jis", "合計金額を計算する"), ("gbk", "计算订单的总金额"), ("cp1251", "Вычисляет сумму")],
+)
+def test_a_table_in_another_code_page_gives_its_real_text(tmp_path, encoding, comment):
+    (path := tmp_path / "a.csv").write_bytes(f"prompt,solution\n# {comment},pass\n".encode(encoding))
+    (record,) = records.records(path, ("prompt", "solution"))
+    assert record.fields == {"prompt": f"# {comment}", "solution": "pass"}
+
+
 def resaved(change):
     return lambda path: path.write_bytes(change(write_csv(path).read_text(encoding="utf-8")))
 
