@@ -1,15 +1,17 @@
 """Look for evidence without holding up the caller for longer than it allows, and say what was not checked."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from caveat.core.errors import Cancelled
 from caveat.core.evidence.case import Checker, Gap
+from caveat.core.evidence.excerpt import LONGEST_WHOLE, Excerpts
 from caveat.core.evidence.inspection import inspect, with_imports, without_checker
 from caveat.core.evidence.launches import launch_for, path_for
+from caveat.core.evidence.omissions import Omissions
 from caveat.core.evidence.precedents import Precedents
 from caveat.core.evidence.providers.base import CheckerFailed
 from caveat.core.evidence.sessions import Session, Sessions
@@ -39,10 +41,6 @@ def _report(question: EvidenceRequest, found: list[Finding | Gap]) -> Report:
     )
 
 
-def _failed(question: EvidenceRequest, reason: str) -> Report:
-    return _report(question, [*without_checker(checker_for(question.language), question), Gap(NAMES, reason)])
-
-
 def _is_done(work: Future[_T], seconds: float, cancelled: Callable[[], bool]) -> bool:
     """Work that has not begun by then is dropped."""
     deadline = time.monotonic() + seconds
@@ -56,7 +54,10 @@ def _is_done(work: Future[_T], seconds: float, cancelled: Callable[[], bool]) ->
 
 
 class Examiner:
-    """Any thread may ask. The questions for one checker are answered in turn."""
+    """Any thread may ask. The questions for one checker are answered in turn.
+
+    For a completion in a long text, the checker is given an excerpt. A review gives it the whole text.
+    """
 
     def __init__(self, warn: Warn = unheard) -> None:
         """`warn` hears why evidence may be missing, where the caller takes the findings alone."""
@@ -64,24 +65,48 @@ class Examiner:
         self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
         self._latest: dict[str, Precedents] = {}  # of one file, by its path
         self._suspected: dict[str, EvidenceRequest] = {}  # the last to draw a complaint, in each language
+        self._excerpts = Excerpts()
 
     def ask(self, checker: Checker, question: EvidenceRequest, work: Callable[[Session], _T]) -> _T:
         """On the checker's own thread."""
         launch = launch_for(checker, question.language, question.origin)
         return self.sessions[checker.name].run(launch, path_for(question.origin, question.language), work)
 
+    def _omissions(self, question: EvidenceRequest) -> Omissions | None:
+        """None where the whole text is examined."""
+        language = named(question.language)
+        if question.reviewed or len(question.text) <= LONGEST_WHOLE or language.grammar is None:
+            return None
+        return Omissions(self._excerpts.of(question.origin.path, question.text, language, question.rows))
+
+    def _found(
+        self, question: EvidenceRequest, find: Callable[[EvidenceRequest], Sequence[Finding | Gap]]
+    ) -> list[Finding | Gap]:
+        omissions = self._omissions(question)
+        if omissions is None:
+            return list(find(question))
+        shortened = omissions.question(question)
+        return list(dict.fromkeys(omissions.answer(find(shortened) if shortened.rows else ())))
+
+    def _failed(self, question: EvidenceRequest, reason: str) -> Report:
+        found = self._found(question, lambda asked: without_checker(checker_for(asked.language), asked))
+        return _report(question, [*found, Gap(NAMES, reason)])
+
     def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
         def suspecting() -> None:
             self._suspected[question.language] = question
 
-        try:
+        def find(asked: EvidenceRequest) -> list[Finding | Gap]:
             found, latest = self.ask(
-                checker, question, lambda session: inspect(checker, session, question, suspecting)
+                checker, asked, lambda session: inspect(checker, session, asked, suspecting)
             )
+            self._latest = {question.origin.path: latest}
+            return found
+
+        try:
+            return _report(question, self._found(question, find))
         except CheckerFailed as failure:
-            return _failed(question, str(failure))
-        self._latest = {question.origin.path: latest}
-        return _report(question, found)
+            return self._failed(question, str(failure))
 
     def precedents(self, path: str) -> frozenset[str]:
         """The dotted names that passed in this file, if it was the last to be examined. Returns at once."""
@@ -95,7 +120,7 @@ class Examiner:
             return self.sessions[checker.name].submit(lambda: self._answer(checker, question))
         wanted = question.rows and named(question.language).is_code
         done.set_result(
-            _failed(question, f"there is no checker for {question.language}") if wanted else Report()
+            self._failed(question, f"there is no checker for {question.language}") if wanted else Report()
         )
         return done
 
@@ -108,7 +133,7 @@ class Examiner:
             and _is_done(work, _SECONDS_TO_CONFIRM, cancelled)
         ):
             return work.result()
-        return _failed(question, f"the checker did not finish within {question.seconds:g} s")
+        return self._failed(question, f"the checker did not finish within {question.seconds:g} s")
 
     def examine(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> Report:
         return self.collect(question, self.submit(question), cancelled)
@@ -128,13 +153,20 @@ class Examiner:
         sessions = self.sessions[checker.name]
 
         def find() -> list[str]:
+            omissions = self._omissions(question)
+            asked, found = (
+                (omissions.question(question), omissions.finding(finding))
+                if omissions
+                else (question, finding)
+            )
+            if not asked.rows:
+                return []
             try:
-                return self.ask(
-                    checker, question, lambda session: with_imports(checker, session, question, finding)
-                )
+                texts = self.ask(checker, asked, lambda session: with_imports(checker, session, asked, found))
             except CheckerFailed as failure:
                 self._warn(f"no import is offered: {failure}")
                 return []
+            return list(filter(None, map(omissions.edited, texts))) if omissions else texts
 
         work = sessions.submit(find)
         return work.result() if _is_done(work, question.seconds, cancelled) else []
@@ -146,9 +178,11 @@ class Examiner:
         """
         checker = checker_for(question.language)
         if checker and not self.sessions[checker.name].busy:
-            self.submit(question)
+            # The imports are enough, and an excerpt has them.
+            self.submit(replace(question, reviewed=False) if len(question.text) > LONGEST_WHOLE else question)
 
     def close(self) -> None:
         """The next question starts a new process."""
         for sessions in self.sessions.values():
             sessions.close()
+        self._excerpts.clear()
