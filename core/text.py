@@ -7,7 +7,7 @@ from caveat.core.errors import CaveatError
 
 def with_lf(text: str) -> str:
     """Text with LF for each of the three line ends that editors know."""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def offset_of(text: str, line: int | None, column: int | None) -> int:

@@ -41,6 +41,7 @@ class Text:
 
     def __init__(self, text: str, encoding: str) -> None:
         self._lines = _LINE_STARTS.split(text)
+        self._whole: str | None = None  # Each request asks for it several times.
         self._codec, self._unit = _CODECS[encoding]
 
     def __len__(self) -> int:
@@ -51,7 +52,9 @@ class Text:
 
     def whole(self) -> str:
         """With LF line ends."""
-        return with_lf("".join(self._lines))
+        if self._whole is None:
+            self._whole = with_lf("".join(self._lines))
+        return self._whole
 
     def offset(self, row: int, column: int) -> int:
         """In `whole`."""
@@ -91,7 +94,7 @@ class Text:
             changed = self._lines[first] + changed
         lines = _LINE_STARTS.split(changed)[: None if last == len(self) - 1 else -1]
         old = [self.line(row) for row in range(first, last + 1)]
-        self._lines[first : last + 1] = lines
+        self._lines[first : last + 1], self._whole = lines, None
         touched = Edit(first, old, [line.rstrip("\r\n") for line in lines])
         # Where lines are alike, only the range tells which of them was there before.
         kept_last = whole_lines and touched.old[-1] == touched.new[-1]

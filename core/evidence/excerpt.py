@@ -6,7 +6,7 @@ class or function it has the head, the end, and only those statements that are n
 
 import re
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice, pairwise, starmap
@@ -20,12 +20,15 @@ from caveat.core.syntax.outline import Outline, Statement
 # All in characters.
 LONGEST_WHOLE = 200_000  # A longer text is given to a checker as an excerpt.
 _WHOLE_STATEMENT = 3000  # A statement up to this size is never cut.
+_WHOLE_FUNCTION = 20_000  # Nor is the function around the rows, up to this size.
 _AROUND = 800  # on each side of the rows
 _TOP = 2000  # of the file, where comments give the checker its options
 _DEFINITIONS = 25_000  # for the names in that code, and for the names in their definitions
 _MOST = 150_000
 
-_MOST_NAMES, _MOST_CANDIDATES, _MOST_OF_A_NAME = 250, 16, 6
+_MOST_NAMES = 250  # that are looked up
+_MOST_ASKED = 32  # names on the rows that are looked for with more care
+_MOST_CANDIDATES, _MOST_OF_A_NAME = 16, 6  # the definitions that are considered, and those that are kept
 _FILES = 4
 _IMPLIED = ("__init__", "constructor")  # A call uses these without naming them.
 _TYPED = ("c", "cpp", "go", "java")
@@ -53,12 +56,13 @@ class Excerpt:
         near = [row for row in self._rows if self._keep_around(row)]
         self.lost = sorted({*self._rows} - {*near})  # the rows whose surroundings are too long
         asked = [name for row in near for name in self._names_in(row, row + 1)]
-        self._wanted = deque([*asked, *self._wanted, *_IMPLIED])
-        nearby = len(self._wanted)
+        nearby = list(self._wanted)
         self._keep_top()
-        self._wanted = deque(islice(self._wanted, nearby))
+        # A name that the code around it uses too is most likely a local one, or a keyword.
+        lone = Counter(asked).keys() - (Counter(self._wanted) - Counter(asked)).keys()
+        self._wanted = deque([*asked, *nearby, *_IMPLIED])
         self._limit = min(self._size + _DEFINITIONS, _MOST)
-        self._keep_definitions(asked)
+        self._keep_definitions(list(dict.fromkeys(asked))[:_MOST_ASKED], lone)
 
     @cached_property
     def rows(self) -> list[int]:
@@ -134,6 +138,13 @@ class Excerpt:
         self.cut += cut
         return True
 
+    def _keep_within(self, statement: Statement, parts: list[tuple[int, int]]) -> None:
+        """These parts of a statement, and whatever it needs around it."""
+        cut: list[Statement] = []
+        around = chain.from_iterable(self._parts(outer, cut) for outer in self.outline.around(statement))
+        if self._keep_rows(chain(parts, around)):
+            self.cut += cut
+
     def _keep_signature(self, row: int) -> bool:
         """Of a function that begins here, if the language states every type there, all but the body."""
         outline, statement = self.outline, self.outline.statement(row)
@@ -146,11 +157,20 @@ class Excerpt:
         )
         if not (_SIGNATURE.fullmatch(code_in(head, outline.language)) and end.lstrip().startswith("}")):
             return False
-        cut: list[Statement] = []
-        parts = chain.from_iterable(self._parts(outer, cut) for outer in outline.around(statement))
-        if self._keep_rows(chain([(statement.start, frame[-2] + 1), (frame[-1], statement.stop)], parts)):
-            self.cut += cut
+        self._keep_within(statement, [(statement.start, frame[-2] + 1), (frame[-1], statement.stop)])
         return True
+
+    def _keep_function(self, row: int) -> None:
+        """All of the function around this row of code, unless it is very long."""
+        outline = self.outline
+        functions = [
+            outer
+            for outer in outline.around(outline.statement(row))
+            if outline.size(outer.start, outer.stop) <= _WHOLE_FUNCTION
+            and not outline.opens(outer, _NO_FUNCTION)
+        ]
+        if functions:
+            self._keep_within(functions[-1], [(functions[-1].start, functions[-1].stop)])
 
     def _keep_around(self, row: int) -> bool:
         outline = self.outline
@@ -158,6 +178,8 @@ class Excerpt:
         stop = min(outline.row_at(outline.offsets[row + 1] + _AROUND) + 1, len(outline))
         start, stop = outline.unjoined(start, stop)
         rows = sorted(outline.code_rows(start, stop).tolist(), key=lambda other: abs(other - row))
+        if rows and not self.kept[rows[0]]:
+            self._keep_function(rows[0])
         return all(self.kept[other] or self._keep(other) for other in rows) and self._keep_rows(
             [(start, stop)]
         )
@@ -223,17 +245,16 @@ class Excerpt:
             if not (self.kept[row] or self._keep_signature(row)):
                 self._keep(row)
 
-    def _keep_definitions(self, asked: Sequence[str]) -> None:
+    def _keep_definitions(self, asked: Sequence[str], lone: set[str]) -> None:
         """The nearest names first. A class that is cut later may hold the members that the rows name."""
-        thorough = dict.fromkeys(islice(dict.fromkeys(asked), 2 * _MOST_CANDIDATES))
         self._keep_conditionals()
         while self._wanted and len(self._looked_up) < _MOST_NAMES:
             name, cuts = self._wanted.popleft(), len(self.cut)
             if name not in self._looked_up:
-                self._look_up(name, name in thorough)
+                self._look_up(name, name in lone and name in asked)
             while len(self.cut) > cuts:
                 cuts = len(self.cut)
-                for member in (*thorough, *_IMPLIED):
+                for member in (*asked, *_IMPLIED):
                     if member in self._looked_up:
                         self._look_up(member, thoroughly=False)
         self._keep_conditionals()

@@ -29,6 +29,7 @@ _MAKES_MEMBERS = (
 _MAY_BE_DEFINED = Gap(NAMES, "this file is too long to be read whole, and the rest of it may define a name")
 _TOO_LONG = Gap(NAMES, "this file is too long to be read whole, and so is the statement around these lines")
 _STORE = re.compile(r"\s*(?::[^=\n]+)?=(?!=)")
+_NAMESPACE = re.compile(r"\b(?:namespace|mod|enum(?: class)?) +([\w$]+)")
 _CALLEE = re.compile(r"([\w$]+)(?:<[^()]*>)?\(")
 _MOST_MEMBERS = 1000  # to offer; of more, those nearest in the alphabet to the invented one
 _BODY = re.compile(r"\{|:\s*$", re.MULTILINE)  # where the head of a class ends
@@ -103,8 +104,10 @@ class Omissions:
 
     @cached_property
     def _types(self) -> set[str]:
-        """The names of the file's classes and the like."""
-        return {self._outline.names[row] for row in self._type_rows.tolist()}
+        """The names of the file's classes and the like. In C, a name may follow the closing brace."""
+        rows = [*self._type_rows.tolist(), *(cut.stop - 1 for cut in self._cut_types)]
+        names = {self._outline.names[row] for row in rows} | {*_NAMESPACE.findall(self._excerpt.text)}
+        return names - {""}
 
     @cached_property
     def _cut_types(self) -> list[Statement]:
@@ -134,63 +137,54 @@ class Omissions:
     def _types_around(self, row: int) -> list[str]:
         """Their names."""
         outline = self._outline
-        around = outline.around(outline.statement(row))
-        return [outline.names[row] for outer in around for row in outline.frame(outer)[:_HEAD_ROWS]]
+        above = outline.code_rows(0, row + 1)[-1:].tolist()
+        around = (outer for code in above for outer in outline.around(outline.statement(code)))
+        return [outline.names[head] for outer in around for head in outline.frame(outer)[:_HEAD_ROWS]]
 
     def _may_have_member(self, finding: Finding, before: str, name: str) -> bool:
-        text, receiver = (
-            self._outline.text,
-            re.split(r"\.|->|::", re.findall(r"(?:[\w$.:]|->)*$", before)[0])[:-1],
-        )
-        places = [
-            found for found in occurrences(text, name) if self._outline.row_at(found.start()) != finding.row
-        ]
+        outline, text = self._outline, self._outline.text
+        receiver = re.split(r"\.|->|::", re.findall(r"(?:[\w$.:]|->)*$", before)[0])[:-1]
+        own_row = range(outline.offsets[finding.row], outline.offsets[finding.row + 1])
+        places = [found for found in occurrences(text, name) if found.start() not in own_row]
         if receiver and receiver[0] in self._imported:
             owner = f"{receiver[-1]}."
             return any(text.endswith(owner, 0, at.start()) and _STORE.match(text, at.end()) for at in places)
         if receiver and self._omits_a_definition(receiver[-1]):  # It may be given a value of another type.
             return True
         # A message names the receiver's type, unless that has no name or the checker did not give it.
-        is_local = bool(
-            self._types & {*WORD.findall(finding.message)} or re.match(r"it |.*\{", finding.message)
-        )
+        owners = self._types.intersection(WORD.findall(finding.message))
+        is_local = bool(owners or re.match(r"it |.*\{", finding.message))
+        # Reading the member defines nothing. Setting it may, and for a local class the bare word may.
         for place in places:
             dotted, quoted = (text.endswith(marks, 0, place.start()) for marks in ((".", "->"), ("'", '"')))
             if _STORE.match(text, place.end()) if dotted else is_local or (quoted and "attr(" in text):
                 return True
-        owners = WORD.findall(finding.message)
-        return is_local and self._hides_members(
-            self._types.intersection(owners) or self._types_around(finding.row)
+        return is_local and self._hides_members(owners or self._types_around(finding.row))
+
+    def _may_define(self, name: str, row: int) -> bool:
+        text, language = self._outline.text, self._outline.language.name
+        places = (found.start() for found in occurrences(text, name))
+        return (
+            any(not text.endswith(".", 0, place) and self._is_omitted(place) for place in places)
+            or any(map(self._omits, _MAKES_GLOBALS.get(language, ())))
+            # In these, a member of the class or of its bases needs no receiver.
+            or (language in ("java", "cpp") and self._hides_members(self._types_around(row)))
         )
 
+    def _may_take_arguments(self, finding: Finding, line: str) -> bool:
+        """An overload may be missing, or a field that a constructor takes."""
+        first = finding.row if "(" in line else max(finding.row - _CALL_ROWS, 0)
+        callees = {*_CALLEE.findall(f"{self._outline.text_of(first, finding.row + 1)} {finding.message}")}
+        return any(map(self._omits_a_definition, callees)) or bool(callees & self._types and self._cut_types)
+
     def _may_explain(self, finding: Finding) -> bool:
-        outline = self._outline
-        line = outline.text_of(finding.row, finding.row + 1)
+        line = self._outline.text_of(finding.row, finding.row + 1)
         name = line[finding.start : finding.end]
         if finding.kind == UNDEFINED_NAME:
-            # In some languages, a member of the class or of its bases needs no receiver.
-            return (
-                any(
-                    not outline.text.endswith(".", 0, found.start()) and self._is_omitted(found.start())
-                    for found in occurrences(outline.text, name)
-                )
-                or any(map(self._omits, _MAKES_GLOBALS.get(outline.language.name, ())))
-                or (
-                    outline.language.name in ("java", "cpp")
-                    and self._hides_members(self._types_around(finding.row))
-                )
-            )
+            return self._may_define(name, finding.row)
         if finding.kind == UNKNOWN_ATTRIBUTE:
             return self._may_have_member(finding, line[: finding.start], name)
-        if finding.kind == BAD_ARGUMENTS:  # An overload may be missing, or a field that a constructor takes.
-            call = outline.text_of(
-                max(finding.row - _CALL_ROWS, 0) if "(" not in line else finding.row, finding.row + 1
-            )
-            callees = {*_CALLEE.findall(f"{call} {finding.message}")}
-            return any(map(self._omits_a_definition, callees)) or bool(
-                callees & self._types and self._cut_types
-            )
-        return False
+        return finding.kind == BAD_ARGUMENTS and self._may_take_arguments(finding, line)
 
     def _with_more_members(self, finding: Finding) -> Finding:
         """The checker offers only the members that the excerpt has."""

@@ -26,7 +26,6 @@ _ASCII_STRETCH = re.compile(rb"(?<=[\x01-\x7f]{2})[\x01-\x7f]+(?=[\x01-\x7f]{2})
 _PLAIN_WORD = b" xx "  # It stands for each stretch, since text that is all accents would count as garbled.
 _LEAST_SAMPLE = 300  # bytes. The library finds no fault with a few words, so a shorter sample is repeated.
 _BLOCK = 1 << 20
-_LONGEST_ROW = 1 << 28
 
 
 def refusal(text: str) -> str | None:
@@ -46,7 +45,9 @@ def refusal(text: str) -> str | None:
 
 def _encoding(data: bytes, name: str) -> str:
     """The library is made for prose, so it is given few candidates, and a sample without the ASCII code."""
-    if b"\0" in data or identify_sig_or_bom(data)[0] in _UNICODE:
+    marked = identify_sig_or_bom(data)[0] in _UNICODE
+    maybe_binary = not marked and b"\0" in data
+    if marked or maybe_binary:
         sample, candidates, threshold, head_starts = data, _UNICODE, 0.5, {}
     else:
         sample = _ASCII_STRETCH.sub(_PLAIN_WORD, data)
@@ -58,10 +59,12 @@ def _encoding(data: bytes, name: str) -> str:
     scores = {
         encoding: match.chaos - head_starts.get(encoding, 0.0)
         for match in matches
+        if not maybe_binary or re.search(r"[\n\r ]", str(match))  # A few random bytes pass for UTF-16.
         for encoding in match.could_be_from_charset
     }
     if not scores:
-        raise CaveatError(f"cannot read {name}: it is binary or damaged, or its encoding is unknown")
+        cause = "it is binary" if maybe_binary else "it is damaged, or its encoding is unknown"
+        raise CaveatError(f"{name} is skipped: {cause}")
     return min(scores, key=lambda encoding: (scores[encoding], encoding != "utf_8"))
 
 
@@ -93,11 +96,12 @@ class _Utf8Stream(io.RawIOBase):
         return True
 
     def _next_block(self) -> bytes:
-        # It ends with a line, so that no character is cut. A line end in UTF-16 or UTF-32 has more bytes.
-        block = self._file.read(_BLOCK) + self._file.readline(_LONGEST_ROW)
-        if b"\0" in block:
-            block += self._file.read(-len(block) % 4)
-        elif self._decoder is None and block.isascii():
+        # A space, a line end or a zero at a multiple of four bytes ends a character in every encoding.
+        parts = [self._file.read(_BLOCK)]
+        while parts[-1][-1:] > b" ":
+            parts.append(self._file.read(4))
+        block = b"".join(parts)
+        if self._decoder is None and block.isascii() and b"\0" not in block:
             return block
         self._decoder = self._decoder or codecs.getincrementaldecoder(_encoding(block, self._name))()
         with _in_one_encoding(self._name):

@@ -15,7 +15,7 @@ import numpy as np
 from caveat.core.syntax.languages import Language
 from caveat.core.text import line_end
 
-_BLOCK = 32_000  # characters
+_BLOCK = 16_000  # characters
 _JOINT = "\x01"  # It marks a line that begins inside a string or a comment.
 _BRACKETS = np.zeros(256, np.int8)
 _BRACKETS[list(b"([{")], _BRACKETS[list(b")]}")] = 1, -1

@@ -14,6 +14,7 @@ from caveat.core.syntax.line_table import Block, Trait
 
 _NO_CODE = np.iinfo(np.int32).max  # the level of a line without code
 _BRACKET_LEVELS = 1000  # Where indentation makes the blocks, a bracket nests deeper than any block.
+_DEEPEST, _WIDEST = 32, 128  # Brackets and indentation beyond these are ignored: each level costs memory.
 _LONGEST_DECORATOR = 200  # lines
 
 
@@ -41,17 +42,19 @@ class Outline:
         self.text, self.language = text, language
         self.names = list(chain.from_iterable(block.names for block in blocks))
         self.offsets = np.concatenate([[0], lines["length"].cumsum()])
-        self._traits, self._hashes = lines["traits"], lines["name"]
+        self._traits = lines["traits"]
         self._joined = self.having(Trait.JOINED)
         opens = lines["opens"].copy()
         self.conditionals = self._conditionals(opens)
         depths = self._depths(opens, min(cursor_row, len(opens) - 1))
         code = self.having(Trait.CODE) & ~self.having(Trait.IF | Trait.ELSE | Trait.ENDIF)
+        self._hashes = np.where(code, lines["name"], 0)
         levels = np.maximum(depths - lines["closes"], 0)
         begins = (levels == depths) & ~self._joined & ~self.having(Trait.DEPENDENT)
+        levels = np.minimum(levels, _DEEPEST)
         if language.offside:
             indents = lines["indent"][_latest(code & (depths == 0) & ~self._joined)]
-            levels = indents + _BRACKET_LEVELS * levels
+            levels = np.minimum(indents, _WIDEST) + _BRACKET_LEVELS * levels
         self.levels = np.where(code, levels, _NO_CODE)
         self._starts = self._statement_starts(np.flatnonzero(code), begins, depths, lines["indent"])
         self._bounds: dict[int, tuple[np.ndarray, np.ndarray]] = {}

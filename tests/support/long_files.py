@@ -52,7 +52,7 @@ FORMS = {
         "export class Orders {\n  items: number[] = [];\n\n"
         "  first_helper(name: string) {\n    return name.trim();\n  }\n\n",
         "  /** The price (net) of order N. */\n  price_N(rate: number) {\n    let total = N;\n"
-        "    for (const item of this.items) {\n      total += item * rate;\n    }\n    return total;\n  }\n\n",
+        "    for (const item of this.items) {\n      total += item;\n    }\n    return total;\n  }\n\n",
         "  path_of(folder: string, name: string) {\n    BODY\n  }\n\n",
         "  last_helper(name: string) {\n    return name.toUpperCase();\n  }\n}\n",
     ),

@@ -134,6 +134,16 @@ def test_what_a_distant_line_may_define_is_no_finding(body, member, tmp_path):
     report_on(in_a_class(body, price_700=member), body, tmp_path / "a.py")
 
 
+@pytest.mark.skipif(not shutil.which("clangd"), reason="clangd is not on PATH")
+def test_a_member_that_shares_its_line_in_a_long_struct_or_enum_is_no_finding(tmp_path):
+    fields = "".join(f"  int left_{n}, right_{n};\n" for n in range(300))
+    values = "".join(f"  red_{n}, blue_{n},\n" for n in range(300))
+    types = f"typedef struct {{\n{fields}}} Wide;\nenum class Colour {{\n{values}}};\n"
+    body = "wide.right_150 = (int) Colour::blue_150 + wide.«nope»;"
+    above = "Wide wide; wide.right_150 = (int) Colour::blue_150;\n  "
+    report_on(types + FORMS["cpp"].text(SIZE, 0.5, above + body), body, tmp_path / "a.cpp", "cpp")
+
+
 def test_a_withheld_finding_is_told_as_not_checked(tmp_path):
     marked = in_a_class("return LIMIT", price_700="def load(self, key):\n        globals()[key] = 1")
     (gap,) = report_on(marked, "return LIMIT", tmp_path / "a.py").unchecked
@@ -209,7 +219,7 @@ def test_an_excerpt_of_real_python_parses_and_has_the_row(module):
 
 
 def test_an_excerpt_cuts_no_declaration_or_string_in_two():
-    entries = "".join(f"  entry_{n}(a) {{\n    return `\n}}\n${{a}}`;\n  }},\n" for n in range(400))
+    entries = "".join(f"  entry_{n}(a) {{\n    return `\n}}\n${{a}}`;\n  }},\n" for n in range(1000))
     names = "".join(f"  name_{n} = {n},\n" for n in range(400))
     text = f"const first = 0,\n{names}  last = 1;\nconst table = {{\n{entries}}};\nuse(table, name_200);\n"
     language = named("javascript")
@@ -218,6 +228,12 @@ def test_an_excerpt_cuts_no_declaration_or_string_in_two():
         assert not parse(excerpt.text, language).root_node.has_error
         assert "name_200 =" in excerpt.text or row == 1203
         assert excerpt.text.count("entry_") < 60
+
+
+def test_nesting_without_end_gives_a_short_excerpt():
+    text = "{\n" * 2000 + "x;\n" * 70_000 + "}\n" * 2000
+    excerpt = Excerpts().of("", text, named("c"), (30_000,))
+    assert 30_000 in excerpt.rows and len(excerpt.text) < 20_000
 
 
 def test_a_scan_after_edits_equals_a_fresh_one(monkeypatch):
