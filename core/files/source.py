@@ -19,9 +19,8 @@ MAX_BYTES = 5_000_000
 MAX_LINE = 10_000
 
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-_CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030"]  # The last two include Shift-JIS and GBK.
-# Subtracted from the library's score, in which lower is better. A lone accent fits every code page.
-_HEAD_STARTS = {"utf_8": math.inf, "cp1252": 0.5}
+_OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030"]  # The last two include Shift-JIS and GBK.
+_WORD_IN_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|(?:[\x81-\x9f][\x40-\xff]){2}")
 _ASCII_STRETCH = re.compile(rb"(?<=[\x01-\x7f]{2})[\x01-\x7f]+(?=[\x01-\x7f]{2})")
 _PLAIN_WORD = b" xx "  # It stands for each stretch, since text that is all accents would count as garbled.
 _LEAST_SAMPLE = 300  # bytes. The library finds no fault with a few words, so a shorter sample is repeated.
@@ -44,28 +43,31 @@ def refusal(text: str) -> str | None:
 
 
 def _encoding(data: bytes, name: str) -> str:
-    """The library is made for prose, so it is given few candidates, and a sample without the ASCII code."""
+    """The library is made for prose, and with its defaults it misreads even valid UTF-8 that is mostly code.
+
+    So it is given few candidates, and a sample without the ASCII code.
+    """
     marked = identify_sig_or_bom(data)[0] in _UNICODE
     maybe_binary = not marked and b"\0" in data
     if marked or maybe_binary:
-        sample, candidates, threshold, head_starts = data, _UNICODE, 0.5, {}
+        sample, candidates, threshold, certain = data, _UNICODE, 0.5, []
     else:
         sample = _ASCII_STRETCH.sub(_PLAIN_WORD, data)
         sample *= 1 + _LEAST_SAMPLE // (len(sample) + 1)
         declared = any_specified_encoding(b"\n".join(data[:1000].splitlines()[:2])) or "utf_8"
-        candidates = ["utf_8", *(_CODE_PAGES if declared in ("utf_8", "ascii") else [declared, "cp1252"])]
-        threshold, head_starts = math.inf, _HEAD_STARTS | {declared: math.inf}
+        threshold, certain = math.inf, ["utf_8", declared]  # If one of these fits the bytes, it is right.
+        candidates = [*certain, "cp1252", *(_OTHER_SCRIPTS if _WORD_IN_ANOTHER_SCRIPT.search(sample) else ())]
     matches = from_bytes(sample, threshold=threshold, cp_isolation=candidates, preemptive_behaviour=False)
-    scores = {
-        encoding: match.chaos - head_starts.get(encoding, 0.0)
+    chaos = {
+        encoding: match.chaos
         for match in matches
         if not maybe_binary or re.search(r"[\n\r ]", str(match))  # A few random bytes pass for UTF-16.
         for encoding in match.could_be_from_charset
     }
-    if not scores:
+    if not chaos:
         cause = "it is binary" if maybe_binary else "it is damaged, or its encoding is unknown"
         raise CaveatError(f"{name} is skipped: {cause}")
-    return min(scores, key=lambda encoding: (scores[encoding], encoding != "utf_8"))
+    return next(filter(chaos.__contains__, certain), None) or min(chaos, key=chaos.__getitem__)
 
 
 @contextmanager

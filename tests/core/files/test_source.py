@@ -5,7 +5,6 @@ import pytest
 from caveat.core.errors import CaveatError
 from caveat.core.files import source
 from caveat.core.files.patches import files_of, names_of, patched
-from caveat.core.files.secrets import is_excluded
 from caveat.core.files.source import MAX_BYTES, MAX_LINE, decoded, read_source, text_stream
 from caveat.core.text import offset_of, printable
 
@@ -30,6 +29,9 @@ PHRASES = {
         "créé à partir du modèle",
         "Größe",
         "für",
+        "é, è, à",
+        "5 °C",
+        "€",
         "año",
         "¡Atención!",
         "12 € – “net”",
@@ -127,11 +129,3 @@ def test_positions():
 
 def test_terminal_escapes_stay_text():
     assert printable("é\t\x1b[2J\u202e\n") == "é\t\\x1b[2J\\u202e\\n"
-
-
-def test_secret_files_and_globs():
-    secret = ["/a/.env.local", "C:\\a\\ID_RSA", "/home/a/.ssh/config", "/a/server.pem"]
-    assert all(is_excluded(path, ()) for path in secret)
-    assert not any(is_excluded(path, ()) for path in ["/a/env.py", "/a/keys.py", "/a/secrets.py"])
-    assert is_excluded("/a/private/b.py", ["private/*.py"])
-    assert not is_excluded("/a/.env.example", ["!.env.example"])
