@@ -18,7 +18,10 @@ runs:
   steps:
     - uses: actions/cache@v4
       with:
-        path: ${{ runner.temp }}/caveat-cache
+        # The models alone. The index beside them is a copy of the code, and must not be uploaded.
+        path: |
+          ${{ runner.temp }}/caveat-cache/models
+          ${{ runner.temp }}/caveat-cache/caveat/models
         key: caveat-${{ runner.os }}-${{ runner.arch }}-${{ github.action_ref }}
     - name: Install Caveat
       shell: bash

@@ -6,6 +6,7 @@ from itertools import islice
 
 from benchmarks import shared_data
 from benchmarks.tables import table
+from caveat.core.checksums import SEAL_BYTES
 from caveat.core.llm.load import load_model
 from caveat.trainer.data.splits import in_turn, shuffled
 from caveat.trainer.sources.tasks.fault_types import UNDEFINED, majority, type_by_rule
@@ -26,7 +27,10 @@ def main() -> None:
     cases = list(islice(in_turn(list(map(iter, by_type.values()))), SAMPLES))
     rule = [type_by_rule(case.feedback) for case in cases]
     votes = {
-        name: [vote.decode() for _, vote in judged(load_model(name), (("", case) for case in cases))]
+        name: [
+            vote[:-SEAL_BYTES].decode()
+            for _, vote in judged(load_model(name), (("", case) for case in cases))
+        ]
         for name in JUDGES
     }
     votes["Their majority"] = [majority(three) for three in zip(*votes.values(), strict=True)]

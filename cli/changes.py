@@ -9,19 +9,20 @@ from functools import partial
 from pathlib import Path
 
 from caveat.cli.targets import (
-    EXCLUDED,
     Loader,
     Selection,
     Target,
     holds_code,
-    is_left_out,
+    policy_with,
     read_file,
     target_of,
     whole_file,
 )
 from caveat.core.errors import CaveatError
 from caveat.core.files import notebooks, patches
-from caveat.core.files.git import WORKING_TREE, Repository, merge_base, root_of
+from caveat.core.files.git import root_of
+from caveat.core.files.policy import Policy
+from caveat.core.files.repository import WORKING_TREE, Repository, merge_base
 from caveat.core.files.source import refusal
 
 
@@ -46,8 +47,9 @@ def in_git(
     """What the target has and the base, by default the last commit, lacks. That may be nothing."""
 
     def load(repository: Repository, path: Path, read: Callable[[], str]) -> Target:
-        return target_of(_shown(path), path, read(), repository.earlier(path))
+        return target_of(_shown(path), path, read(), repository.earlier(path, policy))
 
+    policy = policy_with(exclude)
     _require(within if target == WORKING_TREE else ())
     folders, selection = dict.fromkeys(path if path.is_dir() else path.parent for path in within), Selection()
     for root in dict.fromkeys(map(root_of, folders or [Path.cwd()])):
@@ -55,12 +57,10 @@ def in_git(
         for path in filter(lambda path: _is_within(path, within), repository.nested):
             selection.skip(_shown(path), "it is a repository of its own: run the check inside it")
         for path in repository.changed():
-            read = partial(repository.text, path) if target else partial(read_file, _shown(path))
-            if not _is_within(path, within) or not holds_code(path, read if target else None):
+            read = partial(repository.text, path) if target else partial(read_file, _shown(path), policy)
+            if not _is_within(path, within) or not holds_code(path, policy, read if target else None):
                 continue
-            if is_left_out(path, exclude):
-                selection.skip(_shown(path), EXCLUDED)
-            else:
+            if selection.admits(_shown(path), policy):
                 selection.add(_shown(path), partial(load, repository, path, read))
     return selection
 
@@ -74,16 +74,16 @@ def for_pre_commit(paths: Sequence[Path], exclude: Sequence[str]) -> Selection:
     changed = {*Repository(Path.cwd()).changed()}
     if all(path.resolve() in changed or not path.is_file() or path.is_symlink() for path in paths):
         return in_git(paths, exclude)
-    selection = Selection()
-    for path in filter(holds_code, paths):
-        if is_left_out(path, exclude):
-            selection.skip(path, EXCLUDED)
-        else:
-            selection.add(path, partial(whole_file, path))
+    selection, policy = Selection(), policy_with(exclude)
+    for path in paths:
+        if holds_code(path, policy) and selection.admits(path, policy):
+            selection.add(path, partial(whole_file, path, policy))
     return selection
 
 
-def _read_patch(patch: str) -> bytes:
+def _read_patch(patch: str, policy: Policy) -> bytes:
+    if patch != "-":
+        policy.require(Path(patch))
     try:
         with sys.stdin.buffer if patch == "-" else Path(patch).open("rb") as file:
             return file.read(patches.MAX_PATCH_BYTES + 1)
@@ -91,11 +91,11 @@ def _read_patch(patch: str) -> bytes:
         raise CaveatError(f"cannot read the patch {patch}: {error.strerror}") from error
 
 
-def _patched(file: patches.PatchedFile, roots: Sequence[Path]) -> Target:
+def _patched(file: patches.PatchedFile, roots: Sequence[Path], policy: Policy) -> Target:
     def present(name: str) -> tuple[Path, str | None]:
         for path in filter(None, (patches.under(root, name) for root in roots)):
             with suppress(CaveatError):  # Then the hunks alone are read, and that is said.
-                return path, read_file(path)
+                return path, read_file(path, policy)
         return roots[-1] / name, None
 
     old, new = patches.names_of(file)
@@ -118,11 +118,11 @@ def _text_of(load: Loader) -> str:
 
 
 def in_patch(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> Selection:
-    roots, selection = [Path.cwd()], Selection()
+    roots, selection, policy = [Path.cwd()], Selection(), policy_with(exclude)
     with suppress(CaveatError):
         roots.append(root_of(roots[0]))  # git names files from there.
-    for file in patches.files_of(_read_patch(patch), "the input" if patch == "-" else patch):
-        name, load = patches.names_of(file)[1], partial(_patched, file, roots)
+    for file in patches.files_of(_read_patch(patch, policy), "the input" if patch == "-" else patch):
+        name, load = patches.names_of(file)[1], partial(_patched, file, roots, policy)
         path = patches.under(roots[-1], name) or Path(name)
         if "\0" in name or not _is_within(path, within):
             continue
@@ -130,10 +130,14 @@ def in_patch(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> Sele
             line.is_added and line.value.startswith("Subproject commit ") for hunk in file for line in hunk
         ):
             selection.skip(Path(name), "it is a repository of its own: run the check inside it")
-        elif not holds_code(Path(name), partial(_text_of, load)):
             continue
-        elif is_left_out(path, exclude):
-            selection.skip(Path(name), EXCLUDED)
+        # The hunks of a file that was moved or copied quote the one that it came from.
+        sides = (root / side for side in patches.names_of(file) if side != "/dev/null" for root in roots)
+        reason = next(filter(None, (policy.refusal(side) for side in sides if "\0" not in str(side))), None)
+        if not holds_code(Path(name), policy, partial(_text_of, load)):
+            continue
+        if reason:
+            selection.skip(Path(name), reason)
         else:
             selection.add(Path(name), load)
     return selection

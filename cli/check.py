@@ -12,7 +12,7 @@ from caveat.cli.reports.text import show_text
 from caveat.cli.review import review
 from caveat.cli.terminal import progress_bar, reader_may_leave, show_json, warn
 from caveat.core.errors import CaveatError
-from caveat.core.files.git import INDEX, WORKING_TREE
+from caveat.core.files.repository import INDEX, WORKING_TREE
 from caveat.core.records import FILE
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from rich.text import Text
 
 from caveat.cli import options
+from caveat.cli.targets import policy_with
 from caveat.cli.terminal import progress_bar, show, show_json, underline, warn
 from caveat.core.detectors.card import COMPLETION
-from caveat.core.files.secrets import refuse_secret
 from caveat.core.files.source import read_source
 from caveat.core.records import Completion
-from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request, scope_at
+from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.text import line_end, line_start, offset_of, printable
 from caveat.core.wording import account
@@ -68,12 +68,11 @@ def _show(request: Request, completion: Completion) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     path, line, column = _place(arguments.place)
-    refuse_secret(path)
+    policy_with(arguments.exclude).require(path)
     text = read_source(path)
     offset = offset_of(text, line, column)
     language, origin = of_file(path, text), options.origin_of(path, arguments)
     chosen = options.chosen_for(path, arguments)
-    scope = scope_at(path, chosen.context, chosen.exclude)
     request = Request(
         text,
         offset,
@@ -82,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.gate,
         chosen.sensitivity,
         origin,
-        scope=scope,
+        scope=chosen.scope(path),
     )
     with progress_bar() as progress, options.engine() as engine:
         engine.warm_evidence(text, language, origin)

@@ -18,11 +18,11 @@ from caveat.cli.agents.feedback import IsNew, findings_in, memory_of
 from caveat.cli.agents.flags import add_flags, flags_in
 from caveat.cli.agents.table import AGENTS, AIDER, ALIASES, NAMES, SECONDS, agent_with
 from caveat.cli.reports.checked import Checked
-from caveat.cli.targets import Selection, Target, holds_code, is_left_out, read_file, target_of
+from caveat.cli.targets import Selection, Target, holds_code, policy_with, read_file, target_of
 from caveat.cli.terminal import progress_bar, show, show_json, warn
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.files.git import repository_of
+from caveat.core.files.folders import repository_of
 from caveat.core.text import printable
 
 _ACTIONS = ("install", "uninstall")
@@ -40,13 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _edited(edits: list[tuple[str, Undo]], arguments: argparse.Namespace, base: str = "") -> Selection:
     def load(path: Path, undo: Undo) -> Target:
-        text, shown = read_file(path), Path(os.path.relpath(path))
+        text, shown = read_file(path, policy), Path(os.path.relpath(path))
         earlier = undo(text)
-        return target_of(shown, path, text, committed(path, base) if earlier is None else earlier)
+        return target_of(shown, path, text, committed(path, policy, base) if earlier is None else earlier)
 
-    selection = Selection()
+    selection, policy = Selection(), policy_with(arguments.exclude)
     for path, undo in ((Path(name).resolve(), undo) for name, undo in edits):
-        if path.is_file() and holds_code(path) and not is_left_out(path, arguments.exclude):
+        if path.is_file() and holds_code(path, policy) and not policy.refusal(path):
             selection.add(Path(os.path.relpath(path)), partial(load, path, undo))
     return selection
 

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from rich.text import Text
 
-from caveat.cli.targets import read_file, target_of
+from caveat.cli.targets import policy_with, whole_file
 from caveat.cli.terminal import show, show_json
-from caveat.core.files.notebooks import SUFFIX
-from caveat.core.files.source import read_source
 from caveat.core.labels.diff import label_program
 from caveat.core.text import printable
 
@@ -22,9 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     paths = [arguments.generated, *arguments.references]
-    files = [
-        target_of(path, path, (read_file if path.suffix == SUFFIX else read_source)(path)) for path in paths
-    ]
+    files = [whole_file(path, policy_with(())) for path in paths]
     texts, languages = [file.text for file in files], [file.language for file in files]
     # Generated code is often saved as .txt, and then a reference's name tells the language.
     language = next((language for language in languages if language.grammar), languages[0])

@@ -70,13 +70,16 @@ def _reader_has_left() -> bool:
 
 
 def _run(words: Sequence[str]) -> int:
-    from caveat.cli.terminal import drop_output
+    from caveat.cli.terminal import drop_output, warn
     from caveat.core.errors import CaveatError
+    from caveat.core.files.copies import forget_excluded
     from caveat.core.text import printable
 
     status = None
     try:
         arguments = _parser().parse_args(words)
+        if not _is_run_by_agent(words):  # A hook does it within its time-out.
+            forget_excluded(warn)
         status = arguments.run(arguments)
         sys.stdout.flush()
     except CaveatError as error:

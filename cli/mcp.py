@@ -9,9 +9,12 @@ from pathlib import Path
 from caveat.cli import changes, options, targets
 from caveat.cli.agents.feedback import findings_in
 from caveat.cli.review import review
-from caveat.cli.targets import Selection
+from caveat.cli.targets import Selection, policy_with
+from caveat.cli.terminal import warn
 from caveat.core.errors import CaveatError
-from caveat.core.files.git import INDEX, WORKING_TREE, repository_of
+from caveat.core.files.copies import forget_excluded
+from caveat.core.files.folders import repository_of
+from caveat.core.files.repository import INDEX, WORKING_TREE
 from caveat.core.text import printable
 from caveat.core.wording import percentage
 
@@ -33,9 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_review(parser)
 
 
-def _inside(root: Path, name: str) -> Path:
+def _inside(root: Path, name: str, exclude: list[str]) -> Path:
     if "\0" in name or not Path(os.path.realpath(root / name)).is_relative_to(root):
         raise CaveatError(f"{name} is outside the project, {root}")
+    policy_with(exclude).require(Path(os.path.relpath(root / name)))  # A link's own name counts too.
     return Path(os.path.relpath(os.path.realpath(root / name)))
 
 
@@ -74,7 +78,9 @@ def run(arguments: argparse.Namespace) -> None:
         ) -> str:
             try:
                 with one_at_a_time:
-                    selection = select([_inside(root, name) for name in paths], changes_only, staged, base)
+                    forget_excluded(warn)
+                    given = [_inside(root, name, arguments.exclude) for name in paths]
+                    selection = select(given, changes_only, staged, base)
                     checked = review(engine, selection, arguments)
             except CaveatError as error:
                 raise ToolError(str(error)) from error

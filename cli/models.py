@@ -9,7 +9,7 @@ from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
 from caveat.core.errors import CaveatError
-from caveat.core.files.git import repository_of
+from caveat.core.files.folders import repository_of
 from caveat.core.llm.choice import SUGGESTED, choose_model, chosen_model
 from caveat.core.llm.hub import local_folder
 from caveat.core.text import printable

@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from caveat.core.detectors import store
 from caveat.core.detectors.card import read_card
 from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
-from caveat.core.project_settings import ProjectSettings, project_settings
+from caveat.core.project_settings import FileSettings, Overrides, resolve_settings
 from caveat.core.records import SENSITIVITIES
 from caveat.core.requests import (
     AUTO,
@@ -21,7 +20,6 @@ from caveat.core.requests import (
     ModelOptions,
     Origin,
     checkers_from,
-    origin_at,
 )
 
 if TYPE_CHECKING:
@@ -118,21 +116,17 @@ def add_review(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
 
 
-def chosen_for(path: Path, arguments: argparse.Namespace) -> ProjectSettings:
+def chosen_for(path: Path, arguments: argparse.Namespace) -> FileSettings:
     """The settings of the file's project, overruled by the flags that were given."""
-    shared = project_settings(path)
-    return ProjectSettings(
-        arguments.sensitivity or shared.sensitivity,
-        arguments.context or shared.context,
-        shared.evidence and not arguments.no_evidence,
-        (*shared.exclude, *arguments.exclude),
-        (*shared.checkers, *arguments.checker),
+    evidence = False if arguments.no_evidence else None
+    exclude, checkers = tuple(arguments.exclude), tuple(arguments.checker)
+    return resolve_settings(
+        path, Overrides(arguments.sensitivity, arguments.context, evidence, exclude, checkers)
     )
 
 
 def origin_of(path: Path, arguments: argparse.Namespace) -> Origin | None:
-    chosen, origin = chosen_for(path, arguments), origin_at(path, arguments.python)
-    return replace(origin, checkers=chosen.checkers, trusted=arguments.trust) if chosen.evidence else None
+    return chosen_for(path, arguments).origin(path, arguments.python, arguments.trust)
 
 
 def check_detector(arguments: argparse.Namespace) -> None:

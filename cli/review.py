@@ -11,7 +11,7 @@ from caveat.core.detectors.card import REVIEW
 from caveat.core.evidence.project import text_at
 from caveat.core.progress import Progress, silent
 from caveat.core.records import NAMES, ScoredLine, Unchecked
-from caveat.core.requests import OWN_FILE, Check, scope_at
+from caveat.core.requests import OWN_FILE, Check
 
 if TYPE_CHECKING:
     from caveat.core.engine import Engine
@@ -40,8 +40,8 @@ def request_for(target: Target, arguments: argparse.Namespace, brief: bool = Fal
         chosen.sensitivity,
         target.rows,
         origin and replace(origin, notebook=target.notebook is not None),
-        scope_at(
-            None if target.numbers else target.place, OWN_FILE if brief else chosen.context, chosen.exclude
+        (replace(chosen, context=OWN_FILE) if brief else chosen).scope(
+            None if target.numbers else target.place
         ),
         earlier=target.earlier,
         cached=not (arguments.no_cache or target.numbers),

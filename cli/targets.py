@@ -9,16 +9,13 @@ from pathlib import Path
 
 from caveat.core.errors import CaveatError
 from caveat.core.files import notebooks
-from caveat.core.files.git import added_rows
-from caveat.core.files.secrets import is_excluded_file, refuse_secret
+from caveat.core.files.listing import names_in
+from caveat.core.files.policy import Policy
+from caveat.core.files.repository import added_rows
 from caveat.core.files.source import decoded, read_source, refusal
-from caveat.core.files.walk import names_in
-from caveat.core.project_settings import project_settings
 from caveat.core.records import FILE, Unchecked
 from caveat.core.requests import Check
 from caveat.core.syntax.languages import Language, named, of_file
-
-EXCLUDED = "it is excluded, or may hold secrets"
 
 
 @dataclass(frozen=True)
@@ -46,9 +43,17 @@ Loader = Callable[[], Target]  # A folder's texts are not all held at once.
 class Selection:
     loaders: list[Loader] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    refused: list[Unchecked] = field(default_factory=list)  # those of them that the user wants left out
 
     def skip(self, path: Path, reason: str) -> None:
         self.unchecked.append(Unchecked(str(path), FILE, reason))
+
+    def admits(self, path: Path, policy: Policy) -> bool:
+        """Whether the file may be read. If not, it is named with the reason."""
+        if reason := policy.refusal(path):
+            self.skip(path, reason)
+            self.refused.append(self.unchecked[-1])
+        return not reason
 
     def add(self, path: Path, load: Loader) -> None:
         """A file that cannot be read is named, and one with no line to check is passed over."""
@@ -74,9 +79,13 @@ def target_of(path: Path, place: Path, text: str, earlier: str | None = None) ->
     return Target(path, place, text, language, rows, earlier or "", notebook=notebook)
 
 
-def read_file(path: Path) -> str:
+def policy_with(exclude: Iterable[str]) -> Policy:
+    return Policy(tuple(exclude), Path.cwd())
+
+
+def read_file(path: Path, policy: Policy) -> str:
     """The limits of a source file hold for a notebook's cells, and not for its outputs."""
-    refuse_secret(path)
+    policy.require(path)
     if path.suffix != notebooks.SUFFIX:
         return read_source(path)
     try:
@@ -87,54 +96,51 @@ def read_file(path: Path) -> str:
         raise CaveatError(f"cannot read {path}: {error.strerror}") from error
 
 
-def whole_file(path: Path) -> Target:
-    return target_of(path, path, read_file(path))
+def whole_file(path: Path, policy: Policy) -> Target:
+    return target_of(path, path, read_file(path, policy))
 
 
-def holds_code(path: Path, read: Callable[[], str] | None = None) -> bool:
+def holds_code(path: Path, policy: Policy, read: Callable[[], str] | None = None) -> bool:
     """By its suffix; or, without a known one, by its first line. `read` stands in for the file."""
     language = of_file(path)
     if language.suffixes or path.suffix == notebooks.SUFFIX:
         return language.is_code or path.suffix == notebooks.SUFFIX
+    if policy.refusal(path):
+        return False
     try:
         if read:
             return not path.suffix and of_file(path, read()).is_code
         with path.open("rb") as file:
-            return of_file(path, file.read(200).decode("utf-8-sig", "replace")).is_code
+            is_script = b"#!" in file.read(8).replace(b"\0", b"")
+        return is_script and of_file(path, read_source(path)).is_code
     except (OSError, CaveatError):  # Nothing says that it is code.
         return False
 
 
-def is_left_out(path: Path, exclude: Iterable[str]) -> bool:
-    return is_excluded_file(path, (*project_settings(path).exclude, *exclude), Path.cwd())
-
-
 def in_paths(paths: Sequence[Path], exclude: Sequence[str]) -> Selection:
     """A file that is there but cannot be checked is named, unless none can."""
-    files: list[Path] = []
+    files, policy, selection = list[Path](), policy_with(exclude), Selection()
     for path in paths:
         if path.is_dir():
-            found = (path / name for name in names_in(path, exclude))
-            files += [file for file in found if holds_code(file) and not _project_excludes(file)]
+            found = [path / name for name in names_in(path, exclude)]
+            files += [file for file in found if holds_code(file, policy)]
+            if not found and (reason := policy.folder_refusal(path)):
+                selection.skip(path, reason)
         elif not path.exists():
             raise CaveatError(f"cannot read {path}: there is no such file or folder")
         elif not path.is_file():
             raise CaveatError(f"{path} is neither a file nor a folder")
         else:
             files.append(path)
-    distinct, selection = {os.path.realpath(path): path for path in reversed(files)}, Selection()
-    for path in dict.fromkeys(files):
+    files = [path for path in dict.fromkeys(files) if selection.admits(path, policy)]
+    distinct = {os.path.realpath(path): path for path in reversed(files)}
+    for path in files:
         if distinct[os.path.realpath(path)] == path:
-            selection.add(path, partial(whole_file, path))
+            selection.add(path, partial(whole_file, path, policy))
     if not selection.loaders and selection.unchecked:
         last = selection.unchecked[-1]
-        raise CaveatError(
-            last.reason if last.path in last.reason else f"{last.path} is skipped: {last.reason}"
-        )
+        named = last.reason.startswith(("cannot read", last.path))
+        raise CaveatError(last.reason if named else f"{last.path} is skipped: {last.reason}")
     if not selection.loaders:
         raise CaveatError(f"there is no source file in {paths[0]} that is not ignored")
     return selection
-
-
-def _project_excludes(path: Path) -> bool:
-    return bool(project_settings(path).exclude) and is_left_out(path, ())

@@ -12,22 +12,20 @@ from typing import TYPE_CHECKING
 
 from caveat.core.detectors.card import COMPLETION, REVIEW
 from caveat.core.errors import CaveatError
+from caveat.core.files.copies import forget_excluded
+from caveat.core.files.policy import Policy
 from caveat.core.files.source import refusal
 from caveat.core.labels.diff import Label, label_program
-from caveat.core.records import SENSITIVITIES, LineRecord
+from caveat.core.project_settings import FileSettings, Overrides, resolve_settings
+from caveat.core.records import LineRecord
 from caveat.core.requests import (
     AUTO,
-    CONTEXTS,
     DEFAULT_MAX_LINES,
     INFILL_CHOICES,
     MOST_LINES,
-    WHOLE_PROJECT,
     Check,
     ModelOptions,
     Request,
-    Scope,
-    origin_at,
-    scope_at,
 )
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.core.text import offset_of, with_lf
@@ -66,10 +64,20 @@ def _choice(what: str, name: str, choices: Sequence[str]) -> str:
     return name
 
 
-def _scope(path: str | os.PathLike[str] | None, context: str, exclude: Sequence[str]) -> Scope:
-    return scope_at(
-        path, _choice("context", context, CONTEXTS), [exclude] if isinstance(exclude, str) else exclude
-    )
+def _settings(
+    path: str | os.PathLike[str] | None,
+    sensitivity: str | None,
+    context: str | None,
+    evidence: bool | None,
+    exclude: Sequence[str],
+) -> tuple[Path | None, FileSettings]:
+    """The file and its settings, unless it may not be read."""
+    globs = (exclude,) if isinstance(exclude, str) else tuple(exclude)
+    file, policy = Path(path).expanduser() if path else None, Policy(globs, Path.cwd())
+    forget_excluded(_LOG.warning)
+    if file:
+        policy.require(file)
+    return file, resolve_settings(file, Overrides(sensitivity, context, evidence, globs))
 
 
 @cache
@@ -96,30 +104,31 @@ def complete(
     path: str | os.PathLike[str] | None = None,
     max_lines: int = DEFAULT_MAX_LINES,
     gate: bool = False,
-    sensitivity: str = "balanced",
-    evidence: bool = True,
+    sensitivity: str | None = None,
+    evidence: bool | None = None,
     python: str = "",
     model: str = "",
     detector: str | None = None,
     device: str = "auto",
     threads: int = 0,
     infill: str = AUTO,
-    context: str = WHOLE_PROJECT,
+    context: str | None = None,
     exclude: Sequence[str] = (),
 ) -> Completed:
     """Complete at a position, counted from 1; by default at the end of the line, or of the code."""
     text = _text(code)
     if not 1 <= max_lines <= MOST_LINES:
         raise CaveatError(f"max_lines must be from 1 to {MOST_LINES}")
+    file, settings = _settings(path, sensitivity, context, evidence, exclude)
     request = Request(
         text,
         offset_of(text, line, column),
         _language(language, path, text),
         max_lines,
         gate,
-        _choice("sensitivity", sensitivity, SENSITIVITIES),
-        origin_at(path, python) if evidence else None,
-        scope=_scope(path, context, exclude),
+        settings.sensitivity,
+        settings.origin(file, python),
+        scope=settings.scope(file),
     )
     with _loaded(ModelOptions(str(model), device, threads, infill), detector, COMPLETION) as engine:
         completion = engine.complete(request)
@@ -135,24 +144,22 @@ def check(
     *,
     language: str | None = None,
     path: str | os.PathLike[str] | None = None,
-    sensitivity: str = "balanced",
-    evidence: bool = True,
+    sensitivity: str | None = None,
+    evidence: bool | None = None,
     python: str = "",
     model: str = "",
     detector: str | None = None,
     device: str = "auto",
     threads: int = 0,
-    context: str = WHOLE_PROJECT,
+    context: str | None = None,
     exclude: Sequence[str] = (),
 ) -> list[LineRecord]:
     """A record for each line of code; or only for these lines, counted from 1."""
     text = _text(code)
     rows = Check.rows if lines is None else sorted(number - 1 for number in lines)
-    origin = origin_at(path, python) if evidence else None
-    sensitivity = _choice("sensitivity", sensitivity, SENSITIVITIES)
-    request = Check(
-        text, _language(language, path, text), sensitivity, rows, origin, _scope(path, context, exclude)
-    )
+    file, settings = _settings(path, sensitivity, context, evidence, exclude)
+    origin, scope = settings.origin(file, python), settings.scope(file)
+    request = Check(text, _language(language, path, text), settings.sensitivity, rows, origin, scope)
     with _loaded(ModelOptions(str(model), device, threads), detector, REVIEW) as engine:
         chunks = engine.check(request, lambda unchecked: _LOG.warning(unchecked.sentence))
         return [scored.record for chunk in chunks for scored in chunk]

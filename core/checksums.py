@@ -8,6 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from caveat.core.errors import CaveatError
+
 SEAL_BYTES = 4
 _START = 1  # With the usual 0, a file of four zeros would pass as an empty one.
 _BLOCK_BYTES = 1 << 20
@@ -48,6 +50,13 @@ def read_sealed(path: Path) -> bytes | None:
         return unsealed(path.read_bytes())
     except OSError:
         return None
+
+
+def sealed_text(path: Path) -> str:
+    """Of a file that was found intact or written a moment ago."""
+    if (data := read_sealed(path)) is None:
+        raise CaveatError(f"{path} is damaged: run the command again, and it will be made anew")
+    return data.decode()
 
 
 def _seal_of(file: BinaryIO, size: int) -> bytes:

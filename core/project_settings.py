@@ -1,31 +1,63 @@
-"""A project's own settings, in caveat.toml or under [tool.caveat] in pyproject.toml.
+"""Resolve a file's settings, for every front end: the user's own choices, over those of its project.
 
-They come with the project, from anyone. So they name no program and no model, and let no secret file in.
+A project's settings come with it, from anyone. So they name no program and no model. Its `exclude` is the
+business of `files/policy.py`.
 """
 
-import os
-import tomllib
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from caveat.core.errors import CaveatError
-from caveat.core.files.secrets import is_excluded
-from caveat.core.files.source import read_source
+from caveat.core.files.folders import repository_of
+from caveat.core.files.policy import Policy, real_path
 from caveat.core.records import SENSITIVITIES
-from caveat.core.requests import CONTEXTS, WHOLE_PROJECT, Checkers, checkers_from
+from caveat.core.requests import (
+    CONTEXTS,
+    OWN_FILE,
+    WHOLE_PROJECT,
+    Checkers,
+    Origin,
+    Scope,
+    checkers_from,
+    origin_at,
+)
 
 _CHOICES = {"sensitivity": SENSITIVITIES, "context": CONTEXTS}
 
 
 @dataclass(frozen=True)
-class ProjectSettings:
+class Overrides:
+    """What the user chose, by flags, keywords or an editor's settings. None leaves it to the project."""
+
+    sensitivity: str | None = None
+    context: str | None = None
+    evidence: bool | None = None
+    exclude: tuple[str, ...] = ()
+    checkers: Checkers = ()
+
+
+@dataclass(frozen=True)
+class FileSettings:
     sensitivity: str = "balanced"
     context: str = WHOLE_PROJECT
     evidence: bool = True
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()  # the user's own globs; the policy finds the project's by itself
     checkers: Checkers = ()
+
+    def scope(self, path: Path | None) -> Scope:
+        """Outside an editor, a file's project is the repository around it, and no other document is open."""
+        if path is None:
+            return Scope()
+        root = repository_of(file := real_path(path))
+        return Scope(str(file), str(root or ""), bool(root) and self.context == WHOLE_PROJECT, self.exclude)
+
+    def origin(self, path: Path | None, python: str, trusted: bool = False) -> Origin | None:
+        """None where no evidence is wanted."""
+        if not self.evidence:
+            return None
+        return replace(origin_at(path, python), checkers=self.checkers, trusted=trusted, exclude=self.exclude)
 
 
 def _checked(key: str, value: Any) -> Any:
@@ -36,49 +68,46 @@ def _checked(key: str, value: Any) -> Any:
     elif key == "evidence":
         if not isinstance(value, bool):
             raise ValueError("must be true or false")
-    elif key == "exclude":
-        if not isinstance(value, list) or not all(
-            isinstance(glob, str) and glob[:1] != "!" for glob in value
-        ):
-            raise ValueError("must be a list of globs, none of which begins with !")
-        is_excluded("", value)
-        return tuple(value)
     elif key == "checkers":
         if not isinstance(value, dict) or any(command is not False for command in value.values()):
             raise ValueError("can only turn a language's checker off, with false")
         return checkers_from(value)
     else:
-        raise ValueError(f"is none of a project's settings: {', '.join(ProjectSettings.__annotations__)}")
+        names = ", ".join(setting.name for setting in fields(FileSettings))
+        raise ValueError(f"is none of a project's settings: {names}")
     return value
 
 
-@lru_cache(maxsize=32)
-def _read(path: Path, stamp: tuple[int, int]) -> ProjectSettings | None:
-    text = read_source(path)
-    if path.name == "pyproject.toml" and "tool.caveat" not in text:
-        return None
-    try:
-        table = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise CaveatError(f"{path} is not valid TOML: {error}") from error
-    table = table.get("tool", {}).get("caveat") if path.name == "pyproject.toml" else table
-    if not isinstance(table, dict):
-        return None
-    values = {}
-    for key, value in table.items():
-        try:
-            values[key] = _checked(key, value)
-        except (ValueError, CaveatError) as error:
-            raise CaveatError(f"in {path}, {key} {error}") from error
-    return ProjectSettings(**values)
+def _refuse(complaint: str) -> None:
+    raise CaveatError(complaint)
 
 
-def project_settings(path: Path) -> ProjectSettings:
-    """The nearest above a file or in a folder, as far as the root of its repository."""
-    for folder in (path.absolute(), *path.absolute().parents):
-        for file in filter(os.path.isfile, (folder / "caveat.toml", folder / "pyproject.toml")):
-            if found := _read(file, (file.stat().st_mtime_ns, file.stat().st_size)):
-                return found
-        if os.path.exists(folder / ".git"):  # noqa: PTH110  A folder may be closed to this user.
-            break
-    return ProjectSettings()
+def resolve_settings(
+    path: Path | None, own: Overrides, complain: Callable[[str], None] = _refuse
+) -> FileSettings:
+    """Each key comes from the nearest file that sets it, as far up as the root of the repository.
+
+    If `complain` returns, a wrong value is passed over and the other keys hold. Below a settings file that
+    cannot be read, nothing but the file itself is read then.
+    """
+    values: dict[str, Any] = {}
+    checkers: Checkers = ()
+    folder = Policy().folder(real_path(path).parent) if path else None
+    for file in folder.settings if folder else ():
+        if folder and folder.repository and not file.path.is_relative_to(folder.repository):
+            continue
+        for key, value in file.others.items():
+            try:
+                values[key] = _checked(key, value)
+            except (ValueError, CaveatError) as error:
+                complain(f"in {file.path}, {key} {error}")
+        checkers += values.pop("checkers", ())
+    for key in ("sensitivity", "context", "evidence"):
+        if (value := getattr(own, key)) is not None:
+            if key in _CHOICES and value not in _CHOICES[key]:
+                raise CaveatError(f"the {key} {value!r} is none of {', '.join(_CHOICES[key])}")
+            values[key] = value
+    for fault in (file.fault for file in (folder.settings if folder else ()) if file.fault):
+        complain(f"{fault}. Until it is mended, no other file is read and no names are checked")
+        values |= {"context": OWN_FILE, "evidence": False}
+    return FileSettings(**values, exclude=own.exclude, checkers=checkers + own.checkers)

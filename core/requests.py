@@ -8,8 +8,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from caveat.core.files.git import repository_of
-from caveat.core.files.secrets import is_excluded
 from caveat.core.records import Finding
 from caveat.core.syntax.languages import Language, named
 
@@ -56,6 +54,7 @@ class Origin:
     checkers: Checkers = ()
     trusted: bool = False  # A checker may be started from inside its project.
     documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that have unsaved edits
+    exclude: tuple[str, ...] = ()  # the user's own globs
 
 
 def checkers_from(given: object) -> Checkers:
@@ -87,18 +86,8 @@ class Scope:
     path: str = ""  # of its file, whose text on disk is never used; empty if it is no file
     root: str = ""  # of its project
     indexed: bool = False  # the project's files are used
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()  # the user's own globs
     documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that are open, the latest first
-
-
-def scope_at(path: str | os.PathLike[str] | None, context: str, exclude: Sequence[str] = ()) -> Scope:
-    """Outside an editor, a file's project is the repository around it, and no other document is open."""
-    is_excluded("", exclude)  # It refuses a glob that is not valid.
-    if not path:
-        return Scope()
-    file = Path(os.path.realpath(Path(path).expanduser()))
-    root = repository_of(file)
-    return Scope(str(file), str(root or ""), bool(root) and context == WHOLE_PROJECT, tuple(exclude))
 
 
 @dataclass(frozen=True)

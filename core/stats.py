@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from caveat.core.errors import CaveatError
-from caveat.core.storage import check_format, home, structured, write_atomically
+from caveat.core.storage import check_format, home, make_private, structured, write_atomically
 
 _FORMAT = 1
 
@@ -61,6 +61,7 @@ def read_stats() -> Stats:
 def add_stats(more: Stats) -> Stats:
     """Returns the sums. Several servers may count at once."""
     try:
+        make_private(home())
         with FileLock(_path().with_suffix(".lock")):
             old = asdict(read_stats())
             since = old.pop("since") or date.today().isoformat()

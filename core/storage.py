@@ -1,7 +1,9 @@
 """Where Caveat keeps what the user stores, and how it writes there without losing anything."""
 
+import errno
 import json
 import os
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +35,18 @@ def make_private(folder: Path) -> None:
     if not folder.is_dir():
         make_private(folder.parent)
         folder.mkdir(0o700, exist_ok=True)
+
+
+def close_to_others(folder: Path) -> None:
+    """Take all rights to a folder of this user's from everyone else. On Windows it inherits its rights."""
+    if sys.platform != "win32" and folder.is_dir():
+        found = folder.stat()
+        if found.st_uid == os.getuid() and found.st_mode & 0o077:
+            try:
+                folder.chmod(0o700)
+            except OSError as error:
+                if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.EROFS):  # as on a USB stick
+                    raise
 
 
 @contextmanager
@@ -88,8 +102,8 @@ _converter.register_structure_hook(str, _text)  # By itself it would read null a
 def first_time(event: str) -> bool:
     """True once for each event, across runs; always, where that cannot be recorded."""
     try:
-        (home() / "told").mkdir(parents=True, exist_ok=True)
-        (home() / "told" / event).touch(exist_ok=False)
+        make_private(home() / "told")
+        (home() / "told" / event).touch(PRIVATE, exist_ok=False)
     except OSError:
         return not (home() / "told" / event).exists()
     return True

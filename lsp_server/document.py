@@ -4,12 +4,11 @@ import asyncio
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from caveat.core.files.secrets import is_excluded, is_excluded_file
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.settings import Settings
 from caveat.lsp_server.suggestions import Suggestion
@@ -25,6 +24,11 @@ def file_of(uri: str) -> Path | None:
     return Path(path) if path and "\0" not in path else None
 
 
+def _place_of(path: str) -> Path | None:
+    """A notebook's cell, or a file as git had it, has another scheme but its file's path."""
+    return file_of(f"file://{quote(path)}") if path.startswith("/") else None
+
+
 @dataclass(frozen=True)
 class Acceptance:
     suggestion: Suggestion
@@ -38,6 +42,7 @@ class Document:
         self.language_id = str(getattr(item.language_id, "value", item.language_id))
         self.path = unquote(urlsplit(item.uri).path)
         self.file = file_of(item.uri)
+        self.place = self.file or _place_of(self.path)
         self.text = Text(item.text, encoding)
         self.tracked_lines = TrackedLines()
         self.published: list[types.Diagnostic] = []
@@ -54,17 +59,12 @@ class Document:
         declared, by_name = named(self.language_id), of_file(PurePosixPath(self.path), self.text.line(0))
         return declared if declared.suffixes or not by_name.suffixes else by_name
 
-    def allowed_by(self, settings: Settings, root: Path | None) -> bool:
+    def enabled_by(self, settings: Settings) -> bool:
         disabled = {name.lower() for name in settings.disabled_languages}
         return (
             settings.enabled
             and not disabled & {self.language_id.lower(), self.language.name}
             and self.language_id != "dotenv"
-            and not (
-                is_excluded_file(self.file, settings.exclude, root)
-                if self.file
-                else is_excluded(self.path, settings.exclude)
-            )
         )
 
     def change(self, change: types.TextDocumentContentChangeEvent) -> types.Position:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Generic, TypeVar
 
-from caveat.core.errors import Cancelled
+from caveat.core.errors import Cancelled, CaveatError, first_line
 
 _T = TypeVar("_T")
 
@@ -86,5 +86,7 @@ class Scheduler:
             return  # It waits for another turn, which ends it if it was cancelled.
         except Exception as error:
             task.result.set_exception(error)
+        except BaseException as error:  # A panic in a library that is written in Rust is no Exception.
+            task.result.set_exception(CaveatError(first_line(error)))
         with self._changed:
             self._tasks = [other for other in self._tasks if other is not task]

@@ -3,11 +3,10 @@
 import asyncio
 import itertools
 import logging
-import os
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,12 +16,15 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from caveat.core.engine import Engine, Loader
-from caveat.core.errors import CaveatError
 from caveat.core.evidence.examiner import Examiner
-from caveat.core.files.git import repository_of
+from caveat.core.files.copies import forget_excluded
+from caveat.core.files.folders import project_of
+from caveat.core.files.globs import excludes
 from caveat.core.files.notebooks import script_of
+from caveat.core.files.policy import Policy, UnreadableSettings, real_path
+from caveat.core.files.secrets import is_secret
 from caveat.core.files.source import refusal
-from caveat.core.project_settings import ProjectSettings, project_settings
+from caveat.core.project_settings import resolve_settings
 from caveat.core.records import Unchecked
 from caveat.core.requests import Origin
 from caveat.lsp_server.diagnostics import as_it_stands, diagnostics_of
@@ -83,6 +85,8 @@ class Server(LanguageServer):
         self.settings = settings
         self.session.configure(settings)
         self.supersede()
+        if self.settled.is_set():
+            self.forget_excluded()
         for document in self.documents.values():
             document.withdraw_suggestions()
             for tracked in () if settings.evidence else document.tracked_lines.live:
@@ -100,6 +104,7 @@ class Server(LanguageServer):
         """The client's configuration is in. Before that, the wrong model might be downloaded."""
         self.settled.set()
         self.tally.save()
+        self.forget_excluded()
         for document in self.documents.values():
             self.warm_for(document)
 
@@ -109,38 +114,58 @@ class Server(LanguageServer):
             self.reporter.show(message, types.MessageType.Warning)
 
     def settings_for(self, document: Document) -> Settings:
-        """With its project's own. The editor's go first where they are not the defaults."""
-        try:
-            shared = project_settings(document.file) if document.file else ProjectSettings()
-        except CaveatError as error:
-            self.warn_once(f"the project's settings are ignored: {error}")
-            return self.settings
-        own = self.settings
-        chosen = {
-            name: getattr(shared, name)
-            for name in ("sensitivity", "context", "evidence")
-            if getattr(own, name) == getattr(Settings, name)
-        }
-        return replace(
-            own, exclude=shared.exclude + own.exclude, checkers=shared.checkers + own.checkers, **chosen
-        )
+        """With its project's own."""
+        resolved = resolve_settings(document.place, self.settings.overrides, self.warn_once)
+        return replace(self.settings, **asdict(resolved))
+
+    @property
+    def folders(self) -> list[Path]:
+        uris = list(self.workspace.folders) or filter(None, [self.workspace.root_uri])
+        return [real_path(folder) for uri in uris if (folder := file_of(uri))]
+
+    def _folder_around(self, place: Path) -> Path | None:
+        around = filter(real_path(place).is_relative_to, self.folders)
+        return max(around, key=lambda folder: len(folder.parts), default=None)
 
     def root_of(self, document: Document) -> Path | None:
-        """The innermost workspace folder around its file; or else its repository."""
-        uris = list(self.workspace.folders) or filter(None, [self.workspace.root_uri])
-        folders = [Path(os.path.realpath(folder)) for uri in uris if (folder := file_of(uri))]
-        if document.file is None:
-            return next(iter(folders), None)
-        file = Path(os.path.realpath(document.file))
-        around = [folder for folder in folders if file.is_relative_to(folder)]
-        return max(around, key=lambda folder: len(folder.parts), default=None) or repository_of(file)
+        """Its project's. An untitled document belongs to the first workspace folder."""
+        if document.place is None:
+            return next(iter(self.folders), None)
+        return project_of(real_path(document.place), self._folder_around(document.place))
 
-    def allows(self, document: Document) -> bool:
-        return document.allowed_by(self.settings_for(document), self.root_of(document))
+    def policy_for(self, place: Path) -> Policy:
+        return Policy(self.settings.exclude, self._folder_around(place))
+
+    def refusal(self, document: Document) -> str | None:
+        """Why the model may not read it."""
+        if not document.enabled_by(self.settings):
+            return "Caveat is off for it"
+        if document.place is None:  # An untitled document has only a name.
+            name = PurePosixPath(document.path)
+            chosen = excludes(self.settings.exclude, name, None)
+            return "Caveat is off for it" if (is_secret(name) if chosen is None else chosen) else None
+        try:
+            return self.policy_for(document.place).refusal(document.place)
+        except UnreadableSettings as error:
+            self.settings_for(document)  # This tells the user, and keeps every other file from it.
+            return str(error) if error.mentions_file else None
+
+    def forget_excluded(self, globs_changed: bool = True) -> None:
+        """Delete the copies of files that are excluded now, beside the other work."""
+        loop = asyncio.get_running_loop()
+        policies = [Policy(self.settings.exclude, folder) for folder in self.folders if globs_changed] or [
+            Policy()
+        ]
+
+        def forget() -> None:
+            for policy in policies:
+                forget_excluded(lambda message: loop.call_soon_threadsafe(self.warn_once, message), policy)
+
+        loop.run_in_executor(None, forget)
 
     def readable_text(self, document: Document) -> str | None:
         """The text, if the model may read it."""
-        if not self.allows(document):
+        if self.refusal(document):
             return None
         text = document.text.whole()
         if reason := refusal(text):
@@ -165,6 +190,7 @@ class Server(LanguageServer):
             checkers=settings.checkers,
             trusted=self.trusted,
             documents=tuple(edited),
+            exclude=settings.exclude,
         )
         for uri, cells in self.notebooks.items():
             if document.uri in cells:

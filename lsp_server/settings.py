@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any
 
-from caveat.core.errors import CaveatError
-from caveat.core.files.secrets import is_excluded
+from caveat.core.files.globs import is_glob
+from caveat.core.project_settings import Overrides
 from caveat.core.records import SENSITIVITIES
 from caveat.core.requests import (
     AUTO,
@@ -14,6 +14,7 @@ from caveat.core.requests import (
     DEFAULT_MAX_LINES,
     INFILL_CHOICES,
     MOST_LINES,
+    OWN_FILE,
     WHOLE_PROJECT,
     ModelOptions,
     checkers_from,
@@ -78,6 +79,16 @@ class Settings:
     def model_options(self) -> ModelOptions:
         return ModelOptions(self.model, self.device, self.threads, self.infill)
 
+    @property
+    def overrides(self) -> Overrides:
+        """An editor sends every setting, so one that is at its default is left to the project."""
+        chosen = {
+            name: getattr(self, name)
+            for name in ("sensitivity", "context", "evidence")
+            if getattr(self, name) != getattr(Settings, name)
+        }
+        return Overrides(**chosen, exclude=self.exclude, checkers=self.checkers)
+
 
 def public_name(setting: Field[Any]) -> str:
     return re.sub(r"_(\w)", lambda match: match[1].upper(), setting.name)
@@ -101,10 +112,8 @@ def _checked(setting: Field[Any], value: Any) -> Any:
         value = [] if value == {} else value  # Lua has one kind of empty table.
         if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
             raise ValueError("a list of strings")
-        try:
-            is_excluded("", value)
-        except CaveatError as error:
-            raise ValueError(f"a list of valid patterns ({error})") from error
+        if setting.name == "exclude" and not all(map(is_glob, value)):
+            raise ValueError("a list of valid patterns")
         return tuple(value)
     elif not isinstance(value, str) or value not in limits.get("enum", [value]):
         raise ValueError("one of " + ", ".join(limits["enum"]) if "enum" in limits else "a string")
@@ -125,5 +134,10 @@ def updated(settings: Settings, given: Any) -> tuple[Settings, list[str]]:
         try:
             changes[setting.name] = _checked(setting, value)
         except ValueError as error:
-            complaints.append(f"the setting {public_name(setting)} is ignored: it must be {error}")
+            if setting.name == "exclude":  # It cannot be told what was meant to stay out.
+                globs = tuple(filter(is_glob, value if isinstance(value, list) else [value]))
+                changes |= {"exclude": globs, "context": OWN_FILE}
+                complaints.append(f"no other file is read until the setting exclude is {error}")
+            else:
+                complaints.append(f"the setting {public_name(setting)} is ignored: it must be {error}")
     return replace(settings, **changes), complaints

@@ -1,8 +1,8 @@
 """Which project a document belongs to, and which other open documents a completion in it may draw on."""
 
-import os
-
 from caveat.core.context.index import family_of
+from caveat.core.errors import CaveatError
+from caveat.core.files.policy import real_path
 from caveat.core.requests import OWN_FILE, WHOLE_PROJECT, Scope
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
@@ -10,7 +10,21 @@ from caveat.lsp_server.server import Server
 
 def _real(document: Document) -> str:
     """A link must hide the file that it leads to. What is no file, such as a cell, goes by its URI."""
-    return os.path.realpath(document.file) if document.file else document.uri
+    return str(real_path(document.file)) if document.file else document.uri
+
+
+def _may_feed(server: Server, other: Document, document: Document) -> bool:
+    """For a file, the engine goes on to ask the policy, on its own thread since that runs git."""
+    root = server.root_of(document)
+    if server.root_of(other) != root or (root is None and bool(other.place) != bool(document.place)):
+        return False
+    if other.file or other.place is None or other.place == document.place:
+        return True
+    try:
+        return bool(root and server.policy_for(other.place).context_among([other.place], root))
+    except CaveatError as error:
+        server.warn_once(f"suggestions do not draw on the open documents: {error}")
+        return False
 
 
 def scope_of(server: Server, document: Document) -> Scope:
@@ -22,6 +36,7 @@ def scope_of(server: Server, document: Document) -> Scope:
         and other is not document
         and family_of(other.language) == family_of(document.language)
         and other.language.is_code
+        and _may_feed(server, other, document)
         and (text := server.readable_text(other)) is not None
     )
     indexed = root is not None and settings.context == WHOLE_PROJECT

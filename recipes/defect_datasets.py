@@ -104,9 +104,9 @@ def task_exercises(split: str) -> Iterator[Exercise]:
 
 
 def package_exercises(work: Path, split: str) -> Iterator[Exercise]:
-    python, scratch = str(work / "pytest/bin/python"), work / "defects/packages/cache"
+    python = str(work / "pytest/bin/python")
     projects = (work / "tested" / row["package"] for row in table("tested.tsv") if row["split"] == split)
-    return in_turn([exercises_in(project, lambda _: split, python, scratch, warn) for project in projects])
+    return in_turn([exercises_in(project, lambda _: split, python, warn) for project in projects])
 
 
 def _own(exercises: Callable[[str], Iterator[Exercise]], title: str, folder: Path, runner: Runner) -> None:

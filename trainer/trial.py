@@ -15,6 +15,7 @@ from caveat.core.detectors.detector import Detector, load_detector
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import PREDICTING_STATES
+from caveat.core.files.policy import Policy
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import never, silent, unheard
@@ -31,6 +32,7 @@ from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset, generate
 from caveat.trainer.sources.code.cuts import Passage
+from caveat.trainer.sources.code.folder import record_sources
 from caveat.trainer.sources.code.plan import FEWEST_COMPLETIONS, plan
 from caveat.trainer.sources.dispatch import workspace_for
 from caveat.trainer.training.detectors import refine
@@ -85,7 +87,9 @@ def _entry(
         in_split_turns({split: iter([p for p in planned if p.split == split]) for split in SPLITS})
     )
     quiet = replace(runner, load=lambda name: model, progress=silent, warn=unheard)
-    return _Entry(quiet, served, passages, workspace_for(project, f"trial {model.identity.fingerprint}"))
+    with begun(dataset := workspace_for(project, f"trial {model.identity.fingerprint}"), project.name):
+        record_sources(dataset, project, exclude)
+    return _Entry(quiet, served, passages, dataset)
 
 
 def _timed(entry: _Entry, project: Path, exclude: tuple[str, ...]) -> tuple[float, float]:
@@ -160,6 +164,7 @@ def try_model(
     name: str, project: Path, exclude: tuple[str, ...], detector: str | None, minutes: float, runner: Runner
 ) -> Trial:
     """The runner has the model in use. Both write the same passages in turn, while the time lasts."""
+    Policy(exclude, Path.cwd()).require(project)
     plan(
         project, FEWEST_COMPLETIONS, exclude, runner.warn, ANCHORED
     )  # Too little code should cost no download.

@@ -7,7 +7,7 @@ import venv
 from pathlib import Path
 from typing import Any
 
-from caveat.core.files.walk import names_in
+from caveat.core.files.listing import names_in
 from caveat.core.syntax.languages import of_file
 from recipes.fetch_corpus import apt_for_sources, download, members
 

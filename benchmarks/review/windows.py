@@ -9,6 +9,8 @@ import numpy as np
 
 from benchmarks.review.reading import ChunkScorer
 from benchmarks.tables import table
+from caveat.core.context.index import IndexKey, family_of, segments_of
+from caveat.core.context.sources import without
 from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.choice import detector_for
 from caveat.core.features.chunks import chunks
@@ -18,7 +20,6 @@ from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.splits import in_turn
 from caveat.trainer.evaluation.defects import mean, roc_auc
-from caveat.trainer.features.parts import other_files
 from caveat.trainer.sources.code.folder import source_files
 from caveat.trainer.sources.mutations.operators import planted
 from caveat.trainer.sources.mutations.pieces import Piece, scattered
@@ -35,7 +36,10 @@ WAYS = {
 def risks(scorer: ChunkScorer, piece: Piece, least: int | None, in_project: bool) -> dict[int, float]:
     """Of each row of code."""
     file, language = piece.file, piece.language
-    project = other_files(file.project, file.name_in_project, language) if in_project and file.project else ()
+    segments = (
+        segments_of(IndexKey(file.project, family_of(language)), print) if in_project and file.project else []
+    )
+    project = without(segments, [file.name_in_project])
     lines = scorer.lines(chunks(piece.text, language, piece.rows, project=project, least=least))
     return {row: scores.defect.risk for row, span, scores in lines if span.is_code}
 

@@ -11,9 +11,11 @@ from caveat.cli import options
 from caveat.cli.agents.deadline import Deadline, OutOfTime
 from caveat.cli.reports.checked import Checked, CheckedFile
 from caveat.cli.review import checked_file, request_for
-from caveat.cli.targets import EXCLUDED, Selection, Target
+from caveat.cli.targets import Selection, Target
+from caveat.cli.terminal import warn
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError, first_line
+from caveat.core.files.copies import forget_excluded
 from caveat.core.records import FILE, NAMES, ScoredLine, Unchecked
 from caveat.core.requests import Check, EvidenceRequest
 
@@ -46,6 +48,8 @@ class EditCheck:
             reason = f"{error} {self._stage}" if isinstance(error, OutOfTime) else first_line(error)
             if not (self._pending or self._files or self._gaps):
                 raise CaveatError(reason) from error
+            if not self._pending:
+                warn(f"after the check: {reason}")
             self._passing_reasons.add(reason)
             self._gaps += [Unchecked(str(target.path), FILE, reason) for target in [*self._pending]]
         return Checked("", "", [*self._files.values()], [*dict.fromkeys(self._gaps)])
@@ -57,7 +61,8 @@ class EditCheck:
     def _check_all(self, selection: Selection) -> None:
         targets = [load() for load in selection.loaders]
         self._pending = sorted(targets, key=lambda target: -target.place.stat().st_mtime)
-        self._gaps += [gap for gap in selection.unchecked if gap.reason != EXCLUDED]
+        self._gaps += [gap for gap in selection.unchecked if gap not in selection.refused]
+        forget_excluded(warn)
         if not targets:
             return
         with options.engine() as engine:

@@ -35,7 +35,7 @@ _PROGRAM = "|".join(
 )
 _OWN = re.compile(
     rf"(?:{re.escape(_DO_NOTHING)})?(?:(?:{_PROGRAM}) hook {AIDER}{re.escape(_OR_GIVE_UP)})?"
-    rf"(?:{_PROGRAM}) +hook(?: +(?!#){_WORD})*(?:{_ALWAYS_SUCCEED})?"
+    rf"(?:{_PROGRAM}) +hook(?P<gemini> gemini)?(?: +(?!#){_WORD})*(?(gemini)(?:{_ALWAYS_SUCCEED})?)"
 )
 _ARGUMENT = "|".join(("--", *NAMES))
 _CALL = re.compile(rf"""(?<![\w-])caveat(?:\.exe|\.cli)?["']?\s+hook(?:\s+(?:{_ARGUMENT})|\s*(?:$|[;&|)]))""")

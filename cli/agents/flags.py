@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from caveat.cli import options
-from caveat.core.requests import OWN_FILE, scope_at
+from caveat.core.files.globs import check_globs
 
 _PATHS = ("model", "detector", "python")  # Each may also be a name.
 
@@ -28,7 +28,7 @@ def _value(name: str, value: Any) -> str:
 
 def flags_in(arguments: argparse.Namespace) -> list[str]:
     """Every flag that differs from its default, so that a new one needs no entry here."""
-    scope_at(None, OWN_FILE, arguments.exclude)  # It refuses a glob that is not valid.
+    check_globs(arguments.exclude)
     add_flags(parser := argparse.ArgumentParser())
     words = []
     for name, default in vars(parser.parse_args([])).items():

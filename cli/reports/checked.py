@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from caveat.core.files.git import repository_of
+from caveat.core.files.folders import repository_of
 from caveat.core.records import ScoredLine, Unchecked, check_document
 
 CELL = "cell"

@@ -6,9 +6,10 @@ processes need no lock, and a change of one source file costs one segment.
 
 import hashlib
 import os
+import shutil
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +17,10 @@ from pathlib import Path
 from caveat.core.context import segment
 from caveat.core.context.segment import Segment, build_segment, load_segment, save_segment
 from caveat.core.errors import Cancelled, CaveatError
+from caveat.core.files.copies import RECORD, indexes_folder, record
+from caveat.core.files.listing import Listing, names_in
 from caveat.core.files.source import read_source
-from caveat.core.files.walk import names_in
 from caveat.core.progress import Warn, never
-from caveat.core.storage import cache_folder
 from caveat.core.syntax.languages import Language, of_file
 
 MOST_FILES, MOST_BYTES = 20_000, 100_000_000
@@ -39,7 +40,7 @@ def family_of(language: Language) -> str:
 class _File:
     name: str
     size: int
-    time: int
+    times: tuple[int, int]  # Programs that copy or unpack a file set the first as they like.
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,18 @@ class IndexKey:
 
     @property
     def folder(self) -> Path:
-        return cache_folder() / "indexes" / _digest(str(self.root), self.family, self.exclude)
+        """The same whatever is excluded, so that no other folder keeps what this one must not hold."""
+        return indexes_folder() / _digest(str(self.root), self.family)
+
+
+@dataclass(frozen=True)
+class Index:
+    segments: Mapping[str, Segment]  # by name
+    listing: Listing
+
+    def is_usable(self) -> bool:
+        """Not once a segment's file is damaged, or the rules for reading the project have changed."""
+        return all(self.segments.values()) and not self.listing.rules_have_changed()
 
 
 def _digest(*parts: object) -> str:
@@ -63,8 +75,11 @@ def _files(key: IndexKey, warn: Warn, cancelled: Callable[[], bool]) -> Iterator
             raise Cancelled
         return family_of(of_file(Path(name))) == key.family
 
+    def unreadable(fault: str) -> None:
+        warn(f"the files below a settings file are not read until it is mended: {fault}")
+
     size = 0
-    for count, name in enumerate(names_in(key.root, key.exclude, of_family)):
+    for count, name in enumerate(names_in(key.root, key.exclude, of_family, False, unreadable)):
         with suppress(FileNotFoundError):  # It was deleted just now.
             stat = (key.root / name).stat()
             if stat.st_size > LARGEST_FILE:
@@ -75,10 +90,10 @@ def _files(key: IndexKey, warn: Warn, cancelled: Callable[[], bool]) -> Iterator
                     f"only the part before {name} is indexed: `exclude` can leave out what matters less"
                 )
                 return
-            yield _File(name, stat.st_size, stat.st_mtime_ns)
+            yield _File(name, stat.st_size, (stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-def _groups(files: Iterator[_File]) -> Iterator[list[_File]]:
+def _groups(files: Sequence[_File]) -> Iterator[list[_File]]:
     group, size = [], 0
     for file in files:
         group.append(file)
@@ -101,47 +116,57 @@ def _built(root: Path, files: Sequence[_File], skipped: list[str]) -> Segment:
     return build_segment(texts)
 
 
-def _make_private(folder: Path) -> None:
-    """The project may be readable by its owner alone. If this fails, so does writing, which says why."""
-    with suppress(OSError):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-
-
 def _clean_up(folder: Path, in_use: Sequence[str]) -> None:
     """Old segments hold code that may have been deleted or excluded since."""
     with suppress(OSError):  # Its time says when it was last used.
         os.utime(folder)
-    for path in folder.parent.glob("*/*") if os.path.isdir(folder) else ():  # noqa: PTH112
+    for other in folder.parent.glob("*/") if os.path.isdir(folder) else ():  # noqa: PTH112
+        with suppress(OSError):  # Another process has removed it.
+            if time.time() - other.stat().st_mtime > _SECONDS_KEPT_UNUSED:
+                shutil.rmtree(other)
+    for path in folder.glob("*") if os.path.isdir(folder) else ():  # noqa: PTH112
         with suppress(OSError):  # Another process has removed it, or on Windows has it mapped.
-            if path.parent != folder:
-                old = time.time() - path.parent.stat().st_mtime > _SECONDS_KEPT_UNUSED
+            if path.suffix == ".npy":
+                old = path.stem not in in_use
             else:  # A partial file may be another process's, which is still writing it.
-                whole = path.suffix == ".npy"
-                old = path.stem not in in_use if whole else time.time() - path.stat().st_mtime > 3600
+                old = path.name != RECORD and time.time() - path.stat().st_mtime > 3600
             if old:
                 path.unlink()
 
 
 def update_index(
-    key: IndexKey, known: dict[str, Segment], warn: Warn, cancelled: Callable[[], bool] = never
-) -> dict[str, Segment]:
-    """The segments of the files as they are now, by name. Those that are `known`, or on disk, are reused."""
-    segments, skipped, stored = {}, list[str](), True
-    for group in _groups(_files(key, warn, cancelled)):
+    key: IndexKey, known: Mapping[str, Segment], warn: Warn, cancelled: Callable[[], bool] = never
+) -> Index:
+    """The segments of the files as they are now. Those that are `known`, or on disk, are reused."""
+    files = list(_files(key, warn, cancelled))
+    listing = Listing.of(key.root, (file.name for file in files), key.exclude)
+    segments, skipped, unwritable = {}, list[str](), None
+    try:
+        record(key.folder, listing)
+    except CaveatError as error:
+        unwritable = error
+    for group in _groups(files):
+        if cancelled():
+            raise Cancelled
         path = key.folder / f"{_digest(segment.VERSION, group)}.npy"
         found = known.get(path.stem) or load_segment(path)
         if found is None:
             found = _built(key.root, group, skipped)
             try:
-                if stored:
-                    _make_private(key.folder.parent)
+                if not unwritable:
                     save_segment(found, path)
                     found = load_segment(path) or found  # A mapped file takes memory only where it is read.
             except CaveatError as error:
-                warn(f"the project's index is kept in memory only: {error}")
-                stored = False
+                unwritable = error
         segments[path.stem] = found
+    if unwritable:
+        warn(f"the project's index is kept in memory only: {unwritable}")
     if skipped:
         warn(f"the project's index lacks {len(skipped)} of its files. The first: {skipped[0]}")
     _clean_up(key.folder, list(segments))
-    return segments
+    return Index(segments, listing)
+
+
+def segments_of(key: IndexKey, warn: Warn) -> list[Segment]:
+    """For a run that reads a project once."""
+    return list(update_index(key, {}, warn).segments.values())

@@ -2,16 +2,18 @@
 
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from caveat.core import memory
-from caveat.core.context.index import LARGEST_FILE, IndexKey, family_of, update_index
+from caveat.core.context.index import LARGEST_FILE, Index, IndexKey, family_of, update_index
 from caveat.core.context.segment import Segment, build_segment
 from caveat.core.context.sources import Project, Source, without
-from caveat.core.errors import Cancelled, first_line
+from caveat.core.errors import Cancelled, CaveatError, first_line
+from caveat.core.files.copies import forget_excluded
 from caveat.core.files.git import checkout_stamp
+from caveat.core.files.policy import Policy
 from caveat.core.progress import Warn
 from caveat.core.requests import Scope
 from caveat.core.syntax.languages import Language
@@ -22,8 +24,8 @@ _SECONDS_FRESH = 30.0  # Other programs change files too. An idle server does no
 
 
 @dataclass
-class _Index:
-    segments: dict[str, Segment] = field(default_factory=dict)
+class _Slot:
+    index: Index | None = None
     updater: threading.Thread | None = None
     stamp: tuple[int, ...] = ()
     fresh_until: float = 0.0
@@ -54,7 +56,7 @@ class Projects:
 
     def __init__(self, warn: Warn) -> None:
         self._warn, self._warned = warn, set[str]()
-        self._indexes: dict[IndexKey, _Index] = {}  # the last used last
+        self._indexes: dict[IndexKey, _Slot] = {}  # the last used last
         self._lock = threading.Lock()
 
     def _warn_once(self, message: str) -> None:
@@ -62,48 +64,74 @@ class Projects:
             self._warned.add(message)
             self._warn(message)
 
-    def _update(self, key: IndexKey, index: _Index) -> None:
+    def _update(self, key: IndexKey, slot: _Slot) -> None:
         try:
-            index.segments = update_index(key, index.segments, self._warn_once, lambda: index.dropped)
+            slot.index = update_index(
+                key, slot.index.segments if slot.index else {}, self._warn_once, lambda: slot.dropped
+            )
+            forget_excluded(self._warn_once)
         except Cancelled:
             return
         except Exception as error:  # Nobody else hears of it on this thread.
+            slot.index = None
             self._warn_once(
                 f"suggestions do not draw on {key.root}, which cannot be indexed: {first_line(error)}"
             )
         memory.release()
 
-    def _index(self, scope: Scope, language: Language, wait: bool) -> _Index:
+    def _segments(self, scope: Scope, language: Language, wait: bool) -> list[Segment]:
+        """An index may be some seconds behind the files, but never behind the rules for reading them."""
         if not (scope.indexed and language.is_code):
-            return _Index()
+            return []
         key = IndexKey(Path(scope.root), family_of(language), scope.exclude)
         with self._lock:
-            index = self._indexes[key] = self._indexes.pop(key, _Index())
+            slot = self._indexes[key] = self._indexes.pop(key, _Slot())
             for old in list(self._indexes)[:-_MOST_INDEXES]:
                 self._indexes.pop(old).dropped = True
-            stamp, now = checkout_stamp(key.root), time.monotonic()
-            stale = wait or stamp != index.stamp or now > index.fresh_until
-            if stale and not (index.updater and index.updater.is_alive()):
-                index.stamp, index.fresh_until = stamp, now + _SECONDS_FRESH
-                index.updater = threading.Thread(
-                    target=self._update, args=(key, index), name="index", daemon=True
+        if wait and slot.updater:  # It may have listed the files before they changed.
+            slot.updater.join()
+        with self._lock:
+            index, stamp, now = slot.index, checkout_stamp(key.root), time.monotonic()
+            outdated = not wait and index is not None and not index.is_usable()
+            stale = wait or outdated or stamp != slot.stamp or now > slot.fresh_until
+            if stale and not (slot.updater and slot.updater.is_alive()):
+                slot.stamp, slot.fresh_until = stamp, now + _SECONDS_FRESH
+                slot.updater = threading.Thread(
+                    target=self._update, args=(key, slot), name="index", daemon=True
                 )
-                index.updater.start()
-        if wait and index.updater:
-            index.updater.join()
-        return index
+                slot.updater.start()
+        if wait and slot.updater:
+            slot.updater.join()
+            index = slot.index
+        return list(index.segments.values()) if index and not outdated else []
 
     def files_changed(self) -> None:
         """The next use of each index looks at its files again."""
         with self._lock:
-            for index in self._indexes.values():
-                index.fresh_until = 0.0
+            for slot in self._indexes.values():
+                slot.fresh_until = 0.0
+
+    def _edited(self, scope: Scope, segments: list[Segment]) -> list[tuple[str, str]]:
+        """The name and text of the open documents that may be drawn on, and that the index lacks."""
+        texts = {
+            path: text
+            for path, text in scope.documents
+            if len(text) <= LARGEST_FILE and not _holds(segments, name_in(scope, path), text)
+        }
+        files = {Path(path): path for path in texts if Path(path).is_absolute()}  # The others are untitled.
+        root = Path(scope.root) if scope.root else Path(scope.path).parent
+        try:
+            allowed = Policy(scope.exclude, root).context_among(files, root)
+        except CaveatError as error:
+            self._warn_once(f"suggestions do not draw on the open documents: {error}")
+            allowed = []
+        withheld = {files[path] for path in files.keys() - set(allowed)}
+        return [(name_in(scope, path), text) for path, text in texts.items() if path not in withheld]
 
     def project(self, scope: Scope, language: Language, wait: bool) -> Project:
         """The other files. Without `wait`, they are as far as they are known now, which may be not at all."""
-        segments = list(self._index(scope, language, wait).segments.values())
-        others = ((name_in(scope, path), text) for path, text in scope.documents if len(text) <= LARGEST_FILE)
-        edited = [(name, text) for name, text in others if not _holds(segments, name, text)][:MOST_DOCUMENTS]
+        segments = self._segments(scope, language, wait)
+        edited = self._edited(scope, segments)[:MOST_DOCUMENTS]
         hidden = {name_in(scope, scope.path), *(name for name, _ in edited)}
         return *(Source(_document_segment(*document)) for document in edited), *without(segments, hidden)
 

@@ -43,6 +43,10 @@ class Segment:
         """False once its file is damaged or gone. It must then be loaded or built again."""
         return self.file is None or self.file.is_intact()
 
+    def __getstate__(self) -> dict[str, object]:
+        """A cluster's worker gets the arrays, and has no file."""
+        return vars(self) | {"file": None}
+
     @cached_property
     def paths(self) -> list[str]:
         return list(json.loads(self.listing.tobytes()))

@@ -11,7 +11,7 @@ from filelock import FileLock
 from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, REVIEW, Card, read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.storage import check_format, home, structured, write_atomically
+from caveat.core.storage import check_format, home, make_private, structured, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
 GENERIC = {COMPLETION: "generic", REVIEW: "generic-review", DEFECT: "generic-defect"}
@@ -141,6 +141,7 @@ def activate(folder: Path, model: ModelIdentity, project: Path | None = None) ->
     """Without a project it holds everywhere, also where a project had a detector of its own."""
     role = checked(folder, model).role
     try:
+        make_private(home())
         with FileLock(_choices_path().with_suffix(".lock")):
             choices, stored = _choices(), folder.parent in (SHIPPED, _trained())
             for roles in () if project else choices.projects.values():

@@ -9,6 +9,7 @@ from pathlib import Path
 from caveat.core.evidence.project import Project
 from caveat.core.evidence.providers.base import Diagnostic, Launch, Provider, Source
 from caveat.core.evidence.providers.lsp import LanguageServer
+from caveat.core.evidence.withheld import Censor, Withheld
 from caveat.core.records import BAD_ARGUMENTS, UNDEFINED_NAME, UNKNOWN_MODULE, Finding
 from caveat.core.requests import Origin
 
@@ -33,16 +34,27 @@ class Case:
     project: Project
     provider: Provider
     diagnostics: Sequence[Diagnostic]  # all of the text's
+    withheld: Withheld
 
     @cached_property
     def lines(self) -> list[str]:
         return self.source.text.split("\n")
 
+    @cached_property
+    def censor(self) -> Censor:
+        return self.withheld.censor(self.source.text)
+
+    def quoted(self, diagnostic: Diagnostic) -> str:
+        """Its message's first line, for a report of what was not checked."""
+        message = diagnostic.message.partition("\n")[0]
+        return "a file that this one uses has an error" if self.censor.reveals(message) else message
+
     def texts_with(self, word: str) -> Iterator[tuple[Path, str]]:
         """The project's files that hold it, this one first, each as the editor has it."""
         shown = {source.path: source.text for source in (self.source, *self.others)}
         yield from ((path, text) for path, text in shown.items() if word in text)
-        yield from ((path, text) for path, text in self.project.mentioning(word) if path not in shown)
+        saved = self.project.mentioning(word, self.withheld.paths)
+        yield from ((path, text) for path, text in saved if path not in shown)
 
     def is_used_elsewhere(self, name: str) -> bool:
         word = re.compile(rf"\b{re.escape(name)}\b")

@@ -70,10 +70,22 @@ def _case(checker: Checker, session: Session, question: EvidenceRequest, prepare
         and Path(path).is_relative_to(session.project.root)
         and os.path.normcase(path) != os.path.normcase(prepared.source.path)
     ]
+    session.withheld.begin(question.origin.exclude)
+    allowed = session.withheld.context_among(other.path for other in others)
+    others = [other for other in others if other.path in allowed]
     session.provider.show(prepared.source, others)
     rows = frozenset(row + prepared.above for row in question.rows)
     found = session.provider.diagnostics()
-    return Case(prepared.source, others, question.origin, rows, session.project, session.provider, found)
+    return Case(
+        prepared.source,
+        others,
+        question.origin,
+        rows,
+        session.project,
+        session.provider,
+        found,
+        session.withheld,
+    )
 
 
 def _key(diagnostic: Diagnostic) -> tuple[str, str]:
@@ -125,7 +137,7 @@ def inspect(
         ]
         session.provider.show(case.source, case.others)
     judged = list(dict.fromkeys(checker.judge(case, suspects)))
-    findings = [finding for finding in judged if isinstance(finding, Finding)]
+    findings = [case.censor.censored(one, case.lines[one.row]) for one in judged if isinstance(one, Finding)]
     error = syntax_error(prepared.open_text, named(question.language))
     rows = (diagnostic.start[0] for diagnostic in case.diagnostics if checker.kind_of(diagnostic) == SYNTAX)
     if error and any(abs(row - error.row) <= 1 for row in rows):

@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 from caveat.core.evidence.case import Checker
-from caveat.core.evidence.programs import find_program, search_path
 from caveat.core.evidence.project import nearest
 from caveat.core.evidence.providers.base import CheckerFailed, Launch
-from caveat.core.files.git import repository_of
+from caveat.core.files.folders import repository_of
+from caveat.core.files.programs import find_program, search_path
 from caveat.core.requests import Origin
 from caveat.core.syntax.languages import named
 

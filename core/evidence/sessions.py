@@ -9,8 +9,10 @@ from typing import TypeVar
 
 from caveat.core.errors import first_line
 from caveat.core.evidence.case import Checker
-from caveat.core.evidence.project import Project
+from caveat.core.evidence.project import Project, own_repository
 from caveat.core.evidence.providers.base import CheckerFailed, Launch, Provider
+from caveat.core.evidence.withheld import Withheld
+from caveat.core.files.git import GitFailed
 from caveat.core.syntax.languages import named
 
 _T = TypeVar("_T")
@@ -24,6 +26,7 @@ class Session:
     launch: Launch
     project: Project
     provider: Provider
+    withheld: Withheld
     changed: set[Path] = field(default_factory=set)  # since it started
 
 
@@ -78,6 +81,8 @@ class Sessions:
             self._running.pop(0).provider.close()
         try:
             return work(session)
+        except GitFailed as error:
+            raise CheckerFailed(f"it cannot be told which files git ignores: {error}") from error
         except CheckerFailed:
             self._running = [other for other in self._running if other is not session]
             session.provider.close()
@@ -85,12 +90,13 @@ class Sessions:
 
     def _start(self, launch: Launch) -> Session:
         checker = self._checker
-        suffixes = (suffix for name in checker.languages for suffix in named(name).suffixes.split())
+        suffixes = [suffix for name in checker.languages for suffix in named(name).suffixes.split()]
         try:
             provider = checker.provider(launch)
         except OSError as error:
             raise CheckerFailed(f"{checker.name} cannot be started: {first_line(error)}") from error
-        return Session(launch, Project(launch.root, (*suffixes, *checker.marks)), provider)
+        withheld = Withheld(own_repository(launch.root) or launch.root, suffixes)
+        return Session(launch, Project(launch.root, (*suffixes, *checker.marks)), provider, withheld)
 
     def close(self) -> None:
         """Any thread may call this. The next work starts a new process."""

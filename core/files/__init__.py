@@ -1,1 +1,1 @@
-"""Read source files, and find them: in folders, in git and in patches, and never the secret ones."""
+"""Read source files, and find them: in folders, in git and in patches. `policy` says which may be read."""

@@ -6,30 +6,19 @@ model considered are stored as offsets into it.
 
 import json
 import logging
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 from caveat.core.features.disk_cache import DiskCache, key_of
 from caveat.core.features.rivals import KEYWORDS
 from caveat.core.records import ScoredLine
-from caveat.core.storage import cache_folder, structured
+from caveat.core.storage import structured
 
 log = logging.getLogger(__name__)
 
 _MOST_BYTES = 50_000_000
 # The model may also consider a keyword, an operator or a number that the file lacks.
 _GRAMMAR = " ".join(sorted(KEYWORDS)) + " -+*/%<>=!&|^~0123456789"
-
-
-def _remove_old_format() -> None:
-    """Earlier releases kept names from the user's code there."""
-    try:
-        shutil.rmtree(cache_folder() / "checked")
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        log.warning("an old cache that holds names from your code cannot be removed: %s", error)
 
 
 def _stretches(word: str, text: str) -> Iterator[tuple[int, int]]:
@@ -46,7 +35,6 @@ class LineCache:
         """`inputs` are all that the scores depend on, besides the file's text."""
         self._text, self._key = text, key_of(text, *inputs)
         self._words, self._entries = text + _GRAMMAR, DiskCache("lines", _MOST_BYTES)
-        _remove_old_format()
 
     def get(self) -> list[ScoredLine] | None:
         if (data := self._entries.get(self._key)) is None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from caveat.core.context.projects import Projects, name_in
 from caveat.core.context.snippets import REFRESH, Snippet
-from caveat.core.context.sources import sources_at
+from caveat.core.context.sources import Project, sources_at
 from caveat.core.llm.model import Model
 from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import Layout, snippets_for
@@ -45,6 +45,12 @@ class _Place:
     in_use: _Choice
 
 
+def _may_be_shown(place: _Place, project: Project) -> bool:
+    """Whether each snippet's file can still be drawn on. It may have been excluded since."""
+    paths = {snippet.path for choice in (place.best, place.in_use) for snippet in choice.snippets} - {""}
+    return all(any(path in source.segment.extents for source in project) for path in paths)
+
+
 def _without_mark(request: Request) -> tuple[str, int]:
     text = request.text.removeprefix("\ufeff") if request.offset else request.text
     return text, request.offset - (len(request.text) - len(text))
@@ -76,7 +82,7 @@ class Windows:
         # By its words, since an editor adds closing brackets below the cursor as the user types.
         below = tuple(re.findall(r"\w+", text[line_end(text, offset) :][:2000])[:_WORDS_BELOW])
         place = self._places.pop(scope.path, None) if request.hurried else None
-        if place is None or place.allowed != allowed:
+        if place is None or place.allowed != allowed or not _may_be_shown(place, project):
             best = _Choice(start, snippets_for(window(_Choice(start, ()))))
             place = _Place(allowed, others, below, best, best)
         elif (

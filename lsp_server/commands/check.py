@@ -9,8 +9,8 @@ from typing import Any
 
 from caveat.core.detectors.card import REVIEW
 from caveat.core.errors import CaveatError, first_line
-from caveat.core.files.git import Repository, added_rows
-from caveat.core.files.secrets import is_excluded
+from caveat.core.files.policy import Policy
+from caveat.core.files.repository import Repository, added_rows
 from caveat.core.files.source import refusal
 from caveat.core.records import ScoredLine, Unchecked, check_document
 from caveat.core.requests import Check
@@ -48,8 +48,8 @@ def _path_of(uri: object) -> Path:
     return path
 
 
-def _committed(path: Path) -> str:
-    return Repository(path).earlier(path.resolve())
+def _committed(path: Path, policy: Policy) -> str:
+    return Repository(path).earlier(path.resolve(), policy)
 
 
 def _track(document: Document, checked: str, lines: list[ScoredLine]) -> None:
@@ -70,12 +70,12 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         raise CaveatError(f"{CHECK} needs {{uri}}, of a document that is open")
     await server.settled.wait()
     text = document.text.whole()
-    if reason := refusal(text) if server.allows(document) else "Caveat is off for it":
+    if reason := server.refusal(document) or refusal(text):
         raise CaveatError(f"this file is not checked: {reason}")
     rows = Check.rows if argument.get("range") is None else _rows(argument["range"])
     earlier = ""
     if argument.get("uncommitted"):
-        earlier = await asyncio.to_thread(_committed, _path_of(uri))
+        earlier = await asyncio.to_thread(_committed, path := _path_of(uri), server.policy_for(path))
         rows = [row for row in await asyncio.to_thread(added_rows, earlier, text) if row in rows]
     request = Check(
         text,
@@ -87,6 +87,8 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         hurried=True,
         earlier=earlier,
     )
+    # The engine's thread waits for no index, and the verdict must not depend on how far that has come.
+    await asyncio.to_thread(server.engine.projects.project, request.scope, request.language, wait=True)
     lines: list[ScoredLine] = []
     unchecked: list[Unchecked] = []
 
@@ -106,7 +108,7 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         while not result.done():
             await asyncio.wait([result], timeout=0.25)
             bar.report("", next_row(), len(document.text))
-            if server.documents.get(document.uri) is not document or not server.allows(document):
+            if server.documents.get(document.uri) is not document or server.refusal(document):
                 task.cancelled.set()
             if task.cancelled.is_set():
                 return None
@@ -119,11 +121,11 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     assert names is not None  # It was not cancelled.
     _track(document, text, lines)
     server.publish(document)
-    path = str(document.file or document.path)
-    unchecked = [replace(gap, path=path) for gap in dict.fromkeys(unchecked)]
+    name = str(document.file or document.path)
+    unchecked = [replace(gap, path=name) for gap in dict.fromkeys(unchecked)]
     for gap in unchecked:
         server.tell_unchecked(gap)
-    return check_document(*names, [(path, [line.record.to_json() for line in lines])], unchecked)
+    return check_document(*names, [(name, [line.record.to_json() for line in lines])], unchecked)
 
 
 async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
@@ -138,11 +140,8 @@ async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
     uris |= {
         path.resolve(): uri for path, uri in edited.items() if path.resolve().is_relative_to(repository.root)
     }
-    wanted = (
-        path
-        for path in uris
-        if of_file(path).is_code and not is_excluded(str(path), server.settings.exclude, repository.root)
-    )
+    policy = server.policy_for(repository.root)
+    wanted = (path for path in uris if of_file(path).is_code and not policy.refusal(path))
     return {
         "uris": [
             uris[path] for path in wanted if of_file(path).name not in server.settings.disabled_languages

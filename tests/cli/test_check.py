@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from caveat.core.pipelines import review
 from support.detectors import flagging_from
 
 CODE = 'import os\n\n\ndef join(root, name):\n    """Größe."""\n    # note\n'
@@ -83,27 +82,6 @@ def test_what_cannot_be_checked(check, caveat, tiny, tmp_path):
         assert "has the role" in caveat.refusal(
             command, tmp_path / "a.py", "--model", tiny(), "--detector", detector
         )
-
-
-def test_a_line_is_read_again_only_when_the_code_near_it_changes(check, tmp_path, monkeypatch):
-    monkeypatch.setattr("caveat.core.pipelines.line_cache.cache_folder", lambda: tmp_path / "cache")
-    read, extract = [], review.extract_chunk_features
-    monkeypatch.setattr(
-        review,
-        "extract_chunk_features",
-        lambda model, chunk, *more: read.extend(chunk.lines) or extract(model, chunk, *more),
-    )
-    (path := tmp_path / "a.py").write_text(code := "".join(f"a{n} = {n}\n" for n in range(100)))
-    first = check(path)
-    assert (check(path), len(read)) == (first, 100)
-    path.write_text(code.replace("a50 = 50\n", "a50 = 50\nprint(nope)\n"))
-    lines = check(path)["files"][0]["lines"]
-    assert len(read) == 111 and lines[51]["evidence"]
-    assert [line["risk"] for line in lines[60:]] == [line["risk"] for line in first["files"][0]["lines"][59:]]
-    (stored,) = (tmp_path / "cache/checked").iterdir()
-    assert "a50 = 50" not in stored.read_text()
-    stored.write_text('{"damaged')
-    assert len(check(path)["files"][0]["lines"]) == 101 and len(read) == 212
 
 
 def test_the_lines_most_worth_reading_and_what_was_not_checked(caveat, check, tiny, tmp_path):

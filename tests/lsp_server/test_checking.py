@@ -53,7 +53,7 @@ async def test_marks_hovers_ranges_and_refusals(editor):
     with pytest.raises(JsonRpcException, match="a document that is open"):
         await editor.execute("caveat.check", {"uri": __file__})
     editor.open("KEY=1‸", ".env")
-    with pytest.raises(JsonRpcException, match="Caveat is off for it"):
+    with pytest.raises(JsonRpcException, match="it may hold secrets"):
         await editor.execute("caveat.check", {"uri": editor.uri})
 
 

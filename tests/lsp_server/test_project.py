@@ -1,12 +1,15 @@
 """Suggestions that draw on the workspace, and that come in parts."""
 
 import asyncio
+import re
 
 import pytest
+from pygls.exceptions import JsonRpcException
 
 from caveat.core.prompt.layouts import PROJECT
 from support.detectors import save_detector
 from support.editor import until
+from support.repositories import write
 from support.scripted import probability_detector
 
 OTHER = "def export_invoices(ledger, writer):\n    writer.write_rows(ledger.on_disk())\n"
@@ -93,3 +96,55 @@ async def test_only_typing_with_the_gate_and_the_setting_gets_parts(scripted):
     ):
         editor.configure(**settings)
         assert [item.insert_text for item in await editor.request(invoked)] == [text]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"caveat.toml": 'sensitivity = "Quiet"\nexclude = ["other.py"]'},
+        {"caveat.toml": "context = project"},
+        {".gitignore": "other.py"},
+    ],
+)
+async def test_a_new_rule_holds_from_the_next_request_on(editor_in, rule):
+    editor, folder = editor_in
+    await prompt_with(editor, "on_disk")
+    editor.open(OTHER.replace("on_disk", "unsaved") + "‸", str(folder / "other.py"))
+    editor.open(MARKED, str(folder / "app.py"))
+    await prompt_with(editor, "unsaved")
+    write(folder, rule)
+    count = len(editor.events("prompt"))
+    editor.insert("x")
+    await editor.request(invoked=False)
+    assert "write_rows" not in await prompt(editor) + str(editor.events("prompt")[count:])
+    assert len(editor.events("prompt")) > count
+
+
+async def test_a_wrong_exclude_setting_keeps_all_other_files_out(editor_in):
+    editor, _ = editor_in
+    await prompt_with(editor, "on_disk")
+    editor.configure(exclude="private/")
+    assert "on_disk" not in await prompt(editor)
+    assert "Caveat: no other file is read until the setting exclude is a list of strings" in editor.messages
+
+
+async def test_a_cell_or_an_old_version_of_an_excluded_file_is_refused_too(editor_in):
+    editor, folder = editor_in
+    write(folder, {"caveat.toml": 'exclude = ["private/"]', ".gitignore": "local.*"})
+    for scheme, name in (
+        ("git", "private/a.py"),
+        ("vscode-notebook-cell", "local.ipynb"),
+        ("untitled", "b.py"),
+    ):
+        uri = f"{scheme}:{(folder / name).as_posix()}#1"
+        item = {
+            "uri": uri,
+            "languageId": "python",
+            "version": 1,
+            "text": OTHER.replace("on_disk", scheme[:3] * 2),
+        }
+        editor.send_raw("textDocument/didOpen", {"textDocument": item}, answered=False)
+    editor.configure(context="open")
+    assert re.findall(r"ledger\.(\w+)", await prompt(editor)) == ["untunt"]
+    with pytest.raises(JsonRpcException, match="it is excluded by"):
+        await editor.execute("caveat.check", {"uri": f"git:{(folder / 'private/a.py').as_posix()}#1"})

@@ -7,3 +7,10 @@ CURSOR = "‸"
 def split_at_cursor(marked):
     before, _, after = marked.partition(CURSOR)
     return before, after
+
+
+def without_policy(patch=setattr):
+    """Have every file allowed, to show that a test would notice."""
+    from caveat.core.files.policy import Policy
+
+    patch(Policy, "refusal_by_name", lambda policy, path: None)

@@ -10,9 +10,12 @@ from pathlib import Path
 from caveat.lsp_server import tally
 from caveat.lsp_server.process import serve
 from caveat.lsp_server.settings import Settings
+from support import without_policy
 
 behaviour = json.loads(sys.argv[1])
 tally.SECONDS_TO_KEEP = behaviour.get("seconds_to_keep", tally.SECONDS_TO_KEEP)
+if not behaviour.get("policy", True):
+    without_policy()
 
 
 def log(*event):

@@ -19,6 +19,7 @@ from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.evaluation import guard
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
+from caveat.trainer.sources.code.folder import record_sources
 from caveat.trainer.sources.code.plan import plan
 from support.exercises import write_csv
 from support.shelves import write_shelves
@@ -66,6 +67,7 @@ def dataset(built_once, shelves, real_model, tmp_path):
     """A copy of the real model's completions in the shelves."""
 
     def build(folder):
+        record_sources(folder, shelves, ())
         build_dataset(plan(shelves, 200, (), pytest.fail), "shelves", Runner.of(real_model), folder)
 
     return shutil.copytree(built_once("completions", build), tmp_path / "data")

@@ -13,10 +13,19 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 
 from caveat.core.errors import CaveatError, first_line
+from caveat.core.files.copies import LOCK
+from caveat.core.files.source import decoded, text_stream
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.vote import OUTCOME
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
-from caveat.core.storage import check_format, replacing, structured, write_atomically
+from caveat.core.storage import (
+    check_format,
+    close_to_others,
+    make_private,
+    replacing,
+    structured,
+    write_atomically,
+)
 from caveat.trainer.data.rows import Row, TaskRow
 from caveat.trainer.data.splits import SPLITS
 
@@ -50,12 +59,10 @@ class Manifest:
 def is_dataset(folder: Path) -> bool:
     """Many projects have a manifest.json of their own."""
     try:
-        data = (folder / MANIFEST).read_bytes()
-    except OSError:
+        text = decoded((folder / MANIFEST).read_bytes(), MANIFEST)
+    except (OSError, CaveatError):
         return False
-    return (
-        re.search(rf'"kind"\s*:\s*"{_KIND}"', data.replace(b"\0", b"").decode(errors="replace")) is not None
-    )
+    return re.search(rf'"kind"\s*:\s*"{_KIND}"', text) is not None
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -109,9 +116,7 @@ def write_splits(folder: Path, manifest: Manifest, rows: Callable[[str], Iterabl
 def _read(folder: Path, split: str, kind: type[_T]) -> Iterator[tuple[str, _T]]:
     path = split_path(folder, split)
     try:
-        with path.open("rb") as file:
-            head = file.read(4)
-        with path.open(encoding=json.detect_encoding(head), errors="replace") as lines:
+        with path.open("rb") as file, text_stream(file, str(path)) as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip():
                     place = f"{path}, line {number},"
@@ -180,7 +185,8 @@ def check_labels(dataset: Path) -> None:
 @contextmanager
 def alone_in(folder: Path) -> Iterator[None]:
     try:
-        lock = FileLock(folder / ".lock", is_singleton=True).acquire(timeout=0)
+        make_private(folder)
+        lock = FileLock(folder / LOCK, is_singleton=True).acquire(timeout=0)
     except Timeout as error:
         raise CaveatError(f"another run is building {folder}") from error
     except OSError as error:
@@ -193,6 +199,7 @@ def alone_in(folder: Path) -> Iterator[None]:
 def begun(folder: Path, source: str) -> Iterator[None]:
     """The folder is known as a data set from its first file on, so that a second run resumes in it."""
     with alone_in(folder):
+        close_to_others(folder)  # It may be one that the user made, or an earlier release.
         if not is_dataset(folder):
             write_manifest(folder, Manifest(source))
         yield

@@ -1,11 +1,13 @@
 """The two kinds of part that a data set is read in: a passage's completions, and one answer to a task."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from caveat.core.context.index import IndexKey, family_of, update_index
+from caveat.core.context.index import IndexKey, family_of, segments_of
+from caveat.core.context.segment import Segment
 from caveat.core.context.sources import Project, sources_at, without
 from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
@@ -14,11 +16,12 @@ from caveat.core.features.chunks import extract_chunk_features
 from caveat.core.features.inner import FeatureCollector
 from caveat.core.features.line_features import LineFeatures, extract_features, with_rivals
 from caveat.core.features.names import RIVALS, STATISTICS, TEXT
+from caveat.core.files.copies import recorded
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
 from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import LAYOUTS
-from caveat.core.syntax.languages import Language, named
+from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
 from caveat.trainer.data.defects import Defects, defects_of_answer, defects_of_sample
 from caveat.trainer.data.rows import PLANTED, REAL_BUG, REFERENCE, WORKING, Answer, LabelledLine, Row, Sample
@@ -38,11 +41,6 @@ class Wanted:
     as_answers: bool = False  # read each answer after its task's question, and not as a file
     layout: str | None = None  # by default, the one that the data set was made with
     defects: bool = False  # A label says that the line must change, and not that it differs.
-
-
-def other_files(root: Path, name: str, language: Language) -> Project:
-    """The project as a check of its file `name` sees it."""
-    return without(update_index(IndexKey(root, family_of(language), ()), {}, unheard).values(), [name])
 
 
 def wanted_for(
@@ -203,6 +201,7 @@ class PassagePart(Part):
 class AnswerPart(Part):
     task: Task
     answer: Answer
+    project: Project = field(default=(), compare=False, repr=False)  # whose n-grams are counted
 
     @property
     def classes(self) -> set[bool]:
@@ -235,17 +234,28 @@ class AnswerPart(Part):
         )
 
     def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
-        project = self._project() if wanted.defects else None
+        project = self.project if wanted.defects else None
         return {
             chunk.row: extract_chunk_features(model, chunk, wanted.layers, wanted.inner)[0]
             for chunk in chunks_of(self.task, self.answer, wanted.as_answers, project)
         }
 
-    def _project(self) -> Project:
-        root, name = self.answer.place or ("", "")
+
+def _projects(dataset: Path) -> Callable[[Task, Answer], Project]:
+    """It gives an answer's project as that is now, without the files that the data set was to leave out."""
+    listing = recorded(dataset)
+
+    @functools.cache
+    def segments(root: str, family: str) -> list[Segment]:
+        return segments_of(IndexKey(Path(root), family, listing.exclude if listing else ()), unheard)
+
+    def project_of(task: Task, answer: Answer) -> Project:
+        root, name = answer.place or ("", "")
         if not root or not Path(root).is_dir():
             return ()
-        return other_files(Path(root), name, named(self.task.language))
+        return without(segments(root, family_of(named(task.language))), [name])
+
+    return project_of
 
 
 def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
@@ -255,14 +265,16 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
     version = cache.VERSION, layout, wanted.layers
     left = size_of(manifest.splits.get(split, {})) * share if share < 1 else float("inf")
     if manifest.content == ANSWERS:
+        project_of = _projects(dataset)
         for task_row in read_task_rows(dataset, split):
             task = task_row.task
             for answer in task_row.answers if left > 0 else ():
                 read_as = task.language, task.prompt, wanted.as_answers and (task.file, True)
-                counted = [answer.place] if wanted.defects else []
+                project = project_of(task, answer) if wanted.defects else ()
+                counted = [answer.place, *(one.segment.digest for one in project)] if wanted.defects else []
                 name = digest(version, read_as, answer.code, [line.line for line in answer.written], *counted)
                 left -= 1
-                yield AnswerPart(name, split, task, answer)
+                yield AnswerPart(name, split, task, answer, project)
         return
     for row in read_rows(dataset, split):
         if left > 0 and row.samples:

@@ -9,14 +9,15 @@ from pathlib import Path
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
 from caveat.core.errors import CaveatError
-from caveat.core.files.git import repository_of
+from caveat.core.files.copies import datasets_folder
+from caveat.core.files.folders import repository_of
+from caveat.core.files.policy import Policy
 from caveat.core.progress import unheard
 from caveat.core.prompt.layouts import ANCHORED
-from caveat.core.storage import home
 from caveat.trainer.data.dataset import ANSWERS, FEWEST_SAMPLES, RULE, begun, claim, is_dataset, read_manifest
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
-from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.code.folder import record_sources, source_files
 from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, FEWEST_COMPLETIONS, plan
 from caveat.trainer.sources.mutations.build import SHARES, build_with_mutations
 from caveat.trainer.sources.tables.build import (
@@ -72,9 +73,7 @@ def project_of(source: Path, history: bool) -> Path | None:
 
 def workspace_for(source: Path, fingerprint: str = "") -> Path:
     """Where the data set of a source is kept; with a model's fingerprint, if that model generates it."""
-    return (
-        home() / "datasets" / hashlib.sha256(bytes(source.resolve()) + fingerprint.encode()).hexdigest()[:16]
-    )
+    return datasets_folder() / hashlib.sha256(bytes(source.resolve()) + fingerprint.encode()).hexdigest()[:16]
 
 
 def layout_in_use(detector: str | None, runner: Runner) -> str:
@@ -128,6 +127,7 @@ def prepared(
         source = fetch_collu_bench(runner.progress)
     if not source.exists():
         raise CaveatError(f"{source} does not exist")
+    Policy(selection.exclude, Path.cwd()).require(source)
     if folder := built(source):
         if output:
             raise CaveatError(f"{source} is a data set already")
@@ -135,7 +135,7 @@ def prepared(
         _refuse_other_roles(selection.role, folder)
         yield folder
         return
-    tables = [] if selection.history else tables_of(source, runner.warn)
+    tables = [] if selection.history else tables_of(source, runner.warn, selection.exclude)
     with ExitStack() as stack:
         tested = selection.role == DEFECT and selection.run_tests
 
@@ -147,6 +147,8 @@ def prepared(
             if output:
                 claim(output, source, name)
             stack.enter_context(begun(folder, name))
+            if not (tables or selection.history):
+                record_sources(folder, source, selection.exclude)
             return folder
 
         if selection.history:
@@ -163,7 +165,7 @@ def prepared(
 
             _refuse_filters(replace(selection, run_tests=False), source, "a folder of code")
             folder = folder_for(True)
-            exercises = exercises_of_project(source, selection.exclude, selection.python, folder, runner)
+            exercises = exercises_of_project(source, selection.exclude, selection.python, runner)
             build_tested(exercises, selection.limit, name, runner, folder, budget.share(_SOLVING_SHARE))
             yield folder
             return

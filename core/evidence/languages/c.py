@@ -15,7 +15,7 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
         if diagnostic.code.startswith(
             ("pp_file_not_found", "fatal_too_many_errors", "drv_", "pp_hash_error")
         ):
-            cause = diagnostic.message.partition("\n")[0]
+            cause = case.quoted(diagnostic)
             yield Gap(NAMES, f"clangd: {cause}; a compile_commands.json would give it the build's flags")
             return
     path = case.source.path

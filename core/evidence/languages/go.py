@@ -65,7 +65,7 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
             )
             return
         if diagnostic.code == "go list" and not diagnostic.message.startswith(("no required", "package ")):
-            yield Gap(NAMES, "gopls: " + diagnostic.message.partition("\n")[0])
+            yield Gap(NAMES, f"gopls: {case.quoted(diagnostic)}")
             return
     broken = any(diagnostic.code == "BrokenImport" for diagnostic in case.diagnostics)
     uses_c = any(path.parent == case.source.path.parent for path, _ in case.texts_with('import "C"'))

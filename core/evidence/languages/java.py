@@ -12,7 +12,7 @@ from caveat.core.evidence.case import Case, Gap, Suspects
 from caveat.core.evidence.project import Project, nearest, text_at
 from caveat.core.evidence.providers.base import Diagnostic, Launch
 from caveat.core.evidence.providers.javac import PROGRAM
-from caveat.core.files.git import repository_of
+from caveat.core.files.folders import repository_of
 from caveat.core.records import (
     BAD_ARGUMENTS,
     IMPORTS,

@@ -88,6 +88,7 @@ def test_entries_follow_the_layout_of_the_file(caveat):
     [
         COMPOUND,
         "caveat hook claude | tee log",
+        "caveat hook claude; exit 0",
         "uv run caveat hook claude",
         "caveat hook claude --python $PY",
     ],

@@ -93,7 +93,7 @@ def test_another_process_reuses_the_index_and_a_change_costs_one_segment(root, m
 @pytest.mark.parametrize("size", [0, 50, -20])
 def test_a_damaged_segment_is_built_again(root, size):
     before = shown(root)
-    (path,) = IndexKey(root, "python").folder.iterdir()
+    (path,) = IndexKey(root, "python").folder.glob("*.npy")
     path.write_bytes(path.read_bytes()[:size])
     assert shown(root) == before
 

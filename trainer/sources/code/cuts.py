@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from caveat.core.context.index import IndexKey, family_of, update_index
+from caveat.core.context.index import IndexKey, family_of, segments_of
 from caveat.core.context.segment import Segment
 from caveat.core.context.snippets import REFRESH, Snippet
 from caveat.core.context.sources import REACH, Project, Sources, sources_at, without
@@ -247,11 +247,7 @@ def passages(
 ) -> Iterator[Passage]:
     @cache
     def index_of(root: Path | None, family: str) -> list[Segment]:
-        return (
-            list(update_index(IndexKey(root.resolve(), family, exclude), {}, skipped).values())
-            if root
-            else []
-        )
+        return segments_of(IndexKey(root.resolve(), family, exclude), skipped) if root else []
 
     def of_one(file: SourceFile, text: str) -> Iterator[Passage]:
         language = of_file(file.path)

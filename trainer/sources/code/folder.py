@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from caveat.core.errors import CaveatError
+from caveat.core.files.copies import renew
+from caveat.core.files.listing import Listing, names_in
 from caveat.core.files.source import read_source
-from caveat.core.files.walk import names_in
 from caveat.core.syntax.languages import of_file
 from caveat.trainer.data.splits import SPLITS, in_turn, shuffled
 
@@ -61,6 +62,11 @@ def spread(
 
 def source_names(folder: Path, exclude: Sequence[str] = ()) -> list[str]:
     return [name for name in names_in(folder, exclude) if of_file(Path(name)).grammar]
+
+
+def record_sources(dataset: Path, folder: Path, exclude: Sequence[str]) -> None:
+    """Any file of the folder may give a passage or a snippet."""
+    renew(dataset, Listing.of(folder.resolve(), source_names(folder, exclude), exclude))
 
 
 def source_files(folder: Path, exclude: Sequence[str] = ()) -> list[SourceFile]:

@@ -37,10 +37,10 @@ def build_tested(
 
 
 def exercises_of_project(
-    project: Path, exclude: Sequence[str], python: str, folder: Path, runner: Runner
+    project: Path, exclude: Sequence[str], python: str, runner: Runner
 ) -> Iterable[Exercise]:
     """Split by file. Without `python`, the tests run in the project's `.venv`, or else with `python3`."""
     splits = {file.name: file.split for file in source_files(project, exclude)}
     own = project.resolve() / ".venv/bin/python"
     python = python or (str(own) if own.exists() else "python3")
-    return exercises_in(project.resolve(), splits.__getitem__, python, folder / "cache", runner.warn, exclude)
+    return exercises_in(project.resolve(), splits.__getitem__, python, runner.warn, exclude)

@@ -1,18 +1,22 @@
 """Turn bug fixes into answers: given as two texts, or mined from a repository's history."""
 
+import os
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caveat.core.alignment import shared_ends
-from caveat.core.files.git import run_git
-from caveat.core.files.secrets import is_excluded
+from caveat.core.errors import CaveatError
+from caveat.core.files.folders import is_foreign
+from caveat.core.files.git import names_from, root_of, run_git
+from caveat.core.files.policy import Policy
+from caveat.core.files.repository import stored_text
 from caveat.core.prompt.layouts import LAYOUTS, PROJECT
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.core.syntax.scan import pieces, scan_lines
-from caveat.core.text import with_lf
 from caveat.trainer.data.rows import REAL_BUG, WORKING, Answer, AnswerLine, TaskRow
 from caveat.trainer.data.task import Task
 from caveat.trainer.sources.defects.patches import small_patch
@@ -35,6 +39,7 @@ class BugFix:
     task: Task  # It names the fix, its project and its language.
     buggy: str
     fixed: str
+    names: tuple[str, ...] = ()  # in a repository: its file's name then, and each that it has had since
 
 
 def window_around(rows: Sequence[int], row: int, size: int, rng: random.Random) -> Sequence[int]:
@@ -113,13 +118,10 @@ def _changes_only_strings(buggy: str, fixed: str, language: Language) -> bool:
     return words == new_words and strings != new_strings
 
 
-def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[BugFix]:
-    """Commits that call themselves a fix and change a few lines of one source file, the latest first.
-
-    One that changes only strings is left out, since that is mostly a message or an address.
-    """
+def _small_fixes(root: Path) -> Iterator[tuple[str, str]]:
+    """Each commit, with the name of its file."""
     options = "--no-merges", "--no-renames", "-i", "-E", f"--grep={_FIXES}", "--format=%x00%H %s", "--numstat"
-    for entry in run_git(repository, "log", *_RUN_NOTHING, *options).decode(errors="replace").split("\0")[1:]:
+    for entry in os.fsdecode(run_git(root, "log", *_RUN_NOTHING, *options)).split("\0")[1:]:
         (commit, _, subject), counts = entry.partition("\n")[0].partition(" "), entry.partition("\n")[2]
         changes = [
             (int(added), int(removed), path)
@@ -129,15 +131,42 @@ def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[
         if len(changes) != 1 or _NO_BUG.search(subject) or not re.search(_FIXES, subject, re.IGNORECASE):
             continue
         added, removed, path = changes[0]
-        if added and removed and added + removed <= _MOST_CHANGED and not is_excluded(path, exclude):
+        if added and removed and added + removed <= _MOST_CHANGED:
+            yield commit, path
+
+
+def _later_names(root: Path) -> dict[str, set[str]]:
+    """For each name that a file was moved away from, all that it has had since."""
+    options = "-z", "--format=", "--name-status", "--find-renames", "--diff-filter=R"
+    words, later = names_from(run_git(root, "log", *_RUN_NOTHING, *options)), defaultdict[str, set[str]](set)
+    for old, new in zip(words[1::3], words[2::3], strict=True):  # The latest come first.
+        later[old] |= {new, *later[new]}
+    return later
+
+
+def fixes_in_history(repository: Path, exclude: Sequence[str] = ()) -> Iterator[BugFix]:
+    """Commits that call themselves a fix and change a few lines of one source file, the latest first.
+
+    One that changes only strings is left out, since that is mostly a message or an address. So is a file that
+    may not be read under any name that it has had since.
+    """
+    root = root_of(repository)
+    fixes, policy = list(_small_fixes(root)), Policy(tuple(exclude), root)
+    later = _later_names(root) if fixes else {}
+    names = {path: (path, *sorted(later.get(path, ()))) for _, path in fixes}
+    own = (name for some in names.values() for name in some if not any(map(is_foreign, name.split("/"))))
+    allowed = set(
+        policy.context_among([root / name for name in own if not policy.refusal(root / name)], root)
+    )
+    for commit, path in fixes:
+        if not allowed.issuperset(root / name for name in names[path]):
+            continue
+        try:
             buggy, fixed = (
-                with_lf(
-                    run_git(repository, "cat-file", "blob", f"{revision}:{path}").decode(
-                        "utf-8-sig", "replace"
-                    )
-                )
-                for revision in (f"{commit}^", commit)
+                stored_text(root, f"{revision}:{path}", path) for revision in (f"{commit}^", commit)
             )
-            language = of_file(Path(path))
-            if not _changes_only_strings(buggy, fixed, language):
-                yield BugFix(Task(commit, repository.name, language.name, "", ""), buggy, fixed)
+        except CaveatError:  # It is minified or too large, as in a folder of code.
+            continue
+        language = of_file(Path(path))
+        if not _changes_only_strings(buggy, fixed, language):
+            yield BugFix(Task(commit, repository.name, language.name, "", ""), buggy, fixed, names[path])

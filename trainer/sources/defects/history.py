@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
-from caveat.core.files.git import run_git
+from caveat.core.files.copies import renew
+from caveat.core.files.git import root_of
+from caveat.core.files.listing import Listing
 from caveat.trainer.data.dataset import ANSWERS, Manifest, TooLittle, write_splits
 from caveat.trainer.data.rows import TaskRow
 from caveat.trainer.data.splits import TURNS, shuffled
@@ -19,12 +21,15 @@ def build_from_history(
     repository: Path, exclude: Sequence[str], limit: int | None, source: str, folder: Path, runner: Runner
 ) -> None:
     """Split by commit. `limit` counts samples, and each fix gives two: the code before it, and after."""
-    run_git(repository, "rev-parse", "--git-dir")  # It refuses a folder that is in no repository.
-    rows: dict[str, TaskRow] = {}
-    found = filter(None, (row_of(fix, _LINES_A_FIX) for fix in fixes_in_history(repository, exclude)))
+    root, rows, names = root_of(repository), dict[str, TaskRow](), set[str]()
+    found = (
+        (fix, row) for fix in fixes_in_history(repository, exclude) if (row := row_of(fix, _LINES_A_FIX))
+    )
     runner.progress("Finding bug fixes", 0, 0)
-    for row in islice(found, limit // 2 if limit else _DEFAULT_FIXES):
+    for fix, row in islice(found, limit // 2 if limit else _DEFAULT_FIXES):
         rows[row.task.id] = row
+        names.update(fix.names)
+    renew(folder, Listing.of(root, sorted(names), exclude))
     if len(rows) < min(_FEWEST_FIXES, (limit or _DEFAULT_FIXES) // 2):
         raise TooLittle(
             f"the history of {source} has {len(rows)} commits that call themselves a fix and change a few "

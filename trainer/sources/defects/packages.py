@@ -1,6 +1,6 @@
 """Make exercises of a Python project's functions, each judged by the tests that call it.
 
-The tests run in a copy of the project, within the sandbox's limits and with no network.
+The tests run in a temporary copy of the project, within the sandbox's limits and with no network.
 """
 
 import ast
@@ -8,15 +8,19 @@ import json
 import os
 import re
 import shutil
+import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from caveat.core.context.index import IndexKey, update_index
+from caveat.core.context.index import IndexKey, segments_of
 from caveat.core.context.sources import without
 from caveat.core.errors import CaveatError
+from caveat.core.files.folders import INSTALLED
+from caveat.core.files.policy import Policy
 from caveat.core.files.source import read_source
 from caveat.trainer.data.splits import shuffled
 from caveat.trainer.sources.code.folder import SourceFile, source_names
@@ -38,6 +42,23 @@ class _Copy:
     folder: Path
     python: str
 
+    @classmethod
+    def of(cls, project: Path, python: str, policy: Policy) -> "_Copy":
+        """It lasts while it is in use. Of the excluded files it has only modules, which tests may import."""
+
+        def copy_file(source: str, target: str) -> None:
+            if policy.allows(Path(source)):
+                shutil.copy2(source, target)
+            elif source.endswith(".py"):
+                Path(target).symlink_to(source)
+
+        scratch = tempfile.mkdtemp(prefix="caveat-")
+        copy = cls(Path(scratch).resolve() / project.name, python)
+        weakref.finalize(copy, shutil.rmtree, scratch, ignore_errors=True)
+        left_out = shutil.ignore_patterns(".git", ".tox", *INSTALLED)
+        shutil.copytree(project, copy.folder, False, left_out, copy_file, ignore_dangling_symlinks=True)
+        return copy
+
     def pytest(self, seconds: int, *arguments: str) -> Ending:
         path = os.pathsep.join(str(self.folder / part) for part in ("src", ""))
         options = "-q", "-o", "addopts=", "-p", "no:cacheprovider", "--tb=native", "--show-capture=no"
@@ -47,14 +68,11 @@ class _Copy:
     def tests_by_function(self) -> dict[tuple[str, int], list[str]]:
         """By a function's file and first line. Of a long suite, the tests that ran in time."""
         log, found = self.folder / calls_plugin.LOG, defaultdict(list)
+        shutil.copy(calls_plugin.__file__, self.folder / "caveat_calls.py")
+        ending = self.pytest(_SECONDS_FOR_ALL, "-p", "caveat_calls", "--continue-on-collection-errors")
         if not log.exists():
-            shutil.copy(calls_plugin.__file__, self.folder / "caveat_calls.py")
-            ending = self.pytest(_SECONDS_FOR_ALL, "-p", "caveat_calls", "--continue-on-collection-errors")
-            if not log.exists():
-                said = ending.output.strip().rpartition("\n")[2]
-                raise CaveatError(
-                    f"no test of {self.folder.name} passes with {self.python} -m pytest: {said}"
-                )
+            said = ending.output.strip().rpartition("\n")[2]
+            raise CaveatError(f"no test of {self.folder.name} passes with {self.python} -m pytest: {said}")
         for test, seconds, calls in map(json.loads, log.read_text("utf-8").split("\n")[:-1]):
             for path, line in calls if seconds <= _SLOWEST_TEST else ():
                 found[path, line].append(test)
@@ -100,7 +118,6 @@ def exercises_in(
     project: Path,
     split_of: Callable[[str], str],
     python: str,
-    scratch: Path,
     warn: Callable[[str], None],
     exclude: Sequence[str] = (),
 ) -> Iterator[Exercise]:
@@ -108,12 +125,9 @@ def exercises_in(
     check_system()
     if not offline():
         raise CaveatError("this system cannot take the network from a project's tests, so they are not run")
-    copy = _Copy(scratch.resolve() / project.name, python)
-    left_out = shutil.ignore_patterns(".git", ".venv", "venv", "node_modules", ".tox", "__pycache__")
-    # Each run copies again, since one that was killed may have left the model's code behind.
-    shutil.copytree(project, copy.folder, ignore=left_out, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+    copy = _Copy.of(project.resolve(), python, Policy(tuple(exclude), project.resolve()))
     covering = copy.tests_by_function()
-    segments = list(update_index(IndexKey(project.resolve(), "python", tuple(exclude)), {}, warn).values())
+    segments = segments_of(IndexKey(project.resolve(), "python", tuple(exclude)), warn)
     names = [name for name in source_names(project, exclude) if not _TESTS.search(name)]
     texts = {name: read_source(project / name) for name in {name for name, _ in covering}.intersection(names)}
     functions = {

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from caveat.core.checksums import is_intact, read_sealed, sealed, sealed_text
 from caveat.core.storage import write_atomically
 from caveat.trainer.data.dataset import ANSWERS, Manifest, write_splits
 from caveat.trainer.data.rows import REFERENCE, TaskRow
@@ -73,7 +74,7 @@ def _solve(spool: Spool, names: dict[str, str], folder: Path, runner: Runner, bu
     from caveat.trainer.sources.tasks.prompts import question
     from caveat.trainer.sources.tasks.solver import solved
 
-    missing = [key for key, name in names.items() if not (folder / name).exists()]
+    missing = [key for key, name in names.items() if not is_intact(folder / name)]
     asked = sum(len(question(spool.task(key))) for key in missing) / CHARACTERS_A_TOKEN
     cost = asked + _COST_OF_AN_ANSWER * len(missing)
     runner.forecast(f"solving {len(missing):,} tasks", cost, 8000 * len(missing), folder, budget)
@@ -88,9 +89,9 @@ def _solve(spool: Spool, names: dict[str, str], folder: Path, runner: Runner, bu
 
 def _failure(task: Task, code: str, folder: Path) -> str:
     path = folder / "cache" / "tests" / digest(task, code)
-    if not path.exists():
-        write_atomically(path, harness.failure(task, code).encode())
-    return path.read_bytes().decode(errors="replace")
+    if (stored := read_sealed(path)) is None:
+        write_atomically(path, sealed(stored := harness.failure(task, code).encode()))
+    return stored.decode()
 
 
 def build_from_tasks(
@@ -110,14 +111,14 @@ def build_from_tasks(
 
     def row_of(choice: Choice) -> TaskRow:
         task = spool.task(choice.key)
-        attempt = Attempt(runner.name, (answers / names[choice.key]).read_bytes().decode(errors="replace"))
+        attempt = Attempt(runner.name, sealed_text(answers / names[choice.key]))
         if run_tests and harness.can_test(task):
             error = _failure(task, attempt.code, folder)
             attempt = replace(attempt, passed=not error, error=error)
         row = labelled(task, paired(task, [attempt]), [task.solution])
         return row if row.answers[0].failing else replace(row, answers=row.answers[:1])
 
-    solved = [choice for choice in choices if (answers / names[choice.key]).exists()]
+    solved = [choice for choice in choices if is_intact(answers / names[choice.key])]
     _write(
         folder, Manifest(source, runner.model.identity, skipped_rows=spool.skipped), solved, row_of, runner
     )

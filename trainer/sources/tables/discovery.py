@@ -1,11 +1,12 @@
 """Find the tables of a source, and tell a folder of tables from a folder of code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from caveat.core.errors import CaveatError
+from caveat.core.files.policy import Policy
 from caveat.trainer.sources.code.folder import FEWEST_FILES, source_names
 from caveat.trainer.sources.tables.layouts import COLUMNS, TASKS, Layout, layout_of
 from caveat.trainer.sources.tables.records import records
@@ -33,7 +34,7 @@ def _table(path: Path) -> Table | None:
     return Table(path, layout)
 
 
-def tables_of(source: Path, warn: Callable[[str], None]) -> list[Table]:
+def tables_of(source: Path, warn: Callable[[str], None], exclude: Sequence[str] = ()) -> list[Table]:
     """None for a folder of code."""
     if not source.is_dir():
         if table := _table(source):
@@ -46,10 +47,14 @@ def tables_of(source: Path, warn: Callable[[str], None]) -> list[Table]:
     if len(source_names(source, ())) >= FEWEST_FILES:
         return []
     paths = sorted(path for pattern in ("[!.]*", "[!.]*/[!.]*") for path in source.glob(pattern))
+    policy = Policy(tuple(exclude), source.resolve().parent)
     tables = [
         table
         for path in paths
-        if path.suffix.lower() in _SUFFIXES and path.is_file() and (table := _table(path))
+        if path.suffix.lower() in _SUFFIXES
+        and path.is_file()
+        and not policy.refusal(path)
+        and (table := _table(path))
     ]
     generated = [table for table in tables if table.layout is not TASKS]
     if generated and len(generated) < len(tables):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from caveat.core.checksums import sealed
 from caveat.core.llm.model import Model
 from caveat.core.numerics import logsumexp
 from caveat.core.prompt.window import Window
@@ -42,4 +43,4 @@ def judged(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str
     # Some meanings are likelier words than others. What the model says of no case at all is taken off.
     leaning = _likelihoods(model, Case("N/A", "N/A", "N/A"))
     for name, case in jobs:
-        yield name, list(TYPES)[int((_likelihoods(model, case) - leaning).argmax())].encode()
+        yield name, sealed(list(TYPES)[int((_likelihoods(model, case) - leaning).argmax())].encode())

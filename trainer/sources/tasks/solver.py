@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from caveat.core.checksums import sealed
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
@@ -85,4 +86,4 @@ def solved(model: Model, jobs: Iterable[tuple[str, Task]]) -> Iterator[tuple[str
             yield Bundle(name, [solver.prompt], [solver.step])
 
     for bundle in model.decode_many(bundles(), ()):
-        yield bundle.name, under_way.pop(bundle.name).program.encode()
+        yield bundle.name, sealed(under_way.pop(bundle.name).program.encode())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from caveat.core.checksums import is_intact, sealed_text
 from caveat.trainer.data.dataset import RULE, read_manifest, read_task_rows, write_splits
 from caveat.trainer.data.rows import Answer, TaskRow
 from caveat.trainer.data.splits import SPLITS
@@ -39,16 +40,16 @@ def vote_on_types(folder: Path, judges: Sequence[str], runner: Runner) -> None:
     for name in dict.fromkeys(judge for judge in judges if judge != RULE):
         judge = replace(runner, name=name)
         box = ballots[name] = judge.cache(folder) / "votes"
-        count = sum(not (box / key).exists() for key, _ in jobs())
+        count = sum(not is_intact(box / key) for key, _ in jobs())
         judge.forecast(f"the vote of {name}", 330 * count, 4000 * count, folder, UNLIMITED)
-        missing = (pair for pair in jobs() if not (box / pair[0]).exists())
+        missing = (pair for pair in jobs() if not is_intact(box / pair[0]))
         for done, _ in enumerate(judge.run(judged, missing, box, _CASES_A_WORKER) if count else (), 1):
             runner.progress(f"Asking {name}", done, count)
 
     def votes(task: Task, answer: Answer) -> list[str]:
         key = job(task, answer)[0]
         return [
-            type_by_rule(answer.error) if name == RULE else (ballots[name] / key).read_text()
+            type_by_rule(answer.error) if name == RULE else sealed_text(ballots[name] / key)
             for name in judges
         ]
 

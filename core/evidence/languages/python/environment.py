@@ -14,8 +14,8 @@ from pathlib import Path
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.evidence.languages.python.declarations import import_roots, least_version
-from caveat.core.evidence.programs import find_program
 from caveat.core.evidence.project import text_at
+from caveat.core.files.programs import find_program
 from caveat.core.requests import Origin
 
 _SECONDS_TO_ANSWER = 10

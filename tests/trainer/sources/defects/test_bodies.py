@@ -65,12 +65,12 @@ def test_a_projects_function_is_judged_by_its_tests_in_a_copy(tmp_path):
     (project / "halves.py").write_bytes(MODULE.replace("\n", "\r\n").encode("utf-8-sig"))
     (project / "pytest.ini").write_text("[pytest]\n")
     with pytest.raises(CaveatError, match="no test of project passes"):
-        next(exercises_in(project, lambda _: "train", sys.executable, tmp_path / "copy", print))
+        next(exercises_in(project, lambda _: "train", sys.executable, print))
     (project / "test_halves.py").write_text(
         "from halves import half\ndef test_it():\n    assert half(5) == 2\n"
     )
     before = {path: path.read_bytes() for path in project.iterdir()}
-    (exercise,) = exercises_in(project, lambda _: "train", sys.executable, tmp_path / "copy", print)
+    (exercise,) = exercises_in(project, lambda _: "train", sys.executable, print)
     assert "n // 2" not in str(exercise.passage.window(exercise.passage.cuts[0]))
     assert exercise.test("    m = n\n    return m // 0") == Outcome(False, 2)
     assert exercise.test("    m = n\n    return m // 2") == Outcome(True)

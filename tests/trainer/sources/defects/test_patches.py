@@ -12,6 +12,7 @@ from caveat.trainer.sources.defects.answers import with_patches
 from caveat.trainer.sources.defects.fixes import fixes_in_history, row_of
 from caveat.trainer.sources.defects.patches import small_patch
 from caveat.trainer.sources.tasks.attempts import Attempt, labelled
+from support.repositories import git, repository, write
 
 SOLUTION = "def mean(xs):\n    total = sum(xs)\n    count = len(xs)\n    return total / count\n"
 FAILING = (
@@ -78,3 +79,17 @@ def test_a_fix_of_the_indentation_alone_is_mined(commit, tmp_path):
     assert [line.text for line in row_of(fix, 10).answers[0].lines if line.hallucinated] == [
         "        return found"
     ]
+
+
+def test_history_leaves_out_what_may_not_be_read_under_any_of_its_names(tmp_path):
+    names = "a.py", "vendor/b.py", ".tools/c.py", "local.py", "private/d.py", "moved.py"
+    rules = {".gitignore": "local.py", "caveat.toml": 'exclude = ["private/"]'}
+    root = repository(tmp_path, rules)
+    for sign, message in (("<", "Begin"), (">", "Fix the order")):
+        for name in names:
+            git(write(root, {name: f"{name!r} {sign} b\n"}), "add", "--force", name)
+            git(root, "commit", "-m", message)
+    for old, new in (("moved.py", "twice.py"), ("twice.py", "private/moved.py"), ("a.py", "e.py")):
+        git(root, "mv", old, new)
+        git(root, "commit", "-m", "Move")
+    assert [fix.names for fix in fixes_in_history(root)] == [("a.py", "e.py")]

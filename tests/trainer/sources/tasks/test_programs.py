@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from caveat.core.checksums import sealed
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.normal_form import normal_lines
 from caveat.trainer.data.task import Task
@@ -113,7 +114,7 @@ class Answering(ScriptedModel):
 )
 def test_a_solution_ends_with_its_code_and_is_read_as_it_was_asked(task, script):
     model = Answering(script)
-    assert list(solved(model, [("name", task)])) == [("name", task.solution.encode())]
+    assert list(solved(model, [("name", task)])) == [("name", sealed(task.solution.encode()))]
     (chunk,) = chunks(task, task.solution, True)
     assert (chunk.question, chunk.window.before) == model.asked
     assert "code only" in question(task)
