@@ -41,7 +41,7 @@ def test_each_server_command_is_in_the_docs():
     assert [name for name in NAMES if f"| `{name}` |" not in read("docs/reference.md")] == []
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
         target = page.parent / path if path else page
