@@ -107,13 +107,13 @@ def _speed(model: "Model") -> dict[str, float]:
 
 def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     """Fill in the report until something fails."""
-    from caveat.core.llm.backends.cpu.library import kernel
+    from caveat.core.llm.backends.cpu.library import kernels
     from caveat.core.llm.devices import pick_device
 
-    problems, found = report["problems"], kernel()
+    problems, found = report["problems"], kernels()
     device = pick_device(arguments.device, problems.append)
     report["machine"] |= {
-        "instructions": "DEFAULT" if isinstance(found, str) else found.instructions.upper(),
+        "instructions": "DEFAULT" if isinstance(found, str) else found[0].instructions.upper(),
         "device": device,
         "threads": pick_threads(arguments.threads),
     }
@@ -122,6 +122,7 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
         problems += [f"the fast path is off: {found}"] if isinstance(found, str) and device == "cpu" else []
         raise CaveatError(f"{arguments.model} is not on this machine: `caveat complete` downloads it")
     from caveat.core.engine import Engine
+    from caveat.core.llm.backends.cpu.backend import CpuBackend
 
     engine = Engine(problems.append)
     with progress_bar() as progress:
@@ -137,6 +138,10 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
             "number_format": model.backend.number_format,
             "fills_in_the_middle": model.tokenizer.infill is not None,
         }
+        fastest = report["machine"]["instructions"]
+        if isinstance(model.backend, CpuBackend) and (used := model.backend.instructions.upper()) != fastest:
+            report["machine"]["instructions"] = used
+            problems.append(f"the kernel for {fastest} did not pass its check, so the one for {used} is used")
         progress("Timing", 0, 0)
         report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)
     if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:

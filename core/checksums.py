@@ -1,17 +1,17 @@
-"""Find damage in the files of a cache. A *sealed* file ends with the CRC-32 of all that comes before."""
+"""Find damage in the files of a cache. A *sealed* file ends with the XXH3 hash of all that comes before."""
 
 import os
 import threading
 import time
-import zlib
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+import xxhash
+
 from caveat.core.errors import CaveatError
 
-SEAL_BYTES = 4
-_START = 1  # With the usual 0, a file of four zeros would pass as an empty one.
+SEAL_BYTES = 8
 _BLOCK_BYTES = 1 << 20
 _CLOCK_TICK_NS = 20_000_000  # Two writes that are closer than this may leave the same times on a file.
 
@@ -35,13 +35,13 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 def sealed(data: bytes) -> bytes:
-    return data + zlib.crc32(data, _START).to_bytes(SEAL_BYTES)
+    return data + xxhash.xxh3_64_digest(data)
 
 
 def unsealed(data: bytes) -> bytes | None:
     """What was sealed, or None where it is damaged."""
     content = data[:-SEAL_BYTES]
-    return content if zlib.crc32(content, _START).to_bytes(SEAL_BYTES) == data[-SEAL_BYTES:] else None
+    return content if xxhash.xxh3_64_digest(content) == data[-SEAL_BYTES:] else None
 
 
 def read_sealed(path: Path) -> bytes | None:
@@ -62,10 +62,11 @@ def sealed_text(path: Path) -> str:
 def _seal_of(file: BinaryIO, size: int) -> bytes:
     """Of the file's first bytes. Reading them in blocks takes no memory, as mapping them would."""
     file.seek(0)
-    checksum = _START
+    checksum = xxhash.xxh3_64()
     while size > 0 and (block := file.read(min(size, _BLOCK_BYTES))):
-        checksum, size = zlib.crc32(block, checksum), size - len(block)
-    return checksum.to_bytes(SEAL_BYTES)
+        checksum.update(block)
+        size -= len(block)
+    return checksum.digest()
 
 
 def append_seal(file: BinaryIO) -> None:

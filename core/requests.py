@@ -15,6 +15,7 @@ DEFAULT_MAX_LINES = 12
 MOST_LINES = 200
 EVIDENCE_SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGE_MODEL = "HuggingFaceTB/SmolLM3-3B"
 COLLU_BENCH = "lt-asset/collu-bench"  # the data set's name on the hub
 # How a model sees the text after the cursor: as its family was trained, not at all, or in a given order.
 AUTO, NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST = INFILL_CHOICES = (

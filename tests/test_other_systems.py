@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from caveat import core
-from caveat.core.llm.backends.cpu.packer import write_quantised
-from caveat.core.llm.backends.cpu.structs import Layout
+from caveat.core.checksums import sealed
+from caveat.core.llm.backends.cpu.packer import pack
 from caveat.core.llm.hub import fetch
 from support import SMALL_MODEL
 from support.editor import Editor, gone, until
@@ -38,9 +38,8 @@ SYSTEMS = {
 DESCRIBE = """
 import json, pathlib, sys
 from caveat.core.llm.backends.cpu import library, pack_cache
-kernel = library.kernel()
-name = pack_cache.packed_path(pathlib.Path(sys.argv[1]), kernel).name
-print(json.dumps([sys.platform, kernel.instructions, bytes(kernel.layout).hex(), name]))
+kernel, path = library.kernels()[0], pack_cache.packed_path(pathlib.Path(sys.argv[1]))
+print(json.dumps([sys.platform, kernel.instructions, path.name, pack_cache.verdict_path(path, kernel).name]))
 """
 # Rust programs such as tokenizers ask Windows for random bytes through a library that Wine 8 lacks.
 RANDOM_BYTES = """
@@ -100,12 +99,12 @@ async def test_the_server_writes_and_scores_what_it_does_here(system, wheel, tmp
         [*python, "-c", DESCRIBE, f"{drive}{model}"], input=b"", capture_output=True, check=False
     )
     assert described.returncode == 0, described.stderr.decode()
-    platform, instructions, layout, name = json.loads(described.stdout)
-    assert platform == "win32" if system == "windows" else instructions == "neon"
+    platform, instructions, name, verdict = json.loads(described.stdout)
+    assert platform == "win32" if system == "windows" else instructions == "i8mm"
     (tmp_path / "cache" / "models").mkdir(parents=True)
-    write_quantised(
-        model, tmp_path / "cache" / "models" / name, Layout.from_buffer_copy(bytes.fromhex(layout))
-    )
+    assert pack(model, tmp_path / "cache" / "models" / name) is None
+    if system == "arm":  # QEMU's Python cannot start another, which the check needs.
+        (tmp_path / "cache" / "models" / verdict).write_bytes(sealed(b""))
 
     editor = Editor()
     settings = {"model": f"{drive}{model}", "maxLines": 1, "device": "cpu", "evidence": system == "windows"}

@@ -76,7 +76,7 @@ def test_the_real_model_gives_the_risks_that_it_gave():
     differences = np.abs(np.subtract(now, before))
     assert len(now) >= len(stored["check"]) + len(stored["complete"]) - 2
     assert differences.mean() < 0.01
-    assert differences.max() < 0.05
+    assert differences.max() < 0.1
 
 
 @pytest.mark.parametrize(

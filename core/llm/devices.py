@@ -10,14 +10,23 @@ from pathlib import Path
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.backends.cpu import library
+from caveat.core.llm.backends.cpu.formats import FORMATS
 from caveat.core.progress import Warn
+from caveat.core.requests import AUTO
+
+FLOAT32 = "float32"
 
 
-def full_precision() -> bool:
-    value = os.environ.get("CAVEAT_PRECISION") or "auto"
-    if value not in ("auto", "float32"):
-        raise CaveatError(f"CAVEAT_PRECISION is {value!r}: use auto or float32")
-    return value == "float32"
+class DoesNotFit(Exception):
+    """The GPU has too little free memory for the model."""
+
+
+def precision() -> str:
+    """Auto, float32, or the name of a format of packed weights."""
+    value = os.environ.get("CAVEAT_PRECISION") or AUTO
+    if value not in (AUTO, *FORMATS, FLOAT32):
+        raise CaveatError(f"CAVEAT_PRECISION is {value!r}: use {', '.join((AUTO, *FORMATS))} or {FLOAT32}")
+    return value
 
 
 def _may_have_cuda() -> bool:
@@ -56,8 +65,8 @@ def pick_device(name: str, warn: Warn) -> str:
             return "cuda"
         if fault:
             warn(f"using the processor, since torch cannot use the GPU: {fault}")
-        # On Apple silicon the kernel reads a quarter of the bytes that MPS would, from the same memory.
-        without_kernel = platform.system() == "Darwin" and isinstance(library.kernel(), str)
+        # On Apple silicon the kernel reads at most half of the bytes that MPS would, from the same memory.
+        without_kernel = platform.system() == "Darwin" and isinstance(library.kernels(), str)
         return "mps" if without_kernel and _fault("mps") is None else "cpu"
     kind, _, index = name.partition(":")
     if kind not in ("cpu", "cuda", "mps") or not (index or "0").isdecimal():

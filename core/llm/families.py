@@ -3,7 +3,7 @@
 A new family of the same build is one row of FAMILIES. Any other model runs through transformers.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,10 @@ class ModelConfig:
     residual_scale: float = 1.0
     logit_scale: float = 1.0
     sliding_window: int | None = None  # the tokens that each one sees, itself included, in every layer
+    layers_without_rope: Sequence[int] = ()  # counted from 0
+
+    def rotates(self, layer: int) -> bool:
+        return layer not in self.layers_without_rope
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,12 @@ def _llama(config: Any) -> dict[str, Any]:
 
 def _qwen3(config: Any) -> dict[str, Any]:
     return _llama(config) | {"qk_norm": True}
+
+
+def _smollm3(config: Any) -> dict[str, Any]:
+    # In spite of its name, this list holds 1 for a layer that has rotary embeddings.
+    without = [layer for layer, rotates in enumerate(config.no_rope_layers) if not rotates]
+    return _llama(config) | {"layers_without_rope": without}
 
 
 def _granite(config: Any) -> dict[str, Any]:
@@ -62,6 +72,7 @@ def _starcoder2(config: Any) -> dict[str, Any]:
 # By transformers' `model_type`.
 FAMILIES = {
     "llama": Family("silu", _llama),  # also SmolLM2, DeepSeek-Coder, CodeLlama, Granite Code and Mellum
+    "smollm3": Family("silu", _smollm3),
     "qwen2": Family("silu", _llama),
     "qwen3": Family("silu", _qwen3),
     "granite": Family("silu", _granite),
@@ -77,6 +88,7 @@ def model_config(config: Any) -> ModelConfig | None:
         or config.hidden_act != family.activation
         or (getattr(config, "rope_parameters", None) or {}).get("rope_type") not in _STATIC_ROPE
         or getattr(config, "use_sliding_window", False)  # Qwen's, which is in some layers only
+        or len(set(getattr(config, "layer_types", None) or ())) > 1
         or getattr(config, "quantization_config", None)
     ):
         return None

@@ -9,8 +9,8 @@ from caveat.core.errors import CaveatError
 from caveat.core.llm.backends.base import Backend
 from caveat.core.llm.backends.cpu import library
 from caveat.core.llm.backends.cpu.backend import CpuBackend
-from caveat.core.llm.backends.cpu.pack_cache import NoFastPath, Refused, packed_model
-from caveat.core.llm.devices import full_precision, pick_device
+from caveat.core.llm.backends.cpu.pack_cache import NoFastPath, Refused, packed_model, verdict_path
+from caveat.core.llm.devices import FLOAT32, DoesNotFit, pick_device, precision
 from caveat.core.llm.families import FAMILIES
 from caveat.core.llm.hub import fetch, identify
 from caveat.core.llm.identity import file_stamps
@@ -33,17 +33,20 @@ class _Parts:
 def _with_the_kernel(
     name: str, folder: Path, threads: int, progress: Progress, warn: Warn, verify: bool = False
 ) -> _Parts:
-    kernel = library.kernel()
-    if isinstance(kernel, str):
-        raise NoFastPath(kernel)
-    packed = packed_model(
+    kernels = library.kernels()
+    if isinstance(kernels, str):
+        raise NoFastPath(kernels)
+    packed, kernel = packed_model(
         folder,
-        kernel,
+        precision(),
+        kernels,
+        threads,
         lambda: progress(f"Packing {name}, which is done once", 0, 0),
         lambda: warn(f"the packed file of {name} was damaged, so it is made again"),
         verify,
     )
-    return _Parts(CpuBackend(packed, kernel, threads), packed.tokens, packed.context, packed.file.path.name)
+    runtime = packed.file.path.name, verdict_path(packed.file.path, kernel).suffix
+    return _Parts(CpuBackend(packed, kernel, threads), packed.tokens, packed.context, runtime)
 
 
 def _with_torch(folder: Path, device: str, threads: int, lean: bool) -> _Parts:
@@ -54,7 +57,7 @@ def _with_torch(folder: Path, device: str, threads: int, lean: bool) -> _Parts:
 
     context = checkpoint.context_of(checkpoint.load_config(folder))
     tokens = checkpoint.load_token_table(folder)
-    backend = torch_backend(folder, device, threads, full_precision(), lean)
+    backend = torch_backend(folder, device, threads, precision() == FLOAT32, lean)
     memory.release()
     runtime = device, threads, lean, backend.number_format, version("torch"), version("transformers")
     return _Parts(backend, tokens, context, runtime)
@@ -69,19 +72,26 @@ def load_model(
     infill: str = AUTO,
 ) -> Model:
     device, threads = pick_device(device, warn), pick_threads(threads)
-    fast = not full_precision() and device == "cpu"
+    fast = precision() != FLOAT32
     folder = fetch(name, progress)
     progress(f"Loading {name}", 0, 0)
     model_type = str(json.loads((folder / "config.json").read_bytes()).get("model_type"))
-    try:
+
+    def parts_on(device: str) -> _Parts:
         try:
-            if fast and model_type in FAMILIES:
-                parts = _with_the_kernel(name, folder, threads, progress, warn)
-            else:
-                parts = _with_torch(folder, device, threads, lean=True)
+            if fast and device == "cpu" and model_type in FAMILIES:
+                return _with_the_kernel(name, folder, threads, progress, warn)
+            return _with_torch(folder, device, threads, lean=True)
         except NoFastPath as cause:
             warn(f"{name} takes the slow path: {cause}")
-            parts = _with_torch(folder, device, threads, lean=not isinstance(cause, Refused))
+            return _with_torch(folder, device, threads, lean=not isinstance(cause, Refused))
+        except DoesNotFit:
+            warn(f"using the processor, since {name} does not fit in the memory of the GPU")
+        memory.release()  # Only here has the exception let go of the weights.
+        return parts_on("cpu")
+
+    try:
+        parts = parts_on(device)
     except CaveatError as error:
         raise CaveatError(f"cannot load {name}: {error}") from error
     identity, vocabulary, files = identify(name, folder), parts.backend.vocabulary, file_stamps(folder)

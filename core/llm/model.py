@@ -87,7 +87,7 @@ class Model:
         ids = self.prompt(window).ids
         if self._prefix_cache.unread(ids) > _LEFT_FOR_THE_REQUEST:
             context, _ = self._prefix_cache.nearest(self.backend, ids)
-            context.prefill(ids, 0, cancelled)
+            context.read_ahead(ids, cancelled)
 
     def _context_for(self, prompt: Prompt, cancelled: Callable[[], bool]) -> tuple[CachedPrefix, list[int]]:
         """A context that lacks at most a chunk of the prompt, and the end that it dropped."""
@@ -139,7 +139,7 @@ class Model:
         unread = list(prompt.ids[len(context.ids) :])
         drafter = Drafter(prompt, self.tokenizer, dropped) if self.backend.verifies_drafts else None
         while True:
-            draft = drafter.draft(precedents()) if drafter else []
+            draft = drafter.draft(precedents(), len(unread)) if drafter else []
             predictions = context.forward(
                 [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
             )

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from caveat.core import memory
 from caveat.core.errors import Cancelled
 from caveat.core.llm.backends.base import Backend, Cache, Prediction
+from caveat.core.llm.backends.tree_backend import KVCache
 
-PREFILL_CHUNK = 48  # tokens read between two looks at whether the work is still wanted
+PREFILL_CHUNK = 64  # tokens read between two looks at whether the work is still wanted
 _MOST_CONTEXTS = 4
 _MOST_TOKENS = 3200  # in all of them together
 _CHEAP_TO_LOSE = 128  # tokens
+_ROOM_TO_TYPE = 128  # tokens
 _OVERLAP = 4  # tokens that tell what a dropped end followed
 
 
@@ -46,6 +48,13 @@ class CachedPrefix:
         while len(prompt) - len(self.ids) > leave:
             self.forward(prompt[len(self.ids) : len(self.ids) + PREFILL_CHUNK], (), 0, cancelled)
 
+    def read_ahead(self, prompt: Sequence[int], cancelled: Callable[[], bool]) -> None:
+        """As `prefill`, but it gives up even a pass that it has begun, so that nothing waits for it."""
+        while isinstance(self.cache, KVCache) and (ids := prompt[len(self.ids) :][:PREFILL_CHUNK]):
+            self.cache.prefill(ids, cancelled)
+            self.ids += ids
+        self.prefill(prompt, 0, cancelled)
+
 
 class PrefixCache:
     def __init__(self) -> None:
@@ -72,4 +81,6 @@ class PrefixCache:
             memory.release()
         dropped = context.ids[max(shared - _OVERLAP, 0) :] if shared < len(context.ids) else []
         context.truncate(shared)
+        if isinstance(context.cache, KVCache) and len(prompt) - shared > PREFILL_CHUNK:
+            context.cache.reserve(len(prompt) + _ROOM_TO_TYPE)
         return context, dropped

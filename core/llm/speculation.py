@@ -7,10 +7,11 @@ from caveat.core.llm.prompt import Prompt
 from caveat.core.llm.tokenizer import Tokenizer
 
 # A pass reads the weights once however many tokens it takes. On two cores the arithmetic of three tokens
-# hides behind that, and six cost two fifths more.
-_FREE = 2
+# hides behind that, and each further one costs up to a sixth of a pass.
+_FREE = 3
 _MOST = 5
-_WORTH_A_PLACE = 0.15  # the chance that all guesses so far are right
+_WORTH_A_PLACE = 0.2  # the chance that all guesses so far are right, and that the suggestion gets that far
+_GOES_ON = 0.85  # the chance that a suggestion goes on after a token
 _LONGEST_MATCH = 8
 _LATEST = 40  # places of a token to look at
 _GAP = -1
@@ -31,14 +32,17 @@ class Drafter:
         self._text.append(id)
         self._unhealed = self._unhealed[len(self._tokenizer.bytes_of([id])) :]
 
-    def draft(self, precedents: Sequence[Sequence[int]] = ()) -> list[int]:
-        """`precedents` are stretches of the project around places that are like this one."""
+    def draft(self, precedents: Sequence[Sequence[int]] = (), unread: int = 1) -> list[int]:
+        """`precedents` are stretches of the project around places that are like this one.
+
+        `unread` tokens go into the pass before the draft.
+        """
         draft: list[int] = []
         chance, unhealed = 1.0, self._unhealed
         while len(draft) < _MOST and (votes := self._votes([*self._text, *draft], unhealed, precedents)):
             best = max(votes, key=votes.__getitem__)
-            chance *= votes[best] / (sum(votes.values()) + 1)
-            if len(draft) >= _FREE and chance < _WORTH_A_PLACE:
+            chance *= _GOES_ON * votes[best] / (sum(votes.values()) + 1)
+            if unread + len(draft) >= _FREE and chance < _WORTH_A_PLACE:
                 break
             draft.append(best)
             unhealed = unhealed[len(self._tokenizer.bytes_of([best])) :]

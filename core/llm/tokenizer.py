@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 import tokenizers
@@ -16,6 +17,7 @@ Chat = tuple[list[int], list[int]]  # the tokens before a user's message, and fr
 
 _MARKER = re.compile(r"<.+>|\[[A-Z_/]+\]|▁<.+>")
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+_REMEMBERED, _WORTH_REMEMBERING = 32, range(40, 20_000)  # texts, and their characters
 _PROBE = "def f(x):\n    return x + 1\n"
 
 
@@ -76,6 +78,10 @@ def token_table(tokenizer_json: str, stops: Iterable[int] = (), chat: Chat | Non
     return TokenTable(text, pieces, order, line_enders, sorted(special), markers, chat)
 
 
+def _plain_ids(tokenizer: tokenizers.Tokenizer, text: str) -> list[int]:
+    return list(tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids)
+
+
 class Tokenizer:
     def __init__(
         self, table: TokenTable, infill: Infill | None = None, vocabulary: int | None = None
@@ -83,6 +89,8 @@ class Tokenizer:
         """`vocabulary` is how many tokens the model has. A tokenizer may know more, which are never used."""
         self._tokenizer = tokenizers.Tokenizer.from_str(table.spec)
         self._tokenizer.encode_special_tokens = True
+        # The parts of a prompt come again with each key.
+        self._encode = lru_cache(maxsize=_REMEMBERED)(partial(_plain_ids, self._tokenizer))
         size = self._size = vocabulary or len(table.pieces)
         self._order = table.order if size >= len(table.pieces) else [id for id in table.order if id < size]
         self.pieces, self.special, self.infill = table.pieces, frozenset(table.special), infill
@@ -101,7 +109,9 @@ class Tokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Never a special id, whatever the text spells."""
-        ids = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
+        ids = self._encode(text) if len(text) in _WORTH_REMEMBERING else _plain_ids(self._tokenizer, text)
+        if self.special.isdisjoint(ids) and max(ids, default=0) < self._size:
+            return list(ids)
         known = []
         for id in ids:
             if id not in self.special:

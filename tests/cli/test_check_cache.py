@@ -13,7 +13,6 @@ import pytest
 from caveat.core.detectors.detector import load_detector
 from caveat.core.detectors.store import SHIPPED
 from caveat.core.llm.backends.cpu.backend import CpuBackend
-from caveat.core.llm.backends.cpu.library import kernel
 from caveat.core.llm.backends.cpu.pack_cache import packed_path
 from caveat.core.records import Thresholds
 from support.damage import overwrite
@@ -65,7 +64,7 @@ class Project:
 def project(tmp_path, caveat, tiny, monkeypatch):
     model, forward = tiny(), CpuBackend._forward
     (models := tmp_path / "cache/models").mkdir(parents=True)
-    shutil.copy(packed_path(model, kernel()), models)
+    shutil.copy(packed_path(model), models)
     monkeypatch.setenv("CAVEAT_CACHE", str(tmp_path / "cache"))
     (root := tmp_path / "project").mkdir()
     monkeypatch.chdir(root)

@@ -61,7 +61,7 @@ async def test_ghost_text_does_not_wait_for_evidence_and_a_wrong_python_is_named
 @pytest.mark.real
 async def test_prevention_and_quick_fixes(editor):
     await editor.launch(SERVE, {"model": SMALL_MODEL, "maxLines": 1, "partial": False})
-    code = "def fill(names: list):\n" + "".join(f"    names.push({n})\n" for n in range(3))
+    code = "def fill(names: list):\n" + "".join(f"    names.push({n})\n" for n in range(5, 8))
     editor.open(code + "    names.‸")
     await editor.execute("caveat.check", {"uri": editor.uri})
     assert (1, "push") in await editor.squiggles()
@@ -82,7 +82,7 @@ async def test_prevention_and_quick_fixes(editor):
     editor.configure(evidence=False)
     editor.open(text, "other.py")
     (ghost,) = await editor.request(invoked=False)
-    assert ghost.insert_text == "push(3)"
+    assert ghost.insert_text == "push(8)"
     editor.configure(evidence=True)
     for invoked in (True, False):
         for _ in range(30):  # On a busy machine the evidence can come too late.

@@ -8,9 +8,12 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
+from caveat.core.checksums import sealed
 from caveat.core.llm import families
-from caveat.core.llm.backends.cpu.library import kernel
-from caveat.core.llm.backends.cpu.pack_cache import packed_path
+from caveat.core.llm.backends.cpu.agreement import disagreement
+from caveat.core.llm.backends.cpu.library import kernels
+from caveat.core.llm.backends.cpu.pack_cache import packed_path, verdict_path
+from caveat.core.llm.backends.cpu.packed_file import read_packed
 from caveat.core.llm.backends.cpu.packer import pack
 
 _SHAPE = {  # The smallest that the kernel takes, with query heads that share a key head.
@@ -34,6 +37,7 @@ _MULTIPLIERS = {
 # For each family: its architecture, more of its configuration, and its infill tokens.
 FAMILIES = {
     "smollm": ("llama", {}, ()),
+    "smollm3": ("smollm3", {"no_rope_layer_interval": 2, "pad_token_id": None}, ()),
     "qwen": ("qwen2", {"tie_word_embeddings": True}, _QWEN),
     "qwen3": ("qwen3", {"head_dim": 64, "rope_parameters": _YARN}, _QWEN),
     "granite": ("granite", _MULTIPLIERS | {"attention_bias": True, "mlp_bias": True}, _STARCODER),
@@ -75,8 +79,10 @@ def _tokenizer(family):
 
 def pack_here(folder):
     """As the first load would, but without a second import of torch."""
-    (path := packed_path(folder, kernel())).parent.mkdir(parents=True, exist_ok=True)
-    assert pack(folder, path, kernel()) is None
+    (path := packed_path(folder)).parent.mkdir(parents=True, exist_ok=True)
+    assert pack(folder, path) is None
+    assert disagreement(read_packed(path), kernels()[0], 1) is None
+    verdict_path(path, kernels()[0]).write_bytes(sealed(b""))
     return path
 
 

@@ -17,8 +17,10 @@ from caveat.core.llm.backends.transformers_backend import (
     attention_summary,
 )
 from caveat.core.llm.backends.tree_backend import Tokens, TreeBackend
-from caveat.core.llm.checkpoint import load_weights
+from caveat.core.llm.checkpoint import context_of, load_weights
+from caveat.core.llm.devices import DoesNotFit
 from caveat.core.llm.families import ModelConfig, model_config, projections
+from caveat.core.llm.prompt import MAX_TOKENS
 
 
 class _Projection:
@@ -77,14 +79,14 @@ class TorchDecoder(TreeBackend, TorchLens):
             mask = torch.where(torch.tensor(tokens.visible(config.sliding_window)), 0.0, -torch.inf)
             masks.append(mask.to(x).repeat(config.query_heads // config.key_heads, 1))
         states = {}
-        for index, layer in enumerate(self._layers):
+        for index, layer in enumerate(self._layers[: batch[0].cache.depth]):
             heads = layer.qkv(layer.attention_norm(x)).view(len(x), -1, config.head_size).transpose(0, 1)
             queries, keys, values = heads.split([config.query_heads, config.key_heads, config.key_heads])
             if layer.qk_norms:
                 queries, keys = layer.qk_norms[0](queries), layer.qk_norms[1](keys)
             both = torch.cat([queries, keys])  # [head, token, head size]
             low, high = both.chunk(2, dim=-1)
-            rotated = both * cos + torch.cat([-high, low], dim=-1) * sin
+            rotated = both * cos + torch.cat([-high, low], dim=-1) * sin if config.rotates(index) else both
             parts = zip(batch, rotated.split(counts, 1), values.split(counts, 1), masks, strict=True)
             mixed = torch.cat([self._attend(tokens, index, *part) for tokens, *part in parts])
             x = x.add(layer.out(mixed), alpha=config.residual_scale)
@@ -127,10 +129,14 @@ class TorchDecoder(TreeBackend, TorchLens):
 
 def pick_dtype(device: str) -> torch.dtype:
     """bfloat16 only where the hardware has it: emulated, it is several times slower than float32."""
+    if device.startswith(
+        "mps"
+    ):  # Some models overflow float16, so that is only for systems without bfloat16.
+        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
     if device.startswith("cuda"):
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
     return torch.bfloat16 if native else torch.float32
 
 
@@ -138,8 +144,16 @@ def torch_backend(folder: Path, device: str, threads: int, full_precision: bool,
     """The lean decoder, if it is wanted and knows the family; otherwise transformers."""
     torch.set_num_threads(threads)
     weights = load_weights(folder, torch.float32 if full_precision else pick_dtype(device))
-    config = model_config(weights.config.get_text_config()) if lean else None
+    described = weights.config.get_text_config()
+    config = model_config(described) if lean else None
     try:
-        return TorchDecoder(weights.to(device), config) if config else TransformersBackend(weights.to(device))
-    except RuntimeError as error:  # such as too little memory on the GPU
+        backend = (
+            TorchDecoder(weights.to(device), config) if config else TransformersBackend(weights.to(device))
+        )
+        if device != "cpu":  # There must be room to work in, too.
+            backend.new_cache().forward([0] * min(MAX_TOKENS, context_of(described)), (), 1)
+        return backend
+    except RuntimeError as error:
+        if device != "cpu" and "out of memory" in str(error):  # MPS has no class of error for it.
+            raise DoesNotFit from error
         raise CaveatError(first_line(error)) from error

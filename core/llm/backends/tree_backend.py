@@ -1,14 +1,16 @@
 """What Caveat's own forward passes share: a cache of slots, which can hold a tree of continuations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from caveat.core.errors import Cancelled
 from caveat.core.llm.backends.base import SUMMARY, Prediction
 from caveat.core.llm.families import ModelConfig
+from caveat.core.progress import never
 
 _GROWTH = 256  # slots
 
@@ -19,25 +21,47 @@ class KVCache:
     memory: Any  # [layer, key or value, head, slot, head size], in the backend's own kind of array
     length: int = 0
 
-    def extend(self, count: int) -> None:
+    @property
+    def depth(self) -> int:
+        """A pass ends with this layer."""
+        return len(self.memory)
+
+    def reserve(self, length: int) -> None:
+        """Growing copies the whole cache, so it leaves room to spare."""
         old = self.memory
-        if self.length + count > old.shape[3]:
-            self.memory = self.backend.slots(((self.length + count) * 9 // 8 // _GROWTH + 1) * _GROWTH)
+        if length > old.shape[3]:
+            self.memory = self.backend.slots(self.depth, (length * 9 // 8 // _GROWTH + 1) * _GROWTH)
             self.memory[:, :, :, : old.shape[3]] = old
+
+    def extend(self, count: int) -> None:
+        self.reserve(self.length + count)
         self.length += count
+
+    def chain(
+        self, ids: Sequence[int], attention: np.ndarray | None = None, prompt_length: int = 0
+    ) -> "Tokens":
+        ancestors = np.tri(len(ids), self.length + len(ids), self.length, dtype=bool)
+        return Tokens(ids, ancestors, self, attention, prompt_length)
+
+    def prefill(self, ids: Sequence[int], cancelled: Callable[[], bool] = never) -> None:
+        """If it is cancelled or fails, the cache stays as it was."""
+        length = self.length
+        try:
+            self.backend.prefill(self.chain(ids), cancelled)
+        except BaseException:
+            self.length = length
+            raise
 
     def forward(
         self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
     ) -> list[Prediction]:
+        if count <= 0:
+            self.prefill(ids)
+            return []
         backend, attention = self.backend, None
         if prompt_length:
             attention = np.zeros((len(ids), backend.depth, backend.config.query_heads, SUMMARY), np.float32)
-        ancestors = np.tri(len(ids), self.length + len(ids), self.length, dtype=bool)
-        tokens = Tokens(ids, ancestors, self, attention, prompt_length)
-        if count <= 0:
-            backend.prefill(tokens)
-            return []
-        final, states = backend.append([tokens], layers)
+        final, states = backend.append([self.chain(ids, attention, prompt_length)], layers)
         summaries = [None] * count if attention is None else attention[-count:]
         final = final[-count:]
         return list(map(Prediction, backend.logits(final), states[-count:], summaries, final))
@@ -75,13 +99,22 @@ class TreeBackend(ABC):
         self.depth, self.width, self.vocabulary = config.depth, config.width, config.vocabulary
 
     def new_cache(self) -> KVCache:
-        return KVCache(self, self.slots(0))
+        return KVCache(self, self.slots(self.depth, 0))
 
-    def slots(self, count: int) -> Any:
-        return self._zeros((self.depth, 2, self.config.key_heads, count, self.config.head_size))
+    def states(self, ids: Sequence[int], layers: Sequence[int], chunk: int) -> Iterator[np.ndarray]:
+        """[token, layer, width], a chunk at a time. No later layer is run, and no logits are computed."""
+        cache = KVCache(self, self.slots(max(layers), 0))
+        cache.reserve(len(ids))
+        for start in range(0, len(ids), chunk):
+            yield self.append([cache.chain(ids[start : start + chunk])], layers)[1]
 
-    def prefill(self, tokens: Tokens) -> None:
-        """As `append`, where only the cache is wanted."""
+    def slots(self, depth: int, count: int) -> Any:
+        return self._zeros((depth, 2, self.config.key_heads, count, self.config.head_size))
+
+    def prefill(self, tokens: Tokens, cancelled: Callable[[], bool]) -> None:
+        """As `append`, where only the cache is wanted. It may raise Cancelled on the way."""
+        if cancelled():
+            raise Cancelled
         self.append([tokens], ())
 
     @abstractmethod

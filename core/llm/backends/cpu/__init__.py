@@ -1,1 +1,1 @@
-"""The fast path: a model packed once to 8-bit weights, memory-mapped, and run by a kernel in C."""
+"""The fast path: a model packed once to weights of a few bits, memory-mapped, and run by a kernel in C."""

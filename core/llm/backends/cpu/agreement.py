@@ -1,71 +1,50 @@
-"""Compare a packed model's next tokens with transformers', since most models cannot be tested beforehand."""
+"""Check one build of the kernel on a packed model, since few pairs of the two can be tested beforehand.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+    python -m caveat.core.llm.backends.cpu.agreement PACKED_FILE INSTRUCTIONS THREADS
+
+It prints one line of JSON: {}, or {"refusal": why this build must not be used}.
+"""
+
+import json
+import sys
+from pathlib import Path
 
 import numpy as np
-import torch
 
-from caveat.core.llm.backends.base import Backend
-from caveat.core.llm.tokenizer import Tokenizer
+from caveat.core.llm.backends.cpu import library
+from caveat.core.llm.backends.cpu.backend import CpuBackend
+from caveat.core.llm.backends.cpu.packed_file import PackedModel, read_packed
 
-_TEXT = '''import csv
-from collections import Counter
-
-
-def busiest_stations(path, limit=5):
-    """The stations where the most trips begin, with their counts."""
-    counts = Counter()
-    with open(path, newline="") as file:
-        for row in csv.DictReader(file):
-            if row["start"] and int(row["minutes"]) > 0:
-                counts[row["start"].strip()] += 1
-    return counts.most_common(limit)
-
-
-function fare(minutes, member) {
-  const rate = member ? 0.12 : 0.25;
-  return Math.round(Math.max(minutes, 1) * rate * 100) / 100;
-}
-'''
-# Rounding may tip a choice between two tokens that transformers gives nearly the same probability.
-_NEAR_TIE = 0.25  # in log-probability
 _MOST_DIFFERENT = 0.03
+_LARGEST_DRAFT = 7  # tokens
 
 
-@contextmanager
-def _in_float32(model: Any) -> Iterator[None]:
-    """Each module's weights are widened only while it runs: all at once, they may not fit in memory."""
-    stored: list[torch.Tensor] = []
-
-    def widen(module: torch.nn.Module, *_: object) -> None:
-        for parameter in module.parameters():
-            stored.append(parameter.data)
-            parameter.data = parameter.data.float()
-
-    def restore(module: torch.nn.Module, *_: object) -> None:
-        for parameter in module.parameters():
-            parameter.data = stored.pop(0)
-
-    leaves = [module for module in model.modules() if not list(module.children())]
-    hooks = [leaf.register_forward_pre_hook(widen) for leaf in leaves]
-    hooks += [leaf.register_forward_hook(restore) for leaf in leaves]
-    try:
-        yield
-    finally:
-        for hook in hooks:
-            hook.remove()
+def disagreement(packed: PackedModel, kernel: library.Kernel, threads: int) -> str | None:
+    """In words, if it does not choose the tokens that transformers did, or if a batch changes its results."""
+    ids, likeliest, logits = (packed.arrays[f"check.{name}"] for name in ("ids", "likeliest", "logits"))
+    cache = CpuBackend(packed, kernel, threads).new_cache()
+    ours = np.stack([prediction.logits for prediction in cache.forward(ids.tolist(), (), len(ids))])
+    near_ties = logits[:, :1] - logits <= packed.format.near_tie
+    agrees = ((likeliest == ours.argmax(1)[:, None]) & near_ties).any(1) & np.isfinite(ours).all(1)
+    if (different := np.count_nonzero(~agrees)) > _MOST_DIFFERENT * len(ids):
+        places = f"{different} of {len(ids)} places"
+        return f"with {packed.format.bits}-bit weights it chose other tokens than transformers at {places}"
+    for count in range(1, min(_LARGEST_DRAFT, len(ids)) + 1):  # Each number of tokens has code of its own.
+        cache.truncate(len(ids) - count)
+        again = [prediction.logits for prediction in cache.forward(ids[-count:].tolist(), (), count)]
+        if not np.array_equal(again, ours[-count:]):
+            return f"its results for {count} tokens changed when they were read with others"
+    return None
 
 
-def disagreement(backend: Backend, model: Any, tokenizer: Tokenizer, context: int) -> str | None:
-    """In words, if the backend does not choose the tokens that the transformers model does."""
-    ids = [*tokenizer.start, *tokenizer.encode(_TEXT)][:context]
-    ours = np.stack([prediction.logits for prediction in backend.new_cache().forward(ids, (), len(ids))])
-    with _in_float32(model):
-        theirs = model(torch.tensor([ids]), use_cache=False).logits[0].numpy()
-    shortfall = theirs.max(1) - theirs[np.arange(len(ids)), ours.argmax(1)]
-    different = np.count_nonzero(~((shortfall <= _NEAR_TIE) & np.isfinite(ours).all(1)))
-    if different <= _MOST_DIFFERENT * len(ids):
-        return None
-    return f"with 8-bit weights it chose other tokens than transformers at {different} of {len(ids)} places"
+def main() -> None:
+    packed, kernels = read_packed(Path(sys.argv[1])), library.kernels()
+    if packed is None or isinstance(kernels, str):
+        sys.exit("the packed file or the kernel cannot be read")
+    (kernel,) = (kernel for kernel in kernels if kernel.instructions == sys.argv[2])
+    refusal = disagreement(packed, kernel, int(sys.argv[3]))
+    print(json.dumps({"refusal": refusal} if refusal else {}))
+
+
+if __name__ == "__main__":
+    main()

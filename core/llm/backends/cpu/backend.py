@@ -7,16 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from caveat.core.errors import CaveatError
+from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.llm.backends.cpu import structs
 from caveat.core.llm.backends.cpu.library import Kernel
 from caveat.core.llm.backends.cpu.packed_file import PackedModel
 from caveat.core.llm.backends.tree_backend import Tokens, TreeBackend
+from caveat.core.progress import never
 
-
-def block_dtype(layout: structs.Layout) -> np.dtype:
-    """`Block` in matmul.h."""
-    return np.dtype([("weights", np.int8, layout.group * layout.panel), ("scales", np.float32, layout.panel)])
+_WORK_BETWEEN_LOOKS = 1_000_000_000  # products, or one layer if that is more: some milliseconds
 
 
 def _address(array: np.ndarray | None) -> int | None:
@@ -30,35 +28,29 @@ def _floats(*shape: int) -> np.ndarray:
     return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
-def _rows(table: np.ndarray, ids: Sequence[int]) -> np.ndarray:
-    rows = table[list(ids)]
-    # bfloat16 is the upper half of a float32.
-    return (
-        (rows.astype(np.uint32) << 16).view(np.float32)
-        if rows.dtype == np.uint16
-        else rows.astype(np.float32)
-    )
-
-
 class CpuBackend(TreeBackend):
-    number_format = "int8"
-
     def __init__(self, packed: PackedModel, kernel: Kernel, threads: int) -> None:
         super().__init__(config := packed.config)
-        self._arrays, self._kernel, self._layout, self._threads = (
-            packed.arrays,
-            kernel,
-            kernel.layout,
-            threads,
+        self.file, self.number_format, self.instructions = (
+            packed.file,
+            packed.format.name,
+            kernel.instructions,
         )
-        self.file = packed.file
+        self._arrays, self._kernel, self._threads = packed.arrays, kernel, threads
         self._helpers = ThreadPoolExecutor(max(threads - 1, 1), "kernel")
-        self.weight_bytes = 0  # that a pass reads
         self._layers = (structs.Layer * config.depth)(*map(self._layer, range(config.depth)))
         self._unembed = self._matrix("unembed")
-        self._widest = max(self._layers[0].qkv.outputs, self._layers[0].up.outputs, self.width)
+        self._embed = self._matrix("embed") if "embed.codes" in self._arrays else self._unembed
+        self._layer_weights = 3 * config.mlp_size * config.width  # roughly
+        self._widest = max(self._layers[0].qkv.outputs, config.mlp_size, self.width)
         numbers = {name: getattr(config, name) for name, *_ in structs.Model._fields_[2:]}
         self._model = structs.Model(ctypes.addressof(self._layers), self._norm("norm"), **numbers)
+
+    @property
+    def weight_bytes(self) -> int:
+        """That a pass with logits reads."""
+        unread = "embed.", "tokens.", "check."
+        return sum(array.nbytes for name, array in self._arrays.items() if not name.startswith(unread))
 
     def _require_intact(self, wait: bool) -> None:
         if not self.file.is_intact(wait):
@@ -70,22 +62,33 @@ class CpuBackend(TreeBackend):
         return structs.Norm(*(_address(self._arrays.get(f"{name}.{part}")) for part in ("weight", "bias")))
 
     def _matrix(self, name: str) -> structs.Matrix:
-        blocks, layout = self._arrays[name].view(block_dtype(self._layout)), self._layout
-        self.weight_bytes += blocks.nbytes
-        bias, (panels, groups) = self._arrays.get(f"{name}.bias"), blocks.shape
-        return structs.Matrix(_address(blocks), _address(bias), groups * layout.group, panels * layout.panel)
+        parts = {part: self._arrays[f"{name}.{part}"] for part, *_ in structs.Matrix._fields_[:-3]}
+        sizes = len(parts["factors"]), len(parts["scales"]), parts["codes"].shape[2]
+        return structs.Matrix(*map(_address, parts.values()), *sizes)
 
     def _layer(self, index: int) -> structs.Layer:
         norms = (self._norm(f"{index}.{name}_norm") for name in ("attention", "mlp", "query", "key"))
-        return structs.Layer(
-            *norms, *(self._matrix(f"{index}.{name}") for name in ("qkv", "out", "up", "down"))
-        )
+        matrices = (self._matrix(f"{index}.{name}") for name in ("qkv", "out", "up", "down"))
+        return structs.Layer(*norms, *matrices, self.config.rotates(index))
 
     def _zeros(self, shape: tuple[int, ...]) -> np.ndarray:
         return np.zeros(shape, np.float16)
 
     def _room_for_inputs(self, count: int, size: int) -> np.ndarray:
-        return np.empty(count * size // self._layout.group * self._layout.group_bytes, np.uint8)
+        return _floats(self._kernel.library.room_for_inputs(size, count))
+
+    def _scratch(self, count: int, size: int, slots: int = 0) -> np.ndarray:
+        return _floats(
+            self._threads, self._kernel.library.room_for_scratch(size, count, slots, self.config.head_size)
+        )
+
+    def _rows(self, matrix: structs.Matrix, ids: Sequence[int]) -> np.ndarray:
+        self._require_intact(wait=False)  # Reading a mapped file that was cut short would crash.
+        if not 0 <= min(ids, default=0) <= max(ids, default=0) < self.vocabulary:
+            raise IndexError("the model has no such token")
+        rows, numbers = _floats(len(ids) + 1, self.width), (ctypes.c_int * len(ids))(*ids)
+        self._kernel.library.look_up(ctypes.byref(matrix), numbers, len(ids), ctypes.c_void_p(_address(rows)))
+        return rows[:-1]
 
     def final_norm(self, states: np.ndarray) -> np.ndarray:
         centred = states - states.mean(-1, keepdims=True) if self.config.layer_norm else states
@@ -93,21 +96,20 @@ class CpuBackend(TreeBackend):
         return scaled * self._arrays["norm.weight"] + self._arrays.get("norm.bias", 0)
 
     def unembedding(self, ids: Sequence[int]) -> np.ndarray:
-        return _rows(self._arrays.get("unembeddings", self._arrays["embeddings"]), ids)
+        return self._rows(self._unembed, ids)
 
-    def prefill(self, tokens: Tokens) -> None:
-        self._forward([tokens], (), cache_only=True)
+    def prefill(self, tokens: Tokens, cancelled: Callable[[], bool]) -> None:
+        self._forward([tokens], (), True, cancelled)
 
     def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        return self._forward(batch, layers, cache_only=False)
+        return self._forward(batch, layers, False, never)
 
     def _forward(
-        self, batch: Sequence[Tokens], layers: Sequence[int], cache_only: bool
+        self, batch: Sequence[Tokens], layers: Sequence[int], cache_only: bool, cancelled: Callable[[], bool]
     ) -> tuple[np.ndarray, np.ndarray]:
-        self._require_intact(wait=False)  # Reading a mapped file that was cut short would crash.
-        config, panel = self.config, self._layout.panel
-        embedded = _rows(self._arrays["embeddings"], [id for tokens in batch for id in tokens.ids])
-        x = np.multiply(embedded, config.embedding_scale, out=_floats(*embedded.shape))
+        config, panel = self.config, self._kernel.layout.panel
+        x = self._rows(self._embed, [id for tokens in batch for id in tokens.ids])
+        x *= config.embedding_scale
         positions = np.concatenate([tokens.positions for tokens in batch]).astype(np.float32)
         angles, rope_scale = np.outer(positions, self._arrays["rope.frequencies"]), self._arrays["rope.scale"]
         sequences, masks, count = (structs.Sequence * len(batch))(), [], 0
@@ -124,7 +126,6 @@ class CpuBackend(TreeBackend):
         states, kept = _floats(len(layers), count, self.width), (ctypes.c_void_p * self.depth)()
         for layer, place in zip(layers, states, strict=True):
             kept[layer - 1] = _address(place)
-        scratch_size = self._layout.rows * (max(mask.shape[1] for mask in masks) + 2 * config.head_size)
         arrays = {
             "x": x,
             "cos": np.cos(angles) * rope_scale,
@@ -132,18 +133,25 @@ class CpuBackend(TreeBackend):
             "wide": _floats(count, self._widest),
             "mixed": _floats(count, config.query_heads * config.head_size),
             "inputs": self._room_for_inputs(count, self._widest),
-            "scratch": _floats(self._threads, scratch_size),
         }
         work = structs.Pass(
             sequences=ctypes.addressof(sequences),
             kept=ctypes.addressof(kept),
             sequence_count=len(batch),
             count=count,
-            scratch_size=scratch_size,
-            cache_only=cache_only,
             **{name: _address(array) for name, array in arrays.items()},
         )
-        self._on_every_thread(self._kernel.library.forward, self._model, work)
+        scratch = self._scratch(count, self._widest, max(mask.shape[1] for mask in masks))
+        depth = batch[0].cache.depth
+        together = (
+            depth if cancelled is never else max(_WORK_BETWEEN_LOOKS // (count * self._layer_weights), 1)
+        )
+        for work.first in range(0, depth, together):
+            if cancelled():
+                raise Cancelled
+            work.end = min(work.first + together, depth)
+            work.cache_only = cache_only and work.end == depth
+            self._on_every_thread(self._kernel.library.forward, self._model, work, scratch)
         return x, states.transpose(1, 0, 2)
 
     def logits(self, final: np.ndarray) -> np.ndarray:
@@ -152,16 +160,25 @@ class CpuBackend(TreeBackend):
         x, y = np.ascontiguousarray(final), _floats(len(final), self._unembed.outputs)
         inputs = self._room_for_inputs(len(x), self.width)
         work = structs.Product(x=_address(x), y=_address(y), inputs=_address(inputs), count=len(x))
-        self._on_every_thread(self._kernel.library.project, self._unembed, work)
+        self._on_every_thread(
+            self._kernel.library.project, self._unembed, work, self._scratch(len(x), self.width)
+        )
         self._require_intact(wait=True)
+        y *= self.config.logit_scale
         return y[:, : self.vocabulary]
 
     def _on_every_thread(
-        self, function: Callable[..., None], weights: ctypes.Structure, work: structs.Pass | structs.Product
+        self,
+        function: Callable[..., None],
+        weights: ctypes.Structure,
+        work: structs.Pass | structs.Product,
+        scratch: np.ndarray,
     ) -> None:
         """No thread is still in the function afterwards, so its memory may be freed."""
-        counters = np.zeros((self._threads + 1, self._layout.counters_apart), np.int64)
-        work.queue = structs.WorkQueue(self._kernel.yield_core, _address(counters), self._threads)
+        counters = np.zeros((self._threads + 1, self._kernel.layout.counters_apart), np.int64)
+        work.queue = structs.WorkQueue(
+            self._kernel.yield_core, _address(counters), _address(scratch), *scratch.shape
+        )
         arguments = ctypes.byref(weights), ctypes.byref(work)
         helpers = [self._helpers.submit(function, *arguments, thread) for thread in range(1, self._threads)]
         try:

@@ -19,16 +19,20 @@ SHIPPED = Path(__file__).with_name("lib")
 ZIG = (sys.executable, "-P", "-m", "ziglang", "cc")
 
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
-_AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw")
+_AVX512 = (*_AVX2, "-mavx512f", "-mavx512bw", "-mavx512vnni")
 # For each processor, its instruction sets and their flags, the fastest first.
 INSTRUCTION_SETS: dict[str, dict[str, tuple[str, ...]]] = {
     "x86_64": {
-        "avx512vnni": (*_AVX512, "-mavx512vnni"),
-        "avx512": _AVX512,
+        "amx": (*_AVX512, "-mamx-tile", "-mamx-int8"),
+        "avx512vnni": _AVX512,
         "avxvnni": (*_AVX2, "-mavxvnni"),
         "avx2": _AVX2,
     },
-    "aarch64": {"neon": ()},
+    "aarch64": {
+        "i8mm": ("-mcpu=generic+dotprod+i8mm",),
+        "dotprod": ("-mcpu=generic+dotprod",),
+        "neon": ("-mcpu=generic",),
+    },
 }
 # For each system: the end of zig's name for it, and a library's suffix.
 _SYSTEMS = {

@@ -1,4 +1,4 @@
-"""Load the fastest build of the kernel that this processor can run."""
+"""Load the builds of the kernel that this processor can run."""
 
 import ctypes
 import os
@@ -48,29 +48,41 @@ def _whole_file(target: build.Target) -> Path:
     return path
 
 
-def load_kernel(target: build.Target) -> Kernel | None:
-    """None if the processor lacks its instructions."""
-    library = ctypes.CDLL(str(_whole_file(target)))
-    if not library.supported():
-        return None
+def _system_functions(target: build.Target) -> tuple[ctypes.c_void_p, ctypes.c_void_p]:
+    """The one that yields the core, and the one that `supported` in processor.h asks."""
+    if sys.platform == "win32":
+        system, names = ctypes.WinDLL("kernel32"), ("SwitchToThread", "IsProcessorFeaturePresent")
+    else:
+        on_arm = "sysctlbyname" if target.system == "macos" else "getauxval"
+        system, names = (
+            ctypes.CDLL(None),
+            ("sched_yield", on_arm if target.processor == "aarch64" else "syscall"),
+        )
+    yield_core, ask = (ctypes.cast(system[name], ctypes.c_void_p) for name in names)
+    return yield_core, ask
+
+
+def kernel_from(library: ctypes.CDLL, target: build.Target) -> Kernel:
     layout = structs.Layout()
     library.describe(ctypes.byref(layout))
     structs.check(layout)
-    if sys.platform == "win32":
-        function = ctypes.WinDLL("kernel32").SwitchToThread
-    else:
-        function = ctypes.CDLL(None).sched_yield
-    return Kernel(library, target.instructions, layout, ctypes.cast(function, ctypes.c_void_p).value or 0)
+    return Kernel(library, target.instructions, layout, _system_functions(target)[0].value or 0)
+
+
+def load_kernel(target: build.Target) -> Kernel | None:
+    """None if the processor lacks its instructions."""
+    library = ctypes.CDLL(str(_whole_file(target)))
+    return kernel_from(library, target) if library.supported(_system_functions(target)[1]) else None
 
 
 @cache
-def kernel() -> Kernel | str:
-    """The kernel, or why there is none on this machine."""
+def kernels() -> list[Kernel] | str:
+    """The builds that can run on this machine, the fastest first; or why there is none."""
+    found: list[Kernel] = []
     cause = "the kernel needs Linux, macOS or Windows, and a 64-bit processor with AVX2 or NEON"
     for target in build.own_targets():
         try:
-            if found := load_kernel(target):
-                return found
+            found += filter(None, [load_kernel(target)])
         except (CaveatError, build.BuildError, OSError, ValueError) as error:
             cause = str(error)  # An old compiler may still build one of the slower ones.
-    return cause
+    return found or cause

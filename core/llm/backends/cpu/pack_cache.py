@@ -1,6 +1,7 @@
 """Find a checkpoint's packed file in the user's cache, and have it made the first time.
 
-Packing needs torch and transformers, so it runs in a child process, whose memory goes back when it ends.
+Packing needs torch and transformers, so it runs in a child process, whose memory goes back when it ends. So
+does the check of each build of the kernel, where a wrong instruction cannot end the server.
 
 Beside each packed file lies a note of the stamp with which it was last verified. A file with another stamp is
 verified before it is used. Any other is verified on a thread, while the first prompt is read.
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from caveat.core.llm.backends.cpu.build import source_digest
 from caveat.core.llm.backends.cpu.library import Kernel
 from caveat.core.llm.backends.cpu.packed_file import FORMAT, PackedModel, read_packed
 from caveat.core.llm.identity import file_stamps, fingerprint
+from caveat.core.requests import AUTO
 from caveat.core.storage import cache_folder, make_private, write_atomically
 
 log = logging.getLogger(__name__)
@@ -40,15 +42,24 @@ class Refused(NoFastPath):
     """The model is not what its row in families.py describes, so only transformers is trusted with it."""
 
 
-def packed_path(folder: Path, kernel: Kernel) -> Path:
-    """Its name changes with any file of the checkpoint, and with the kernel's build."""
-    digest = hashlib.sha256(ascii((FORMAT, source_digest(), file_stamps(folder))).encode()).hexdigest()[:12]
-    return cache_folder() / "models" / f"{fingerprint(folder)}-{kernel.instructions}-{digest}.packed"
+def packed_path(folder: Path, format_name: str = AUTO) -> Path:
+    """Its name changes with any file of the checkpoint. It serves every processor."""
+    digest = hashlib.sha256(ascii((FORMAT, file_stamps(folder))).encode()).hexdigest()[:12]
+    return cache_folder() / "models" / f"{fingerprint(folder)}-{format_name}-{digest}.packed"
 
 
-def _run_packer(folder: Path, target: Path, waiting: Callable[[], None]) -> dict[str, str]:
+def verdict_path(path: Path, kernel: Kernel) -> Path:
+    """It holds why this build failed the check on this packed file, or nothing if it passed."""
+    return path.with_suffix(f".{kernel.instructions}-{source_digest()}")
+
+
+def _refusal_path(path: Path) -> Path:
+    return path.with_suffix(f".refusal-{source_digest()}")
+
+
+def _run(module: str, arguments: Sequence[object], waiting: Callable[[], None]) -> dict[str, str]:
     # -P and the folder keep the user's files off its import path.
-    command = [sys.executable, "-P", "-m", "caveat.core.llm.backends.cpu.packer", folder.absolute(), target]
+    command = [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         list(map(str, command)), stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, cwd=Path(__file__).parent
@@ -63,7 +74,7 @@ def _run_packer(folder: Path, target: Path, waiting: Callable[[], None]) -> dict
             child.kill()
     if child.returncode:
         cause = errors.decode(errors="replace").strip().rpartition("\n")[2] or f"status {child.returncode}"
-        raise NoFastPath(f"packing it failed ({cause})")
+        raise NoFastPath(f"{'packing' if module == 'packer' else 'checking'} it failed ({cause})")
     return dict(json.loads(output.splitlines()[-1]))
 
 
@@ -72,7 +83,7 @@ def _note_of(path: Path) -> Path:
     return path.with_suffix(".verified")
 
 
-def _pack(folder: Path, path: Path, waiting: Callable[[], None]) -> None:
+def _pack(folder: Path, path: Path, format_name: str, waiting: Callable[[], None]) -> None:
     for old in path.parent.iterdir():
         with suppress(OSError):  # Another process has removed it, or on Windows has it mapped.
             used = max(file.stat().st_mtime for file in (old, _note_of(old)) if file is old or file.exists())
@@ -80,11 +91,11 @@ def _pack(folder: Path, path: Path, waiting: Callable[[], None]) -> None:
                 old.unlink()
     partial = path.with_suffix(".partial")
     try:
-        outcome = _run_packer(folder, partial, waiting)
+        outcome = _run("packer", (folder.absolute(), partial, format_name), waiting)
         if "error" in outcome:
             raise CaveatError(outcome["error"])
         if "refusal" in outcome:
-            write_atomically(path.with_suffix(".refusal"), sealed(outcome["refusal"].encode()))
+            write_atomically(_refusal_path(path), sealed(outcome["refusal"].encode()))
         else:
             partial.replace(path)
     finally:
@@ -92,7 +103,7 @@ def _pack(folder: Path, path: Path, waiting: Callable[[], None]) -> None:
 
 
 def _stored(path: Path, verify: bool) -> PackedModel | None:
-    if refusal := read_sealed(path.with_suffix(".refusal")):
+    if refusal := read_sealed(_refusal_path(path)):
         raise Refused(refusal.decode())
     stamp, note = ascii(stamp_of(path)).encode(), _note_of(path)
     noted = read_sealed(note) == stamp
@@ -118,7 +129,7 @@ def _verify(file: MappedFile) -> None:
 
 
 def _pack_alone(
-    folder: Path, path: Path, waiting: Callable[[], None], damaged: Callable[[], object]
+    folder: Path, path: Path, format_name: str, waiting: Callable[[], None], damaged: Callable[[], object]
 ) -> PackedModel | None:
     """Editors start several servers at once, and only the first of them packs."""
     from filelock import FileLock, Timeout
@@ -132,27 +143,58 @@ def _pack_alone(
                 return packed
             if path.exists():
                 damaged()
-            _pack(folder, path, waiting)
+            _pack(folder, path, format_name, waiting)
             return _stored(path, verify=True)
+
+
+def _first_that_passes(
+    path: Path, kernels: Sequence[Kernel], threads: int, waiting: Callable[[], None]
+) -> Kernel:
+    """A check that could not be finished is not noted, so the next start tries it again."""
+    failures: list[NoFastPath] = []
+    for kernel in kernels:
+        try:
+            if (verdict := read_sealed(verdict_path(path, kernel))) is None:
+                verdict = (
+                    _run("agreement", (path, kernel.instructions, threads), waiting)
+                    .get("refusal", "")
+                    .encode()
+                )
+                try:
+                    write_atomically(verdict_path(path, kernel), sealed(verdict))
+                except CaveatError as error:  # A read-only cache still serves.
+                    log.info("cannot note that %s was checked: %s", path, error)
+            if not verdict:
+                return kernel
+            failures.append(Refused(verdict.decode()))
+        except NoFastPath as error:
+            failures.append(error)
+        log.info("the kernel for %s is not used: %s", kernel.instructions, failures[-1])
+    raise failures[-1]
 
 
 def packed_model(
     folder: Path,
-    kernel: Kernel,
+    format_name: str,
+    kernels: Sequence[Kernel],
+    threads: int,
     waiting: Callable[[], None],
     damaged: Callable[[], object],
     verify: bool = False,
-) -> PackedModel:
-    """`waiting` is called again and again while it is packed, and an exception from it stops that.
+) -> tuple[PackedModel, Kernel]:
+    """With the first of the kernels that passes the check on it.
 
+    `waiting` is called again and again while it is packed or checked, and an exception from it stops that.
     `damaged` is called before a damaged file is replaced. With `verify`, all of the file is verified first.
     """
     try:
-        path = packed_path(folder, kernel)
-        packed = _stored(path, verify) or _pack_alone(folder, path, waiting, damaged)
+        path = packed_path(folder, format_name)
+        verify = verify or not verdict_path(path, kernels[0]).exists()  # Damage must not count against it.
+        packed = _stored(path, verify) or _pack_alone(folder, path, format_name, waiting, damaged)
     except OSError as error:
         raise NoFastPath(f"cannot pack it into {cache_folder()} ({error.strerror})") from error
     if packed is None:
         raise NoFastPath(f"its packed file {path} cannot be read")
+    kernel = _first_that_passes(path, kernels, threads, waiting)
     threading.Thread(target=_verify, args=(packed.file,), name="verify").start()
-    return packed
+    return packed, kernel

@@ -8,7 +8,6 @@ import json
 import math
 import mmap
 import struct
-import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -17,12 +16,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import xxhash
 
 from caveat.core.checksums import SEAL_BYTES, MappedFile, append_seal, sealed, unsealed
+from caveat.core.llm.backends.cpu.formats import FORMATS, WeightFormat
 from caveat.core.llm.families import ModelConfig
 from caveat.core.llm.tokenizer import TokenTable
 
-FORMAT = 2
+FORMAT = 3  # It changes with the layout, with the rounding, and with the texts of reference.py.
 _FOOTER = struct.Struct("<Q8s")
 _MAGIC = b"CAVEATPK"
 _CACHE_LINE = 64
@@ -31,19 +32,25 @@ _CACHE_LINE = 64
 @dataclass(frozen=True)
 class PackedModel:
     config: ModelConfig
+    format: WeightFormat
     context: int
     tokens: TokenTable
-    arrays: Mapping[str, np.ndarray]  # They keep the file mapped. bfloat16 is stored as uint16.
+    arrays: Mapping[str, np.ndarray]  # They keep the file mapped.
     file: MappedFile
 
 
 def _checksums(arrays: Mapping[str, np.ndarray]) -> dict[str, int]:
-    return {name: zlib.crc32(array.data) for name, array in arrays.items() if name.startswith("tokens.")}
+    return {
+        name: xxhash.xxh3_64_intdigest(array.data)
+        for name, array in arrays.items()
+        if name.startswith("tokens.")
+    }
 
 
 def write_packed(
     file: BinaryIO,
     config: ModelConfig,
+    format: WeightFormat,
     context: int,
     tokens: TokenTable,
     arrays: Iterable[tuple[str, np.ndarray]],
@@ -65,7 +72,13 @@ def write_packed(
     for name, array in chain(arrays, table.items()):
         write(name, array)
     small = {name: getattr(tokens, name) for name in ("line_enders", "special", "markers", "chat")}
-    fields = {"config": asdict(config), "context": context, "tokens": small, "arrays": index}
+    fields = {
+        "config": asdict(config),
+        "format": format.name,
+        "context": context,
+        "tokens": small,
+        "arrays": index,
+    }
     text = sealed(json.dumps(fields | {"checksums": _checksums(table)}).encode())
     file.write(text + _FOOTER.pack(len(text), _MAGIC))
     append_seal(file)
@@ -87,7 +100,9 @@ def _parse(memory: mmap.mmap, file: MappedFile) -> PackedModel:
     pieces = [joined[start:end] for start, end in pairwise(arrays["tokens.offsets"].tolist())]
     spec, order = arrays["tokens.spec"].tobytes().decode(), arrays["tokens.order"].tolist()
     tokens = TokenTable(spec, pieces, order, **index["tokens"])
-    return PackedModel(ModelConfig(**index["config"]), index["context"], tokens, arrays, file)
+    return PackedModel(
+        ModelConfig(**index["config"]), FORMATS[index["format"]], index["context"], tokens, arrays, file
+    )
 
 
 def read_packed(path: Path) -> PackedModel | None:

@@ -1,6 +1,6 @@
-"""Quantise a checkpoint into a packed file, and check the result against transformers.
+"""Quantise a checkpoint into a packed file, a matrix at a time.
 
-    python -m caveat.core.llm.backends.cpu.packer CHECKPOINT TARGET
+    python -m caveat.core.llm.backends.cpu.packer CHECKPOINT TARGET FORMAT
 
 It prints one line of JSON: {}, or {"refusal": why the kernel cannot run it}, or {"error": why nothing can}.
 """
@@ -8,7 +8,7 @@ It prints one line of JSON: {}, or {"refusal": why the kernel cannot run it}, or
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,117 +17,100 @@ import torch
 
 from caveat.core.errors import CaveatError
 from caveat.core.llm import checkpoint
-from caveat.core.llm.backends.cpu import library
-from caveat.core.llm.backends.cpu.agreement import disagreement
-from caveat.core.llm.backends.cpu.backend import CpuBackend, block_dtype
-from caveat.core.llm.backends.cpu.packed_file import read_packed, write_packed
-from caveat.core.llm.backends.cpu.structs import Layout
+from caveat.core.llm.backends.cpu.formats import FORMATS, WeightFormat, default_format
+from caveat.core.llm.backends.cpu.packed_file import write_packed
+from caveat.core.llm.backends.cpu.quantise import BAND, Moments, quantise
+from caveat.core.llm.backends.cpu.reference import run_reference
+from caveat.core.llm.checkpoint import Skeleton
 from caveat.core.llm.families import ModelConfig, model_config, projections
 from caveat.core.llm.tokenizer import Tokenizer
-from caveat.core.threads import pick_threads
-
-_ROWS_AT_ONCE = 512  # so that no matrix is ever whole in float32
+from caveat.core.requests import AUTO
 
 Arrays = Iterator[tuple[str, np.ndarray]]
 
 
-def _blocks(rows: torch.Tensor, scale: float, layout: Layout) -> np.ndarray:
-    """[panel, group], as `Block` in matmul.h."""
-    rows = torch.nn.functional.pad(rows.float(), (0, 0, 0, -len(rows) % layout.panel))
-    groups = rows.reshape(-1, layout.panel, rows.shape[1] // layout.group, layout.group)
-    scales = groups.abs().amax(3, keepdim=True).clamp(min=1e-30) / 127
-    numbers = (groups * (1 / scales)).round_().to(torch.int8)
-    # [panel, half of it, lane, group, pair, first or second of the pair]
-    numbers = numbers.reshape(len(groups), 2, layout.lanes, groups.shape[2], layout.group // 2, 2)
-    numbers = numbers.permute(0, 3, 4, 1, *((2, 5) if layout.pairs_adjacent else (5, 2)))
-    blocks = np.empty(numbers.shape[:2], block_dtype(layout))
-    blocks["weights"] = numbers.flatten(2).numpy()
-    blocks["scales"] = (scales[..., 0].transpose(1, 2) * scale).numpy()
-    return blocks
+def _joined(skeleton: Skeleton, parameters: list[Any], gated: bool) -> torch.Tensor | None:
+    """The rows of linear layers that share an input. A gate and its values take turns, by half a band."""
+    if parameters[0] is None:
+        return None
+    parts = [skeleton.read(parameter) for parameter in parameters]
+    if gated:
+        return torch.stack([part.unflatten(0, (-1, BAND // 2)) for part in parts], 1).flatten(0, 2)
+    return torch.cat(parts) if parts[1:] else parts[0]
 
 
-def _matrix(name: str, linears: list[Any], scale: float, layout: Layout) -> Arrays:
-    """Linear layers that share an input become one matrix, and `scale` goes into it."""
-    parts = [
-        _blocks(rows, scale, layout) for linear in linears for rows in linear.weight.split(_ROWS_AT_ONCE)
-    ]
-    yield name, np.concatenate(parts).view(np.uint8)
-    if linears[0].bias is not None:
-        yield f"{name}.bias", (torch.cat([linear.bias for linear in linears]).float() * scale).numpy()
+def _arrays(
+    skeleton: Skeleton, config: ModelConfig, format: WeightFormat, moments: Mapping[Any, Moments]
+) -> Arrays:
+    """The matrices are in the order of use, so that a pass reads the file from its start to its end."""
 
+    def matrix(name: str, modules: list[Any], scale: float = 1.0, gated: bool = False) -> Arrays:
+        weight, bias = (
+            _joined(skeleton, [getattr(module, part, None) for module in modules], gated)
+            for part in ("weight", "bias")
+        )
+        assert weight is not None
+        for part, array in quantise(weight, bias, moments.get(modules[0]), format.bits, scale).items():
+            yield f"{name}.{part}", array
 
-def _norm(name: str, module: Any) -> Arrays:
-    for part, values in module.named_parameters():
-        yield f"{name}.{part}", values.float().numpy()
+    def norm(name: str, module: Any) -> Arrays:
+        for part, values in module.named_parameters():
+            yield f"{name}.{part}", values.numpy()
 
-
-def _as_stored(table: torch.Tensor) -> np.ndarray:
-    return (table.view(torch.uint16) if table.dtype == torch.bfloat16 else table).numpy()
-
-
-def _arrays(model: Any, config: ModelConfig, layout: Layout) -> Arrays:
-    """The matrices are in the order of use, so that a pass reads the file as one stream."""
-    body = model.model
+    body, head = skeleton.model.model, skeleton.model.lm_head
     for index, layer in enumerate(body.layers):
-        yield from _norm(f"{index}.attention_norm", layer.input_layernorm)
-        yield from _norm(f"{index}.mlp_norm", layer.post_attention_layernorm)
+        yield from norm(f"{index}.attention_norm", layer.input_layernorm)
+        yield from norm(f"{index}.mlp_norm", layer.post_attention_layernorm)
         if config.qk_norm:
-            yield from _norm(f"{index}.query_norm", layer.self_attn.q_norm)
-            yield from _norm(f"{index}.key_norm", layer.self_attn.k_norm)
+            yield from norm(f"{index}.query_norm", layer.self_attn.q_norm)
+            yield from norm(f"{index}.key_norm", layer.self_attn.k_norm)
         for name, linears in projections(layer, config).items():
             scale = config.residual_scale if name in ("out", "down") else 1.0
-            yield from _matrix(f"{index}.{name}", linears, scale, layout)
-    yield from _norm("norm", body.norm)
-    yield from _matrix("unembed", [model.lm_head], config.logit_scale, layout)
+            yield from matrix(f"{index}.{name}", linears, scale, name == "up" and config.gated)
+    yield from norm("norm", body.norm)
+    yield from matrix("unembed", [head])
+    if head.weight is not body.embed_tokens.weight:
+        yield from matrix("embed", [body.embed_tokens])
     yield "rope.frequencies", body.rotary_emb.inv_freq.float().numpy()
     yield "rope.scale", np.array([body.rotary_emb.attention_scaling], np.float32)
-    yield "embeddings", _as_stored(body.embed_tokens.weight)
-    if model.lm_head.weight is not body.embed_tokens.weight:
-        yield "unembeddings", _as_stored(model.lm_head.weight)
 
 
-def _fits(config: ModelConfig, layout: Layout) -> bool:
+def _fits(config: ModelConfig) -> bool:
     inputs = config.width, config.mlp_size, config.query_heads * config.head_size
     return (
-        all(size % layout.group == 0 for size in inputs)
+        all(size % BAND == 0 for size in inputs)
         and config.head_size % 32 == 0  # the widest panel, so that a model fits on every processor or on none
         and config.query_heads % config.key_heads == 0
     )
 
 
 @torch.no_grad()
-def write_quantised(folder: Path, target: Path, layout: Layout) -> Any:
-    """Returns the transformers model, which must be of a family and a shape that the kernel takes."""
-    tokens, model = checkpoint.load_token_table(folder), checkpoint.load_weights(folder, "auto")
-    config, context = model_config(model.config), checkpoint.context_of(model.config)
-    assert config
-    with target.open("w+b") as file:
-        write_packed(file, config, context, tokens, _arrays(model, config, layout))
-        file.flush()
-        os.fsync(file.fileno())
-    return model
-
-
-@torch.no_grad()
-def pack(folder: Path, target: Path, kernel: library.Kernel) -> str | None:
+def pack(folder: Path, target: Path, format_name: str = AUTO) -> str | None:
     """Returns why the kernel cannot run this model, or None if the target is now its packed file."""
-    config = model_config(checkpoint.load_config(folder))
+    described = checkpoint.load_config(folder)
+    config, context = model_config(described), checkpoint.context_of(described)
     if config is None:
         return "the kernel lacks its activation, its kind of position encoding, or its quantisation"
-    if not _fits(config, kernel.layout):
-        return f"the kernel needs sizes that are multiples of {kernel.layout.group}, and of 32 for a head"
-    model, packed = write_quantised(folder, target, kernel.layout), read_packed(target)
-    assert packed, "the packed file cannot be read back"
-    backend = CpuBackend(packed, kernel, pick_threads(0))
-    return disagreement(backend, model, Tokenizer(packed.tokens, None, backend.vocabulary), packed.context)
+    if not _fits(config):
+        return f"the kernel needs sizes that are multiples of {BAND}, and of 32 for a head"
+    format = default_format(config) if format_name == AUTO else FORMATS[format_name]
+    tokens, skeleton = checkpoint.load_token_table(folder), Skeleton(folder)
+    reference = run_reference(skeleton, Tokenizer(tokens, None, config.vocabulary), context)
+
+    def arrays() -> Arrays:
+        yield from _arrays(skeleton, config, format, reference.moments)
+        yield from reference.arrays.items()
+
+    with target.open("w+b") as file:
+        write_packed(file, config, format, context, tokens, arrays())
+        file.flush()
+        os.fsync(file.fileno())
+    return None
 
 
 def main() -> None:
-    kernel = library.kernel()
-    if isinstance(kernel, str):
-        sys.exit(kernel)
     try:
-        refusal = pack(Path(sys.argv[1]), Path(sys.argv[2]), kernel)
+        refusal = pack(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
         outcome = {"refusal": refusal} if refusal else {}
     except CaveatError as error:
         outcome = {"error": str(error)}

@@ -11,7 +11,9 @@ def _fields(kind: type, names: str) -> list[tuple[str, type]]:
 
 
 class Matrix(Structure):
-    _fields_ = _fields(c_void_p, "blocks bias") + _fields(c_int, "inputs outputs")
+    _fields_ = _fields(c_void_p, "codes scales bias means factors hartley") + _fields(
+        c_int, "inputs outputs bits"
+    )
 
 
 class Norm(Structure):
@@ -19,8 +21,10 @@ class Norm(Structure):
 
 
 class Layer(Structure):
-    _fields_ = _fields(Norm, "attention_norm mlp_norm query_norm key_norm") + _fields(
-        Matrix, "qkv out up down"
+    _fields_ = (
+        _fields(Norm, "attention_norm mlp_norm query_norm key_norm")
+        + _fields(Matrix, "qkv out up down")
+        + _fields(c_int, "rotary")
     )
 
 
@@ -42,14 +46,14 @@ class Sequence(Structure):
 
 
 class WorkQueue(Structure):
-    _fields_ = _fields(c_void_p, "yield_core counters") + _fields(c_int, "threads")
+    _fields_ = _fields(c_void_p, "yield_core counters scratch") + _fields(c_int, "threads scratch_size")
 
 
 class Pass(Structure):
     _fields_ = (
         _fields(WorkQueue, "queue")
-        + _fields(c_void_p, "sequences cos sin x kept wide mixed inputs scratch")
-        + _fields(c_int, "sequence_count count scratch_size cache_only")
+        + _fields(c_void_p, "sequences cos sin x kept wide mixed inputs")
+        + _fields(c_int, "sequence_count count first end cache_only")
     )
 
 
@@ -61,10 +65,10 @@ _MIRRORED = (Matrix, Norm, Layer, Model, Sequence, WorkQueue, Pass, Product)
 
 
 class Layout(Structure):
-    """What a build of the kernel says of itself. simd.h and matmul.h explain the numbers."""
+    """What a build of the kernel says of itself. Its headers explain the numbers."""
 
     _fields_ = [
-        *_fields(c_int, "lanes pairs_adjacent panel rows group group_bytes summary counters_apart"),
+        *_fields(c_int, "panel summary counters_apart"),
         ("sizes", c_int * len(_MIRRORED)),
     ]
 

@@ -30,12 +30,15 @@ static void rotate(float *x, int size, const float *cos, const float *sin) {
 }
 
 // For one token and one key head: rotate its queries and its key in `x`, and store its key and its value.
+// In a layer without rotary embeddings, `cos` is null.
 static void rope_and_store_kv(const Sequence *sequence, Heads heads, int layer, int head, int slot, float *x,
-                     const float *cos, const float *sin) {
+                              const float *cos, const float *sin) {
     int size = heads.size, sharing = heads.queries / heads.keys;
     float *key = x + (heads.queries + head) * size, *value = key + heads.keys * size;
-    for (int query = head * sharing; query < (head + 1) * sharing; query++) rotate(x + query * size, size, cos, sin);
-    rotate(key, size, cos, sin);
+    if (cos) {
+        for (int query = 0; query < sharing; query++) rotate(x + (head * sharing + query) * size, size, cos, sin);
+        rotate(key, size, cos, sin);
+    }
     Half *keys = stored(sequence, heads, layer, 0, head) + slot / PANEL * PANEL * size + slot % PANEL;
     Half *values = stored(sequence, heads, layer, 1, head) + slot * size;
     for (int at = 0; at < size; at += LANES) {
@@ -63,8 +66,11 @@ INLINE void weigh_tile(int rows, const float *a, int a_stride, const Half *b, in
 }
 
 // Turn scores into weights, and return their sum. A hidden slot gets exactly 0.
+// Summed as doubles, they round to the same float wherever the hidden slots stand, so a tree gives a chain's results.
 static float weights_from(float *scores, const int8_t *visible, int count, float scale) {
-    Floats peaks = all(-__builtin_inff()), sum = all(0);
+    typedef double Doubles __attribute__((vector_size(8 * LANES)));
+    Floats peaks = all(-__builtin_inff());
+    Doubles sums = {0};
     for (int at = 0; at < count; at += LANES) {
         Ints shown = __builtin_convertvector(*(const Bytes *)(visible + at), Ints) != 0;
         VECTOR(scores + at) = where(shown, VECTOR(scores + at), all(-__builtin_inff()));
@@ -73,9 +79,12 @@ static float weights_from(float *scores, const int8_t *visible, int count, float
     float peak = largest_of(peaks);
     for (int at = 0; at < count; at += LANES) {
         Floats x = (VECTOR(scores + at) - peak) * (scale * LOG2_E);
-        sum += VECTOR(scores + at) = where(x > -58, power_of_two(x), all(0));
+        VECTOR(scores + at) = where(x > -58, power_of_two(x), all(0));
+        sums += __builtin_convertvector(VECTOR(scores + at), Doubles);
     }
-    return sum_of(sum);
+    double sum = 0;
+    UNROLLED for (int lane = 0; lane < LANES; lane++) sum += sums[lane];
+    return sum;
 }
 
 static void summarise(const float *weights, float sum, int slot, int prompt_length, float *summary) {
@@ -90,7 +99,7 @@ static void summarise(const float *weights, float sum, int slot, int prompt_leng
 
 // The query heads that share a key head are rows, token after token. This does up to ROWS of them, from `start`.
 static void attend(const Sequence *sequence, Heads heads, int depth, int layer, int head, int start, const float *x,
-                   float *y, float *scratch) {
+                   size_t x_stride, float *y, float *scratch) {
     int sharing = heads.queries / heads.keys, size = heads.size, stride = sequence->stride;
     int rows = least(ROWS, sequence->count * sharing - start), tokens[ROWS], places[ROWS];
     float *queries = scratch, *mixed = queries + ROWS * size, *scores = mixed + ROWS * size, sums[ROWS];
@@ -98,7 +107,7 @@ static void attend(const Sequence *sequence, Heads heads, int depth, int layer, 
         tokens[row] = (start + row) / sharing;
         places[row] = (head * sharing + (start + row) % sharing) * size;
         size_t token = sequence->first + tokens[row];
-        copy(queries + row * size, x + token * (heads.queries + 2 * heads.keys) * size + places[row], size);
+        copy(queries + row * size, x + token * x_stride + places[row], size);
     }
     int count = sequence->length - sequence->count + (start + rows - 1) / sharing + 1;
     const Half *keys = stored(sequence, heads, layer, 0, head), *values = stored(sequence, heads, layer, 1, head);

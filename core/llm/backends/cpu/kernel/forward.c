@@ -6,6 +6,13 @@
 #include "work_queue.h"
 
 #include "attention.h"
+
+#include "matrix.h"
+
+#include "dot.h"
+#include "inputs.h"
+#include "tiles.h"
+
 #include "matmul.h"
 
 typedef struct {
@@ -14,7 +21,8 @@ typedef struct {
 
 typedef struct {
     Norm attention_norm, mlp_norm, query_norm, key_norm;
-    Matrix qkv, out, up, down; // In a gated MLP, `up` holds the gate's outputs and then its own.
+    Matrix qkv, out, up, down; // In a gated MLP, `up` holds the gate too.
+    int rotary;
 } Layer;
 
 typedef struct {
@@ -32,17 +40,17 @@ typedef struct {
     float *x;               // [token][width]: the embeddings, and in the end the final states
     float *const *kept;     // for each layer, null or where to copy its states
     float *wide, *mixed;    // room for the widest output of a matrix, and for attention's, of each token
-    Group *inputs;          // room for the widest input of each token
-    float *scratch;         // [thread][scratch_size]: room for `attend`
-    int sequence_count, count, scratch_size;
-    int cache_only; // The states are not wanted, so the pass ends with the last layer's keys and values.
+    Chunk *inputs;          // room for the widest input of each token
+    int sequence_count, count;
+    int first, end; // the layers to run in this call
+    int cache_only; // The states are not wanted, so it ends with the last one's keys and values.
 } Pass;
 
 typedef struct {
     WorkQueue queue;
     const float *x;
     float *y;
-    Group *inputs;
+    Chunk *inputs;
     int count;
 } Product;
 
@@ -60,21 +68,29 @@ static void rmsnorm(const Model *model, Norm norm, const float *x, int size, flo
     }
 }
 
-// wide = norm(x) W'
-static void norm_and_matmul(Worker *worker, const Model *model, Pass *pass, Norm norm, const Matrix *matrix) {
-    size_t width = model->width;
+// wide = ending(norm(x) W')
+static void norm_and_matmul(Worker *worker, const Model *model, Pass *pass, Norm norm, const Matrix *matrix,
+                            Ending ending) {
     SHARED_FOR(token, pass->count, worker) {
-        rmsnorm(model, norm, pass->x + token * width, width, pass->wide + token * width);
-        quantise(pass->wide + token * width, width, pass->inputs + token, pass->count);
+        rmsnorm(model, norm, pass->x + (size_t)token * model->width, model->width, worker->scratch);
+        quantise(matrix, worker->scratch, pass->inputs + token, pass->count, worker->scratch);
     }
-    matmul(worker, matrix, pass->inputs, pass->count, pass->wide, 0);
+    matmul(worker, matrix, pass->inputs, pass->count, pass->wide, ending);
+}
+
+// y = ending(x W')
+static void linear(Worker *worker, const Matrix *matrix, const float *x, int count, Chunk *inputs, float *y,
+                   Ending ending) {
+    SHARED_FOR(token, count, worker)
+        quantise(matrix, x + (size_t)token * matrix->inputs, inputs + token, count, worker->scratch);
+    matmul(worker, matrix, inputs, count, y, ending);
 }
 
 // From x [token][width] to wide [token][query heads, key heads, value heads], whose keys and values are stored.
 static void project_and_store(Worker *worker, const Model *model, Pass *pass, int index) {
     const Layer *layer = model->layers + index;
     Heads heads = model->heads;
-    norm_and_matmul(worker, model, pass, layer->attention_norm, &layer->qkv);
+    norm_and_matmul(worker, model, pass, layer->attention_norm, &layer->qkv, STORE);
     if (layer->query_norm.weight)
         SHARED_FOR(token, pass->count, worker)
             for (int head = 0; head < heads.queries + heads.keys; head++) {
@@ -87,51 +103,40 @@ static void project_and_store(Worker *worker, const Model *model, Pass *pass, in
         for (int token = 0; token < sequence->count; token++) {
             size_t row = sequence->first + token, half = heads.size / 2;
             rope_and_store_kv(sequence, heads, index, task % heads.keys, sequence->length - sequence->count + token,
-                              pass->wide + row * layer->qkv.outputs, pass->cos + row * half, pass->sin + row * half);
+                              pass->wide + row * layer->qkv.outputs, layer->rotary ? pass->cos + row * half : 0,
+                              pass->sin + row * half);
         }
     }
 }
 
 // x += attention(wide) W'
-static void attention(Worker *worker, const Model *model, Pass *pass, int index, float *scratch) {
+static void attention(Worker *worker, const Model *model, Pass *pass, int index) {
+    const Layer *layer = model->layers + index;
     Heads heads = model->heads;
     for (const Sequence *sequence = pass->sequences; sequence < pass->sequences + pass->sequence_count; sequence++) {
         int tiles = parts(sequence->count * heads.queries / heads.keys, ROWS);
         SHARED_FOR(task, heads.keys * tiles, worker)
-            attend(sequence, heads, model->depth, index, task / tiles, task % tiles * ROWS, pass->wide, pass->mixed,
-                   scratch);
+            attend(sequence, heads, model->depth, index, task / tiles, task % tiles * ROWS, pass->wide,
+                   layer->qkv.outputs, pass->mixed, worker->scratch);
     }
-    size_t size = heads.queries * heads.size;
-    SHARED_FOR(token, pass->count, worker) quantise(pass->mixed + token * size, size, pass->inputs + token, pass->count);
-    matmul(worker, &model->layers[index].out, pass->inputs, pass->count, pass->x, 1);
+    linear(worker, &layer->out, pass->mixed, pass->count, pass->inputs, pass->x, ADD);
 }
 
 // x += down(activation(up(norm(x))))
 static void mlp(Worker *worker, const Model *model, Pass *pass, const Layer *layer) {
-    size_t size = layer->down.inputs;
-    norm_and_matmul(worker, model, pass, layer->mlp_norm, &layer->up);
-    SHARED_FOR(token, pass->count, worker) {
-        float *hidden = pass->wide + (size_t)token * layer->up.outputs;
-        for (size_t at = 0; at < size; at += LANES) {
-            Floats x = VECTOR(hidden + at);
-            if (model->gated) VECTOR(hidden + at) = x * (VECTOR(hidden + size + at) / (1 + exponential(-x))); // SwiGLU
-            else VECTOR(hidden + at) = x / (1 + exponential(-1.59576912f * (x + 0.044715f * x * x * x)));     // GELU
-        }
-        quantise(hidden, size, pass->inputs + token, pass->count);
-    }
-    matmul(worker, &layer->down, pass->inputs, pass->count, pass->x, 1);
+    norm_and_matmul(worker, model, pass, layer->mlp_norm, &layer->up, model->gated ? SWIGLU : GELU);
+    linear(worker, &layer->down, pass->wide, pass->count, pass->inputs, pass->x, ADD);
 }
 
 EXPORT void forward(const Model *model, Pass *pass, int thread) {
-    Worker worker = {&pass->queue, thread};
+    Worker worker = worker_of(&pass->queue, thread);
     size_t width = model->width;
-    for (int index = 0; index < model->depth; index++) {
-        int last = index == model->depth - 1;
+    for (int index = pass->first; index < pass->end; index++) {
         project_and_store(&worker, model, pass, index);
-        if (last && pass->cache_only) return;
-        attention(&worker, model, pass, index, pass->scratch + (size_t)thread * pass->scratch_size);
+        if (index == pass->end - 1 && pass->cache_only) return;
+        attention(&worker, model, pass, index);
         mlp(&worker, model, pass, model->layers + index);
-        if (last)
+        if (index == model->depth - 1)
             SHARED_FOR(token, pass->count, &worker)
                 rmsnorm(model, model->norm, pass->x + token * width, width, pass->x + token * width);
         if (pass->kept[index])
@@ -141,18 +146,30 @@ EXPORT void forward(const Model *model, Pass *pass, int thread) {
 
 // y = x W'
 EXPORT void project(const Matrix *matrix, Product *product, int thread) {
-    Worker worker = {&product->queue, thread};
+    Worker worker = worker_of(&product->queue, thread);
+    linear(&worker, matrix, product->x, product->count, product->inputs, product->y, STORE);
+}
+
+// y[index] = W[ids[index]]. After those rows, y has room for one more.
+EXPORT void look_up(const Matrix *matrix, const int *ids, int count, float *y) {
     size_t size = matrix->inputs;
-    SHARED_FOR(token, product->count, &worker)
-        quantise(product->x + token * size, size, product->inputs + token, product->count);
-    matmul(&worker, matrix, product->inputs, product->count, product->y, 0);
+    for (int index = 0; index < count; index++) dequantise(matrix, ids[index], y + index * size, y + count * size);
+}
+
+// In floats, for so many tokens with so many inputs each.
+EXPORT int room_for_inputs(int inputs, int count) {
+    return (parts(inputs, CHUNK) * count + SPARE_ROWS) * (sizeof(Chunk) / sizeof(float));
+}
+
+// In floats, for one thread. `slots` is the longest of the sequences' strides.
+EXPORT int room_for_scratch(int inputs, int count, int slots, int head_size) {
+    return matmul_scratch(inputs, count) + ROWS * (slots + 2 * head_size);
 }
 
 // Fills in `Layout` of structs.py.
 EXPORT void describe(int *layout) {
     static const int numbers[] = {
-        LANES, PAIRS_ADJACENT, PANEL, ROWS, GROUP, sizeof(Group), SUMMARY, COUNTERS_APART,
-        sizeof(Matrix), sizeof(Norm), sizeof(Layer), sizeof(Model), sizeof(Sequence), sizeof(WorkQueue), sizeof(Pass),
-        sizeof(Product)};
+        PANEL, SUMMARY, COUNTERS_APART, sizeof(Matrix), sizeof(Norm), sizeof(Layer), sizeof(Model), sizeof(Sequence),
+        sizeof(WorkQueue), sizeof(Pass), sizeof(Product)};
     for (size_t index = 0; index < sizeof numbers / sizeof *numbers; index++) layout[index] = numbers[index];
 }

@@ -1,97 +1,55 @@
-// Products of 8-bit weights and 16-bit inputs, each with a scale for every GROUP numbers.
+// The product of a matrix and the quantised inputs of some tokens.
 //
-// Inputs of 8 bits would more than double the error (see docs/speed.md), so VNNI is used in its 16-bit form.
-// A group's sum fits 32 bits exactly, so a row's result does not depend on the rows that it is computed with.
-#define GROUP 64
-#define CACHE_LINE 64
-#define PAIRS_A_LINE (CACHE_LINE / (2 * PANEL))
-#define BYTES_AHEAD 3072
+// The sums are whole numbers, and exact. So a token's result does not depend on the tokens that it is computed with,
+// nor on the instructions that multiply.
+typedef enum {
+    STORE,
+    ADD,
+    GELU,
+    SWIGLU, // A band holds the gates of half as many outputs, and then their values.
+} Ending;
 
-// GROUP inputs of PANEL outputs. A matrix is its panels one after another, so it is read as one stream.
-typedef struct {
-    int8_t weights[GROUP / 2][2][2 * LANES];
-    float scales[PANEL];
-} Block;
-
-typedef struct {
-    const Block *blocks;
-    const float *bias;   // or null
-    int inputs, outputs; // multiples of GROUP and of PANEL
-} Matrix;
-
-// GROUP inputs of one token. They stand as [group][token], so that a tile finds its rows at constant offsets.
-typedef struct {
-    int16_t numbers[GROUP];
-    float scale;
-} Group;
-
-// One token's inputs, of `count` tokens.
-static void quantise(const float *x, int size, Group *groups, int count) {
-    for (; size > 0; size -= GROUP, x += GROUP, groups += count) {
-        Floats peak = all(1e-30f);
-        for (int at = 0; at < GROUP; at += LANES) peak = larger(peak, larger(VECTOR(x + at), -VECTOR(x + at)));
-        groups->scale = largest_of(peak) / INT16_MAX;
-        float inverse = 1 / groups->scale;
-        for (int at = 0; at < GROUP; at += LANES)
-            *(Shorts *)(groups->numbers + at) = __builtin_convertvector(rounded(VECTOR(x + at) * inverse), Shorts);
-    }
+INLINE Floats output(const Matrix *matrix, int band, int at, const int32_t *sums, const Chunk *x) {
+    Floats sum = __builtin_convertvector(INTS(sums + at) + x->correction, Floats);
+    return fused(sum * VECTOR(matrix->scales + band * BAND + at), x->scale, VECTOR(matrix->bias + band * BAND + at));
 }
 
-// sums[row][0..PANEL) += x[row] W', for one panel of W. Meanwhile it fetches from `ahead` on, `step` bytes for each
-// cache line of weights that it uses.
-INLINE void matmul_tile(int rows, const Block *block, int groups, const Group *x, int count, float sums[][PANEL],
-                        const char *ahead, int step) {
-    for (int index = 0; index < groups; index++, block++, x += count) {
-        __asm__("" : "+r"(sums)); // Otherwise the compiler keeps them in registers, and spills those.
-        Ints low[ROWS], high[ROWS];
-        EACH_ROW low[row] = high[row] = (Ints){0};
-        _Pragma("GCC unroll 1") for (int first = 0; first < GROUP / 2; first += PAIRS_A_LINE, ahead += step) {
-            __builtin_prefetch(ahead);
-            _Pragma("GCC unroll 4") for (int pair = first; pair < first + PAIRS_A_LINE; pair++) {
-                Ints left = widen(block->weights[pair][0]), right = widen(block->weights[pair][1]);
-                EACH_ROW {
-                    Pair inputs = ((const Pair *)x[row].numbers)[pair];
-                    low[row] = dot(low[row], left, inputs);
-                    high[row] = dot(high[row], right, inputs);
-                }
-            }
+static void finish(const Matrix *matrix, int band, const Sums *sums, const Chunk *x, int count, float *y, Ending ending) {
+    int width = ending == SWIGLU ? BAND / 2 : BAND, stride = matrix->outputs / BAND * width;
+    y += band * width;
+    for (int token = 0; token < count; token++, y += stride)
+        for (int at = 0; at < width; at += LANES) {
+            __builtin_prefetch(y + 4 * stride + at, 1);
+            Floats z = output(matrix, band, at, sums[token], x + token);
+            if (ending == ADD) z += VECTOR(y + at);
+            if (ending == GELU) z /= 1 + exponential(-1.59576912f * (z + 0.044715f * z * z * z));
+            if (ending == SWIGLU) z *= output(matrix, band, width + at, sums[token], x + token) / (1 + exponential(-z));
+            VECTOR(y + at) = z;
         }
-        __builtin_prefetch(ahead);
-        ahead += step * (int)sizeof block->scales / CACHE_LINE;
-        Floats left = VECTOR(block->scales), right = VECTOR(block->scales + LANES);
-        EACH_ROW {
-            float *first = sums[row], *second = first + LANES;
-            VECTOR(first) = fused(__builtin_convertvector(low[row], Floats) * left, x[row].scale, VECTOR(first));
-            VECTOR(second) = fused(__builtin_convertvector(high[row], Floats) * right, x[row].scale, VECTOR(second));
-        }
-    }
 }
 
-// y = x W' + bias, for `count` rows; or with `add`, y += the same.
-static void matmul(Worker *worker, const Matrix *matrix, const Group *x, int count, float *y, int add) {
-    int groups = matrix->inputs / GROUP, stride = matrix->outputs;
-    int tiles = parts(count, ROWS), most = parts(count, tiles); // 4 + 3 is quicker than 6 + 1
-    SHARED_FOR(panel, matrix->outputs / PANEL, worker) {
-        const Block *blocks = matrix->blocks + (size_t)panel * groups;
-        // A lone tile fetches just ahead of itself. Several share out the next panel, so that none waits for memory.
-        const char *ahead = tiles == 1 ? (const char *)blocks + BYTES_AHEAD : (const char *)(blocks + groups);
-        int step = parts(CACHE_LINE, tiles);
-        for (int first = 0; first < count; first += most, ahead += groups * sizeof *blocks * step / CACHE_LINE) {
-            int rows = least(count - first, most);
-            float sums[ROWS][PANEL] __attribute__((aligned(CACHE_LINE))), *out = y + (size_t)first * stride + panel * PANEL;
-            for (int row = 0; row < rows; row++)
-                for (int at = 0; at < PANEL; at += LANES) {
-                    VECTOR(sums[row] + at) = all(0);
-                    __builtin_prefetch(out + row * stride + at, 1);
-                }
-            TILE(matmul_tile, rows, blocks, groups, x + first, count, sums, ahead, step);
-            for (int row = 0; row < rows; row++)
-                for (int at = 0; at < PANEL; at += LANES) {
-                    Floats sum = VECTOR(sums[row] + at);
-                    if (matrix->bias) sum += VECTOR(matrix->bias + panel * PANEL + at);
-                    if (add) sum += VECTOR(out + row * stride + at);
-                    VECTOR(out + row * stride + at) = sum;
-                }
+// The number of floats that `matmul` and `quantise` need as scratch.
+INLINE int matmul_scratch(int inputs, int count) {
+    return 2 * inputs + BAND / STRIP * STAGED_STRIP / sizeof(float) + (count + SPARE_ROWS) * BAND;
+}
+
+// y = ending(x W' + bias), for `count` tokens.
+static void matmul(Worker *worker, const Matrix *matrix, const Chunk *x, int count, float *y, Ending ending) {
+    size_t stride = strip_bytes(matrix->bits, matrix->inputs);
+    uint8_t *staged = (uint8_t *)worker->scratch;
+    Sums *sums = (Sums *)(staged + BAND / STRIP * STAGED_STRIP);
+    if (count > ROWS) claim_unit();
+    SHARED_FOR(band, matrix->outputs / BAND, worker) {
+        const uint8_t *codes = matrix->codes + band * (BAND / STRIP) * stride;
+        for (int at = 0; at < count * BAND; at += LANES) INTS((int32_t *)sums + at) = (Ints){0};
+        for (int at = 0; at < matrix->inputs; at += CHUNK) {
+            int size = least(CHUNK, matrix->inputs - at), last = at + size == matrix->inputs;
+            const uint8_t *next = codes + (last ? BAND / STRIP * stride : strip_bytes(matrix->bits, at + CHUNK));
+            Piece piece = {codes + strip_bytes(matrix->bits, at), next, stride, size};
+            if (matrix->bits == 8) multiply_piece(8, piece, x + at / CHUNK * count, count, sums, staged);
+            else multiply_piece(5, piece, x + at / CHUNK * count, count, sums, staged);
         }
+        finish(matrix, band, sums, x, count, y, ending);
     }
+    if (count > ROWS) release_unit();
 }

@@ -2,7 +2,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__AVX512BW__)
+#if defined(__AVX512VNNI__)
 #define LANES 16
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
 #define LANES 8
@@ -23,67 +23,43 @@ typedef uint16_t Half;
 // These may stand at any address, and over any array.
 typedef float Floats __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 typedef int32_t Ints __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
-typedef uint32_t Unsigned __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Unsigned __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 typedef int16_t Shorts __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
 typedef int8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
-typedef int32_t Pair __attribute__((may_alias)); // of 16-bit inputs
 
-// widen:  2 * LANES weights, to 16 bits each.
-// dot:    add to each lane its two weights times a pair of inputs. They stand side by side if PAIRS_ADJACENT,
-//         and otherwise LANES apart.
-// fused:  a * b + c, rounded once. Left to the compiler, that would vary with the number of rows.
+// fused: a * b + c, rounded once. Left to the compiler, that would vary with the number of rows.
 #if LANES == 16
 #include <immintrin.h>
-INLINE Ints widen(const int8_t *at) { return (Ints)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)at)); }
-INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
-#ifdef __AVX512VNNI__
-    return (Ints)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)weights, _mm512_set1_epi32(pair));
-#else
-    return sum + (Ints)_mm512_madd_epi16((__m512i)weights, _mm512_set1_epi32(pair));
-#endif
-}
 INLINE Floats fused(Floats a, float b, Floats c) { return _mm512_fmadd_ps(a, _mm512_set1_ps(b), c); }
 INLINE Floats from_halves(const Half *at) { return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)at)); }
 INLINE Shorts to_halves(Floats x) { return (Shorts)_mm512_cvtps_ph(x, 0); }
 #elif LANES == 8
 #include <immintrin.h>
-INLINE Ints widen(const int8_t *at) { return (Ints)_mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)at)); }
-INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
-#ifdef __AVXVNNI__
-    return (Ints)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)weights, _mm256_set1_epi32(pair));
-#else
-    return sum + (Ints)_mm256_madd_epi16((__m256i)weights, _mm256_set1_epi32(pair));
-#endif
-}
 INLINE Floats fused(Floats a, float b, Floats c) { return _mm256_fmadd_ps(a, _mm256_set1_ps(b), c); }
 INLINE Floats from_halves(const Half *at) { return _mm256_cvtph_ps(_mm_loadu_si128((const void *)at)); }
 INLINE Shorts to_halves(Floats x) { return (Shorts)_mm256_cvtps_ph(x, 0); }
 #else
 #include <arm_neon.h>
-INLINE Ints widen(const int8_t *at) { return (Ints)vmovl_s8(vld1_s8(at)); }
-INLINE Ints dot(Ints sum, Ints weights, Pair pair) {
-    int16x4_t inputs = vreinterpret_s16_s32(vdup_n_s32(pair));
-    int32x4_t first = vmlal_lane_s16((int32x4_t)sum, vget_low_s16((int16x8_t)weights), inputs, 0);
-    return (Ints)vmlal_high_lane_s16(first, (int16x8_t)weights, inputs, 1);
-}
 INLINE Floats fused(Floats a, float b, Floats c) { return (Floats)vfmaq_n_f32((float32x4_t)c, (float32x4_t)a, b); }
 INLINE Floats from_halves(const Half *at) { return (Floats)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(at))); }
 INLINE Shorts to_halves(Floats x) { return (Shorts)vcvt_f16_f32((float32x4_t)x); }
 #endif
 
 #if LANES == 4
-#define PAIRS_ADJACENT 0
 INLINE void relax(void) { __asm__ volatile("yield"); }
 #else
-#define PAIRS_ADJACENT 1
 INLINE void relax(void) { _mm_pause(); }
 #endif
 
+#define CACHE_LINE 64
+#define UNROLLED _Pragma("GCC unroll 16")
+#define INTS(at) (*(Ints *)(at))
 #define VECTOR(at) (*(Floats *)(at))
 
 INLINE Floats all(float x) { return x - (Floats){0}; }
 INLINE Floats where(Ints mask, Floats yes, Floats no) { return (Floats)((mask & (Ints)yes) | (~mask & (Ints)no)); }
 INLINE Floats larger(Floats a, Floats b) { return where(a > b, a, b); }
+INLINE Floats magnitude(Floats x) { return (Floats)((Ints)x & INT32_MAX); }
 INLINE Floats within(Floats x, float limit) { return -larger(-larger(x, all(-limit)), all(-limit)); }
 
 INLINE void copy(float *to, const float *from, int size) {
@@ -115,10 +91,10 @@ INLINE Floats power_of_two(Floats x) {
 #define LOG2_E 1.44269504f
 INLINE Floats exponential(Floats x) { return power_of_two(within(x, 60) * LOG2_E); }
 
-// A tile of ROWS rows by PANEL columns fills the registers with its sums.
+// In floating point, a tile of ROWS rows by PANEL columns fills the registers with its sums.
 #define ROWS 6
 #define PANEL (2 * LANES)
-#define EACH_ROW _Pragma("GCC unroll 8") for (int row = 0; row < rows; row++)
+#define EACH_ROW UNROLLED for (int row = 0; row < rows; row++)
 // Call a tile with a constant number of rows, so that its loops unroll.
 #define TILE(function, rows, ...)             \
     switch (rows) {                           \

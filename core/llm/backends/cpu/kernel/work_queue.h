@@ -11,15 +11,21 @@ typedef struct {
     // Zeros at first, COUNTERS_APART from each other. The first counts the finished tasks of all loops so far. Then one
     // for each thread's run, with the loop's number in its upper half and the tasks that were taken in its lower.
     atomic_llong *counters;
-    int threads;
+    float *scratch; // [thread][scratch_size]
+    int threads, scratch_size;
 } WorkQueue;
 
 typedef struct {
     const WorkQueue *queue;
+    float *scratch;
     int thread;
     int runs_emptied, finished; // by this thread in this loop
     long long loop, tasks_before;
 } Worker;
+
+INLINE Worker worker_of(const WorkQueue *queue, int thread) {
+    return (Worker){queue, queue->scratch + (size_t)thread * queue->scratch_size, thread};
+}
 
 INLINE int run_start(const Worker *worker, int thread, int tasks) {
     return (long long)tasks * thread / worker->queue->threads;

@@ -9,12 +9,15 @@ import pytest
 import torch
 import transformers
 
-from caveat.core.llm.backends.cpu import build, library
+from caveat.core.errors import Cancelled
+from caveat.core.llm.backends.cpu import library
 from caveat.core.llm.backends.cpu.backend import CpuBackend
+from caveat.core.llm.backends.cpu.formats import default_format
 from caveat.core.llm.backends.cpu.packed_file import read_packed
 from caveat.core.llm.backends.cpu.packer import pack
 from caveat.core.llm.backends.tree_backend import KVCache
 from caveat.core.llm.decode_state import DecodeState
+from caveat.core.llm.families import ModelConfig
 from caveat.core.llm.load import load_model
 from caveat.core.llm.tree import Bundle
 from caveat.core.prompt.window import Window
@@ -24,7 +27,7 @@ from support import SMALL_MODEL
 CODE = Path(argparse.__file__).read_text()[8000:10000]
 IDS = random.Random(0).choices(range(600), k=300)
 LAYERS = (1, 4)
-FAMILIES = ["smollm", "qwen", "qwen3", "granite", "starcoder", "deepseek"]
+FAMILIES = ["smollm", "smollm3", "qwen", "qwen3", "granite", "starcoder", "deepseek"]
 
 
 def forward(backend, size):
@@ -35,25 +38,42 @@ def forward(backend, size):
     return tuple(np.stack([getattr(each, name) for each in predictions]) for name in ("logits", "states"))
 
 
-def largest_error(ours, theirs):
-    """Of any token, as a share of its vector's length."""
-    return (np.linalg.norm(ours - theirs, axis=-1) / np.linalg.norm(theirs, axis=-1)).max()
+def mean_error(ours, theirs):
+    """As a share of each token's length. A random model makes far more of rounding than a real one."""
+    return (np.linalg.norm(ours - theirs, axis=-1) / np.linalg.norm(theirs, axis=-1)).mean()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "format", "bound"),
+    [*((family, "int8", 0.06) for family in FAMILIES), ("smollm3", "int5", 0.35)],
+)
 @torch.no_grad()
-def test_each_build_that_this_processor_can_run_is_close_to_transformers(tiny, family, tmp_path):
+def test_each_build_that_this_processor_can_run_is_close_to_transformers(
+    tiny, family, format, bound, tmp_path
+):
     reference = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
     expected = reference(torch.tensor([IDS]), output_hidden_states=True)
-    kernels = list(filter(None, map(library.load_kernel, build.own_targets())))
-    assert kernels[0].instructions == library.kernel().instructions
-    for kernel in kernels:
-        assert pack(tiny(family), tmp_path / kernel.instructions, kernel) is None
-        logits, states = forward(CpuBackend(read_packed(tmp_path / kernel.instructions), kernel, 2), 48)
-        assert largest_error(logits, expected.logits[0].numpy()) < 0.08
-        assert (
-            largest_error(states, np.stack([expected.hidden_states[layer][0] for layer in LAYERS], 1)) < 0.08
-        )
+    assert pack(tiny(family), tmp_path / "packed", format) is None
+    for kernel in library.kernels():
+        logits, states = forward(CpuBackend(read_packed(tmp_path / "packed"), kernel, 2), 48)
+        assert mean_error(logits, expected.logits[0].numpy()) < bound
+        assert mean_error(states, np.stack([expected.hidden_states[layer][0] for layer in LAYERS], 1)) < bound
+
+
+def test_a_model_of_three_billion_weights_gets_five_bits_and_one_of_half_that_gets_eight():
+    assert default_format(ModelConfig(36, 2048, 16, 4, 128, 11008, 128256, 1, 1)).name == "int5"
+    assert default_format(ModelConfig(28, 1536, 12, 2, 128, 8960, 151936, 1, 1)).name == "int8"
+
+
+def test_a_prefill_that_is_given_up_between_two_layers_leaves_the_cache_as_it_was(tiny, monkeypatch):
+    monkeypatch.setattr("caveat.core.llm.backends.cpu.backend._WORK_BETWEEN_LOOKS", 1)
+    backend = load_model(str(tiny()), "cpu").backend
+    cache, looks = backend.new_cache(), iter([False, False, True])
+    cache.prefill(IDS[:100])
+    with pytest.raises(Cancelled):
+        cache.prefill(IDS[::-1], lambda: next(looks))
+    cache.prefill(IDS[100:-1], lambda: False)
+    assert np.array_equal(cache.forward(IDS[-1:], (), 1)[0].logits, forward(backend, 48)[0][-1])
 
 
 @pytest.mark.parametrize("family", ["qwen3", "starcoder"])
@@ -95,9 +115,7 @@ def test_a_tree_writes_what_each_prompt_would_alone(tiny, family):
             alone, reader = state_at(model, text, 4)
             model.decode(alone.prompt, reader, LAYERS)
             assert batched.text == alone.text
-            assert (
-                largest_error(*(state.steps[-1].states.astype(float) for state in (batched, alone))) < 0.005
-            )
+            assert np.array_equal(batched.steps[-1].states, alone.steps[-1].states)
 
 
 @pytest.mark.real
@@ -116,3 +134,13 @@ def test_drafting_saves_passes_and_changes_nothing(monkeypatch):
     (drafted, fewer), (greedy, more) = results
     assert drafted == greedy
     assert fewer < 0.8 * more
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_states_alone_need_neither_the_later_layers_nor_the_logits(tiny, monkeypatch, precision):
+    monkeypatch.setenv("CAVEAT_PRECISION", precision)
+    backend = load_model(str(tiny("smollm3")), "cpu").backend
+    expected = np.stack([each.states for each in backend.new_cache().forward(IDS, (1, 2), len(IDS))])
+    backend._layers[2] = None if precision == "float32" else type(backend._layers[2])()  # It would crash.
+    backend.logits = None
+    np.testing.assert_allclose(np.concatenate(list(backend.states(IDS, (1, 2), 64))), expected, atol=1e-3)

@@ -6,17 +6,20 @@ import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from caveat.core.checksums import sealed, stamp_of
-from caveat.core.errors import Cancelled
+from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.llm import families
-from caveat.core.llm.backends.cpu import pack_cache
-from caveat.core.llm.backends.cpu.library import kernel
+from caveat.core.llm.backends.cpu import library, pack_cache
+from caveat.core.llm.backends.cpu.agreement import disagreement
+from caveat.core.llm.backends.cpu.library import kernels
 from caveat.core.llm.backends.cpu.packed_file import read_packed
 from caveat.core.llm.backends.cpu.packer import pack
 from caveat.core.llm.load import load_model
@@ -39,12 +42,17 @@ def packs(monkeypatch):
     """The folders that were packed, which is done in this process."""
     packed = []
 
-    def run_packer(folder, target, waiting):
-        packed.append(folder)
-        refusal = pack(folder, target, kernel())
+    def run(module, arguments, waiting):
+        if module == "packer":
+            packed.append(arguments[0])
+        refusal = (
+            pack(*arguments)
+            if module == "packer"
+            else disagreement(read_packed(arguments[0]), kernels()[0], 1)
+        )
         return {"refusal": refusal} if refusal else {}
 
-    monkeypatch.setattr(pack_cache, "_run_packer", run_packer)
+    monkeypatch.setattr(pack_cache, "_run", run)
     return packed
 
 
@@ -191,9 +199,56 @@ def test_cancelling_ends_the_packer_and_leaves_no_file(folder, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_a_checkpoint_of_16_bit_numbers_keeps_its_embeddings_exactly(folder, dtype):
+def test_a_checkpoint_of_16_bit_numbers_in_several_files_is_packed(folder, dtype):
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
-    model.save_pretrained(folder)
-    assert read_packed(pack_here(folder)).arrays["embeddings"].itemsize == 2
-    rows = load_model(str(folder), "cpu").backend.unembedding([5, 7])
-    assert torch.equal(torch.tensor(rows), model.lm_head.weight[[5, 7]].float())
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size="200KB")
+    assert len(list(folder.glob("*.safetensors"))) > 3
+    pack_here(folder)
+    rows, exact = (
+        load_model(str(folder), "cpu").backend.unembedding([5, 7]),
+        model.lm_head.weight[[5, 7]].float(),
+    )
+    assert (torch.tensor(rows) - exact).norm() < 0.02 * exact.norm()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [(None, "its weights lack"), (torch.ones(3), "do not have the shape")]
+)
+def test_a_weight_that_is_missing_or_misshapen_is_named(folder, change, cause):
+    name = "model.layers.1.mlp.up_proj.weight"
+    tensors = load_file(folder / "model.safetensors") | {name: change}
+    save_file(
+        {key: value.clone() for key, value in tensors.items() if value is not None},
+        folder / "model.safetensors",
+    )
+    with pytest.raises(CaveatError, match=cause) as raised:
+        pack(folder, folder / "packed")
+    assert name in str(raised.value)
+
+
+def test_the_format_can_be_chosen(folder, packs, monkeypatch):
+    monkeypatch.setenv("CAVEAT_PRECISION", "int5")
+    assert loaded(folder) == ("int5", [])
+
+
+def test_a_build_that_fails_its_check_is_never_used_and_the_doctor_says_so(folder, monkeypatch, caveat):
+    monkeypatch.setattr("caveat.cli.doctor._checkers", lambda arguments: {})
+    path, good = pack_here(folder), kernels()[0]
+    wrong, crashing = (replace(good, instructions=name) for name in ("wrong", "crashing"))
+    pack_cache.verdict_path(path, wrong).write_bytes(sealed(b"it chose other tokens"))
+    monkeypatch.setattr(library, "kernels", lambda: [crashing, wrong, good])  # The child knows no such build.
+    report = caveat.json("doctor", "--model", folder)
+    assert report["machine"]["instructions"] == good.instructions.upper()
+    assert "the kernel for CRASHING did not pass its check" in report["problems"][0]
+    assert not pack_cache.verdict_path(path, crashing).exists()
+    monkeypatch.setattr(library, "kernels", lambda: [wrong])
+    assert "takes the slow path: it chose other tokens" in loaded(folder)[1][0]
+
+
+def test_a_build_is_checked_in_a_process_of_its_own_and_only_once(folder, monkeypatch):
+    (verdict := pack_cache.verdict_path(pack_here(folder), kernels()[0])).unlink()
+    assert loaded(folder) == ("int8", [])
+    assert verdict.read_bytes() == sealed(b"")
+    monkeypatch.setattr(pack_cache, "_run", pytest.fail)
+    assert loaded(folder) == ("int8", [])
