@@ -38,8 +38,9 @@ def _copies(state: DecodeState) -> Iterator[dict[str, float]]:
     known = len(state.prompt.ids)
     start = max(known - _LONGEST_COPY, 0)
     places: dict[int, list[int]] = defaultdict(list)
-    for place, id in enumerate(ids[:start]):
-        places[id].append(place)
+    wanted = {*ids[start:], *(step.rival for step in state.steps)}
+    for place in [place for place, id in enumerate(ids[:start]) if id in wanted]:
+        places[ids[place]].append(place)
     runs: dict[int, int] = {}  # at each earlier place: how many tokens before it equal those before here
 
     def length(id: int) -> int:

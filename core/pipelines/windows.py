@@ -1,7 +1,8 @@
 """Give each request its window. In an editor, keep the same snippets and anchor while the user types on.
 
 Snippets stand first in the prompt, so new ones mean that the model reads everything again. They are chosen
-anew only now and then, and are read in a pause. Until then, typing is served with what the cache holds.
+anew only now and then, and are read in a pause. Until then, typing is served with the earlier ones,
+which the cache holds. At a new place there are none, so the first suggestion waits for its snippets.
 """
 
 import re
@@ -94,10 +95,9 @@ class Windows:
             place = _Place(allowed, others, below, best, place.in_use)
         if request.hurried:
             self._places = dict([*self._places.items(), (scope.path, place)][-_FILES:])
-        choices = place.best, place.in_use, replace(place.best, snippets=())
         return place, {
             choice: window(choice)
-            for choice in dict.fromkeys(choices)
+            for choice in dict.fromkeys((place.best, place.in_use))
             if start - choice.start in _STILL_OF_USE
         }
 
@@ -118,7 +118,7 @@ class Windows:
         return self._best_and_ready(request, layout, model)[1]
 
     def to_read_ahead(self, request: Request, layout: Layout, model: Model, editing: bool) -> list[Window]:
-        """What a request now would get, and then what later ones should. Looking around costs no snippets."""
+        """What a request now would get, and then what later ones should."""
         if not layout.uses_project:
             return [
                 layout.at_cursor(*_without_mark(request), request.language, ahead) for ahead in (0, AHEAD)

@@ -57,10 +57,8 @@ def test_typing_on_only_adds_to_the_prompt(at):
     assert at(request(text + "customer.mailbox(0)\n    " * 9)).snippets != first.snippets
 
 
-def test_typing_does_not_wait_for_snippets_but_gets_them_after_a_pause(at):
+def test_the_first_suggestion_has_snippets_and_typing_gets_newer_ones_after_a_pause(at):
     at.pause(request(FIRST, typing=True), editing=False)
-    assert at(request(FIRST, typing=True)).snippets == ()
-    at.pause(request(FIRST, typing=True))
     old = at(request(FIRST, typing=True)).snippets
     assert old[-1].path == "invoices.py"
     assert at(request(SECOND, typing=True)).snippets == old
