@@ -43,6 +43,7 @@ def _row(entry: store.Entry, model: ModelIdentity, place: Path) -> dict[str, Any
         "name": entry.folder.name,
         "role": card.role if card else None,
         "model": own_model.name if own_model else None,
+        "number_format": card.data.get("number_format") if card else None,
         "estimator": card.estimator.kind if card else None,
         "active": active,
         "usable": card is not None and card.suits(model),

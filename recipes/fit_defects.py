@@ -47,7 +47,7 @@ def main(work: Path) -> None:
             }
             detector.card = replace(
                 detector.card,
-                data=detector.card.data | about,
+                data=detector.card.data | about | {"number_format": runner.model.backend.number_format},
                 metrics={"lines": figure.count, "roc_auc": figure.value},
             )
             ship(detector, name)

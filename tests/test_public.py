@@ -97,7 +97,7 @@ def test_json_keys_and_that_python_gives_the_same(caveat, tiny, tmp_path):
     assert [one.hallucinated for one in core.label("a = 1\nb = 2", ["a = 1\nb = 3"])] == [False, True]
     assert (
         " ".join(caveat.json("detectors")[0])
-        == "name role model estimator active usable shipped path metrics error projects"
+        == "name role model number_format estimator active usable shipped path metrics error projects"
     )
 
 

@@ -85,6 +85,7 @@ def record_on_card(detector: TrainableDetector, data: Splits, started_from: str 
     others = {name: ranking(test.wrong, score) for name, score in baselines(train, test).items()}
     about = asdict(read_manifest(data["train"].dataset)) | {
         "fitted_lines": len(train.wrong),
+        "number_format": data["train"].number_format,
         "started_from": started_from,
     }
     detector.card = replace(

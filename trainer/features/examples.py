@@ -81,6 +81,7 @@ class Examples:
     folder: Path
     share: float = 1.0
     domain: str | None = None
+    number_format: str = ""  # of the weights that gave the features
 
     def parts(self) -> Iterator[tuple[int, Part]]:
         every = enumerate(parts(self.dataset, self.split, self.wanted, self.share))
@@ -145,6 +146,5 @@ def examples(
 ) -> Splits:
     """Of each split, after extracting what the cache lacks."""
     extract(dataset, wanted, runner, budget, share)
-    return {
-        split: Examples(dataset, split, wanted, features_folder(dataset, runner), share) for split in SPLITS
-    }
+    folder, number_format = features_folder(dataset, runner), runner.model.backend.number_format
+    return {split: Examples(dataset, split, wanted, folder, share, None, number_format) for split in SPLITS}

@@ -50,11 +50,8 @@ class Runner:
 
     def cache(self, dataset: Path) -> Path:
         model = self.model
-        return (
-            dataset
-            / "cache"
-            / "-".join(filter(None, (model.identity.fingerprint, model.tokenizer.infill_order)))
-        )
+        parts = model.identity.fingerprint, model.backend.number_format, model.tokenizer.infill_order
+        return dataset / "cache" / "-".join(filter(None, parts))
 
     def run(self, work: Work, jobs: Iterable[tuple[str, Any]], folder: Path, together: int) -> Iterator[str]:
         """Yields each job's name once its file is in the folder. A worker takes `together` jobs at a time."""
