@@ -6,7 +6,6 @@ Needs `pip install gguf llama-cpp-python`, which compiles llama.cpp for this mac
 import argparse
 import asyncio
 import multiprocessing
-import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.speed import inside, rivals, served
-from benchmarks.speed.gguf_file import write_q8
+from benchmarks.speed.gguf_file import RIVAL_FORMATS, gguf_file
 from benchmarks.speed.trace import Visit, trace
 from benchmarks.tables import table
 from caveat.core.llm.hub import fetch
@@ -38,9 +37,8 @@ def run_rival(start: Any, weights: Path, threads: int, requests: Sequence[Reques
 
 
 def run_llama(threads: int, requests: Sequence[Request]) -> list[rivals.Timing]:
-    with tempfile.TemporaryDirectory() as scratch:
-        alone(write_q8, fetch(DEFAULT_MODEL), weights := Path(scratch, "q8_0.gguf"))
-        return alone(run_rival, rivals.llama_cpp, weights, threads, requests)
+    weights = alone(gguf_file, DEFAULT_MODEL, RIVAL_FORMATS[DEFAULT_MODEL])
+    return alone(run_rival, rivals.llama_cpp, weights, threads, requests)
 
 
 async def run_server(visits: Sequence[Visit], **settings: Any) -> list[served.Answer]:

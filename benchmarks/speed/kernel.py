@@ -1,30 +1,27 @@
-"""Time the kernel: a pass of four tokens beside the memory's bandwidth, and prefill beside llama.cpp's.
+"""Time prefill and decoding beside llama.cpp's, and decoding beside the memory's bandwidth.
 
 Needs `pip install gguf llama-cpp-python`. The two take turns, so a machine whose speed drifts slows both.
 """
 
 import argparse
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed import rivals
 from benchmarks.speed.compare import alone
-from benchmarks.speed.gguf_file import write_q8
+from benchmarks.speed.gguf_file import RIVAL_FORMATS, gguf_file
 from benchmarks.tables import table
-from caveat.core.llm.backends.cpu.library import kernel
-from caveat.core.llm.hub import fetch
 from caveat.core.llm.load import load_model
 from caveat.core.llm.prefix_cache import CachedPrefix
 from caveat.core.progress import never
-from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.threads import one_blas_thread, pick_threads
 
-PROMPT_TOKENS = 720  # a usual window
+_PROMPT_TOKENS = 512
 _PASSES = 20
 
 
@@ -43,36 +40,48 @@ def bandwidth(threads: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    rounds, threads = parser.parse_args().rounds, pick_threads(0)
-    model = load_model(DEFAULT_MODEL, "cpu", threads)
-    code = model.tokenizer.encode(Path(argparse.__file__).read_text("utf-8"))
-    with tempfile.TemporaryDirectory() as scratch:
-        alone(write_q8, fetch(DEFAULT_MODEL), weights := Path(scratch, "q8_0.gguf"))
-        llama = rivals.llama_cpp(weights, threads)
+    parser.add_argument("model", choices=RIVAL_FORMATS)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments, threads = parser.parse_args(), pick_threads(0)
+    model, kind = load_model(arguments.model, "cpu", threads), RIVAL_FORMATS[arguments.model]
+    code, backend = model.tokenizer.encode(Path(argparse.__file__).read_text("utf-8")), model.backend
+    llama = rivals.llama_cpp(alone(gguf_file, arguments.model, kind), threads)
 
-    def measure(start: int) -> tuple[float, ...]:
-        prompt, draft = code[start : start + PROMPT_TOKENS], code[start + PROMPT_TOKENS :][:4]
-        prefix = CachedPrefix(model.backend.new_cache())
+    def theirs(prompt: list[int]) -> tuple[float, float]:
+        times = [time.perf_counter()]
 
-        def verify() -> None:
-            prefix.forward(draft, model.probed_layers, len(draft), never)
-            prefix.truncate(PROMPT_TOKENS)
+        def choose(logits: np.ndarray) -> int | None:
+            times.append(time.perf_counter())
+            return code[len(times)] if len(times) < _PASSES + 2 else None
 
-        ours = PROMPT_TOKENS / seconds(lambda: prefix.prefill(prompt, 0, never))
-        step = 1e3 * np.median([seconds(verify) for _ in range(_PASSES)])
-        floor = 1e3 * model.backend.weight_bytes / bandwidth(threads)
-        theirs = PROMPT_TOKENS / seconds(lambda: llama(prompt, lambda _: None))
-        return ours, theirs, ours / theirs, step, floor, step / floor
+        llama(prompt, choose)
+        prefill, *passes = (end - start for start, end in pairwise(times))
+        return len(prompt) / prefill, 1 / np.median(passes)
+
+    def measure(prompt: list[int]) -> tuple[float, ...]:
+        prefix = CachedPrefix(backend.new_cache())
+
+        def rate(count: int) -> float:
+            prefix.truncate(len(prompt))
+            return 1 / seconds(lambda: prefix.forward(code[:count], model.probed_layers, count, never))
+
+        reading = seconds(lambda: prefix.prefill(prompt[:-1], 0, never))
+        reading = len(prompt) / (reading + seconds(lambda: prefix.forward(prompt[-1:], (), 1, never)))
+        one, four = (np.median([rate(count) for _ in range(_PASSES)]) for count in (1, 4))
+        floor, (prefill, decoding) = bandwidth(threads) / backend.weight_bytes, theirs(prompt)
+        return reading, prefill, reading / prefill, one, decoding, one / decoding, floor / one, floor / four
 
     with one_blas_thread():
-        figures = np.array([measure(1000 * (number + 1)) for number in range(rounds)])
+        starts = range(1000, 1000 * (arguments.rounds + 1), 1000)
+        figures = np.array([measure(code[start : start + _PROMPT_TOKENS]) for start in starts])
     print(
-        f"{kernel().instructions}, {threads} threads, {model.backend.weight_bytes / 1e6:.0f} MB of weights\n"
+        f"{backend.instructions}, {threads} threads, "
+        f"{backend.weight_bytes / 1e6:.0f} MB of {backend.number_format} against {kind}\n"
     )
     names = (
         *("Prefill, tokens a second", "The same in llama.cpp", "Ratio"),
-        *("A pass of four tokens, ms", "Reading the weights once, ms", "Ratio"),
+        *("Decoding with no drafts, tokens a second", "The same in llama.cpp", "Ratio"),
+        *("A pass of one token, to the time of reading the weights once", "The same for four tokens"),
     )
     table(
         ["", "Median", "Least", "Most"],
