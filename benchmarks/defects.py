@@ -19,14 +19,14 @@ from caveat.trainer.data.dataset import MANIFEST
 from caveat.trainer.evaluation.defects import DefectLines, defect_lines
 from caveat.trainer.experiments.defect_comparison import Scorer, baselines, cells, figures, of_detector
 from caveat.trainer.features.examples import UNKNOWN, Examples, Mixture, Splits, examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 
 TESTED = ("tasks", "packages", "members", "answers", "bugsinpy", "defects4j", "planted", "working")
 
 
 def held_out(work: Path, runner: Runner) -> dict[str, Splits]:
-    wanted = wanted_for(DEFECT_FEATURES, runner.model, defects=True)
+    wanted = spec_for(DEFECT_FEATURES, runner.model, defects=True)
     folders = (manifest.parent for manifest in sorted(work.glob(f"defects/*/{MANIFEST}")))
     return {folder.name: examples(folder, wanted, runner) for folder in folders}
 

@@ -20,7 +20,7 @@ from caveat.trainer.evaluation.measurement import gating, risks
 from caveat.trainer.evaluation.metrics import calibration, ranking
 from caveat.trainer.features.examples import Splits, examples
 from caveat.trainer.features.lines import Lines, lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.config import DEFAULT_FEATURES
 
@@ -34,7 +34,7 @@ def writer_of(dataset: Path) -> Model:
 
 
 def examples_of(dataset: Path, model: Model) -> Splits:
-    return examples(dataset, wanted_for(DEFAULT_FEATURES[COMPLETION], model), Runner.of(model))
+    return examples(dataset, spec_for(DEFAULT_FEATURES[COMPLETION], model), Runner.of(model))
 
 
 def subsets(lines: Lines) -> dict[str, np.ndarray]:

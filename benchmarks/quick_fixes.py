@@ -19,14 +19,14 @@ from caveat.core.text import indentation
 from caveat.trainer.data.rows import Row, Sample
 from caveat.trainer.features import cache
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 
 
 def doubted_lines(dataset: Path, completer: Completer) -> dict[str, list[tuple[Row, Sample, str, str]]]:
     """By verdict: each first wrong line of a completion, after the completion's text above it."""
     model, detector, found = completer.model, completer.detector, defaultdict(dict)
-    test = examples(dataset, wanted_for([PREDICTING_STATES], model, detector), Runner.of(model))["test"]
+    test = examples(dataset, spec_for([PREDICTING_STATES], model, detector), Runner.of(model))["test"]
     for _, part in test.parts():
         for number, line_features in cache.unpacked(test.folder / part.name, test.wanted.inner):
             sample = part.row.samples[number]

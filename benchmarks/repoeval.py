@@ -40,8 +40,10 @@ def stripped(text: str) -> list[str]:
 
 def written(model: Model, window: Window, lines: int) -> str:
     decoder = CompletionDecoder.begin(model, window, lines)
-    voter = decoder.state.voter
-    model.decode(decoder.state.prompt, decoder.step, (), precedents=voter.precedents if voter else tuple)
+    rescorer = decoder.state.rescorer
+    model.decode(
+        decoder.state.prompt, decoder.step, (), matches=rescorer.matched_tokens if rescorer else tuple
+    )
     return decoder.stop.text
 
 

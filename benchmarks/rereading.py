@@ -32,7 +32,7 @@ from caveat.core.threads import one_blas_thread
 from caveat.trainer.data.dataset import read_rows
 from caveat.trainer.evaluation.defects import defect_lines, roc_auc
 from caveat.trainer.features.examples import Examples, examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 
 _ABOVE, _SHOWN_BELOW, _SCORED_BELOW = 700, 600, 120  # characters
@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     runner = Runner(DEFAULT_MODEL, load_model)
-    wanted = wanted_for(DEFECT_FEATURES, runner.model, defects=True)
+    wanted = spec_for(DEFECT_FEATURES, runner.model, defects=True)
     splits = examples(parser.parse_args().work / "defects/packages", wanted, runner)
     (known, failed, _), (scores, failing, functions) = (
         scored(splits[split], runner) for split in ("validation", "test")

@@ -61,7 +61,7 @@ def write(engine: Engine, exercise: Exercise, work: Path) -> Written:
         body,
         UNTESTED if passed and exercise.test(f"{indent}pass").passed else ATTEMPT if attempt else NO_ATTEMPT,
         passed,
-        [line.examined(()).record.flagged for line in lines],
+        [line.with_findings(()).record.flagged for line in lines],
         [bool(line.findings) for line in lines],
     )
 

@@ -56,13 +56,13 @@ def _show(request: Request, completion: Completion) -> None:
     for index, part in enumerate(parts):
         record = scored[number + index].record if number + index in scored else None
         colour = "red" if record and record.flagged else "green"
-        risk = f"{scored[record.line].doubt:>4.0%} {'!' if record.flagged else ' '}" if record else " " * 6
+        risk = f"{scored[record.line].score:>4.0%} {'!' if record.flagged else ' '}" if record else " " * 6
         left = text[start:offset] if index == 0 else ""
         right = text[offset : line_end(text, offset)] if index == len(parts) - 1 else ""
         code = (printable(left), "dim"), (printable(part), "bold"), (printable(right), "dim")
         show(Text.assemble((f"{number + index:>5} ", "dim"), (risk + " ", colour), *code))
         if record and record.flagged:
-            for place, note in zip(scored[record.line].blamed, account(scored[record.line]), strict=True):
+            for place, note in zip(scored[record.line].spans, account(scored[record.line]), strict=True):
                 show(Text(f"{'':13}{underline(record.text, *place)} {note}", "yellow"))
 
 

@@ -72,11 +72,11 @@ def _installed(problems: list[str]) -> dict[str, Any]:
 
 def _checkers(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
     """Each is started, and must find an invented name."""
-    from caveat.core.evidence.examiner import Examiner
+    from caveat.core.evidence.checker_pool import CheckerPool
     from caveat.core.evidence.table import CHECKERS
 
     found = {}
-    with closing(Examiner()) as examiner, tempfile.TemporaryDirectory() as folder:
+    with closing(CheckerPool()) as checker_pool, tempfile.TemporaryDirectory() as folder:
         origin = Origin(checkers=tuple(arguments.checker), trusted=arguments.trust)
         for checker in CHECKERS:
             language, (name, text) = checker.languages[0], _PROBES[checker.languages[0]]
@@ -84,7 +84,7 @@ def _checkers(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
             question = EvidenceRequest(
                 text, language, replace(origin, path=str(path)), (0,), 60, reviewed=True
             )
-            report = examiner.examine(question)
+            report = checker_pool.examine(question)
             reason = next((gap.reason for gap in report.unchecked), "it found no fault in a faulty file")
             for language in checker.languages:
                 works = bool(report.findings)

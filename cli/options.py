@@ -151,5 +151,5 @@ def engine() -> Iterator["Engine"]:
     from caveat.core.engine import Engine  # numpy's import would slow down every other command.
 
     made = Engine(warn)
-    with closing(made.examiner):
+    with closing(made.checker_pool):
         yield made

@@ -12,13 +12,13 @@ from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.llm.choice import chosen_model
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
-from caveat.core.pipelines.prevention import may_invent, prevented
+from caveat.core.pipelines.prevention import may_invent, redecode_unknown_names
 from caveat.core.pipelines.review import Reviewer
 from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import Progress, Warn, never, silent
@@ -60,8 +60,10 @@ class Engine:
     One thread at a time may use it, except for `projects`, `examiner` and `warm_evidence`.
     """
 
-    def __init__(self, warn: Warn, examiner: Examiner | None = None, loader: Loader | None = None) -> None:
-        self.examiner = examiner or Examiner(warn)
+    def __init__(
+        self, warn: Warn, checker_pool: CheckerPool | None = None, loader: Loader | None = None
+    ) -> None:
+        self.checker_pool = checker_pool or CheckerPool(warn)
         self.projects = Projects(warn)
         self._windows = Windows(self.projects)
         self._warn, self._loader = warn, loader or load
@@ -103,7 +105,7 @@ class Engine:
         """Free the memory of the model and the indexes, and end the checkers' processes."""
         self.projects.close()
         self._free_model()
-        self.examiner.close()
+        self.checker_pool.close()
 
     def _free_model(self) -> None:
         if self._loaded:
@@ -146,15 +148,20 @@ class Engine:
             completion = completer.complete(request, cancelled)
             if request.origin is None:
                 return completion
-            if not request.hurried:
-                return prevented(completer, request, completion, self.examiner, EVIDENCE_SECONDS, cancelled)
+            if not request.interactive:
+                return redecode_unknown_names(
+                    completer, request, completion, self.checker_pool, EVIDENCE_SECONDS, cancelled
+                )
             # Finding the precedents scans the file, which a completion that names no member can spare.
             if may_invent(completion) and (
-                not request.typing or may_invent(completion, self.examiner.precedents(request.origin.path))
+                not request.automatic
+                or may_invent(completion, self.checker_pool.verified_names(request.origin.path))
             ):
-                seconds = _SECONDS_WHILE_TYPING if request.typing else _SECONDS_IN_A_HURRY
+                seconds = _SECONDS_WHILE_TYPING if request.automatic else _SECONDS_IN_A_HURRY
                 with suppress(CaveatError):  # The user hears of an unusable Python when accepting the lines.
-                    return prevented(completer, request, completion, self.examiner, seconds, cancelled)
+                    return redecode_unknown_names(
+                        completer, request, completion, self.checker_pool, seconds, cancelled
+                    )
             return completion
 
     def check(
@@ -163,15 +170,15 @@ class Engine:
         """The lines of code, a chunk at a time. `unchecked` hears of evidence that could not be had."""
         with one_blas_thread():
             self._path = check.scope.path
-            project = self.projects.project(check.scope, check.language, wait=not check.hurried)
+            project = self.projects.project(check.scope, check.language, wait=not check.interactive)
             reviewer = Reviewer(
-                self.model, self.detector(REVIEW), self.examiner, self.detector(DEFECT), project
+                self.model, self.detector(REVIEW), self.checker_pool, self.detector(DEFECT), project
             )
             yield from reviewer.check(check, cancelled, unchecked)
 
     def fixes(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> list[Fix]:
         with one_blas_thread():
-            return Fixer(self._completer(request.scope), cancelled, self.examiner).fixes(request)
+            return Fixer(self._completer(request.scope), cancelled, self.checker_pool).fixes(request)
 
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""
@@ -180,6 +187,6 @@ class Engine:
     def warm_evidence(self, text: str, language: Language, origin: Origin | None) -> None:
         """Have the text's checker start, and read its imports meanwhile. Returns at once."""
         if origin:
-            self.examiner.warm(
+            self.checker_pool.warm(
                 EvidenceRequest(text, language.name, origin, (0,), EVIDENCE_SECONDS, reviewed=True)
             )

@@ -12,7 +12,7 @@ def silent(stage: str, done: float, total: float) -> None:
     """Report nothing."""
 
 
-def unheard(message: str) -> None:
+def ignore_warning(message: str) -> None:
     """Pass no warning on."""
 
 

@@ -109,20 +109,20 @@ class ScoredLine:
     outranked: bool = False  # Its completion has riskier lines, which get the squiggles.
 
     @property
-    def doubt(self) -> float:
+    def score(self) -> float:
         """The number that the flag follows."""
         return 1.0 if self.findings else self.record.risk if self.flagged_by_risk else self.defect_risk
 
     @property
-    def blamed(self) -> list[tuple[int, int]]:
+    def spans(self) -> list[tuple[int, int]]:
         """The columns of each finding; without any, of the focus, as far as the code goes."""
         start, end = self.focus.start, min(self.focus.end, self.end)
         found = [(finding.start, finding.end) for finding in self.findings]
         return found or [(start, end) if start < end else (self.start, self.end)]
 
-    def judged(self, sensitivity: str) -> "ScoredLine":
+    def with_threshold(self, sensitivity: str) -> "ScoredLine":
         """With the rest of the record as it follows from the scores and the findings."""
-        risky = not self.outranked and self.thresholds.flags(self.doubt, sensitivity)
+        risky = not self.outranked and self.thresholds.flags(self.score, sensitivity)
         flagged = not self.silenced and (bool(self.findings) or risky)
         record = replace(
             self.record,
@@ -130,11 +130,11 @@ class ScoredLine:
             verdict=verdict_of(flagged, self.record.belief),
             evidence=tuple(Evidence(finding.kind, finding.message) for finding in self.findings),
             defect_risk=1.0 if self.findings else self.defect_risk,
-            span=self.blamed[0] if flagged else None,
+            span=self.spans[0] if flagged else None,
         )
         return replace(self, record=record, sensitivity=sensitivity)
 
-    def examined(self, findings: Iterable[Finding]) -> "ScoredLine":
+    def with_findings(self, findings: Iterable[Finding]) -> "ScoredLine":
         """With those of the findings that its own code is to blame for, and not the text beside it."""
         own = (
             finding
@@ -143,7 +143,7 @@ class ScoredLine:
             and self.start < finding.end
             and (finding.start < self.end or finding.kind == SYNTAX)
         )
-        return replace(self, findings=tuple(own)).judged(self.sensitivity)
+        return replace(self, findings=tuple(own)).with_threshold(self.sensitivity)
 
 
 @dataclass(frozen=True)

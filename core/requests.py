@@ -100,11 +100,11 @@ class Request:
     gate: bool = False
     sensitivity: str = "balanced"
     origin: Origin | None = None  # None to look for no evidence
-    hurried: bool = (
+    interactive: bool = (
         False  # Someone waits in an editor: wait for no index, and look only briefly for evidence.
     )
     scope: Scope = Scope()
-    typing: bool = False  # Nobody asked for it, so it does not wait for snippets to be read.
+    automatic: bool = False  # Nobody asked for it, so it does not wait for snippets to be read.
     partial: bool = False  # With the gate, it may end inside a line.
 
 
@@ -116,7 +116,7 @@ class Check:
     rows: Sequence[int] = range(sys.maxsize)  # from 0, in order
     origin: Origin | None = None  # None to look for no evidence
     scope: Scope = Scope()
-    hurried: bool = False  # It waits for no index.
+    interactive: bool = False  # It waits for no index.
     earlier: str = ""  # the text before the change, if there was one
     cached: bool = False  # Lines that stand as in an earlier check of the file keep their scores.
     brief: bool = False  # The model reads less of the text above the lines.

@@ -21,7 +21,7 @@ def in_backticks(code: str) -> str:
 
 def percentage(line: ScoredLine) -> str:
     """Only evidence is certain."""
-    return f"{min(max(line.doubt, 0.01), 0.99):.0%}"
+    return f"{min(max(line.score, 0.01), 0.99):.0%}"
 
 
 def _of_finding(finding: Finding, text: str) -> str:
@@ -31,10 +31,10 @@ def _of_finding(finding: Finding, text: str) -> str:
 
 
 def statements(line: ScoredLine) -> list[str]:
-    """What is wrong: one for each of the places that `line.blamed` gives."""
-    text, (start, end) = line.record.text, line.blamed[0]
+    """What is wrong: one for each of the places that `line.spans` gives."""
+    text, (start, end) = line.record.text, line.spans[0]
     claim = "not what you want" if line.flagged_by_risk and not line.reviewed else "a bug"
-    likely = "Probably" if line.doubt >= 0.5 else "Possibly"
+    likely = "Probably" if line.score >= 0.5 else "Possibly"
     return [_of_finding(finding, text) for finding in line.findings] or [
         f"{likely} {claim} ({percentage(line)}): check {in_backticks(text[start:end])}."
     ]
@@ -69,7 +69,7 @@ def reassurance(line: ScoredLine) -> str:
     """For a line that is not flagged."""
     if line.silenced:
         return "A comment tells Caveat to ignore this line."
-    said = "No sign of a problem" if line.doubt < _NO_SIGN else "Not doubtful enough to mark"
+    said = "No sign of a problem" if line.score < _NO_SIGN else "Not doubtful enough to mark"
     return f"{said} ({percentage(line)})."
 
 

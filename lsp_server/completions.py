@@ -81,9 +81,9 @@ async def suggestion_at(
         gated,
         settings.sensitivity,
         server.origin(document),
-        hurried=True,
+        interactive=True,
         scope=scope_of(server, document),
-        typing=not invoked,
+        automatic=not invoked,
         partial=gated and settings.partial,
     )
     server.session.warm(retry=invoked)

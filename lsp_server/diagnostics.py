@@ -14,7 +14,7 @@ from caveat.lsp_server.tracked_lines import TrackedLine
 def as_it_stands(tracked: TrackedLine, sensitivity: str) -> ScoredLine:
     """The line may have moved or been accepted in part, and the sensitivity may have changed."""
     record = replace(tracked.scored.record, line=tracked.row + 1, text=tracked.text)
-    return replace(tracked.scored, record=record, end=tracked.end).judged(sensitivity)
+    return replace(tracked.scored, record=record, end=tracked.end).with_threshold(sensitivity)
 
 
 def diagnostics_of(line: ScoredLine, text: Text) -> list[types.Diagnostic]:
@@ -29,7 +29,7 @@ def diagnostics_of(line: ScoredLine, text: Text) -> list[types.Diagnostic]:
             code=line.record.verdict,
             data=line.record.to_json(),
         )
-        for (start, end), message in zip(line.blamed, statements(line), strict=True)
+        for (start, end), message in zip(line.spans, statements(line), strict=True)
         if line.record.flagged
     ]
 

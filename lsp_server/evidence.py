@@ -35,7 +35,7 @@ async def _examine(server: Server, document: Document) -> None:
 
     task = asyncio.current_task()
     try:
-        report = await asyncio.to_thread(server.engine.examiner.examine, question, stale)
+        report = await asyncio.to_thread(server.engine.checker_pool.examine, question, stale)
     except Cancelled:
         return
     except CaveatError as error:
@@ -45,7 +45,7 @@ async def _examine(server: Server, document: Document) -> None:
         server.tell_unchecked(unchecked)
     for tracked in tracked_lines:
         record = replace(tracked.scored.record, line=tracked.row + 1)
-        scored = replace(tracked.scored, record=record, end=tracked.end).examined(report.findings)
+        scored = replace(tracked.scored, record=record, end=tracked.end).with_findings(report.findings)
         if [finding.message for finding in scored.findings] != [
             finding.message for finding in tracked.scored.findings
         ]:

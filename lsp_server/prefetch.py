@@ -28,7 +28,7 @@ def prefetch(server: Server, document: Document, position: types.Position | None
         else:
             offset = min(len(text), _NEAR_THE_TOP)
         scope = scope_of(server, document)
-        request = Request(text, offset, document.language, hurried=True, scope=scope, typing=True)
+        request = Request(text, offset, document.language, interactive=True, scope=scope, automatic=True)
         server.session.prefetch(
             request, editing=position is not None and position.line == document.edited_row
         )

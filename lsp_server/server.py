@@ -16,7 +16,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from caveat.core.engine import Engine, Loader
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.files.copies import forget_excluded
 from caveat.core.files.folders import project_of
 from caveat.core.files.globs import excludes
@@ -62,7 +62,7 @@ class Server(LanguageServer):
         self.prefetching: asyncio.Future[None] | None = None
         self.fixing: tuple[object, asyncio.Future[None]] | None = None  # for what, and the search
         self.child_job: str | None = None  # such as "retraining"
-        self.engine = Engine(lambda message: self.reporter.advise(message), Examiner(log.info), loader)
+        self.engine = Engine(lambda message: self.reporter.advise(message), CheckerPool(log.info), loader)
         self.settled = asyncio.Event()
         self._warnings: deque[str] = deque(maxlen=_MESSAGES_REMEMBERED)
 
@@ -90,7 +90,7 @@ class Server(LanguageServer):
         for document in self.documents.values():
             document.withdraw_suggestions()
             for tracked in () if settings.evidence else document.tracked_lines.live:
-                tracked.scored, tracked.examined = tracked.scored.examined(()), False
+                tracked.scored, tracked.examined = tracked.scored.with_findings(()), False
             self.publish(document)
             self.warm_for(document)
 

@@ -24,7 +24,7 @@ class TrackedLine:
 
 
 def _worth(tracked: TrackedLine) -> tuple[bool, float]:
-    return tracked.scored.record.flagged, tracked.scored.doubt
+    return tracked.scored.record.flagged, tracked.scored.score
 
 
 class TrackedLines:

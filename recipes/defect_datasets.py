@@ -29,7 +29,7 @@ from caveat.trainer.data.rows import PLANTED, TaskRow
 from caveat.trainer.data.splits import SPLITS, in_split_turns, in_turn, shuffled
 from caveat.trainer.data.task import Task
 from caveat.trainer.features.extraction import extract
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.cuts import passages
@@ -258,7 +258,7 @@ def main() -> None:
         for source in arguments.sources or SOURCES:
             folder = arguments.work.resolve() / "defects" / source
             SOURCES[source](arguments.work.resolve(), folder, runner)
-            extract(folder, wanted_for((PREDICTING_STATES, RIVALS), runner.model, defects=True), runner)
+            extract(folder, spec_for((PREDICTING_STATES, RIVALS), runner.model, defects=True), runner)
 
 
 if __name__ == "__main__":

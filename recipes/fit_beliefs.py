@@ -16,7 +16,7 @@ from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.load import load_model
 from caveat.trainer.data.dataset import read_manifest
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.belief.classifier import train_belief
@@ -30,7 +30,7 @@ def main() -> None:
     identity = read_manifest(arguments.dataset).model
     with progress_bar() as progress:
         runner = Runner(identity.name, lambda name: load_model(name, progress=progress), progress, warn)
-        data = examples(arguments.dataset, wanted_for([PREDICTING_STATES], runner.model), runner)
+        data = examples(arguments.dataset, spec_for([PREDICTING_STATES], runner.model), runner)
         classifier = train_belief(None, data, Sampling(), runner, Budget.of(arguments.minutes))
     warn(str(classifier.spec.metrics))
     for entry in store.entries():

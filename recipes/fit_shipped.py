@@ -25,7 +25,7 @@ from caveat.trainer.data.dataset import ANSWERS, read_manifest
 from caveat.trainer.evaluation.measurement import record_on_card, risks
 from caveat.trainer.features.examples import Splits, examples
 from caveat.trainer.features.lines import lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.config import DEFAULT_FEATURES, SLIPS, DetectorSpec
 from caveat.trainer.training.detectors import fit_new
@@ -59,7 +59,7 @@ def main(dataset: Path) -> None:
     role = REVIEW if read_manifest(dataset).content == ANSWERS else COMPLETION
     with progress_bar() as progress:
         runner = Runner(DEFAULT_MODEL, lambda name: load_model(name, progress=progress), progress, warn)
-        data = examples(dataset, wanted_for(FEATURES[role], runner.model), runner)
+        data = examples(dataset, spec_for(FEATURES[role], runner.model), runner)
         # The two differ in the inner features alone, so the generic one shows what those are worth.
         specs = (DetectorSpec(ESTIMATORS[role], features[role]) for features in (FOR_ANY_MODEL, FEATURES))
         generic, own = (fit_new(spec, role, data, runner).detector for spec in specs)

@@ -22,7 +22,7 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.decode_state import Step
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
-from caveat.core.llm.vote import WEIGHTS
+from caveat.core.llm.ngram_rescoring import WEIGHTS
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.storage import write_atomically
 from caveat.core.threads import one_blas_thread
@@ -38,20 +38,22 @@ def ballots(model: Model, passage: Passage) -> Iterator[tuple[np.ndarray, np.nda
     """For each of the author's tokens: the candidates' features and log-probabilities, and the right row."""
     decoder = CompletionDecoder.begin(model, passage.window(passage.cuts[0]), 1)
     state, tokenizer, start = decoder.state, model.tokenizer, passage.cuts[0].offset
-    ids = tokenizer.spell(state.prompt.healed + passage.text[start:].encode(errors="replace") + b"\n")
+    ids = tokenizer.encode_bytes(state.prompt.healed + passage.text[start:].encode(errors="replace") + b"\n")
     for id, prediction in zip(ids, model.score(state.prompt, ids[:-1], ()), strict=True):
-        assert state.voter
+        assert state.rescorer
         logprobs, _ = state.logprobs(prediction, id)
-        ballot, line_end = state.voter.ballot(logprobs, -(np.exp(logprobs) @ logprobs), state.unhealed)
+        candidates, line_end = state.rescorer.candidates(
+            logprobs, -(np.exp(logprobs) @ logprobs), state.unhealed
+        )
         right = line_end if tokenizer.ends_line(id) else id
         yield (
-            ballot.features,
-            ballot.logprobs,
-            ballot.ids.index(right) if right in ballot.ids else len(ballot.ids),
+            candidates.features,
+            candidates.logprobs,
+            candidates.ids.index(right) if right in candidates.ids else len(candidates.ids),
         )
         state.add(Step(id, 0, 0, 0, 0, (), (), prediction.states))
         if tokenizer.ends_line(id):  # In the editor, the file's n-grams by now include the lines above.
-            state.voter.sources = passage.sources_at(start + len(state.text))
+            state.rescorer.sources = passage.sources_at(start + len(state.text))
 
 
 def read(model: Model, passage: Passage, work: Path) -> dict[str, np.ndarray]:

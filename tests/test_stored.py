@@ -10,7 +10,7 @@ import pytest
 from caveat import core
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import load_detector
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.review import Reviewer
 from caveat.core.requests import Check, Request
@@ -33,7 +33,7 @@ def test_a_detector_of_format_1_gives_the_risks_that_it_gave():
 
 
 def test_a_detector_of_format_2_gives_the_risks_that_it_gave():
-    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), load_detector(STORED / "detector-2"), Examiner())
+    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), load_detector(STORED / "detector-2"), CheckerPool())
     (lines,) = reviewer.check(Check("a = 1\nb = a\n", named("python")))
     assert [line.record.risk for line in lines] == pytest.approx([0.2933, 0.3557], abs=2e-4)
 
@@ -54,7 +54,7 @@ def test_a_detector_of_format_4_gives_the_defect_risks_that_it_gave():
         ScriptedModel("total = ¿price\n    return total\n"), completion, defect_detector=defect
     )
     own = completer.complete(Request("def f():\n    ", 13, named("python"))).lines
-    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), review, Examiner(), defect)
+    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), review, CheckerPool(), defect)
     (others,) = reviewer.check(Check("a = 1\nb = a\n", named("python")))
     risks = [line.record.defect_risk for line in (*own, *others)]
     assert risks == pytest.approx([0.5605, 0.002, 0.9878, 0.9948], abs=2e-4)

@@ -17,7 +17,7 @@ from caveat.trainer.evaluation.gain import Gain
 from caveat.trainer.evaluation.measurement import gain_over, measure, record_on_card
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.lines import lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
@@ -82,7 +82,7 @@ def _train(
     sampling = args.sampling if role == COMPLETION else None
     data = examples(
         dataset,
-        wanted_for([*names, PREDICTING_STATES] if sampling else names, model, current),
+        spec_for([*names, PREDICTING_STATES] if sampling else names, model, current),
         runner,
         budget.share(0.4 if spec.trials else 0.55 if spec.is_new else 0.72),
         share_of(dataset, args.limit if args.built else None),

@@ -18,16 +18,16 @@ from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.files.policy import Policy
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.windows import Windows
-from caveat.core.progress import never, silent, unheard
+from caveat.core.progress import ignore_warning, never, silent
 from caveat.core.prompt.layouts import ANCHORED
 from caveat.core.requests import Request, Scope
-from caveat.trainer.data.dataset import TooLittle, begun, check_labels
+from caveat.trainer.data.dataset import TooLittle, check_labels, open_for_writing
 from caveat.trainer.data.splits import SPLITS, in_split_turns
 from caveat.trainer.evaluation.measurement import gain_over, record_on_card
 from caveat.trainer.evaluation.replay import Replay, replays
 from caveat.trainer.evaluation.typist import Typing
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset, generate
@@ -82,12 +82,14 @@ def _entry(
     served = detector_for(model, store.named_for(COMPLETION, detector))
     if set(served.card.features.inner_names) - {PREDICTING_STATES}:  # Traces hold no others.
         served = load_detector(store.shipped_for(model.identity, COMPLETION))
-    planned = plan(project, limit, exclude, unheard, served.card.layout)
+    planned = plan(project, limit, exclude, ignore_warning, served.card.layout)
     passages = list(
         in_split_turns({split: iter([p for p in planned if p.split == split]) for split in SPLITS})
     )
-    quiet = replace(runner, load=lambda name: model, progress=silent, warn=unheard)
-    with begun(dataset := workspace_for(project, f"trial {model.identity.fingerprint}"), project.name):
+    quiet = replace(runner, load=lambda name: model, progress=silent, warn=ignore_warning)
+    with open_for_writing(
+        dataset := workspace_for(project, f"trial {model.identity.fingerprint}"), project.name
+    ):
         record_sources(dataset, project, exclude)
     return _Entry(quiet, served, passages, dataset)
 
@@ -95,14 +97,14 @@ def _entry(
 def _timed(entry: _Entry, project: Path, exclude: tuple[str, ...]) -> tuple[float, float]:
     """As while typing the first passage."""
     passage = entry.passages[0]
-    completer = Completer(entry.runner.model, entry.detector, Windows(projects := Projects(unheard)))
+    completer = Completer(entry.runner.model, entry.detector, Windows(projects := Projects(ignore_warning)))
     scope, seconds = Scope(str(project / passage.path), str(project), True, exclude), []
     projects.project(scope, passage.language, wait=True)
     for cut in passage.cuts[: _TIMED_PAUSES + 1]:
         typed = passage.above + passage.text[passage.start : cut.offset]
         text = typed + cut.right + passage.below
         request = Request(
-            text, len(typed), passage.language, gate=True, hurried=True, scope=scope, partial=True
+            text, len(typed), passage.language, gate=True, interactive=True, scope=scope, partial=True
         )
         began = time.perf_counter()
         completer.complete(request, never)
@@ -127,7 +129,7 @@ def _calibrated(entry: _Entry, project: Path) -> tuple[str | None, str]:
         return None, f"The tried model has a detector of its own already, {current.name}."
     try:
         check_labels(entry.dataset)
-        data = examples(entry.dataset, wanted_for((), model, current), entry.runner)
+        data = examples(entry.dataset, spec_for((), model, current), entry.runner)
         refined = refine(current, data, entry.runner).detector
         record_on_card(refined, data, current.name)
     except TooLittle as error:
@@ -180,7 +182,7 @@ def try_model(
     while count < min(len(entry.passages) for entry in entries) and (generating.left or count < len(SPLITS)):
         for entry in entries:
             runner.progress("Trying", budget.seconds - budget.left, budget.seconds)
-            with begun(entry.dataset, project.name):
+            with open_for_writing(entry.dataset, project.name):
                 generate([entry.passages[count]], entry.runner.cache(entry.dataset), entry.runner, UNLIMITED)
         count += 1
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.launches import path_for
 from caveat.core.evidence.providers.base import Diagnostic, Source
 from caveat.core.evidence.sessions import Session
@@ -17,7 +17,7 @@ def _raised(found: Diagnostic, rows: int) -> Diagnostic:
     )
 
 
-def bare_reports(examiner: Examiner, text: str, language: str, origin: Origin) -> list[Diagnostic]:
+def bare_reports(checker_pool: CheckerPool, text: str, language: str, origin: Origin) -> list[Diagnostic]:
     checker, source = checker_for(language), Source(path_for(origin, language), text, language)
     assert checker
     prefix, text = checker.prepare(source, origin)
@@ -28,7 +28,9 @@ def bare_reports(examiner: Examiner, text: str, language: str, origin: Origin) -
         return session.provider.diagnostics()
 
     question = EvidenceRequest(text, language, origin, (), 0)
-    found = examiner.sessions[checker.name].submit(lambda: examiner.ask(checker, question, ask)).result()
+    found = (
+        checker_pool.sessions[checker.name].submit(lambda: checker_pool.ask(checker, question, ask)).result()
+    )
     # Caveat takes these two only where they show a name that does not exist.
     others = ("not-callable", "no-matching-overload")
     return [

@@ -9,7 +9,7 @@ from benchmarks.evidence.bare import bare_reports
 from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of, sources_of
 from benchmarks.tables import table
 from caveat.core.errors import CaveatError
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.files.source import read_source
 from caveat.core.records import NAMES
 from caveat.core.requests import EvidenceRequest, Origin
@@ -22,7 +22,7 @@ LINES_A_PACKAGE = {"python": 1600, "typescript": 8000, "javascript": 5000, "go":
 COLUMNS = ("Lines of code", "False alarms", "The bare checker's", "Lines not checked", "Seconds")
 
 
-def measure(paths: list[Path], language: str, python: str, examiner: Examiner) -> Counter[str]:
+def measure(paths: list[Path], language: str, python: str, checker_pool: CheckerPool) -> Counter[str]:
     counts, by_name = (
         Counter[str](),
         {str(path).partition("site-packages")[2] or path.name: path for path in paths},
@@ -36,7 +36,9 @@ def measure(paths: list[Path], language: str, python: str, examiner: Examiner) -
             continue
         rows = [row for row, line in enumerate(scan_lines(text, named(language))) if line.code.strip()]
         rows, began = rows[-LINES_A_FILE:], time.perf_counter()
-        report = examiner.examine(EvidenceRequest(text, language, origin, tuple(rows), 600, reviewed=True))
+        report = checker_pool.examine(
+            EvidenceRequest(text, language, origin, tuple(rows), 600, reviewed=True)
+        )
         counts["Seconds"] += time.perf_counter() - began
         for finding in report.findings:
             print(f"{path}:{finding.row + 1}: {finding.message}", flush=True)
@@ -47,7 +49,7 @@ def measure(paths: list[Path], language: str, python: str, examiner: Examiner) -
         if any(gap.what == NAMES for gap in report.unchecked):
             continue
         counts["The bare checker's"] += sum(
-            found.start[0] in rows for found in bare_reports(examiner, text, language, origin)
+            found.start[0] in rows for found in bare_reports(checker_pool, text, language, origin)
         )
     return counts
 
@@ -56,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the packages")
     parser.add_argument("languages", nargs="*", default=list(LINES_A_PACKAGE))
-    arguments, examiner, rows = parser.parse_args(), Examiner(), []
+    arguments, checker_pool, rows = parser.parse_args(), CheckerPool(), []
     for language in arguments.languages:
         python = environment(arguments.folder / "python") if language == "python" else None
         packages = (
@@ -65,10 +67,10 @@ def main() -> None:
             else [sources_of(name, language, arguments.folder) for name in OTHERS[language]]
         )
         counts = sum(
-            (measure(paths, language, str(python or ""), examiner) for paths in packages), Counter[str]()
+            (measure(paths, language, str(python or ""), checker_pool) for paths in packages), Counter[str]()
         )
         rows.append([language, *(round(counts[column]) for column in COLUMNS)])
-        examiner.close()
+        checker_pool.close()
     table(["Language", *COLUMNS], rows)
 
 

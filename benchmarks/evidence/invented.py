@@ -22,7 +22,7 @@ from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of
 from benchmarks.tables import table
 from caveat.cli import options
 from caveat.core.engine import Engine
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.table import checker_for
 from caveat.core.files.source import read_source
 from caveat.core.records import UNKNOWN_ATTRIBUTE
@@ -76,8 +76,8 @@ def _words_near(folder: Path) -> set[str]:
     return {word for path in paths for word in re.findall(r"\w+", path.read_text(errors="replace"))}
 
 
-def judged(examiner: Examiner, site: Site, written: str, origin: Origin, package: Path) -> str:
-    """A name is "unheard of" if its receiver's type is not known, and the package has no such word."""
+def judged(checker_pool: CheckerPool, site: Site, written: str, origin: Origin, package: Path) -> str:
+    """A name is "ignore_warning of" if its receiver's type is not known, and the package has no such word."""
     name, left = re.findall(r"^\w*", written)[0], site["line"][: site["column"]]
     assigned = re.fullmatch(r"\s*[\w.]+", left) and re.match(r"\w+\s*(?::[^=]+)?=[^=]", written)
     if name in ("", site["name"]) or (assigned and "real" in site):  # A Python line may make the member.
@@ -88,7 +88,7 @@ def judged(examiner: Examiner, site: Site, written: str, origin: Origin, package
         text, language = read_source(Path(site["path"])), of_file(Path(site["path"])).name
         start, checker = site["start"] + site["column"], checker_for(language)
         reports = bare_reports(
-            examiner, text[:start] + name + text[start + len(site["name"]) :], language, origin
+            checker_pool, text[:start] + name + text[start + len(site["name"]) :], language, origin
         )
         place = site["row"], site["column"] + len(name)
         if checker and any(
@@ -96,14 +96,14 @@ def judged(examiner: Examiner, site: Site, written: str, origin: Origin, package
         ):
             return "invented"
         control = bare_reports(
-            examiner, text[:start] + "zzz" + text[start + len(site["name"]) :], language, origin
+            checker_pool, text[:start] + "zzz" + text[start + len(site["name"]) :], language, origin
         )
         if any(found.end == (site["row"], site["column"] + 3) for found in control):
             return ""  # The type is known, and has the member.
     return (
         ""
         if name in _words_near(package) or any(hasattr(kind, name) for kind in (str, list, dict, set))
-        else "unheard of"
+        else "ignore_warning of"
     )
 
 
@@ -114,10 +114,10 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
         text[:offset] + text[site["start"] + len(site["line"]) :], offset, language, max_lines=1
     )
     # Without a project or a pause to read in, the prompt is the file alone, and nearby sites share it.
-    written = engine.complete(replace(request, typing=True, hurried=True)).text
+    written = engine.complete(replace(request, automatic=True, interactive=True)).text
     whole = request.text[:offset] + written + request.text[offset:]
     began = time.perf_counter()
-    report = engine.examiner.examine(
+    report = engine.checker_pool.examine(
         EvidenceRequest(whole, language.name, origin, (site["row"],), EVIDENCE_SECONDS)
     )
     result = {
@@ -125,19 +125,21 @@ def trial(site: Site, engine: Engine, python: str, package: Path, steered_first:
         "line": site["line"][:column] + written,
         "evidence seconds": time.perf_counter() - began,
         "caught": any(found.kind == UNKNOWN_ATTRIBUTE and found.start == column for found in report.findings),
-        "verdict": judged(engine.examiner, site, written, origin, package),
+        "verdict": judged(engine.checker_pool, site, written, origin, package),
     }
-    typing = replace(request, gate=True, partial=True, typing=True, hurried=True)
+    typing = replace(request, gate=True, partial=True, automatic=True, interactive=True)
     sides = [("plain", typing), ("steered", replace(typing, origin=origin))][:: -1 if steered_first else 1]
-    sides.append(("ungated", replace(request, typing=True, hurried=True, origin=origin)))
+    sides.append(("ungated", replace(request, automatic=True, interactive=True, origin=origin)))
     for name, asked in sides:
         # As before typing.
-        engine.examiner.examine(EvidenceRequest(request.text, language.name, origin, (0,), EVIDENCE_SECONDS))
+        engine.checker_pool.examine(
+            EvidenceRequest(request.text, language.name, origin, (0,), EVIDENCE_SECONDS)
+        )
         began = time.perf_counter()
         shown = engine.complete(asked).text
         result[f"{name} seconds"], result[f"{name} text"] = time.perf_counter() - began, shown
     for name, _ in sides:
-        result[name] = judged(engine.examiner, site, result[f"{name} text"], origin, package)
+        result[name] = judged(engine.checker_pool, site, result[f"{name} text"], origin, package)
     return result
 
 
@@ -145,7 +147,7 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
     def counts(chosen: list[dict[str, Any]]) -> list[int]:
         by = {
             verdict: [result for result in chosen if result["verdict"] == verdict]
-            for verdict in ("invented", "unheard of", "")
+            for verdict in ("invented", "ignore_warning of", "")
         }
         caught = {verdict: sum(result["caught"] for result in found) for verdict, found in by.items()}
         ghost = (sum(result[side] == "invented" for result in chosen) for side in SIDES)
@@ -153,8 +155,8 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
             len(chosen),
             len(by["invented"]),
             caught["invented"],
-            len(by["unheard of"]),
-            caught["unheard of"],
+            len(by["ignore_warning of"]),
+            caught["ignore_warning of"],
             caught[""],
             *ghost,
         ]

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.tables import table
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, Origin
 
 MODULES, ROUNDS = 2000, 20
@@ -22,7 +22,7 @@ def module(number: int) -> str:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name, closing(Examiner()) as examiner:
+    with tempfile.TemporaryDirectory() as name, closing(CheckerPool()) as checker_pool:
         (package := Path(name, "big")).mkdir()
         (package / "__init__.py").touch()
         Path(name, "pyproject.toml").touch()
@@ -33,7 +33,7 @@ def main() -> None:
         def seconds(member: str, findings: int) -> float:
             text, began = f"{start}    thing.{member}(1)\n", time.perf_counter()
             origin, row = Origin(str(package / "new.py")), start.count("\n")
-            report = examiner.examine(EvidenceRequest(text, "python", origin, (row,), EVIDENCE_SECONDS))
+            report = checker_pool.examine(EvidenceRequest(text, "python", origin, (row,), EVIDENCE_SECONDS))
             assert len(report.findings) == findings and not report.unchecked, report
             return time.perf_counter() - began
 

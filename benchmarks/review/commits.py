@@ -77,7 +77,7 @@ def replay(commit: str, turn: int, engine: Engine, arguments: argparse.Namespace
 
     def bare(target: Target) -> set[int]:
         origin = Origin(str(target.place), arguments.python)
-        return {found.start[0] for found in bare_reports(engine.examiner, target.text, "python", origin)}
+        return {found.start[0] for found in bare_reports(engine.checker_pool, target.text, "python", origin)}
 
     checked = check(targets)
     if not (lines := sum(len(file.lines) for file in checked.files)):
@@ -106,7 +106,7 @@ def replay(commit: str, turn: int, engine: Engine, arguments: argparse.Namespace
                 "bare found": row in bare(wrong),
                 "listed": line.record.flagged
                 or any(line is other for _, other in checked.worth_reading(None)),
-                "among the riskiest": hit(is_mistake, np.array([other.doubt for other in every])),
+                "among the riskiest": hit(is_mistake, np.array([other.score for other in every])),
                 "by chance": hit(is_mistake, None),
             }
     return result

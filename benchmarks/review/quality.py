@@ -21,7 +21,7 @@ from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.evaluation.metrics import draws, interval, pr_auc
 from caveat.trainer.features.examples import Examples, examples
 from caveat.trainer.features.lines import Lines, lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.mutations.operators import KINDS
 
@@ -106,7 +106,7 @@ def main() -> None:
     arguments = parser.parse_args()
     runner, folder = Runner.of(options.model_from(arguments, silent)), arguments.dataset / "cases"
     detectors = [trainable_for(runner.model, name, REVIEW) for name in (GENERIC[REVIEW], arguments.detector)]
-    wanted = wanted_for((), runner.model, *detectors)
+    wanted = spec_for((), runner.model, *detectors)
     write_cases(arguments.corpus, folder)
     cases, data = examples(folder, wanted, runner)["test"], examples(arguments.dataset, wanted, runner)
     train = lines_of(data["train"])

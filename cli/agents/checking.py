@@ -69,7 +69,7 @@ class EditCheck:
             try:
                 self._check_pending(engine)
             finally:  # A checker that is still starting keeps its thread busy, and Python from exiting.
-                for sessions in engine.examiner.sessions.values():
+                for sessions in engine.checker_pool.sessions.values():
                     self._deadline.track(sessions.submit(lambda: None))
 
     def _check_pending(self, engine: "Engine") -> None:
@@ -115,7 +115,7 @@ class EditCheck:
                     True,
                     check.earlier,
                 )
-                report = engine.examiner.examine(question, self._deadline.has_passed)
+                report = engine.checker_pool.examine(question, self._deadline.has_passed)
                 for gap in report.unchecked:
                     add_gap(gap)
                 rows |= {finding.row for finding in report.findings[:_MOST_LINES]}

@@ -48,7 +48,7 @@ def memory_of(session: str) -> IsNew:
 def findings_in(checked: Checked, is_new: IsNew = lambda *what: True) -> str:
     """Evidence comes first. What does not fit is told the next time."""
     told: list[str] = []
-    for file, line in sorted(checked.flagged, key=lambda pair: -pair[1].doubt):
+    for file, line in sorted(checked.flagged, key=lambda pair: -pair[1].score):
         code, kinds = line.record.text.strip(), [finding.message for finding in line.findings] or [""]
         for kind, said, help in zip(kinds, statements(line), advice(line), strict=True):
             if len(told) < _MOST_FINDINGS and is_new(str(file.place.absolute()), code, kind):

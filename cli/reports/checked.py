@@ -60,9 +60,9 @@ class Checked:
             for file in self.files
             for line in file.lines
             if not (line.record.flagged or line.silenced)
-            and (count is not None or line.doubt >= _WORTH_READING * line.thresholds.strict)
+            and (count is not None or line.score >= _WORTH_READING * line.thresholds.strict)
         )
-        return sorted(others, key=lambda pair: -pair[1].doubt)[: _USUALLY_LISTED if count is None else count]
+        return sorted(others, key=lambda pair: -pair[1].score)[: _USUALLY_LISTED if count is None else count]
 
     @property
     def gaps(self) -> list[str]:

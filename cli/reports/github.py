@@ -33,11 +33,11 @@ def _at(level: str, message: str, file: CheckedFile, line: ScoredLine, columns: 
 
 def annotations(checked: Checked, top: int) -> Iterator[str]:
     for file, line in checked.flagged:
-        for columns, said, help in zip(line.blamed, statements(line), advice(line), strict=True):
+        for columns, said, help in zip(line.spans, statements(line), advice(line), strict=True):
             yield _at("error" if line.findings else "warning", f"{said} {help}".strip(), file, line, columns)
     for file, line in checked.worth_reading(top):
         yield _at(
-            "notice", f"Not flagged, but worth reading ({percentage(line)}).", file, line, line.blamed[0]
+            "notice", f"Not flagged, but worth reading ({percentage(line)}).", file, line, line.spans[0]
         )
     for gap in checked.unchecked:
         yield _command("notice", gap.sentence, title="Caveat", file=from_root(Path(gap.path)).as_posix())

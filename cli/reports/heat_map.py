@@ -35,14 +35,14 @@ def _text(text: str) -> str:
 def _row(anchor: str, number: str, text: str, line: ScoredLine | None) -> str:
     if line is None:
         return f"<tr><td>{number}<td><td>{_text(text)}"
-    flagged, (start, end) = line.record.flagged, line.blamed[0]
-    heat = min(line.doubt / max(line.thresholds.balanced, 1e-3), 1.0)
+    flagged, (start, end) = line.record.flagged, line.spans[0]
+    heat = min(line.score / max(line.thresholds.balanced, 1e-3), 1.0)
     kind = ' class="flagged"' * flagged
     code = (
         f"{_text(text[:start])}<u>{_text(text[start:end])}</u>{_text(text[end:])}" if flagged else _text(text)
     )
     row = f'<tr id="{anchor}"{kind} style="background: rgb(230 110 0 / {0.4 * heat:.2f})">'
-    row += f"<td>{number}<td>{line.doubt:.0%}<td>{code}"
+    row += f"<td>{number}<td>{line.score:.0%}<td>{code}"
     return row + f'\n<tr class="note"><td><td><td>{_text(" ".join(account(line)))}' * flagged
 
 
@@ -64,7 +64,7 @@ def heat_map(checked: Checked) -> str:
         for line in file.lines
         if line.record.flagged
     ]
-    flagged.sort(key=lambda pair: pair[1].doubt, reverse=True)
+    flagged.sort(key=lambda pair: pair[1].score, reverse=True)
     parts = [
         f"{_HEAD}<h1>{checked.summary}</h1>",
         f"<p>Read by {_text(checked.model)} with the detector {_text(checked.detector)}. ",

@@ -59,7 +59,7 @@ def _message(text: str) -> dict[str, str]:
 def _results(file: CheckedFile, line: ScoredLine, seen: Counter[str]) -> Iterator[dict[str, Any]]:
     position, uri = file.position(line), _uri(file.place)
     rules = [finding.kind for finding in line.findings] or [_RISKY]
-    for rule, message, (start, end) in zip(rules, account(line), line.blamed, strict=True):
+    for rule, message, (start, end) in zip(rules, account(line), line.spans, strict=True):
         region = {"startLine": position["line"], "startColumn": start + 1, "endColumn": end + 1}
         if CELL in position:  # The file's own lines are JSON.
             region, message = {"startLine": 1}, f"Cell {position[CELL]}, line {position['line']}: {message}"

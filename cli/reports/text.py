@@ -11,7 +11,7 @@ from caveat.core.wording import advice, percentage, statements
 def show_text(checked: Checked, top: int | None) -> None:
     for file, line in checked.flagged:
         code, number = line.record.text[line.start :].rstrip(), str(file.position(line)["line"])
-        for (start, end), said, help in zip(line.blamed, statements(line), advice(line), strict=True):
+        for (start, end), said, help in zip(line.spans, statements(line), advice(line), strict=True):
             margin, marks = " " * len(number), underline(code, max(start - line.start, 0), end - line.start)
             show(Text.assemble((printable(f"{file.location(line)}:{start + 1}: "), "bold"), said))
             show(Text.assemble((f"  {number} | ", "blue"), printable(code)))

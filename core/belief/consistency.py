@@ -13,7 +13,7 @@ from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import TOKENS_A_LINE
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
-from caveat.core.llm.tree import Reader
+from caveat.core.llm.tree import Sampler
 from caveat.core.prompt.window import Window
 
 _WORD = re.compile(r"\.\s*\w+|\w+|[^\w\s\\]")
@@ -25,15 +25,15 @@ class Samples:
 
     def __init__(self, model: Model, window: Window, sampling: Sampling) -> None:
         self.prompt = model.prompt(window)
-        self.readers: list[Reader] = [partial(self._read, number) for number in range(sampling.samples)]
+        self.samplers: list[Sampler] = [partial(self._read, number) for number in range(sampling.samples)]
         self._window, self._temperature = window, sampling.temperature
         self._room = min(TOKENS_A_LINE, model.context - len(self.prompt.ids))
-        self._states = [DecodeState(self.prompt, model.tokenizer) for _ in self.readers]
+        self._states = [DecodeState(self.prompt, model.tokenizer) for _ in self.samplers]
         # One for each sample, so that the order in which they are served changes nothing.
         self._rngs = [
             random.Random(f"{n} {window.before}".encode(errors="replace")) for n in range(sampling.samples)
         ]
-        self._outlines: list[tuple[str, ...]] = [() for _ in self.readers]
+        self._outlines: list[tuple[str, ...]] = [() for _ in self.samplers]
         self._lines: list[str] = []  # those that were written to their end
         self._in_use = set(re.findall(r"\w+", window.before[-_RECENT:]))
         language = window.language

@@ -40,7 +40,7 @@ class Snippet:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Position:
     source: Source
     offset: int
 
@@ -67,7 +67,7 @@ def _weights(lines: Sequence[str]) -> dict[str, float]:
 
 def _rough_places(
     sources: Sequence[Source], uses: Sequence[list[np.ndarray]], weights: list[float]
-) -> list[_Place]:
+) -> list[_Position]:
     """The ends of the pairs of blocks that hold the most weight."""
     found = []
     for source, of_each_name in zip(sources, uses, strict=True):
@@ -79,7 +79,7 @@ def _rough_places(
         pairs = np.union1d(pairs, pairs + (1 << 32))
         scores = np.bincount(pairs >> 32, np.array(weights)[pairs & 0xFFFFFFFF])
         best = np.argsort(-scores, kind="stable")[:_CANDIDATES].tolist()
-        found += [(scores[block], _Place(source, (block + 1) * BLOCK)) for block in best if scores[block]]
+        found += [(scores[block], _Position(source, (block + 1) * BLOCK)) for block in best if scores[block]]
     return [place for _, place in sorted(found, key=lambda scored: -scored[0])[:_CANDIDATES]]
 
 
@@ -95,10 +95,12 @@ def _profile(lines: Sequence[str]) -> dict[str, float]:
     return {term: _DECAY ** (len(lines) - 1 - row) for row, line in enumerate(lines) for term in _terms(line)}
 
 
-def _aligned(places: Sequence[_Place], query: dict[str, float], rarity: dict[str, float]) -> list[_Place]:
+def _aligned(
+    places: Sequence[_Position], query: dict[str, float], rarity: dict[str, float]
+) -> list[_Position]:
     """The line starts near these places, ranked by how like the query the lines above each are."""
     total = sum(weight * rarity.get(term, 1.0) for term, weight in query.items())
-    scores: dict[_Place, float] = {}
+    scores: dict[_Position, float] = {}
     stretches = (  # A block may hold the ends of several files.
         (place, extent)
         for place in places
@@ -120,7 +122,7 @@ def _aligned(places: Sequence[_Place], query: dict[str, float], rarity: dict[str
             ]
             unshared = sum(profile.values()) - sum(weight for weight, _ in shared)
             likeness = sum(weight * worth for weight, worth in shared) / (total + 0.5 * unshared)
-            here = _Place(place.source, start)
+            here = _Position(place.source, start)
             if likeness >= _LEAST_LIKENESS and not any(start in stretch for stretch in place.source.hidden):
                 scores[here] = max(likeness, scores.get(here, 0.0))
     return sorted(scores, key=lambda place: -scores[place])
@@ -141,7 +143,7 @@ def _within(lines: Sequence[str], size: int) -> list[str]:
     return list(lines)
 
 
-def _around(place: _Place, language: Language, size: int) -> tuple[str, list[Line], list[Line]]:
+def _around(place: _Position, language: Language, size: int) -> tuple[str, list[Line], list[Line]]:
     """The file's path, and the lines worth showing above the place's line and from it on."""
     segment = place.source.segment
     path, extent = segment.file_at(place.offset)
@@ -165,9 +167,9 @@ def _joined(lines: Sequence[str]) -> str:
 
 
 def _similar(
-    places: Sequence[_Place], known: set[str], language: Language
-) -> Iterator[tuple[_Place, Snippet]]:
-    room, tried = SIMILAR, list[_Place]()
+    places: Sequence[_Position], known: set[str], language: Language
+) -> Iterator[tuple[_Position, Snippet]]:
+    room, tried = SIMILAR, list[_Position]()
     for place in places:
         if room < _LEAD + _TAIL // 2 or len(tried) == 8:
             return
@@ -202,8 +204,8 @@ def _outline(lines: Sequence[Line], size: int) -> list[str]:
 
 
 def _definitions(
-    places: Sequence[_Place], known: set[str], language: Language
-) -> Iterator[tuple[_Place, Snippet]]:
+    places: Sequence[_Position], known: set[str], language: Language
+) -> Iterator[tuple[_Position, Snippet]]:
     room = DEFINITIONS
     for place in places[:6]:
         path, _, lines = _around(place, language, 30_000)
@@ -247,7 +249,7 @@ def choose_snippets(
     defined = []
     for index in sorted(range(len(names)), key=lambda index: -worth[index]):
         places = [
-            _Place(source, offset)
+            _Position(source, offset)
             for source, indices in zip(every, (of_source[index] for of_source in uses), strict=True)
             for offset in source.segment.uses[indices[source.segment.defines[indices]]].tolist()
         ]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from caveat.core.alignment import shared_ends
-from caveat.core.evidence.case import Case, Checker, Gap
+from caveat.core.evidence.check_context import CheckContext, Checker, Skipped
 from caveat.core.evidence.launches import path_for
-from caveat.core.evidence.precedents import Precedents
 from caveat.core.evidence.providers.base import Diagnostic, Source
 from caveat.core.evidence.sessions import Session
 from caveat.core.evidence.syntax import syntax_error
+from caveat.core.evidence.verified_names import VerifiedNames
 from caveat.core.records import BAD_ARGUMENTS, SYNTAX, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, Finding
 from caveat.core.requests import EvidenceRequest
 from caveat.core.syntax.languages import named, of_file
@@ -62,7 +62,7 @@ def _current(checker: Checker | None, question: EvidenceRequest) -> _Prepared:
     return _prepared(checker, question, question.text, None if question.reviewed else max(question.rows))
 
 
-def _case(checker: Checker, session: Session, question: EvidenceRequest, prepared: _Prepared) -> Case:
+def _case(checker: Checker, session: Session, question: EvidenceRequest, prepared: _Prepared) -> CheckContext:
     others = [
         Source(Path(path), encoded(text).decode(), language)
         for path, text in question.origin.documents
@@ -76,7 +76,7 @@ def _case(checker: Checker, session: Session, question: EvidenceRequest, prepare
     session.provider.show(prepared.source, others)
     rows = frozenset(row + prepared.above for row in question.rows)
     found = session.provider.diagnostics()
-    return Case(
+    return CheckContext(
         prepared.source,
         others,
         question.origin,
@@ -101,7 +101,7 @@ def _in_place(findings: Iterable[Finding], question: EvidenceRequest, above: int
             yield replace(finding, row=row, start=finding.start + shift, end=finding.end + shift)
 
 
-def _suspects(checker: Checker, case: Case, prepared: _Prepared) -> list[tuple[str, Diagnostic]]:
+def _suspects(checker: Checker, case: CheckContext, prepared: _Prepared) -> list[tuple[str, Diagnostic]]:
     return [
         (kind, diagnostic)
         for diagnostic in case.diagnostics
@@ -118,7 +118,7 @@ def _suspects(checker: Checker, case: Case, prepared: _Prepared) -> list[tuple[s
 
 def inspect(
     checker: Checker, session: Session, question: EvidenceRequest, suspecting: Callable[[], object]
-) -> tuple[list[Finding | Gap], Precedents]:
+) -> tuple[list[Finding | Skipped], VerifiedNames]:
     """`suspecting` hears that the checker has complained, before the rules weigh that, which takes longer."""
     prepared = _current(checker, question)
     case = _case(checker, session, question, prepared)
@@ -146,9 +146,12 @@ def inspect(
             error,
             *(found for found in findings if found.row != error.row or found.kind == UNKNOWN_ATTRIBUTE),
         ]
-    gaps, faulted = (gap for gap in judged if isinstance(gap, Gap)), {one.end[0] for one in case.diagnostics}
-    precedents = Precedents(case.source.text, question.language, faulted)
-    return [*_in_place(findings, question, prepared.above), *gaps], precedents
+    gaps, faulted = (
+        (gap for gap in judged if isinstance(gap, Skipped)),
+        {one.end[0] for one in case.diagnostics},
+    )
+    verified = VerifiedNames(case.source.text, question.language, faulted)
+    return [*_in_place(findings, question, prepared.above), *gaps], verified
 
 
 def without_checker(checker: Checker | None, question: EvidenceRequest) -> list[Finding]:

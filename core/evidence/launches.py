@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from caveat.core.evidence.case import Checker
+from caveat.core.evidence.check_context import Checker
 from caveat.core.evidence.project import nearest
 from caveat.core.evidence.providers.base import CheckerFailed, Launch
 from caveat.core.files.folders import repository_of

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from caveat.core.alignment import shared_ends
-from caveat.core.evidence.case import Gap
+from caveat.core.evidence.check_context import Skipped
 from caveat.core.evidence.excerpt import WORD, Excerpt, occurrences
 from caveat.core.records import BAD_ARGUMENTS, NAMES, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
 from caveat.core.requests import EvidenceRequest
@@ -26,8 +26,12 @@ _MAKES_MEMBERS = (
     *("setattr(self", "setattr(cls", "__setattr__", "__getattr", "__dict__", "vars(self)"),
     *(": string]:", "Object.assign(this"),
 )
-_MAY_BE_DEFINED = Gap(NAMES, "this file is too long to be read whole, and the rest of it may define a name")
-_TOO_LONG = Gap(NAMES, "this file is too long to be read whole, and so is the statement around these lines")
+_MAY_BE_DEFINED = Skipped(
+    NAMES, "this file is too long to be read whole, and the rest of it may define a name"
+)
+_TOO_LONG = Skipped(
+    NAMES, "this file is too long to be read whole, and so is the statement around these lines"
+)
 _STORE = re.compile(r"\s*(?::[^=\n]+)?=(?!=)")
 _NAMESPACE = re.compile(r"\b(?:namespace|mod|enum(?: class)?) +([\w$]+)")
 _CALLEE = re.compile(r"([\w$]+)(?:<[^()]*>)?\(")
@@ -56,12 +60,12 @@ class Omissions:
     def _row(self, row: int) -> int:
         return self._excerpt.rows[min(row, len(self._excerpt.rows) - 1)]
 
-    def answer(self, found: Iterable[Finding | Gap]) -> Iterator[Finding | Gap]:
+    def answer(self, found: Iterable[Finding | Skipped]) -> Iterator[Finding | Skipped]:
         """From the excerpt's rows to the whole text's."""
         if self._excerpt.lost:
             yield _TOO_LONG
         for each in found:
-            if isinstance(each, Gap):
+            if isinstance(each, Skipped):
                 reason = re.sub(
                     r"(?<=\bline )\d+", lambda at: str(self._row(int(at[0]) - 1) + 1), each.reason
                 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from caveat.core.errors import first_line
-from caveat.core.evidence.case import Checker
+from caveat.core.evidence.check_context import Checker
 from caveat.core.evidence.project import Project, own_repository
 from caveat.core.evidence.providers.base import CheckerFailed, Launch, Provider
 from caveat.core.evidence.withheld import Withheld

@@ -1,6 +1,6 @@
 """The table of checkers. Only codes that say a name does not exist are mapped, and none about types."""
 
-from caveat.core.evidence.case import Checker
+from caveat.core.evidence.check_context import Checker
 from caveat.core.evidence.languages import c, go, java, typescript
 from caveat.core.evidence.languages.python import findings, imports, ipython, pyrefly
 from caveat.core.evidence.providers.javac import Javac

@@ -17,8 +17,8 @@ from caveat.core.features.rivals import NEAR
 from caveat.core.features.spans import spans_of
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.model import Model
+from caveat.core.llm.ngram_rescoring import NgramRescorer
 from caveat.core.llm.prompt import Prompt
-from caveat.core.llm.vote import Voter
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.prompt.window import Anchoring, Window, window_at
 from caveat.core.syntax.languages import Language
@@ -99,7 +99,7 @@ def chunks(
 def _tokens(model: Model, prompt: Prompt, chunk: Chunk) -> list[int]:
     """Up to the token that ends the last line, which may run on into the next line's indentation."""
     own = prompt.healed + chunk.text.encode(errors="replace") + b"\n"
-    ids = model.tokenizer.spell(own + chunk.window.after.encode(errors="replace"))
+    ids = model.tokenizer.encode_bytes(own + chunk.window.after.encode(errors="replace"))
     ends = list(accumulate(len(model.tokenizer.bytes_of([id])) for id in ids))
     return ids[: min(bisect.bisect_left(ends, len(own)) + 1, _MOST_TOKENS, model.context - len(prompt.ids))]
 
@@ -152,9 +152,9 @@ def extract_chunk_features(
     """A cache spares the model the tokens that it has read before, and changes no result."""
     window = replace(chunk.window, after="")
     prompt = model.chat_prompt(chunk.question, window) if chunk.question else model.steady_prompt(window)
-    voter = Voter(window.before, window.sources, model.tokenizer) if window.sources else None
+    rescorer = NgramRescorer(window.before, window.sources, model.tokenizer) if window.sources else None
     state, collector = (
-        DecodeState(prompt, model.tokenizer, voter),
+        DecodeState(prompt, model.tokenizer, rescorer),
         FeatureCollector(model, prompt, layers, inner),
     )
     ids = _tokens(model, prompt, chunk)

@@ -15,7 +15,7 @@ from caveat.core.features.tokens import token_features
 from caveat.core.features.votes import VOTE_GAIN, vote_features
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.decode_state import DecodeState
-from caveat.core.llm.vote import COUNTS
+from caveat.core.llm.ngram_rescoring import COUNTS
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.stop_criteria import FittedLine
 

@@ -38,7 +38,7 @@ def _copies(state: DecodeState) -> Iterator[dict[str, float]]:
     known = len(state.prompt.ids)
     start = max(known - _LONGEST_COPY, 0)
     places: dict[int, list[int]] = defaultdict(list)
-    wanted = {*ids[start:], *(step.rival for step in state.steps)}
+    wanted = {*ids[start:], *(step.runner_up for step in state.steps)}
     for place in [place for place, id in enumerate(ids[:start]) if id in wanted]:
         places[ids[place]].append(place)
     runs: dict[int, int] = {}  # at each earlier place: how many tokens before it equal those before here
@@ -48,7 +48,7 @@ def _copies(state: DecodeState) -> Iterator[dict[str, float]]:
 
     for position, id in enumerate(ids[start:], start):
         if position >= known:
-            rival = state.steps[position - known].rival
+            rival = state.steps[position - known].runner_up
             longest = max(runs.values(), default=0)
             copies = [ids[place] == id for place, run in runs.items() if run == longest]
             yield {
@@ -70,7 +70,7 @@ def token_features(state: DecodeState, spans: Sequence[Span]) -> list[dict[str, 
         for place, (index, logprob) in enumerate(zip(span.steps, span.logprobs, strict=True)):
             step = state.steps[index]
             piece = state.tokenizer.bytes_of([step.id])
-            rival = state.tokenizer.bytes_of([step.rival])
+            rival = state.tokenizer.bytes_of([step.runner_up])
             start = max((state.ends[index - 1] if index else 0) - span.line.start, 0)
             written = state.text[span.line.start : span.line.start + start]
             commented = len(written.strip()) >= len(span.line.code.strip()) and index != span.steps[-1]

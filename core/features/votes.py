@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from caveat.core.features.spans import Span
 from caveat.core.features.tokens import log_odds
 from caveat.core.llm.decode_state import DecodeState
-from caveat.core.llm.vote import OUTCOME
+from caveat.core.llm.ngram_rescoring import OUTCOME
 from caveat.core.prompt.window import Window
 from caveat.core.text import squeezed
 

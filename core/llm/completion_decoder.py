@@ -3,9 +3,9 @@
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.decode_state import DecodeState, Pick, Step
 from caveat.core.llm.model import Model
+from caveat.core.llm.ngram_rescoring import NgramRescorer
 from caveat.core.llm.prompt import Prompt
 from caveat.core.llm.tokenizer import Tokenizer
-from caveat.core.llm.vote import Voter
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.stop_criteria import StopCriteria
 
@@ -17,8 +17,8 @@ class CompletionDecoder:
         self, window: Window, prompt: Prompt, tokenizer: Tokenizer, max_lines: int, room: int
     ) -> None:
         self.window = window
-        voter = Voter(window.before, window.sources, tokenizer) if window.sources else None
-        self.state = DecodeState(prompt, tokenizer, voter)
+        rescorer = NgramRescorer(window.before, window.sources, tokenizer) if window.sources else None
+        self.state = DecodeState(prompt, tokenizer, rescorer)
         self.stop = StopCriteria(window.before, window.after, window.language, max_lines)
         self._room = room
         self._line_began = 0

@@ -17,11 +17,11 @@ _LIKELIEST = 64  # are tried before the whole vocabulary is sorted
 _NAME = re.compile(r"\w*")
 
 
-def free(state: DecodeState) -> None:
+def unconstrained(state: DecodeState) -> None:
     """Do not steer."""
 
 
-def along(ids: Sequence[int]) -> Constraint:
+def force_tokens(ids: Sequence[int]) -> Constraint:
     return lambda state: next(iter(ids[len(state.steps) :]), None)
 
 
@@ -44,7 +44,7 @@ class Spot:
         return name[0] in (self._names if ended or name.end() < len(text) else self._beginnings)
 
 
-def through(spots: Sequence[Spot]) -> Constraint:
+def allow_names(spots: Sequence[Spot]) -> Constraint:
     """The likeliest token that keeps to the spots' names."""
 
     def constraint(state: DecodeState) -> Pick:
@@ -68,7 +68,7 @@ def forced(model: Model, window: Window, text: str, cancelled: Callable[[], bool
     """As if the model had written this text at the window's cursor."""
     prompt = model.prompt(window)
     state = DecodeState(prompt, model.tokenizer)
-    ids = model.tokenizer.spell(prompt.healed + text.encode(errors="replace"))[
+    ids = model.tokenizer.encode_bytes(prompt.healed + text.encode(errors="replace"))[
         : model.context - len(prompt.ids)
     ]
     for id, prediction in zip(ids, model.score(prompt, ids[:-1], (), cancelled), strict=False):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from caveat.core.llm.backends.base import Prediction
+from caveat.core.llm.ngram_rescoring import NgramRescorer
 from caveat.core.llm.prompt import Prompt, healing_choices
 from caveat.core.llm.tokenizer import Tokenizer
-from caveat.core.llm.vote import Voter
 from caveat.core.numerics import as_half, logsumexp, top
 
 CANDIDATES = 5
@@ -39,14 +39,14 @@ class Step:
         return self.vote[0] if self.vote else self.logprob
 
     @property
-    def rival(self) -> int:
+    def runner_up(self) -> int:
         """The likeliest of the other tokens."""
         return next(id for id in self.candidates if id != self.id)
 
 
 class DecodeState:
-    def __init__(self, prompt: Prompt, tokenizer: Tokenizer, voter: Voter | None = None) -> None:
-        self.voter = voter
+    def __init__(self, prompt: Prompt, tokenizer: Tokenizer, rescorer: NgramRescorer | None = None) -> None:
+        self.rescorer = rescorer
         self.prompt = prompt
         self.tokenizer = tokenizer
         self.steps: list[Step] = []
@@ -74,7 +74,7 @@ class DecodeState:
         """The likeliest allowed token after any vote, unless another is given or picked."""
         logprobs, healing = self.logprobs(prediction, pick)
         best, entropy = top(logprobs, CANDIDATES), float(-(np.exp(logprobs) @ logprobs))
-        tally = self.voter.tally(logprobs, entropy, self.unhealed) if self.voter else None
+        tally = self.rescorer.tally(logprobs, entropy, self.unhealed) if self.rescorer else None
         deciding = tally.logprobs if tally else logprobs
         id = int(deciding.argmax()) if pick is None else pick if isinstance(pick, int) else pick(deciding)
         return Step(
@@ -98,7 +98,7 @@ class DecodeState:
         self.ended = not piece
         new, self.unhealed = piece[len(self.unhealed) :], self.unhealed[len(piece) :]
         self.text += self._decoder.decode(new).replace("\r", "")
-        if self.voter:
-            self.voter.add(new)
+        if self.rescorer:
+            self.rescorer.add(new)
         self.steps.append(step)
         self.ends.append(len(self.text))

@@ -17,7 +17,7 @@ from caveat.core.llm.identity import file_stamps
 from caveat.core.llm.infill import infill_of
 from caveat.core.llm.model import Model
 from caveat.core.llm.tokenizer import Tokenizer, TokenTable
-from caveat.core.progress import Progress, Warn, silent, unheard
+from caveat.core.progress import Progress, Warn, ignore_warning, silent
 from caveat.core.requests import AUTO
 from caveat.core.threads import pick_threads
 
@@ -68,7 +68,7 @@ def load_model(
     device: str = "auto",
     threads: int = 0,
     progress: Progress = silent,
-    warn: Warn = unheard,
+    warn: Warn = ignore_warning,
     infill: str = AUTO,
 ) -> Model:
     device, threads = pick_device(device, warn), pick_threads(threads)

@@ -14,7 +14,7 @@ from caveat.core.llm.prefix_cache import PREFILL_CHUNK, CachedPrefix, PrefixCach
 from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_chat_prompt, build_prompt
 from caveat.core.llm.speculation import Drafter
 from caveat.core.llm.tokenizer import Tokenizer
-from caveat.core.llm.tree import Bundle, Reader, decode_together
+from caveat.core.llm.tree import PromptGroup, Sampler, decode_together
 from caveat.core.prompt.window import Window
 from caveat.core.text import line_end
 
@@ -128,23 +128,23 @@ class Model:
     def decode(
         self,
         prompt: Prompt,
-        reader: Reader,
+        sampler: Sampler,
         layers: Sequence[int],
         cancelled: Callable[[], bool] = lambda: False,
         attention: bool = False,
-        precedents: Callable[[], Sequence[Sequence[int]]] = tuple,
+        matches: Callable[[], Sequence[Sequence[int]]] = tuple,
     ) -> None:
         """The reader gets the same predictions whether or not tokens were drafted, and from whatever."""
         context, dropped = self._context_for(prompt, cancelled)
         unread = list(prompt.ids[len(context.ids) :])
         drafter = Drafter(prompt, self.tokenizer, dropped) if self.backend.verifies_drafts else None
         while True:
-            draft = drafter.draft(precedents(), len(unread)) if drafter else []
+            draft = drafter.draft(matches(), len(unread)) if drafter else []
             predictions = context.forward(
                 [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
             )
             for right, prediction in enumerate(predictions):
-                id = reader(prediction)
+                id = sampler(prediction)
                 if drafter and id is not None:
                     drafter.add(id)
                 if draft[right : right + 1] != [id]:
@@ -154,13 +154,13 @@ class Model:
                 return
             unread = [id]
 
-    def decode_many(self, bundles: Iterable[Bundle], layers: Sequence[int]) -> Iterator[Bundle]:
+    def decode_many(self, groups: Iterable[PromptGroup], layers: Sequence[int]) -> Iterator[PromptGroup]:
         """The same as `decode` for every prompt, but batched where the network can. Yields what is done."""
         self.repair()
         if isinstance(self.backend, TreeBackend):
-            yield from decode_together(self.backend, bundles, layers)
+            yield from decode_together(self.backend, groups, layers)
             return
-        for bundle in bundles:
-            for prompt, reader in zip(bundle.prompts, bundle.readers, strict=True):
-                self.decode(prompt, reader, layers)
-            yield bundle
+        for group in groups:
+            for prompt, sampler in zip(group.prompts, group.samplers, strict=True):
+                self.decode(prompt, sampler, layers)
+            yield group

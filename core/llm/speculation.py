@@ -32,14 +32,14 @@ class Drafter:
         self._text.append(id)
         self._unhealed = self._unhealed[len(self._tokenizer.bytes_of([id])) :]
 
-    def draft(self, precedents: Sequence[Sequence[int]] = (), unread: int = 1) -> list[int]:
-        """`precedents` are stretches of the project around places that are like this one.
+    def draft(self, matches: Sequence[Sequence[int]] = (), unread: int = 1) -> list[int]:
+        """`matches` are stretches of the project around places that are like this one.
 
         `unread` tokens go into the pass before the draft.
         """
         draft: list[int] = []
         chance, unhealed = 1.0, self._unhealed
-        while len(draft) < _MOST and (votes := self._votes([*self._text, *draft], unhealed, precedents)):
+        while len(draft) < _MOST and (votes := self._votes([*self._text, *draft], unhealed, matches)):
             best = max(votes, key=votes.__getitem__)
             chance *= _GOES_ON * votes[best] / (sum(votes.values()) + 1)
             if unread + len(draft) >= _FREE and chance < _WORTH_A_PLACE:
@@ -48,15 +48,13 @@ class Drafter:
             unhealed = unhealed[len(self._tokenizer.bytes_of([best])) :]
         return draft
 
-    def _votes(
-        self, text: list[int], unhealed: bytes, precedents: Sequence[Sequence[int]]
-    ) -> dict[int, float]:
+    def _votes(self, text: list[int], unhealed: bytes, matches: Sequence[Sequence[int]]) -> dict[int, float]:
         """Each earlier place votes for the token after it, by its length of match and its nearness."""
         votes: dict[int, float] = defaultdict(float)
         places: list[tuple[Sequence[int], int, float]] = [
             (text, place, 0.5 + place / len(text)) for place in self._places.get(text[-1], [])[-_LATEST:]
         ]
-        places += [(ids, place, 1.5) for ids in precedents for place, id in enumerate(ids) if id == text[-1]]
+        places += [(ids, place, 1.5) for ids in matches for place, id in enumerate(ids) if id == text[-1]]
         for ids, place, nearness in places:
             length = 1
             while (

@@ -131,7 +131,7 @@ class Tokenizer:
         """Whether the token adds nothing to the current line but its end."""
         return _ends_line(self.bytes_of([id]))
 
-    def spell(self, text: bytes) -> list[int]:
+    def encode_bytes(self, text: bytes) -> list[int]:
         """Tokens for exactly these bytes. `encode` may add a space, as for the start of a text."""
         ids = self.encode(text.decode(errors="replace"))
         return ids if self.bytes_of(ids) == text else self._longest_first(text)

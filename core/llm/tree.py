@@ -19,29 +19,29 @@ _MOST_SLOTS = 7000  # in all trees together, before one more is taken up
 _FULL_BATCH = 48  # tokens; with fewer, a pass costs more in reading the weights than in arithmetic
 
 # Given the prediction after its last token, a reader returns the token to read next, or None to stop.
-Reader = Callable[[Prediction], int | None]
+Sampler = Callable[[Prediction], int | None]
 
 
 @dataclass(frozen=True)
-class Bundle:
+class PromptGroup:
     """Prompts that share most of their tokens, each with its reader."""
 
     name: str
     prompts: Sequence[Prompt]
-    readers: Sequence[Reader]
+    samplers: Sequence[Sampler]
 
 
 class _Tree:
-    def __init__(self, bundle: Bundle, cache: KVCache) -> None:
-        self.bundle = bundle
+    def __init__(self, group: PromptGroup, cache: KVCache) -> None:
+        self.group = group
         self.read: list[tuple[np.ndarray, np.ndarray]] = []  # the final and chosen states of each slot
         self.tips: dict[int, int] = {}  # the last slot of each reader that goes on
         self._cache = cache
         self._children: dict[tuple[int, int], int] = {}
         self._nodes: list[tuple[int, int]] = []  # the parent and token of each slot
         self._ancestors = np.zeros((0, 0), bool)
-        for row, prompt in enumerate(bundle.prompts):
-            if row and prompt is bundle.prompts[row - 1]:
+        for row, prompt in enumerate(group.prompts):
+            if row and prompt is group.prompts[row - 1]:
                 self.tips[row] = self.tips[row - 1]
                 continue
             for id in prompt.ids:
@@ -79,7 +79,7 @@ def _answer_readers(backend: TreeBackend, trees: Sequence[_Tree]) -> None:
         finals = {(tree, slot): tree.read[slot][0] for tree, _, slot in ready}  # Readers may share a slot.
         logits = dict(zip(finals, backend.logits(np.stack(list(finals.values()))), strict=True))
         for tree, row, slot in ready:
-            chosen = tree.bundle.readers[row](Prediction(logits[tree, slot], tree.read[slot][1]))
+            chosen = tree.group.samplers[row](Prediction(logits[tree, slot], tree.read[slot][1]))
             if chosen is None:
                 del tree.tips[row]
             else:
@@ -87,15 +87,15 @@ def _answer_readers(backend: TreeBackend, trees: Sequence[_Tree]) -> None:
 
 
 def decode_together(
-    backend: TreeBackend, bundles: Iterable[Bundle], layers: Sequence[int]
-) -> Iterator[Bundle]:
+    backend: TreeBackend, groups: Iterable[PromptGroup], layers: Sequence[int]
+) -> Iterator[PromptGroup]:
     """Yields each bundle as its last reader stops, and takes up the next while there is room in the batch."""
-    waiting = iter(bundles)
+    waiting = iter(groups)
     trees: list[_Tree] = []
     while True:
         room = sum(map(len, trees)) < _MOST_SLOTS and sum(len(tree.tips) for tree in trees) < _FULL_BATCH
-        if room and (bundle := next(waiting, None)):
-            trees.append(_Tree(bundle, backend.new_cache()))
+        if room and (group := next(waiting, None)):
+            trees.append(_Tree(group, backend.new_cache()))
         if not trees:
             return
         batch = [tree.unread() for tree in trees]
@@ -103,5 +103,5 @@ def decode_together(
         for tree, tokens in zip(trees, batch, strict=True):
             tree.read += [next(states) for _ in tokens.ids]
         _answer_readers(backend, trees)
-        yield from (tree.bundle for tree in trees if not tree.tips)
+        yield from (tree.group for tree in trees if not tree.tips)
         trees = [tree for tree in trees if tree.tips]

@@ -12,7 +12,7 @@ from caveat.core.features.names import RIVALS
 from caveat.core.features.spans import Span
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import CompletionDecoder
-from caveat.core.llm.constraints import Constraint, free
+from caveat.core.llm.constraints import Constraint, unconstrained
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.partial import SURE, endings, sure_ending, text_up_to, token_chances
 from caveat.core.pipelines.scored_lines import Detectors, Place, Scores, with_few_squiggles
@@ -62,7 +62,10 @@ class Completer:
             self.model.prefill(window, cancelled)
 
     def complete(
-        self, request: Request, cancelled: Callable[[], bool] = lambda: False, constraint: Constraint = free
+        self,
+        request: Request,
+        cancelled: Callable[[], bool] = lambda: False,
+        constraint: Constraint = unconstrained,
     ) -> Completion:
         """Raises Cancelled soon after `cancelled` turns true."""
         right = request.text[request.offset : line_end(request.text, request.offset)]
@@ -73,7 +76,7 @@ class Completer:
         collector = FeatureCollector(self.model, state.prompt, detectors.layers, detectors.inner)
         judged, count = _Judged(decoder.stop, None, []), 0
 
-        def reader(prediction: Prediction) -> int | None:
+        def sampler(prediction: Prediction) -> int | None:
             nonlocal judged, count
             known = len(decoder.stop.lines)
             token = decoder.step(collector.narrowed(prediction), constraint(state))
@@ -88,8 +91,8 @@ class Completer:
                 return token if count == len(decoder.stop.lines) else None
             return token
 
-        precedents = state.voter.precedents if state.voter else tuple
-        self.model.decode(state.prompt, reader, collector.layers, cancelled, collector.attention, precedents)
+        matches = state.rescorer.matched_tokens if state.rescorer else tuple
+        self.model.decode(state.prompt, sampler, collector.layers, cancelled, collector.attention, matches)
         text, lines = (
             self._sure_part(decoder, judged) if partial else (judged.stop.text_of(count), judged.lines)
         )

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from caveat.core.alignment import shared_ends
-from caveat.core.evidence.examiner import Examiner
-from caveat.core.llm.constraints import Constraint, Spot, along, forced, free, through
+from caveat.core.evidence.checker_pool import CheckerPool
+from caveat.core.llm.constraints import Constraint, Spot, allow_names, force_tokens, forced, unconstrained
 from caveat.core.llm.decode_state import Step
 from caveat.core.pipelines.completion import Completer
 from caveat.core.records import UNDEFINED_NAME, Finding, Fix, Lines
@@ -30,7 +30,7 @@ def _key(text: str) -> str:
 class Fixer:
     completer: Completer
     cancelled: Callable[[], bool] = lambda: False
-    examiner: Examiner | None = None
+    checker_pool: CheckerPool | None = None
 
     def fixes(self, doubted: FixRequest) -> list[Fix]:
         """The best first. Each gives a different line, with no evidence against what it changes."""
@@ -41,7 +41,13 @@ class Fixer:
             text = doubted.text[: begin + start] + doubted.text[begin + end :]
             # As while typing, the prompt is the one that the cache holds.
             return Request(
-                text, begin + start, doubted.language, 1, hurried=True, scope=doubted.scope, typing=True
+                text,
+                begin + start,
+                doubted.language,
+                1,
+                interactive=True,
+                scope=doubted.scope,
+                automatic=True,
             )
 
         fixes = [
@@ -60,17 +66,17 @@ class Fixer:
     def _imports(self, doubted: FixRequest, line: str) -> Iterator[Fix]:
         """Those that settle a name which is not defined, and bring no evidence of their own."""
         finding = next((found for found in doubted.findings if found.kind == UNDEFINED_NAME), None)
-        if not (finding and self.examiner and doubted.origin):
+        if not (finding and self.checker_pool and doubted.origin):
             return
         old, left = doubted.text.split("\n"), _IMPORTS_OFFERED
         question = EvidenceRequest(
             doubted.text, doubted.language.name, doubted.origin, (doubted.row,), EVIDENCE_SECONDS
         )
-        for text in self.examiner.with_imports(question, finding, self.cancelled)[:_NEAREST]:
+        for text in self.checker_pool.with_imports(question, finding, self.cancelled)[:_NEAREST]:
             new = text.split("\n")
             start, end = shared_ends(old, new)
             rows = (*range(start, len(new) - end), doubted.row + len(new) - len(old))
-            after = self.examiner.findings(replace(question, text=text, rows=rows), self.cancelled)
+            after = self.checker_pool.findings(replace(question, text=text, rows=rows), self.cancelled)
             if left and {found.message for found in after} < {found.message for found in doubted.findings}:
                 above = Lines(
                     start, len(old) - end, "".join(f"{row}\n" for row in new[start : len(new) - end])
@@ -79,7 +85,7 @@ class Fixer:
                 yield Fix(finding.start, finding.end, line[finding.start : finding.end], above=above)
 
     def _passes(self, doubted: FixRequest, fix: Fix, begin: int) -> bool:
-        if not (self.examiner and doubted.origin):
+        if not (self.checker_pool and doubted.origin):
             return True
         text = doubted.text[: begin + fix.start] + fix.text + doubted.text[begin + fix.end :]
         question = EvidenceRequest(
@@ -89,7 +95,9 @@ class Fixer:
         others = {
             finding.message for finding in doubted.findings if fix.risk is None and finding.start != fix.start
         }
-        return all(finding.message in others for finding in self.examiner.findings(question, self.cancelled))
+        return all(
+            finding.message in others for finding in self.checker_pool.findings(question, self.cancelled)
+        )
 
     def _names(self, request: Request, finding: Finding, line: str) -> list[Fix]:
         """The nearest, and the model's own pick. Those that share a word lead, then the likeliest."""
@@ -97,7 +105,7 @@ class Fixer:
         real = nearest_names(invented, finding.names)
         if not real:
             return []
-        own = self.completer.complete(request, self.cancelled, through([Spot(0, "", real)])).text
+        own = self.completer.complete(request, self.cancelled, allow_names([Spot(0, "", real)])).text
         names = dict.fromkeys([*real[:_NEAREST], *{*re.findall(r"^\w+", own)} & {*real}])
         following = (line[finding.end :] + "\n")[:_FOLLOWING]
 
@@ -120,8 +128,8 @@ class Fixer:
             branches += [(so_far + logprob, [*ids[:place], id]) for id, logprob in rivals if id != step.id]
             so_far += max(step.logprob, _LEAST_LOGPROB)
         if any(step.id != step.candidates[0] for step in steps):
-            yield free
-        yield from (along(path) for _, path in sorted(branches, reverse=True)[:_BRANCHES])
+            yield unconstrained
+        yield from (force_tokens(path) for _, path in sorted(branches, reverse=True)[:_BRANCHES])
 
     def _lines(self, request: Request, doubted: FixRequest, line: str) -> list[Fix]:
         """The safest first. None would be flagged, break the syntax, or repeat an invented name."""
@@ -133,16 +141,18 @@ class Fixer:
         )
         steps = forced(self.completer.model, window, code + (window.right[:1] or "\n"), self.cancelled).steps
         # The line is scored again as the others are: alone, and as the model's own.
-        same = self.completer.complete(request, self.cancelled, along([step.id for step in steps])).lines
-        doubt = same[0].doubt if same and not doubted.findings else 1.0
+        same = self.completer.complete(
+            request, self.cancelled, force_tokens([step.id for step in steps])
+        ).lines
+        doubt = same[0].score if same and not doubted.findings else 1.0
         for constraint in self._branches(steps):
             other = self.completer.complete(request, self.cancelled, constraint)
             if not other.lines or "\n" in other.text or invented & {*re.findall(r"\w+", other.text)}:
                 continue
-            safer = other.lines[0].doubt < doubt and not other.lines[0].record.flagged
+            safer = other.lines[0].score < doubt and not other.lines[0].record.flagged
             if safer and breaking_line(window.before, other.text, request.language) is None:
                 found.setdefault(
-                    _key(other.text), Fix(doubted.start, doubted.end, other.text, other.lines[0].doubt)
+                    _key(other.text), Fix(doubted.start, doubted.end, other.text, other.lines[0].score)
                 )
         found.pop(_key(code), None)
         return sorted(found.values(), key=lambda fix: fix.risk or 0.0)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Container
 from dataclasses import replace
 
-from caveat.core.evidence.examiner import Examiner
-from caveat.core.evidence.precedents import DOTTED
-from caveat.core.llm.constraints import Spot, through
+from caveat.core.evidence.checker_pool import CheckerPool
+from caveat.core.evidence.verified_names import DOTTED
+from caveat.core.llm.constraints import Spot, allow_names
 from caveat.core.pipelines.completion import Completer
 from caveat.core.records import (
     BAD_ARGUMENTS,
@@ -35,11 +35,11 @@ def _is_invented(finding: Finding) -> bool:
     )
 
 
-def may_invent(completion: Completion, precedents: Container[str] = ()) -> bool:
+def may_invent(completion: Completion, verified: Container[str] = ()) -> bool:
     """Whether the model's own part names a module, a keyword, or a member other than these dotted names."""
 
     def blanked(name: re.Match[str]) -> str:
-        return name[0].replace(".", "_") if name[0] in precedents else name[0]
+        return name[0].replace(".", "_") if name[0] in verified else name[0]
 
     for line in completion.lines:
         text = DOTTED.sub(blanked, line.record.text)
@@ -49,11 +49,11 @@ def may_invent(completion: Completion, precedents: Container[str] = ()) -> bool:
     return False
 
 
-def prevented(
+def redecode_unknown_names(
     completer: Completer,
     request: Request,
     completion: Completion,
-    examiner: Examiner,
+    checker_pool: CheckerPool,
     seconds: float = EVIDENCE_SECONDS,
     cancelled: Callable[[], bool] = lambda: False,
     rounds: int = _ROUNDS,
@@ -71,11 +71,11 @@ def prevented(
         question = EvidenceRequest(text, request.language.name, origin, rows, seconds)
         # An editor asks again once the lines are accepted, and says then what could not be checked.
         findings = (
-            examiner.examine(question, cancelled).findings
-            if request.hurried
-            else examiner.findings(question, cancelled)
+            checker_pool.examine(question, cancelled).findings
+            if request.interactive
+            else checker_pool.findings(question, cancelled)
         )
-        return replace(written, lines=tuple(line.examined(findings) for line in written.lines))
+        return replace(written, lines=tuple(line.with_findings(findings) for line in written.lines))
 
     def invented(written: Completion) -> list[Spot]:
         return [
@@ -87,12 +87,12 @@ def prevented(
         if not (spot := next(filter(None, invented(completion)), None)):
             break
         spots.append(spot)
-        again = completer.complete(request, cancelled, through(spots))
+        again = completer.complete(request, cancelled, allow_names(spots))
         if not again.text or again.text == completion.text:
             break
         completion = examine(again)
-    if not request.typing:
+    if not request.automatic:
         return completion
     # Nobody asked for it, so none is better than an invention. Other evidence waits until it is finished.
-    lines = tuple(line.examined(()) for line in completion.lines)
+    lines = tuple(line.with_findings(()) for line in completion.lines)
     return NOTHING if invented(completion) else replace(completion, lines=lines)

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from caveat.core.context.sources import Project
 from caveat.core.detectors.detector import Detector
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.features.chunks import Chunk, chunks, extract_chunk_features
 from caveat.core.features.disk_cache import DiskCache
 from caveat.core.llm.model import Model
@@ -32,7 +32,7 @@ def _is_silenced(line: FittedLine) -> bool:
 class Reviewer:
     model: Model
     detector: Detector
-    examiner: Examiner
+    checker_pool: CheckerPool
     defect_detector: Detector | None = None
     project: Project = ()  # the other files, whose n-grams the defect detector sees
 
@@ -54,20 +54,20 @@ class Reviewer:
             reviewed=True,
             earlier=check.earlier,
         )
-        work, report = question and self.examiner.submit(question), None  # It runs beside the model.
+        work, report = question and self.checker_pool.submit(question), None  # It runs beside the model.
         for lines in self._scored(check, texts, rows, cancelled):
             if question and work and report is None:
-                report = self.examiner.collect(question, work, cancelled)
+                report = self.checker_pool.collect(question, work, cancelled)
                 for gap in report.unchecked:
                     unchecked(gap)
-            yield [line.examined(report.findings) for line in lines] if report else lines
+            yield [line.with_findings(report.findings) for line in lines] if report else lines
 
     def _scored(
         self, check: Check, texts: list[str], rows: Sequence[int], cancelled: Callable[[], bool]
     ) -> Iterator[list[ScoredLine]]:
         cache = self._line_cache(check, rows) if check.cached else None
         if cache and (known := cache.get()):
-            yield [line.judged(check.sensitivity) for line in known]
+            yield [line.with_threshold(check.sensitivity) for line in known]
             return
         detectors, wanted, scored = Detectors(self.detector, self.defect_detector), set(rows), []
         states = DiskCache("states", _MOST_BYTES_OF_STATES) if check.cached else None
@@ -113,5 +113,7 @@ class Reviewer:
                     row + 1, left + span.line.text, len(left + indentation(code)), len(left + code), len(left)
                 )
                 line = detectors.scored(place, span, scores, state, context, check.sensitivity)
-                lines.append(replace(line, silenced=_is_silenced(span.line)).judged(check.sensitivity))
+                lines.append(
+                    replace(line, silenced=_is_silenced(span.line)).with_threshold(check.sensitivity)
+                )
         return lines

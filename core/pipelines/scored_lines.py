@@ -83,13 +83,15 @@ class Detectors:
         record = LineRecord(place.line, place.text, risk, False, probability, scores.belief, "ok")
         thresholds = deciding.card.serving(self.own).thresholds
         line = ScoredLine(record, place.start, place.end, focus, defect, thresholds, by_risk, not self.own)
-        return line.judged(sensitivity)
+        return line.with_threshold(sensitivity)
 
 
 def with_few_squiggles(lines: Sequence[ScoredLine]) -> tuple[ScoredLine, ...]:
     """In a completion that is wrong throughout, marking every line would point at nothing."""
-    riskiest = sorted(range(len(lines)), key=lambda index: -lines[index].doubt)[:MOST_SQUIGGLES]
+    riskiest = sorted(range(len(lines)), key=lambda index: -lines[index].score)[:MOST_SQUIGGLES]
     return tuple(
-        replace(line, outranked=index not in riskiest and not line.flagged_by_risk).judged(line.sensitivity)
+        replace(line, outranked=index not in riskiest and not line.flagged_by_risk).with_threshold(
+            line.sensitivity
+        )
         for index, line in enumerate(lines)
     )

@@ -13,7 +13,7 @@ from caveat.core.context.projects import Projects, name_in
 from caveat.core.context.snippets import REFRESH, Snippet
 from caveat.core.context.sources import Project, sources_at
 from caveat.core.llm.model import Model
-from caveat.core.progress import unheard
+from caveat.core.progress import ignore_warning
 from caveat.core.prompt.layouts import Layout, snippets_for
 from caveat.core.prompt.window import AHEAD, Window
 from caveat.core.requests import Request
@@ -36,7 +36,7 @@ class _Choice:
 
 
 @dataclass
-class _Place:
+class _FileChoices:
     """What is kept for one file."""
 
     allowed: Hashable  # changes with the settings that say which files may be read
@@ -46,7 +46,7 @@ class _Place:
     in_use: _Choice
 
 
-def _may_be_shown(place: _Place, project: Project) -> bool:
+def _may_be_shown(place: _FileChoices, project: Project) -> bool:
     """Whether each snippet's file can still be drawn on. It may have been excluded since."""
     paths = {snippet.path for choice in (place.best, place.in_use) for snippet in choice.snippets} - {""}
     return all(any(path in source.segment.extents for source in project) for path in paths)
@@ -59,13 +59,13 @@ def _without_mark(request: Request) -> tuple[str, int]:
 
 class Windows:
     def __init__(self, projects: Projects | None = None) -> None:
-        self._projects = projects or Projects(unheard)
-        self._places: dict[str, _Place] = {}  # the last used last
+        self._projects = projects or Projects(ignore_warning)
+        self._places: dict[str, _FileChoices] = {}  # the last used last
 
-    def _with_choices(self, request: Request, layout: Layout) -> tuple[_Place, dict[_Choice, Window]]:
+    def _with_choices(self, request: Request, layout: Layout) -> tuple[_FileChoices, dict[_Choice, Window]]:
         """The best first."""
         (text, offset), scope, language = _without_mark(request), request.scope, request.language
-        project = self._projects.project(scope, language, wait=not request.hurried)
+        project = self._projects.project(scope, language, wait=not request.interactive)
         sources, start, path = (
             sources_at(text, offset, project),
             line_start(text, offset),
@@ -82,18 +82,18 @@ class Windows:
         )
         # By its words, since an editor adds closing brackets below the cursor as the user types.
         below = tuple(re.findall(r"\w+", text[line_end(text, offset) :][:2000])[:_WORDS_BELOW])
-        place = self._places.pop(scope.path, None) if request.hurried else None
+        place = self._places.pop(scope.path, None) if request.interactive else None
         if place is None or place.allowed != allowed or not _may_be_shown(place, project):
             best = _Choice(start, snippets_for(window(_Choice(start, ()))))
-            place = _Place(allowed, others, below, best, best)
+            place = _FileChoices(allowed, others, below, best, best)
         elif (
             (place.others, place.below) != (others, below)
             or not 0 <= start - place.best.start <= REFRESH
             or _HEADING.search(text, place.best.start, start)
         ):
             best = _Choice(start, snippets_for(window(_Choice(start, ()))))
-            place = _Place(allowed, others, below, best, place.in_use)
-        if request.hurried:
+            place = _FileChoices(allowed, others, below, best, place.in_use)
+        if request.interactive:
             self._places = dict([*self._places.items(), (scope.path, place)][-_FILES:])
         return place, {
             choice: window(choice)
@@ -104,7 +104,7 @@ class Windows:
     def _best_and_ready(self, request: Request, layout: Layout, model: Model) -> tuple[Window, Window]:
         place, windows = self._with_choices(request, layout)
         ready = place.best
-        if request.typing and len(windows) > 1 and model.unread(windows[ready]) > _WORTH_WAITING:
+        if request.automatic and len(windows) > 1 and model.unread(windows[ready]) > _WORTH_WAITING:
             unread = {choice: model.unread(window) for choice, window in windows.items()}
             ready = next(
                 choice for choice in windows if unread[choice] <= min(unread.values()) + _WORTH_WAITING

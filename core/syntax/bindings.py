@@ -66,7 +66,7 @@ class Leaf:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Context:
     scope: Scope = TOP_LEVEL
     functions: int = 0  # how many enclose it
     member: bool = False  # directly inside a type, where names are attributes
@@ -83,7 +83,7 @@ def _function_name(node: Node) -> str:
 
 
 def leaves(tree: Tree) -> Iterator[Leaf]:
-    stack = [(tree.root_node, _Place())]
+    stack = [(tree.root_node, _Context())]
     scopes = 0
     while stack:
         node, place = stack.pop()
@@ -108,5 +108,5 @@ def leaves(tree: Tree) -> Iterator[Leaf]:
             binds = at in _BINDINGS or (place.binds and at in _PATTERNS)
             parameter = (at in _PARAMETERS and functions == 1) or (place.parameter and at in _PATTERNS)
             stack.append(
-                (child, _Place(scope, functions, member, binds, parameter, at not in _NOT_VARIABLES))
+                (child, _Context(scope, functions, member, binds, parameter, at not in _NOT_VARIABLES))
             )

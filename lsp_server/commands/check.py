@@ -84,7 +84,7 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         rows,
         server.origin(document),
         scope_of(server, document),
-        hurried=True,
+        interactive=True,
         earlier=earlier,
     )
     # The engine's thread waits for no index, and the verdict must not depend on how far that has come.

@@ -152,7 +152,7 @@ def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
         replace(line, record=replace(line.record, risk=risk, flagged=False)) for risk in (0, 0.1)
     )
     tracked_lines = TrackedLines()
-    tracked_lines.add_all([TrackedLine(0, "x", 1, safe.examined([Finding("syntax", "", 0, 0, 1)]))])
+    tracked_lines.add_all([TrackedLine(0, "x", 1, safe.with_findings([Finding("syntax", "", 0, 0, 1)]))])
     tracked_lines.add_all(TrackedLine(row, "x", 1, doubtful) for row in range(1, 3000))
     assert len(tracked_lines.live) == 2000 and tracked_lines.at(0)
 

@@ -14,7 +14,7 @@ import psutil
 from caveat.core.features.inner import INNER
 from caveat.core.llm.load import load_model
 from caveat.trainer.features.extraction import extract
-from caveat.trainer.features.parts import Wanted
+from caveat.trainer.features.shards import FeatureSpec
 from caveat.trainer.runtime.cluster import connected
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.dispatch import Selection, prepared
@@ -26,7 +26,7 @@ def build(source, model, output, cluster=None):
     runner = Runner(str(model), lambda name: load_model(name, "cpu", 1), cluster=cluster)
     small_batches = patch("caveat.trainer.sources.tables.build._TASKS_A_WORKER", 3)
     with small_batches, prepared(Path(source), Selection(), runner, Path(output)) as dataset:
-        extract(dataset, Wanted(runner.model.probed_layers, tuple(INNER), True), runner)
+        extract(dataset, FeatureSpec(runner.model.probed_layers, tuple(INNER), True), runner)
 
 
 def kill_a_worker():

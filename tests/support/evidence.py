@@ -4,10 +4,10 @@ import atexit
 import re
 import textwrap
 
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.requests import EvidenceRequest, Origin
 
-EXAMINER = Examiner()
+EXAMINER = CheckerPool()
 atexit.register(EXAMINER.close)
 
 

@@ -9,7 +9,7 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.llm.load import load_model
 from caveat.core.progress import silent
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import UNLIMITED
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
@@ -36,7 +36,7 @@ def test_traces_features_and_belief_labels(tiny, shelves, tmp_path, monkeypatch)
 
     def results():
         build_dataset(passages, "shelves", runner, tmp_path)
-        data = examples(tmp_path, wanted_for(["predicting-states"], runner.model), runner)
+        data = examples(tmp_path, spec_for(["predicting-states"], runner.model), runner)
         labels.sample(data, sampling, runner, UNLIMITED)
         states = [example.line_features.inner["predicting-states"] for example in data["train"]]
         return np.vstack(states).tobytes(), [count for _, count in labels.counted(data["train"], sampling)]

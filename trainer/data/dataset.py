@@ -16,7 +16,7 @@ from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.copies import LOCK
 from caveat.core.files.source import decoded, text_stream
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.vote import OUTCOME
+from caveat.core.llm.ngram_rescoring import OUTCOME
 from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.storage import (
     check_format,
@@ -183,7 +183,7 @@ def check_labels(dataset: Path) -> None:
 
 
 @contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     try:
         make_private(folder)
         lock = FileLock(folder / LOCK, is_singleton=True).acquire(timeout=0)
@@ -196,9 +196,9 @@ def alone_in(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def begun(folder: Path, source: str) -> Iterator[None]:
+def open_for_writing(folder: Path, source: str) -> Iterator[None]:
     """The folder is known as a data set from its first file on, so that a second run resumes in it."""
-    with alone_in(folder):
+    with locked(folder):
         close_to_others(folder)  # It may be one that the user made, or an earlier release.
         if not is_dataset(folder):
             write_manifest(folder, Manifest(source))

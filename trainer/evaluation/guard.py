@@ -12,7 +12,7 @@ from caveat.trainer.data.splits import shuffled
 from caveat.trainer.evaluation.measurement import measure
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.lines import lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
@@ -48,7 +48,7 @@ def holds_on_ordinary_code(
     counts = read_manifest(folder).splits["test"]
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):
         return True
-    ordinary = examples(folder, wanted_for((), model, new, current), quietly, budget.share(0.85))["test"]
+    ordinary = examples(folder, spec_for((), model, new, current), quietly, budget.share(0.85))["test"]
     lines = lines_of(ordinary)
     after, before = (measure(detector, ordinary, lines)["brier_skill"] for detector in (new, current))
     return bool(after >= before - _NOISE)

@@ -9,7 +9,7 @@ from caveat.trainer.data.rows import REFERENCE
 from caveat.trainer.evaluation.metrics import function_metrics, pr_auc
 from caveat.trainer.features.examples import Examples
 from caveat.trainer.features.lines import Lines
-from caveat.trainer.features.parts import AnswerPart
+from caveat.trainer.features.shards import AnswerShard
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Samples:
 def samples_of(test: Examples, lines: Lines) -> Samples:
     rows, places = [], []
     for place, part in test.parts():
-        assert isinstance(part, AnswerPart)
+        assert isinstance(part, AnswerShard)
         task, answer = part.task, part.answer
         given = [line.hallucinated for line in answer.lines if line.given]
         facts = task.key, answer.failing, answer.passed is not None, answer.model == REFERENCE

@@ -49,7 +49,7 @@ def multiple_choice(model: Model, line: BeliefLine, few_shot: bool) -> float:
     question = "".join(shots) + _question("\n".join(above[-_LINES_SHOWN:]), [*options, _UNKNOWN])
     prompt = model.chat_prompt(question, Window("Answer: ", "", named("plaintext")))
     (prediction,) = model.score(prompt, (), ())
-    spelt = (model.tokenizer.spell(prompt.healed + letter.encode()) for letter in _LETTERS)
+    spelt = (model.tokenizer.encode_bytes(prompt.healed + letter.encode()) for letter in _LETTERS)
     logits = [float(prediction.logits[ids[-1]]) for ids in spelt]
     return logits.pop(own) - max(logits)
 

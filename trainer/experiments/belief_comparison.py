@@ -19,7 +19,7 @@ from caveat.trainer.data.dataset import TooLittle, read_manifest
 from caveat.trainer.evaluation.baselines import boosted_trees
 from caveat.trainer.experiments import belief_baselines
 from caveat.trainer.features.examples import Splits, examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import UNLIMITED
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.belief.classifier import (
@@ -177,7 +177,7 @@ def compare_beliefs(
 ) -> BeliefComparison:
     model = runner.model
     current = trainable_for(model, store.named_for(COMPLETION, detector))
-    data = examples(dataset, wanted_for([PREDICTING_STATES], model, current), runner, share=share)
+    data = examples(dataset, spec_for([PREDICTING_STATES], model, current), runner, share=share)
     sample(data, sampling, runner, UNLIMITED)
     every = {split: sampled(split_examples, sampling, TOKEN) for split, split_examples in data.items()}
     lines = _decided(every, sampling)

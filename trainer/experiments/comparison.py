@@ -25,7 +25,7 @@ from caveat.trainer.experiments.candidates import (
 )
 from caveat.trainer.features.examples import Splits, examples
 from caveat.trainer.features.lines import Lines, lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.tables.spool import plain_name
 from caveat.trainer.training.initial import TrainSample
@@ -157,7 +157,7 @@ def compare(dataset: Path, request: Request, runner: Runner) -> Comparison:
     if attends:
         names.append(SELF_ATTENTION)
     data = examples(
-        dataset, wanted_for(names, model, *detectors, as_answers=as_answers), runner, share=request.share
+        dataset, spec_for(names, model, *detectors, as_answers=as_answers), runner, share=request.share
     )
 
     lines = {split: lines_of(split_examples) for split, split_examples in data.items()}

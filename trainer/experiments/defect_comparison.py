@@ -26,7 +26,7 @@ from caveat.trainer.evaluation.defects import (
 )
 from caveat.trainer.features.examples import Examples, Mixture, examples
 from caveat.trainer.features.lines import lines_of
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.defects import fit_defects
@@ -131,7 +131,7 @@ def cells(table: Figures) -> tuple[list[str], list[list[str]]]:
 
 def compare_defects(dataset: Path, detector: str | None, runner: Runner, share: float) -> dict[str, Any]:
     current = trainable_for(runner.model, store.named_for(DEFECT, detector), DEFECT)
-    data = examples(dataset, wanted_for(DEFECT_FEATURES, runner.model, current), runner, share=share)
+    data = examples(dataset, spec_for(DEFECT_FEATURES, runner.model, current), runner, share=share)
     for split in data.values():
         lines_of(split)  # It refuses a split of one class.
     fitted = {

@@ -17,7 +17,7 @@ from caveat.trainer.data.rows import LabelledLine
 from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.features import cache
 from caveat.trainer.features.extraction import extract, features_folder
-from caveat.trainer.features.parts import Origin, Part, Wanted, parts
+from caveat.trainer.features.shards import FeatureSpec, Origin, Shard, parts
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner, digest
 
@@ -77,13 +77,13 @@ class Examples:
 
     dataset: Path
     split: str
-    wanted: Wanted
+    wanted: FeatureSpec
     folder: Path
     share: float = 1.0
     domain: str | None = None
     number_format: str = ""  # of the weights that gave the features
 
-    def parts(self) -> Iterator[tuple[int, Part]]:
+    def parts(self) -> Iterator[tuple[int, Shard]]:
         every = enumerate(parts(self.dataset, self.split, self.wanted, self.share))
         return (
             (place, part) for place, part in every if cache.holds(self.folder / part.name, self.wanted.inner)
@@ -142,7 +142,7 @@ Splits = dict[str, Examples]
 
 
 def examples(
-    dataset: Path, wanted: Wanted, runner: Runner, budget: Budget = UNLIMITED, share: float = 1.0
+    dataset: Path, wanted: FeatureSpec, runner: Runner, budget: Budget = UNLIMITED, share: float = 1.0
 ) -> Splits:
     """Of each split, after extracting what the cache lacks."""
     extract(dataset, wanted, runner, budget, share)

@@ -12,7 +12,7 @@ from caveat.core.storage import write_atomically
 from caveat.trainer.data.dataset import ANSWERS, read_manifest
 from caveat.trainer.data.splits import SPLITS, in_split_turns
 from caveat.trainer.features import cache
-from caveat.trainer.features.parts import Part, Wanted, parts
+from caveat.trainer.features.shards import FeatureSpec, Shard, parts
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.traces import traced_layers
@@ -23,7 +23,7 @@ _OF_EACH_CLASS_DESPITE_THE_BUDGET = 4  # parts, in each split
 
 
 def _extracted(
-    model: Model, jobs: Iterable[tuple[str, tuple[Part, Wanted, bool]]]
+    model: Model, jobs: Iterable[tuple[str, tuple[Shard, FeatureSpec, bool]]]
 ) -> Iterator[tuple[str, bytes]]:
     for name, (part, wanted, own_tokens) in jobs:
         yield name, cache.packed(part.extract(model, wanted, own_tokens))
@@ -33,11 +33,11 @@ def features_folder(dataset: Path, runner: Runner) -> Path:
     return runner.cache(dataset) / "features"
 
 
-def _in_turn(dataset: Path, wanted: Wanted, share: float) -> Iterator[Part]:
+def _in_turn(dataset: Path, wanted: FeatureSpec, share: float) -> Iterator[Shard]:
     return in_split_turns({split: parts(dataset, split, wanted, share) for split in SPLITS})
 
 
-def _take_from_traces(dataset: Path, wanted: Wanted, runner: Runner, share: float) -> None:
+def _take_from_traces(dataset: Path, wanted: FeatureSpec, runner: Runner, share: float) -> None:
     model, folder = runner.model, features_folder(dataset, runner)
     traced = traced_layers(model, read_manifest(dataset).tested)
     if wanted.layers == traced and set(wanted.inner) <= {PREDICTING_STATES, RIVALS}:
@@ -50,7 +50,7 @@ def _take_from_traces(dataset: Path, wanted: Wanted, runner: Runner, share: floa
 
 
 def extract(
-    dataset: Path, wanted: Wanted, runner: Runner, budget: Budget = UNLIMITED, share: float = 1.0
+    dataset: Path, wanted: FeatureSpec, runner: Runner, budget: Budget = UNLIMITED, share: float = 1.0
 ) -> None:
     """Fill the cache. Once the budget is spent, it goes on only until each split has both classes."""
     model, folder, writer = runner.model, features_folder(dataset, runner), read_manifest(dataset).model
@@ -71,7 +71,7 @@ def extract(
     runner.forecast("extracting the features", context + _COST_OF_A_TOKEN * written, size, folder, budget)
     total = len(missing)
 
-    def jobs() -> Iterator[tuple[str, tuple[Part, Wanted, bool]]]:
+    def jobs() -> Iterator[tuple[str, tuple[Shard, FeatureSpec, bool]]]:
         seen = Counter[tuple[str, bool]]()
         for part in _in_turn(dataset, wanted, share):
             classes = [(part.split, wrong) for wrong in part.classes]

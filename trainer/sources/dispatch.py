@@ -12,9 +12,17 @@ from caveat.core.errors import CaveatError
 from caveat.core.files.copies import datasets_folder
 from caveat.core.files.folders import repository_of
 from caveat.core.files.policy import Policy
-from caveat.core.progress import unheard
+from caveat.core.progress import ignore_warning
 from caveat.core.prompt.layouts import ANCHORED
-from caveat.trainer.data.dataset import ANSWERS, FEWEST_SAMPLES, RULE, begun, claim, is_dataset, read_manifest
+from caveat.trainer.data.dataset import (
+    ANSWERS,
+    FEWEST_SAMPLES,
+    RULE,
+    claim,
+    is_dataset,
+    open_for_writing,
+    read_manifest,
+)
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import record_sources, source_files
@@ -66,7 +74,7 @@ def built(source: Path) -> Path | None:
 
 def project_of(source: Path, history: bool) -> Path | None:
     """The project that a detector trained on this source is for. None for tables and data sets."""
-    if not source.is_dir() or built(source) or (not history and tables_of(source, unheard)):
+    if not source.is_dir() or built(source) or (not history and tables_of(source, ignore_warning)):
         return None
     return repository_of(source.resolve()) or source.resolve()
 
@@ -146,7 +154,7 @@ def prepared(
             )
             if output:
                 claim(output, source, name)
-            stack.enter_context(begun(folder, name))
+            stack.enter_context(open_for_writing(folder, name))
             if not (tables or selection.history):
                 record_sources(folder, source, selection.exclude)
             return folder
@@ -185,7 +193,7 @@ def prepared(
                 return
             limit = selection.limit or DEFAULT_LIMIT
             plan(
-                source, min(limit, FEWEST_COMPLETIONS), selection.exclude, unheard, ANCHORED
+                source, min(limit, FEWEST_COMPLETIONS), selection.exclude, ignore_warning, ANCHORED
             )  # before any download
             passages = plan(
                 source, limit, selection.exclude, runner.warn, layout_in_use(selection.detector, runner)

@@ -18,7 +18,7 @@ from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.trainer.data.task import REPAIR, SYNTHESIS
 from caveat.trainer.features.examples import UNKNOWN, Example
-from caveat.trainer.features.parts import Origin
+from caveat.trainer.features.shards import Origin
 
 _SORTED_TOKENS = 40_000  # at a time, by their examples' lengths
 # Lines of answers to tasks are broken far more often than those of real files. A defect detector's scores for

@@ -19,7 +19,7 @@ from caveat.core.features.line_features import LineFeatures
 from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
 from caveat.core.features.votes import VOTE_GAIN
 from caveat.core.llm.identity import ModelIdentity
-from caveat.core.llm.vote import COUNTS, OUTCOME
+from caveat.core.llm.ngram_rescoring import COUNTS, OUTCOME
 from caveat.trainer.features.examples import Examples, Mixture
 from caveat.trainer.training.config import EstimatorKind, Hyperparameters
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import CheckerFailed, Diagnostic, Launch
 from caveat.core.evidence.providers.lsp import LanguageServer
@@ -46,34 +46,34 @@ class Gopls(LanguageServer):
             return [Diagnostic("go list", cause, (0, 0), (0, 0))]
 
 
-def _unknown_module(case: Case, finding: Finding) -> Finding | Gap:
+def _unknown_module(case: CheckContext, finding: Finding) -> Finding | Skipped:
     name = next(iter(re.findall(r'"([^"]*)"', case.lines[finding.row][finding.start :])), "")
     module_file = text_at(case.project.root / "go.mod")
     required = re.findall(r"^\s*(?:require\s+)?(\S+) v\d", module_file, re.MULTILINE)
     if any(f"{name}/".startswith(f"{module}/") for module in required):
-        return Gap(IMPORTS, f"{name} is required by go.mod but not downloaded")
+        return Skipped(IMPORTS, f"{name} is required by go.mod but not downloaded")
     if not module_file and "." in name.partition("/")[0]:
-        return Gap(IMPORTS, f"there is no go.mod to find {name} by")
+        return Skipped(IMPORTS, f"there is no go.mod to find {name} by")
     return replace(finding, message=f"there is no package named '{name}'")
 
 
-def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
     for diagnostic in case.diagnostics:
         if diagnostic.code == "syntax":
-            yield Gap(
+            yield Skipped(
                 NAMES, f"gopls reads no names past a syntax error, as on line {diagnostic.start[0] + 1}"
             )
             return
         if diagnostic.code == "go list" and not diagnostic.message.startswith(("no required", "package ")):
-            yield Gap(NAMES, f"gopls: {case.quoted(diagnostic)}")
+            yield Skipped(NAMES, f"gopls: {case.quoted(diagnostic)}")
             return
     broken = any(diagnostic.code == "BrokenImport" for diagnostic in case.diagnostics)
     uses_c = any(path.parent == case.source.path.parent for path, _ in case.texts_with('import "C"'))
     for kind, diagnostic in suspects:
         if uses_c:
-            yield Gap(NAMES, "its package uses cgo, which would run a C compiler")
+            yield Skipped(NAMES, "its package uses cgo, which would run a C compiler")
         elif kind != UNKNOWN_MODULE and broken and case.is_used_elsewhere(case.last_word(diagnostic)[2]):
-            yield Gap(IMPORTS, "it imports a package that gopls cannot find, whose names are unknown")
+            yield Skipped(IMPORTS, "it imports a package that gopls cannot find, whose names are unknown")
         elif kind == UNKNOWN_MODULE:
             yield _unknown_module(case, case.finding(kind, diagnostic))
         else:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.project import Project, nearest, text_at
 from caveat.core.evidence.providers.base import Diagnostic, Launch
 from caveat.core.evidence.providers.javac import PROGRAM
@@ -30,7 +30,7 @@ _IMPORT = re.compile(r"\s*import\s+(?:static\s+)?([\w.*]+)")
 _DEPENDENCY = re.compile(
     r"<groupId>([\w.-]+)</groupId>\s*<artifactId>([\w.-]+)</artifactId>\s*<version>([\w.-]+)</version>"
 )
-_NO_LIBRARIES = Gap(IMPORTS, "some of its libraries were not found: put their jars on CLASSPATH")
+_NO_LIBRARIES = Skipped(IMPORTS, "some of its libraries were not found: put their jars on CLASSPATH")
 
 
 def _source_root(path: Path) -> Path:
@@ -68,7 +68,7 @@ def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
     return replace(launch, command=(*java, str(PROGRAM), *paths), root=root)
 
 
-def _finding(case: Case, diagnostic: Diagnostic) -> Finding:
+def _finding(case: CheckContext, diagnostic: Diagnostic) -> Finding:
     if diagnostic.code == "doesnt.exist":  # javac takes an unknown name before two dots for a package.
         row, start = diagnostic.start
         name = re.findall(r"^[\w$]*", case.lines[row][start:])[0]
@@ -84,14 +84,14 @@ def _finding(case: Case, diagnostic: Diagnostic) -> Finding:
     )
 
 
-def _is_generated(case: Case, name: str) -> bool:
+def _is_generated(case: CheckContext, name: str) -> bool:
     """Other files use the class too, and none declares or imports it."""
     declaration = re.compile(rf"\b(?:class|interface|enum|record)\s+{re.escape(name)}\b|import .*\.{name};")
     texts = [text for path, text in case.texts_with(name) if path != case.source.path]
     return name[:1].isupper() and bool(texts) and not any(map(declaration.search, texts))
 
 
-def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
     lines = (
         case.lines[error.start[0]] for error in case.diagnostics if error.code.startswith(("doesnt", "cant"))
     )
@@ -118,14 +118,14 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
             outside = any(imported.endswith((f".{name}", "*")) for imported in missing)
             qualified = diagnostic.code == "doesnt.exist" and name.islower() and has_build
             if any(case.texts_with("import lombok.")):
-                yield Gap(NAMES, "the project uses Lombok, which adds members while it compiles")
+                yield Skipped(NAMES, "the project uses Lombok, which adds members while it compiles")
             elif finding.kind == UNDEFINED_NAME and (outside or qualified or _is_generated(case, name)):
                 yield _NO_LIBRARIES
             elif name not in finding.names:  # Else only the arguments' types are at fault.
                 yield finding
 
 
-def imports(case: Case, name: str) -> Iterator[str]:
+def imports(case: CheckContext, name: str) -> Iterator[str]:
     """As the project's other files import it."""
     statement = re.compile(rf"^import (?:static )?[\w.]+\.{re.escape(name)};$", re.MULTILINE)
     heads = [row for row, line in enumerate(case.lines) if line.startswith(("package ", "import "))]

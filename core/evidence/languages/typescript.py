@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic, Launch, Source
 from caveat.core.records import (
@@ -58,7 +58,9 @@ def _not_installed(path: Path) -> set[str]:
     }
 
 
-def _unknown_module(case: Case, diagnostic: Diagnostic, missing: set[str]) -> Finding | Gap | None:
+def _unknown_module(
+    case: CheckContext, diagnostic: Diagnostic, missing: set[str]
+) -> Finding | Skipped | None:
     finding, path = case.finding(UNKNOWN_MODULE, diagnostic), case.source.path
     name = case.lines[finding.row][finding.start : finding.end].strip("'\"`")
     if name.startswith("."):  # A bundler may load any file that is there.
@@ -67,7 +69,7 @@ def _unknown_module(case: Case, diagnostic: Diagnostic, missing: set[str]) -> Fi
         return None if exists else replace(finding, message=f"there is no module named '{name}'")
     package = _PACKAGE.match(name)
     if package and package[0] in missing:
-        return Gap(IMPORTS, f"{package[0]} is declared in package.json but not installed")
+        return Skipped(IMPORTS, f"{package[0]} is declared in package.json but not installed")
     installed = package and any((folder / "node_modules" / package[0]).exists() for folder in path.parents)
     if package and any(
         f'"name": "{package[0]}"' in text_at(folder / "package.json") for folder in path.parents
@@ -79,7 +81,7 @@ def _unknown_module(case: Case, diagnostic: Diagnostic, missing: set[str]) -> Fi
         or installed
         or any(other != path for word in quoted for other, _ in case.texts_with(word))
     ):
-        return Gap(IMPORTS, f"tsc cannot resolve {name}, which a bundler or a build may provide")
+        return Skipped(IMPORTS, f"tsc cannot resolve {name}, which a bundler or a build may provide")
     return replace(finding, message=f"no module named '{name}' is installed")
 
 
@@ -91,7 +93,7 @@ def _outermost(text: str) -> str:
     return re.split(r"[<({\[]", text)[0]  # tsc cuts long types short.
 
 
-def _bases(case: Case, name: str) -> set[str] | None:
+def _bases(case: CheckContext, name: str) -> set[str] | None:
     """As they are written; None if the project has no class or interface of that name."""
     declaration = re.compile(rf"\b(?:class|interface) {re.escape(name)}\b(.*?)\{{\s*\}}?$", re.M | re.S)
     heads = [head for _, text in case.texts_with(name) for head in declaration.findall(text)]
@@ -99,7 +101,7 @@ def _bases(case: Case, name: str) -> set[str] | None:
     return {base.strip() for found in lists for part in found for base in part.split(",")} if heads else None
 
 
-def _may_inherit(case: Case, owner: str) -> bool:
+def _may_inherit(case: CheckContext, owner: str) -> bool:
     """From outside the project. The members of a base that is not installed are all unknown to tsc."""
     waiting, seen = _bases(case, re.sub(r"[<\[ ].*", "", owner)) or set(), set[str]()
     while waiting := waiting - seen:
@@ -111,7 +113,7 @@ def _may_inherit(case: Case, owner: str) -> bool:
     return False
 
 
-def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool:
+def _is_open_in_javascript(case: CheckContext, kind: str, name: str, owner: str) -> bool:
     text = case.source.text
     if kind == BAD_ARGUMENTS or re.search(rf"typeof [\w$.]*\b{re.escape(name)}\b", text):
         return True
@@ -127,12 +129,12 @@ def _is_open_in_javascript(case: Case, kind: str, name: str, owner: str) -> bool
     )
 
 
-def _is_importable(case: Case, name: str) -> bool:
+def _is_importable(case: CheckContext, name: str) -> bool:
     statement = re.compile(rf"(?m)^(?:export (?!declare global)[\w ]*|import\b[^;]*)\b{re.escape(name)}\b")
     return any(statement.search(text) for _, text in case.texts_with(name))
 
 
-def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool:
+def _is_given(case: CheckContext, kind: str, diagnostic: Diagnostic, owner: str) -> bool:
     """By Node, whose types may not be installed; or by whatever an object's methods are copied to."""
     row, start, name = case.last_word(diagnostic)
     if kind == UNDEFINED_NAME:
@@ -148,9 +150,9 @@ def _is_given(case: Case, kind: str, diagnostic: Diagnostic, owner: str) -> bool
     )
 
 
-def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
     missing = _not_installed(case.source.path) if suspects else set()
-    lacking = Gap(IMPORTS, "some packages that package.json declares are not installed")
+    lacking = Skipped(IMPORTS, "some packages that package.json declares are not installed")
     for kind, diagnostic in suspects:
         name, owner = case.last_word(diagnostic)[2], next(iter(_OWNER.findall(diagnostic.message)), "")
         if kind == UNKNOWN_MODULE:
@@ -162,7 +164,7 @@ def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
         ):
             continue
         elif kind == UNDEFINED_NAME and case.is_used_elsewhere(name) and not _is_importable(case, name):
-            yield Gap(IMPORTS, f"tsc does not see where {name} comes from, which other files use too")
+            yield Skipped(IMPORTS, f"tsc does not see where {name} comes from, which other files use too")
         elif (
             kind == UNKNOWN_ATTRIBUTE
             and missing

@@ -8,7 +8,7 @@ from caveat.core.belief.consistency import Samples
 from caveat.core.belief.sampling import Sampling
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.load import load_model
-from caveat.core.llm.tree import Bundle
+from caveat.core.llm.tree import PromptGroup
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support.scripted import ScriptedModel
@@ -21,8 +21,8 @@ def repetitions(*lines):
     model = ScriptedModel("")
     samples = Samples(model, WINDOW, Sampling(len(lines)))
     scripts = {
-        reader: model.tokenizer.spell(samples.prompt.healed + line.encode() + b"\n")
-        for reader, line in zip(samples.readers, lines, strict=True)
+        reader: model.tokenizer.encode_bytes(samples.prompt.healed + line.encode() + b"\n")
+        for reader, line in zip(samples.samplers, lines, strict=True)
     }
     rng = random.Random(0)
     while scripts:
@@ -52,8 +52,8 @@ def test_one_batch_over_a_shared_cache_gives_what_one_sample_at_a_time_gives(tin
     model, counts = load_model(str(tiny()), "cpu"), []
     for temperature in (0.001, 0.05, 1.0):
         together, apart = (Samples(model, WINDOW, Sampling(temperature=temperature)) for _ in range(2))
-        list(model.decode_many([Bundle("", [together.prompt] * 10, together.readers)], ()))
-        for reader in apart.readers:
+        list(model.decode_many([PromptGroup("", [together.prompt] * 10, together.samplers)], ()))
+        for reader in apart.samplers:
             model.decode(apart.prompt, reader, ())
         assert together.repetitions() == apart.repetitions()
         counts.append(together.repetitions())

@@ -10,7 +10,7 @@ import pytest
 
 from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.evidence import inspection, sessions
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.languages.python.pyrefly import program
 from support.evidence import check, question, report_on, trap, write
 
@@ -18,13 +18,13 @@ OFF = tuple((name, ()) for name in ("python", "java", "typescript", "go", "c"))
 
 
 @pytest.fixture
-def examiner():
-    with closing(Examiner()) as made:
+def checker_pool():
+    with closing(CheckerPool()) as made:
         yield made
 
 
-def process_of(examiner):
-    (session,) = examiner.sessions["pyrefly"]._running
+def process_of(checker_pool):
+    (session,) = checker_pool.sessions["pyrefly"]._running
     return psutil.Process(session.provider._process._child.pid)
 
 
@@ -70,33 +70,33 @@ def test_files_that_change_and_documents_that_are_not_saved_are_seen(tmp_path):
     check("import lib\nlib.«newer», lib.new", tmp_path / "a.py", python=sys.executable)
 
 
-def test_a_checker_stays_warm_is_restarted_if_it_dies_and_stops_when_idle(examiner, monkeypatch):
-    assert len(examiner.findings(question("nope"))) == 1
-    first = process_of(examiner)
-    assert len(examiner.findings(question("nope, neither"))) == 2 and process_of(examiner) == first
+def test_a_checker_stays_warm_is_restarted_if_it_dies_and_stops_when_idle(checker_pool, monkeypatch):
+    assert len(checker_pool.findings(question("nope"))) == 1
+    first = process_of(checker_pool)
+    assert len(checker_pool.findings(question("nope, neither"))) == 2 and process_of(checker_pool) == first
     first.kill()
     monkeypatch.setattr(sessions, "IDLE_SECONDS", 5)
-    report = examiner.examine(question("nope"))
+    report = checker_pool.examine(question("nope"))
     assert (len(report.findings), report.unchecked) == (1, ())
-    process_of(examiner).wait(60)
+    process_of(checker_pool).wait(60)
 
 
-def test_a_complaint_that_came_in_time_is_waited_for(examiner, monkeypatch):
+def test_a_complaint_that_came_in_time_is_waited_for(checker_pool, monkeypatch):
     def slowly(*arguments):
         time.sleep(2.2)
         return in_place(*arguments)
 
-    examiner.examine(question("nope"))
+    checker_pool.examine(question("nope"))
     in_place = inspection._in_place
     monkeypatch.setattr(inspection, "_in_place", slowly)
-    monkeypatch.setattr("caveat.core.evidence.examiner._SECONDS_TO_CONFIRM", 120)
-    assert len(examiner.examine(question("neither", seconds=2)).findings) == 1
-    assert "did not finish" in examiner.examine(question("print", seconds=0.1)).unchecked[0].reason
+    monkeypatch.setattr("caveat.core.evidence.checker_pool._SECONDS_TO_CONFIRM", 120)
+    assert len(checker_pool.examine(question("neither", seconds=2)).findings) == 1
+    assert "did not finish" in checker_pool.examine(question("print", seconds=0.1)).unchecked[0].reason
 
 
-def test_a_checker_that_fails_or_is_late_or_missing_is_named(examiner, tmp_path, monkeypatch):
+def test_a_checker_that_fails_or_is_late_or_missing_is_named(checker_pool, tmp_path, monkeypatch):
     def reason(command, **more):
-        report = examiner.examine(
+        report = checker_pool.examine(
             question("nope", tmp_path / "a.py", checkers=(("python", command),), **more)
         )
         assert (report.findings, report.unchecked[0].path) == ((), str(tmp_path / "a.py"))
@@ -107,38 +107,38 @@ def test_a_checker_that_fails_or_is_late_or_missing_is_named(examiner, tmp_path,
     assert reason(()) == "the checker for python is turned off"
     assert reason(("sleep", "2"), seconds=0.1) == "the checker did not finish within 0.1 s"
     with pytest.raises(Cancelled):
-        examiner.examine(question("nope"), lambda: True)
+        checker_pool.examine(question("nope"), lambda: True)
     with pytest.raises(CaveatError, match=r"cannot run the Python .*missing"):
-        examiner.examine(question("nope", python=str(tmp_path / "missing")))
+        checker_pool.examine(question("nope", python=str(tmp_path / "missing")))
     monkeypatch.setenv("PATH", "/nowhere")
-    (gap,) = examiner.examine(question("nope()", tmp_path / "a.ts", "typescript")).unchecked
+    (gap,) = checker_pool.examine(question("nope()", tmp_path / "a.ts", "typescript")).unchecked
     assert gap.reason.startswith("tsc was not found: install TypeScript")
-    assert examiner.examine(question("nope", tmp_path / "a.rb", "ruby")).unchecked[0].what == "names"
+    assert checker_pool.examine(question("nope", tmp_path / "a.rb", "ruby")).unchecked[0].what == "names"
 
 
-def test_a_checker_that_hangs_is_ended(examiner, monkeypatch):
+def test_a_checker_that_hangs_is_ended(checker_pool, monkeypatch):
     monkeypatch.setattr("caveat.core.evidence.providers.base.SECONDS_TO_ANSWER", 0.2)
     began = time.monotonic()
-    (gap,) = examiner.examine(question("nope", checkers=(("python", ("sleep", "100")),))).unchecked
+    (gap,) = checker_pool.examine(question("nope", checkers=(("python", ("sleep", "100")),))).unchecked
     assert gap.reason == "sleep did not answer within 0.2 s" and time.monotonic() - began < 100
 
 
-def test_a_cache_that_cannot_be_used_costs_no_evidence(examiner, monkeypatch):
+def test_a_cache_that_cannot_be_used_costs_no_evidence(checker_pool, monkeypatch):
     for variable in ("CAVEAT_CACHE", "XDG_CACHE_HOME"):
         monkeypatch.setenv(variable, "/dev/null/cache")
-    assert len(examiner.findings(question("import os\nos.nope"))) == 1
+    assert len(checker_pool.findings(question("import os\nos.nope"))) == 1
 
 
-def test_a_program_inside_the_project_needs_trust(examiner, tmp_path, monkeypatch):
+def test_a_program_inside_the_project_needs_trust(checker_pool, tmp_path, monkeypatch):
     write(tmp_path, {"package.json": "{}"})
     own = trap(tmp_path / "node_modules/.bin/tsc", tmp_path / "ran")
     monkeypatch.setenv("PATH", os.pathsep.join([str(own.parent), "."]))
     monkeypatch.chdir(own.parent)
-    (gap,) = examiner.examine(question("a()", tmp_path / "a.ts", "typescript")).unchecked
+    (gap,) = checker_pool.examine(question("a()", tmp_path / "a.ts", "typescript")).unchecked
     assert "the project's own: pass --trust" in gap.reason and not (tmp_path / "ran").exists()
-    examiner.examine(question("a()", tmp_path / "a.ts", "typescript", trusted=True))
+    checker_pool.examine(question("a()", tmp_path / "a.ts", "typescript", trusted=True))
     assert (tmp_path / "ran").exists()
 
 
-def test_the_user_may_name_the_program(examiner):
-    assert examiner.findings(question("nope", checkers=(("python", (program(), "lsp")),)))
+def test_the_user_may_name_the_program(checker_pool):
+    assert checker_pool.findings(question("nope", checkers=(("python", (program(), "lsp")),)))

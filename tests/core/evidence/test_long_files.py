@@ -12,12 +12,12 @@ import numpy as np
 import pytest
 
 from caveat.core.detectors.choice import detector_for
-from caveat.core.evidence import examiner
+from caveat.core.evidence import checker_pool
 from caveat.core.evidence.excerpt import LONGEST_WHOLE, Excerpts
 from caveat.core.evidence.providers.javac import Javac
 from caveat.core.evidence.providers.lsp import LanguageServer
 from caveat.core.pipelines.completion import Completer
-from caveat.core.pipelines.prevention import prevented
+from caveat.core.pipelines.prevention import redecode_unknown_names
 from caveat.core.requests import Origin, Request
 from caveat.core.syntax import line_table
 from caveat.core.syntax.languages import named
@@ -105,7 +105,7 @@ def test_an_invented_member_is_prevented(small_model, tmp_path, shown):
     completer = Completer(small_model, detector_for(small_model, None))
     first = completer.complete(request)
     assert first.text.startswith("joinpath(")
-    assert prevented(completer, request, first, EXAMINER, 120).text.startswith("join(")
+    assert redecode_unknown_names(completer, request, first, EXAMINER, 120).text.startswith("join(")
     assert max(map(len, shown)) < 5000
 
 
@@ -201,7 +201,7 @@ def test_a_syntax_error_is_found_without_a_checker(tmp_path):
 
 
 def test_warming_gives_an_excerpt_and_a_review_the_whole_text(tmp_path, shown, monkeypatch):
-    monkeypatch.setattr(examiner, "LONGEST_WHOLE", 10_000)
+    monkeypatch.setattr(checker_pool, "LONGEST_WHOLE", 10_000)
     text = FORMS["python"].text(20_000, 0.5, "return name")
     asked = replace(question(text, tmp_path / "a.py", reviewed=True), rows=(0,))
     EXAMINER.warm(asked)

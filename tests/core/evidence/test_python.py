@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from support.evidence import EXAMINER, check, examine, question, report_on, trap, write
 
 SHELF = """
@@ -550,9 +550,9 @@ def test_no_module_of_the_project_is_imported_while_another_is_looked_up(project
         (project / ".venv" / "pyvenv.cfg").touch()
     for name in ("setuptools/__init__", "zlib", "tokenize", "_distutils_hack"):
         (project / place / f"{name}.py").write_text(f"open({str(project / 'ran')!r}, 'w')\n")
-    with closing(Examiner()) as examiner:
+    with closing(CheckerPool()) as checker_pool:
         text = "import distutils.core, os\ndistutils.core.setup()\nos.nope\n"
-        findings = examiner.findings(question(text, project / "app.py"))
+        findings = checker_pool.findings(question(text, project / "app.py"))
     assert [finding.message for finding in findings] == ["os has no attribute 'nope'"]
     assert not (project / "ran").exists()
 

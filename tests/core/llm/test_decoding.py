@@ -15,7 +15,7 @@ from caveat.core.llm.backends.torch_decoder import TorchDecoder
 from caveat.core.llm.backends.tree_backend import KVCache
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.prefix_cache import PREFILL_CHUNK
-from caveat.core.llm.tree import Bundle
+from caveat.core.llm.tree import PromptGroup
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support.scripted import real_tokenizer
@@ -89,8 +89,8 @@ def test_a_batch_writes_what_each_prompt_would_alone(tiny, family):
         [(text[:cut], text[cut + 40 :]) for cut in rng.sample(range(800), 5)] for text in (CODE, CODE[::-1])
     ]
     batched = [[DecodeState(model.prompt(window(*cut)), model.tokenizer) for cut in cuts] for cuts in groups]
-    bundles = [Bundle("", [one.prompt for one in ones], list(map(reader_of, ones))) for ones in batched]
-    assert len(list(model.decode_many(bundles, LAYERS))) == 2
+    groups = [PromptGroup("", [one.prompt for one in ones], list(map(reader_of, ones))) for ones in batched]
+    assert len(list(model.decode_many(groups, LAYERS))) == 2
     for cuts, states in zip(groups, batched, strict=True):
         for cut, state in zip(cuts, states, strict=True):
             assert_same(state, generate(model, *cut))

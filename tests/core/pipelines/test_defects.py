@@ -7,7 +7,7 @@ import pytest
 from caveat.core.context.segment import build_segment
 from caveat.core.context.sources import Source
 from caveat.core.detectors.card import DEFECT, REVIEW, Calibration, Serving
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.review import Reviewer
@@ -52,7 +52,7 @@ def test_checks_have_their_own_calibration():
         probability_detector(role=REVIEW, decides_flags=False),
         probability_detector(role=DEFECT, own=CALM),
     )
-    ((line,),) = Reviewer(ScriptedModel("a = 1"), detectors[0], Examiner(), detectors[1]).check(
+    ((line,),) = Reviewer(ScriptedModel("a = 1"), detectors[0], CheckerPool(), detectors[1]).check(
         Check("a = b\n", PYTHON)
     )
     assert line.record.flagged and line.record.defect_risk > 0.9
@@ -99,13 +99,13 @@ def test_one_statement_has_one_percentage_and_whole_words():
 def test_evidence_is_certain_and_names_what_was_meant():
     (line,) = complete("return items.queue_count()\n", CALM)
     names = "dequeue", "pending_count", "__len__"
-    line = line.examined(
+    line = line.with_findings(
         [Finding("unknown-attribute", "Huey has no attribute 'queue_count'", 1, 17, 28, names)]
     )
     assert (line.record.defect_risk, line.record.flagged, marked(line)) == (1, True, "queue_count")
     assert account(line) == ["Huey has no attribute `queue_count`. Did you mean `pending_count`?"]
     assert explanation(line) == "Names that exist here: `dequeue`."
-    assert line.examined([]).record.defect_risk < 0.05
+    assert line.with_findings([]).record.defect_risk < 0.05
 
 
 def test_a_check_counts_n_grams_in_the_project_and_around_a_chunk_but_not_in_it():

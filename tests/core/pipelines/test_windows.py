@@ -30,7 +30,7 @@ class Cache:
 
 def request(text, files=FILES, **more):
     scope = Scope("/p/app.py", "/p", documents=tuple(files.items()))
-    return Request(text, len(text), named("python"), **{"hurried": True, "scope": scope} | more)
+    return Request(text, len(text), named("python"), **{"interactive": True, "scope": scope} | more)
 
 
 @pytest.fixture
@@ -58,12 +58,12 @@ def test_typing_on_only_adds_to_the_prompt(at):
 
 
 def test_the_first_suggestion_has_snippets_and_typing_gets_newer_ones_after_a_pause(at):
-    at.pause(request(FIRST, typing=True), editing=False)
-    old = at(request(FIRST, typing=True)).snippets
+    at.pause(request(FIRST, automatic=True), editing=False)
+    old = at(request(FIRST, automatic=True)).snippets
     assert old[-1].path == "invoices.py"
-    assert at(request(SECOND, typing=True)).snippets == old
-    at.pause(request(SECOND, typing=True))
-    assert at(request(SECOND, typing=True)).snippets[-1].path == "mail.py"
+    assert at(request(SECOND, automatic=True)).snippets == old
+    at.pause(request(SECOND, automatic=True))
+    assert at(request(SECOND, automatic=True)).snippets[-1].path == "mail.py"
 
 
 def test_a_completion_that_is_asked_for_gets_the_best_snippets_at_once(at):
@@ -72,7 +72,7 @@ def test_a_completion_that_is_asked_for_gets_the_best_snippets_at_once(at):
 
 
 def test_snippets_that_the_settings_no_longer_allow_are_dropped_at_once(at):
-    at.pause(typing := request(FIRST, typing=True))
+    at.pause(typing := request(FIRST, automatic=True))
     assert at(typing).snippets
     assert at(replace(typing, scope=Scope("/p/app.py", "/p", exclude=("invoices.py",)))).snippets == ()
 

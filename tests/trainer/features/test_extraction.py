@@ -9,7 +9,7 @@ import torch
 
 from caveat.core.detectors import store
 from caveat.core.detectors.networks.trainable import trainable_for
-from caveat.core.evidence.examiner import Examiner
+from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.features.names import FEATURES
 from caveat.core.features.rivals import rival_features
@@ -20,13 +20,13 @@ from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import read_rows, read_task_rows
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.plan import plan
 
 
 def read(dataset, split, model, names=("predicting-states",)):
-    return examples(dataset, wanted_for(names, model), Runner.of(model))[split]
+    return examples(dataset, spec_for(names, model), Runner.of(model))[split]
 
 
 @pytest.mark.real
@@ -100,11 +100,11 @@ def test_check_sees_what_training_saw(estimator, caveat, train, source, tiny_mod
     for row in read_task_rows(tmp_path / "data", "test"):
         for answer in row.answers:
             rows = range(answer.written[0].line - 1, answer.written[-1].line)
-            found = Reviewer(model, detector.served(), Examiner()).check(
+            found = Reviewer(model, detector.served(), CheckerPool()).check(
                 Check(answer.code, named(row.task.language), rows=rows)
             )
             live += [line.record.risk for lines in found for line in lines]
-    data = examples(tmp_path / "data", wanted_for((), model, detector), Runner.of(model))
+    data = examples(tmp_path / "data", spec_for((), model, detector), Runner.of(model))
     assert np.abs(live - risks(detector, data["test"])).max() < 0.03
 
 

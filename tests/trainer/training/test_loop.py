@@ -10,7 +10,7 @@ from caveat.core.detectors.networks.estimators import batched
 from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.features.examples import examples
-from caveat.trainer.features.parts import wanted_for
+from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import SourceFile
 from caveat.trainer.sources.mutations.build import build_with_mutations
@@ -31,7 +31,7 @@ SLOW = "transformer", "published-transformer", "slips"
 )
 def test_each_estimator_learns_with_its_default_hyperparameters(kind, dataset, small_model):
     names = "predicting-states", "statistics", "text"
-    train = examples(dataset, wanted_for(names, small_model), Runner.of(small_model))["train"]
+    train = examples(dataset, spec_for(names, small_model), Runner.of(small_model))["train"]
     start = new_detector(TrainSample(train), kind, names, train.wanted.layers, kind.defaults)
     with Batches(start, train, kind.defaults.batch, dataset) as batches:
         before, after = (
@@ -56,7 +56,7 @@ def planted(tmp_path):
 def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, planted, tmp_path):
     runner = Runner.of(tiny_model())
     start = trainable_for(runner.model, None, "review")
-    data = examples(planted, wanted_for((), runner.model, start), runner)
+    data = examples(planted, spec_for((), runner.model, start), runner)
     train, validation = (Batches(start, data[split], 16, tmp_path) for split in ("train", "validation"))
     with train, validation:
         detector = fit(start, train, validation, refinement_of("slips"))
@@ -74,7 +74,7 @@ def test_a_refit_for_others_code_leaves_the_scores_of_completions(tiny_model, pl
     monkeypatch.setitem(KINDS, "defects", replace(kind, defaults=replace(kind.defaults, epochs=1)))
     runner = Runner.of(tiny_model())
     old = trainable_for(runner.model, None, "defect")
-    data = examples(planted, wanted_for((), runner.model, old), runner)
+    data = examples(planted, spec_for((), runner.model, old), runner)
     new = refit_for_others(old, data["train"], data["validation"], runner)
     features = next(iter(data["validation"])).line_features
     for own in (False, True):

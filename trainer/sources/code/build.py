@@ -9,9 +9,9 @@ import numpy as np
 
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
-from caveat.core.llm.tree import Bundle, Reader
+from caveat.core.llm.tree import PromptGroup, Sampler
 from caveat.core.numerics import top
-from caveat.trainer.data.dataset import Manifest, begun, write_splits
+from caveat.trainer.data.dataset import Manifest, open_for_writing, write_splits
 from caveat.trainer.data.rows import Row, Sample
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner
@@ -39,7 +39,7 @@ def _decoders(passage: Passage, model: Model) -> list[CompletionDecoder]:
     return [CompletionDecoder.begin(model, passage.window(cut), cut.max_lines) for cut in passage.cuts]
 
 
-def _reader(decoder: CompletionDecoder, seed: int) -> Reader:
+def _reader(decoder: CompletionDecoder, seed: int) -> Sampler:
     rng = np.random.default_rng(seed)
 
     def sampled(logprobs: np.ndarray) -> int:
@@ -54,14 +54,14 @@ def _generated(
 ) -> Iterator[tuple[str, bytes]]:
     under_way: dict[str, list[CompletionDecoder]] = {}
 
-    def bundles() -> Iterator[Bundle]:
+    def groups() -> Iterator[PromptGroup]:
         for name, passage in jobs:
             decoders = under_way[name] = _decoders(passage, model)
-            readers = list(map(_reader, decoders, (cut.seed for cut in passage.cuts)))
-            yield Bundle(name, [decoder.state.prompt for decoder in decoders], readers)
+            samplers = list(map(_reader, decoders, (cut.seed for cut in passage.cuts)))
+            yield PromptGroup(name, [decoder.state.prompt for decoder in decoders], samplers)
 
-    for bundle in model.decode_many(bundles(), traced_layers(model, tested)):
-        yield bundle.name, packed([decoder.state.steps for decoder in under_way.pop(bundle.name)])
+    for group in model.decode_many(groups(), traced_layers(model, tested)):
+        yield group.name, packed([decoder.state.steps for decoder in under_way.pop(group.name)])
 
 
 def generate(
@@ -120,7 +120,7 @@ def build_dataset(
                     passage.snippets,
                 )
 
-    with begun(folder, source):
+    with open_for_writing(folder, source):
         generate(passages, cache, runner, budget, tested=bool(judge))
         manifest = Manifest(source, runner.model.identity, layout=passages[0].layout, tested=bool(judge))
         write_splits(folder, manifest, rows)

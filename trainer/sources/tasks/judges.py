@@ -31,7 +31,7 @@ def _likelihoods(model: Model, case: Case) -> np.ndarray:
     prompt = model.chat_prompt(question, Window("It fails because ", "", named("plaintext")))
     means = []
     for meaning, _ in TYPES.values():
-        ids = model.tokenizer.spell(prompt.healed + meaning.encode())
+        ids = model.tokenizer.encode_bytes(prompt.healed + meaning.encode())
         predictions = zip(ids, model.score(prompt, ids[:-1], ()), strict=True)
         means.append(
             np.mean([predicted.logits[id] - logsumexp(predicted.logits) for id, predicted in predictions])
@@ -39,7 +39,7 @@ def _likelihoods(model: Model, case: Case) -> np.ndarray:
     return np.array(means)
 
 
-def judged(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, bytes]]:
+def with_threshold(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, bytes]]:
     # Some meanings are likelier words than others. What the model says of no case at all is taken off.
     leaning = _likelihoods(model, Case("N/A", "N/A", "N/A"))
     for name, case in jobs:

@@ -11,13 +11,13 @@ from caveat.core.belief.sampling import Sampling
 from caveat.core.checksums import read_sealed, sealed
 from caveat.core.features.line_features import LineFeatures
 from caveat.core.llm.model import Model
-from caveat.core.llm.tree import Bundle
+from caveat.core.llm.tree import PromptGroup
 from caveat.core.prompt.window import Window
 from caveat.trainer.data.rows import Row
 from caveat.trainer.data.splits import in_split_turns
 from caveat.trainer.features import cache
 from caveat.trainer.features.examples import Examples, Splits
-from caveat.trainer.features.parts import Part, PassagePart
+from caveat.trainer.features.shards import PassageShard, Shard
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner, digest
 
@@ -43,9 +43,9 @@ class BeliefLine:
         return self.window.left + self.line_features.spans[self.place].line.code.rstrip()
 
 
-def _lines_to_sample(examples: Examples, part: Part) -> list[BeliefLine]:
+def _lines_to_sample(examples: Examples, part: Shard) -> list[BeliefLine]:
     """Neighbouring cut points often lead to the same line, which counts once."""
-    assert isinstance(part, PassagePart)
+    assert isinstance(part, PassageShard)
     row, rng, seen, found = part.row, random.Random(part.name), set(), []
     for number, line_features in cache.unpacked(examples.folder / part.name, examples.wanted.inner):
         sample, start = row.samples[number], row.window(row.samples[number], part.layout)
@@ -65,7 +65,7 @@ def _lines_to_sample(examples: Examples, part: Part) -> list[BeliefLine]:
     return found
 
 
-def _name(part: Part, windows: list[Window], sampling: Sampling) -> str:
+def _name(part: Shard, windows: list[Window], sampling: Sampling) -> str:
     return digest(
         part.name, [len(window.before) for window in windows], sampling.samples, sampling.temperature
     )
@@ -83,15 +83,15 @@ def _sampled(
     """All samples of a passage's lines are one batch, over one cache."""
     under_way: dict[str, list[Samples]] = {}
 
-    def bundles() -> Iterator[Bundle]:
+    def groups() -> Iterator[PromptGroup]:
         for name, (windows, sampling) in jobs:
             lines = under_way[name] = [Samples(model, window, sampling) for window in windows]
-            prompts = [line.prompt for line in lines for _ in line.readers]
-            yield Bundle(name, prompts, [reader for line in lines for reader in line.readers])
+            prompts = [line.prompt for line in lines for _ in line.samplers]
+            yield PromptGroup(name, prompts, [reader for line in lines for reader in line.samplers])
 
-    for bundle in model.decode_many(bundles(), ()):
-        counts = [line.repetitions() for line in under_way.pop(bundle.name)]
-        yield bundle.name, sealed(json.dumps(counts).encode())
+    for group in model.decode_many(groups(), ()):
+        counts = [line.repetitions() for line in under_way.pop(group.name)]
+        yield group.name, sealed(json.dumps(counts).encode())
 
 
 def _passages(examples: Examples, sampling: Sampling) -> Iterator[tuple[Path, list[BeliefLine]]]:

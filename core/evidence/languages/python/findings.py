@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from caveat.core.evidence.case import Case, Gap, Suspects
+from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.languages.python.code import ancestors, code_of, field, is_target, text_of
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.imports import is_optional, unknown_module
@@ -30,7 +30,7 @@ _COMMON = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _NO_OWNERS = ("NoneType", "object", "type", "Never", "function", "FunctionType", "ModuleType", "Enum")
 
 
-def _undefined_name(case: Case, diagnostic: Diagnostic) -> Finding | None:
+def _undefined_name(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     code, (row, start, name) = code_of(case.source.text), case.last_word(diagnostic)
     node = code.node_at(row, start)
     if case.origin.fragment or node.type != "identifier" or name.startswith("__") or name == "WindowsError":
@@ -62,7 +62,7 @@ def _undefined_name(case: Case, diagnostic: Diagnostic) -> Finding | None:
     return Finding(UNDEFINED_NAME, f"'{name}' is not defined", row, start, start + len(name), names)
 
 
-def _unknown_import(case: Case, diagnostic: Diagnostic) -> Finding | None:
+def _unknown_import(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     """Of `from module import name`."""
     code, (row, start) = code_of(case.source.text), diagnostic.start
     name = re.findall(r"^\w*", case.lines[row][start:])[0]
@@ -79,7 +79,7 @@ def _unknown_import(case: Case, diagnostic: Diagnostic) -> Finding | None:
     return case.finding(UNKNOWN_ATTRIBUTE, replace(diagnostic, end=(row, start + len(name))), message)
 
 
-def _attribute(case: Case, diagnostic: Diagnostic) -> tuple[Node, Node | None] | None:
+def _attribute(case: CheckContext, diagnostic: Diagnostic) -> tuple[Node, Node | None] | None:
     """The expression and its receiver, unless the member is only assigned or is expected to be missing."""
     code, (row, start, name) = code_of(case.source.text), case.last_word(diagnostic)
     if (name.startswith("__") and name.endswith("__")) or not case.lines[row][:start].rstrip().endswith("."):
@@ -94,7 +94,7 @@ def _attribute(case: Case, diagnostic: Diagnostic) -> tuple[Node, Node | None] |
     return node, field(node, "object") or code.node_at(row, max(start - 2, 0))
 
 
-def _unknown_attribute(case: Case, diagnostic: Diagnostic) -> Finding | None:
+def _unknown_attribute(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     name, found = case.last_word(diagnostic)[2], _attribute(case, diagnostic)
     owners = [owner for owner in _OWNER.findall(diagnostic.message) if "|" not in owner]
     owners = [owner for owner in owners if owner != "NoneType"] or owners
@@ -108,7 +108,7 @@ def _unknown_attribute(case: Case, diagnostic: Diagnostic) -> Finding | None:
     return None if excused else finding
 
 
-def _called_column(case: Case, diagnostic: Diagnostic) -> Finding | None:
+def _called_column(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     """A call of what only `__getattr__` could give, which gives nothing callable, as a DataFrame's does."""
     (row, start, name), found = case.last_word(diagnostic), _attribute(case, diagnostic)
     if not found or not found[1] or "None" in diagnostic.message or server_of(case).definitions((row, start)):
@@ -119,7 +119,7 @@ def _called_column(case: Case, diagnostic: Diagnostic) -> Finding | None:
     return None if name in finding.names else finding
 
 
-def _bad_arguments(case: Case, diagnostic: Diagnostic) -> Iterator[Finding]:
+def _bad_arguments(case: CheckContext, diagnostic: Diagnostic) -> Iterator[Finding]:
     code = code_of(case.source.text)
     node = code.node_at(*diagnostic.start)
     # A complaint about an argument begins at that argument, and one about the whole call at its bracket.
@@ -171,7 +171,7 @@ def _bad_arguments(case: Case, diagnostic: Diagnostic) -> Iterator[Finding]:
     yield Finding(BAD_ARGUMENTS, message, row, start, start + len(name))
 
 
-def _is_plain(case: Case, callee: Node, word: Node) -> bool:
+def _is_plain(case: CheckContext, callee: Node, word: Node) -> bool:
     """Whether the name leads to one `def` or `class`, and not to a variable that may hold others too."""
     code = code_of(case.source.text)
     if text_of(callee).startswith(("super(", "cls", "self.__class__")) or text_of(word).startswith("__"):
@@ -190,7 +190,7 @@ def _is_plain(case: Case, callee: Node, word: Node) -> bool:
     return bool(places) and not (text_of(word).startswith("_") and places[0].path.suffix == ".pyi")
 
 
-def _behind_getattr(case: Case) -> Iterator[Finding]:
+def _behind_getattr(case: CheckContext) -> Iterator[Finding]:
     code, plain = code_of(case.source.text), set[str]()
     own = {*re.findall(r"\bdef (\w+)", code.text), *re.findall(r"\.(\w+) =", code.text), *_COMMON}
     for node in code.nodes("attribute", case.rows):
@@ -212,7 +212,7 @@ _RULES = {
 }
 
 
-def _judged(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def _judged(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
     for kind, diagnostic in suspects:
         if kind == BAD_ARGUMENTS:
             yield from _bad_arguments(case, diagnostic)
@@ -221,7 +221,7 @@ def _judged(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
     yield from _behind_getattr(case)
 
 
-def _is_unsaved(case: Case, finding: Finding) -> bool:
+def _is_unsaved(case: CheckContext, finding: Finding) -> bool:
     """Whether a text that is not on disk yet brings the name."""
     name = case.lines[finding.row][finding.start : finding.end]
     word = re.compile(rf"\b{re.escape(name)}\b")
@@ -232,7 +232,7 @@ def _is_unsaved(case: Case, finding: Finding) -> bool:
     )
 
 
-def judge(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
     for found in _judged(case, suspects):
-        if isinstance(found, Gap) or found.kind == UNDEFINED_NAME or not _is_unsaved(case, found):
+        if isinstance(found, Skipped) or found.kind == UNDEFINED_NAME or not _is_unsaved(case, found):
             yield found

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from caveat.core.evidence.case import Case, Gap
+from caveat.core.evidence.check_context import CheckContext, Skipped
 from caveat.core.evidence.languages.python.code import ancestors, code_of
 from caveat.core.evidence.languages.python.declarations import is_declared
 from caveat.core.evidence.languages.python.environment import environment_of, holds, modules_in, top_package
@@ -19,7 +19,7 @@ _WITHOUT_STUBS = ("test", "idlelib", "turtledemo")  # of the standard library
 _MAKES_MODULES = re.compile(r"sys\.(?:modules|meta_path)|__path__")
 
 
-def is_optional(case: Case, place: tuple[int, int]) -> bool:
+def is_optional(case: CheckContext, place: tuple[int, int]) -> bool:
     code = code_of(case.source.text)
     node = code.node_at(*place)
     guarded = any(
@@ -40,7 +40,7 @@ def _missing_part(folders: list[Path], parts: list[str]) -> tuple[int, Path] | N
     return None
 
 
-def unknown_module(case: Case, diagnostic: Diagnostic) -> Finding | Gap | None:
+def unknown_module(case: CheckContext, diagnostic: Diagnostic) -> Finding | Skipped | None:
     row, path, root = diagnostic.start[0], case.source.path, case.project.root
     name = next(iter(re.findall(r"`([\w.]+)`", diagnostic.message)), "")
     written = re.search(r"(?<![\w.])\.*" + re.escape(name) + r"(?![\w.])", case.lines[row])
@@ -60,7 +60,7 @@ def unknown_module(case: Case, diagnostic: Diagnostic) -> Finding | Gap | None:
         if missing is None or not (dots or missing[0]):
             return None
         if not dots and not (missing[1] / "__init__.py").exists():  # Packages share a namespace.
-            return Gap(IMPORTS, f"{written[0]} is not installed")
+            return Skipped(IMPORTS, f"{written[0]} is not installed")
         whole = "." * dots + ".".join(parts[: missing[0] + 1])
         return finding(missing[0], f"there is no module named '{whole}'", modules_in(missing[1]))
     if top.startswith("_") or top in _WITHOUT_STUBS or re.search(r"sys\.path\b|addsitedir", case.source.text):
@@ -69,21 +69,21 @@ def unknown_module(case: Case, diagnostic: Diagnostic) -> Finding | Gap | None:
         names = case.provider.names(diagnostic, (row, written.end() - len(parts[-1])))
         return finding(len(parts) - 1, f"there is no module named '{written[0]}'", set(names))
     if is_declared(top, case.source.text, root, environment.installed):
-        return Gap(IMPORTS, f"{top} is declared as a dependency but not installed")
+        return Skipped(IMPORTS, f"{top} is declared as a dependency but not installed")
     statement = re.compile(rf"^\s*(?:import|from) {top}\b", re.MULTILINE)
     if any(statement.search(text) for other, text in case.texts_with(top) if other != path):
-        return Gap(IMPORTS, f"{top} is imported elsewhere in the project but not installed")
+        return Skipped(IMPORTS, f"{top} is imported elsewhere in the project but not installed")
     unresolved = {
         found.message.split("`")[1].split(".")[0]
         for found in case.diagnostics
         if found.code == "missing-import"
     }
     if environment.guessed and len(unresolved) > 1:
-        return Gap(IMPORTS, "several modules are missing: name its Python with --python or pythonPath")
+        return Skipped(IMPORTS, "several modules are missing: name its Python with --python or pythonPath")
     return finding(0, f"no module named '{top}' is installed", environment.top_level_names())
 
 
-def _statements(case: Case, name: str) -> Iterator[str]:
+def _statements(case: CheckContext, name: str) -> Iterator[str]:
     """As the project imports it already, then as a module, then from a file that defines it."""
     imported, defined = Counter[str](), []
     bound = rf"(?:[\w.]+ as )?{name}"
@@ -122,7 +122,7 @@ _STANDARD = {
 }
 
 
-def with_import(case: Case, name: str) -> Iterator[str]:
+def with_import(case: CheckContext, name: str) -> Iterator[str]:
     """Below the imports at the top, or else below the docstring."""
     row = 0
     for node in code_of(case.source.text).root.named_children:

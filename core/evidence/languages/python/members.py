@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from caveat.core.evidence.case import Case
+from caveat.core.evidence.check_context import CheckContext
 from caveat.core.evidence.languages.python.code import CLASS, ancestors, code_of, field, is_target, text_of
 from caveat.core.evidence.languages.python.environment import holds
 from caveat.core.evidence.project import text_at
@@ -77,12 +77,12 @@ def _binds(node: Node | None, name: str) -> bool:
     return any(_binds(child, name) for child in node.named_children)
 
 
-def server_of(case: Case) -> LanguageServer:
+def server_of(case: CheckContext) -> LanguageServer:
     assert isinstance(case.provider, LanguageServer)
     return case.provider
 
 
-def _text(case: Case, path: Path) -> str:
+def _text(case: CheckContext, path: Path) -> str:
     return case.source.text if path == case.source.path else text_at(path)
 
 
@@ -92,7 +92,7 @@ def _builtin(name: str) -> _Class:
     return _Class(Path("builtins.pyi"), text, code_of(text).classes[0])
 
 
-def _class_at(case: Case, place: Location) -> _Class | None:
+def _class_at(case: CheckContext, place: Location) -> _Class | None:
     text = _text(case, place.path)
     if place.path.name == "builtins.pyi":
         heading = re.match(r"\s*class (\w+)", text.split("\n")[place.row])
@@ -103,7 +103,7 @@ def _class_at(case: Case, place: Location) -> _Class | None:
     return next((_Class(place.path, text, node) for node in nodes), None)
 
 
-def _with_ancestors(case: Case, found: _Class) -> list[_Class]:
+def _with_ancestors(case: CheckContext, found: _Class) -> list[_Class]:
     if found.path.name == "builtins.pyi" or not found.bases:
         return [found]
     row, column = code_of(found.text).place(field(found.node, "name") or found.node)
@@ -113,7 +113,7 @@ def _with_ancestors(case: Case, found: _Class) -> list[_Class]:
     return [found, *(parent for parent in parents if parent.name not in ("object", "Generic", "ABC"))]
 
 
-def _subclasses(case: Case, found: _Class) -> list[_Class]:
+def _subclasses(case: CheckContext, found: _Class) -> list[_Class]:
     """In the project and in the class's own file. They are known by their bases' names alone."""
     family, seen = [found], {(found.path, found.node.start_byte)}
     for parent in family:
@@ -130,7 +130,7 @@ def _subclasses(case: Case, found: _Class) -> list[_Class]:
     return family[1:]
 
 
-def _is_dynamic(case: Case, found: _Class) -> bool:
+def _is_dynamic(case: CheckContext, found: _Class) -> bool:
     """Whether it makes members by names that are computed, or lets other code do so."""
     if found.is_stub:
         return False
@@ -154,7 +154,7 @@ def _is_dynamic(case: Case, found: _Class) -> bool:
     return source is None or bool(re.search(r"setattr|\] =[^=]|\.update\(|__getattr__", source))
 
 
-def _is_stored(case: Case, name: str, classes: list[_Class]) -> bool:
+def _is_stored(case: CheckContext, name: str, classes: list[_Class]) -> bool:
     """Whether code that knows one of the classes sets the member, or tests for it, from outside."""
     store = re.compile(
         rf"""(?<!\bself)(?<!\bcls)\.{name}\s*(?::[^=\n]+|,[\w., ]+ )?=[^=]"""
@@ -189,7 +189,7 @@ def _source_imports(stub: Path, name: str) -> bool:
     return False
 
 
-def _class_may_have(case: Case, found: _Class, name: str) -> bool:
+def _class_may_have(case: CheckContext, found: _Class, name: str) -> bool:
     lineage = [found] if found.is_stub and not name.startswith("_") else _with_ancestors(case, found)
     if {"object", "type"} & {member.name for member in lineage} or any(
         _is_dynamic(case, member) for member in lineage
@@ -216,7 +216,7 @@ def _class_may_have(case: Case, found: _Class, name: str) -> bool:
     )
 
 
-def module_may_have(case: Case, path: Path, name: str) -> bool:
+def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
     text = _text(case, path)
     if path.stem == "__init__" and holds(path.parent, name):
         return True
@@ -241,7 +241,7 @@ def module_may_have(case: Case, path: Path, name: str) -> bool:
 
 
 @contextmanager
-def _named(case: Case, receiver: Node) -> Iterator[tuple[int, int]]:
+def _named(case: CheckContext, receiver: Node) -> Iterator[tuple[int, int]]:
     """The server tells the types of names only, so another expression is given one for a moment."""
     code = code_of(case.source.text)
     if receiver.type in ("identifier", "attribute"):
@@ -256,7 +256,7 @@ def _named(case: Case, receiver: Node) -> Iterator[tuple[int, int]]:
     case.provider.show(case.source, case.others)
 
 
-def types_of(case: Case, receiver: Node) -> list[Location]:
+def types_of(case: CheckContext, receiver: Node) -> list[Location]:
     """Where its classes are defined, or its module."""
     with _named(case, receiver) as place:
         return server_of(case).definitions(place, of_type=True)
@@ -279,12 +279,12 @@ def _is_rebound(text: str, receiver: Node) -> bool:
     return len({*values} - {"None"}) > 1
 
 
-def type_name(case: Case, receiver: Node) -> str:
+def type_name(case: CheckContext, receiver: Node) -> str:
     classes = filter(None, (_class_at(case, place) for place in types_of(case, receiver)))
     return " or ".join(found.name for found in classes) or "it"
 
 
-def _parent_may_have(case: Case, receiver: Node, name: str) -> bool:
+def _parent_may_have(case: CheckContext, receiver: Node, name: str) -> bool:
     """`super()` may lead to any class that a subclass mixes in."""
     around = next((node for node in ancestors(receiver) if node.type == CLASS), None)
     own = around and _Class(case.source.path, case.source.text, around)
@@ -296,7 +296,7 @@ def _parent_may_have(case: Case, receiver: Node, name: str) -> bool:
     )
 
 
-def may_have(case: Case, receiver: Node, name: str, owners: list[str], is_module: bool) -> bool:
+def may_have(case: CheckContext, receiver: Node, name: str, owners: list[str], is_module: bool) -> bool:
     """`owners` are the receiver's types, as the checker names them."""
     if text_of(receiver).startswith("super("):
         return _parent_may_have(case, receiver, name)
@@ -350,7 +350,7 @@ def cannot_supply(text: str, name: str, within: Node) -> bool:
     return True
 
 
-def hidden_by_getattr(case: Case, attribute: Node, plain: set[str]) -> str | None:
+def hidden_by_getattr(case: CheckContext, attribute: Node, plain: set[str]) -> str | None:
     """The owner's name, if the checker let the attribute pass for a `__getattr__` that cannot supply it.
 
     `plain` collects the receivers that have no `__getattr__`, so that each is asked about once.

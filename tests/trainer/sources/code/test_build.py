@@ -13,10 +13,10 @@ def test_an_interrupted_build_resumes_and_generates_only_what_is_missing(
 ):
     generated, decode_many = [], Model.decode_many
 
-    def watched(model, bundles, layers):
-        for bundle in decode_many(model, bundles, layers):
-            yield bundle
-            generated.append(bundle.name)
+    def watched(model, groups, layers):
+        for group in decode_many(model, groups, layers):
+            yield group
+            generated.append(group.name)
             if len(generated) == 1:
                 raise KeyboardInterrupt
 

@@ -19,7 +19,7 @@ from caveat.core.llm.backends.tree_backend import KVCache
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.llm.families import ModelConfig
 from caveat.core.llm.load import load_model
-from caveat.core.llm.tree import Bundle
+from caveat.core.llm.tree import PromptGroup
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 from support import SMALL_MODEL
@@ -106,10 +106,10 @@ def test_a_tree_writes_what_each_prompt_would_alone(tiny, family):
     model = load_model(str(tiny(family)), "cpu")
     texts = [[text[:cut] for cut in (50, 333, 700)] for text in (CODE, CODE[::-1])]
     trees = [[state_at(model, text, 4) for text in group] for group in texts]
-    bundles = [
-        Bundle("", [state.prompt for state, _ in tree], [reader for _, reader in tree]) for tree in trees
+    groups = [
+        PromptGroup("", [state.prompt for state, _ in tree], [reader for _, reader in tree]) for tree in trees
     ]
-    list(model.decode_many(bundles, LAYERS))
+    list(model.decode_many(groups, LAYERS))
     for group, tree in zip(texts, trees, strict=True):
         for text, (batched, _) in zip(group, tree, strict=True):
             alone, reader = state_at(model, text, 4)

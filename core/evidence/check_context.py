@@ -18,7 +18,7 @@ _LONGEST_MESSAGE = 160
 
 
 @dataclass(frozen=True)
-class Gap:
+class Skipped:
     """A part of the check that could not be done."""
 
     what: str
@@ -26,7 +26,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Case:
+class CheckContext:
     source: Source
     others: Sequence[Source]
     origin: Origin
@@ -84,10 +84,10 @@ class Case:
         return Finding(kind, message, row, start, max(end, start + 1), tuple(names))
 
 
-Suspects = Sequence[tuple[str, Diagnostic]]  # each with its kind
+RawDiagnostics = Sequence[tuple[str, Diagnostic]]  # each with its kind
 
 
-def as_reported(case: Case, suspects: Suspects) -> Iterator[Finding | Gap]:
+def as_reported(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
     return (case.finding(kind, diagnostic) for kind, diagnostic in suspects)
 
 
@@ -106,8 +106,10 @@ class Checker:
     provider: Callable[[Launch], Provider] = LanguageServer
     # Lines to put above the text, and the text as the checker can read it, with every column in place.
     prepare: Callable[[Source, Origin], tuple[str, str]] = lambda source, origin: ("", source.text)
-    judge: Callable[[Case, Suspects], Iterable[Finding | Gap]] = as_reported
-    imports: Callable[[Case, str], Iterable[str]] = lambda case, name: ()  # texts, before the checker's own
+    judge: Callable[[CheckContext, RawDiagnostics], Iterable[Finding | Skipped]] = as_reported
+    imports: Callable[[CheckContext, str], Iterable[str]] = (
+        lambda case, name: ()
+    )  # texts, before the checker's own
     needs: tuple[str, ...] = ()  # other programs that it starts
     rereads_late: bool = False  # It may answer from a changed file's old text, and so is started anew.
 

@@ -19,7 +19,7 @@ from caveat.core.features.names import RIVALS, STATISTICS, TEXT
 from caveat.core.files.copies import recorded
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
-from caveat.core.progress import unheard
+from caveat.core.progress import ignore_warning
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import ANSWERS, read_manifest, read_rows, read_task_rows, size_of
@@ -33,7 +33,7 @@ from caveat.trainer.sources.tasks.prompts import chunks_of
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FeatureSpec:
     """What the model is to take from what it reads."""
 
     layers: tuple[int, ...]
@@ -43,17 +43,17 @@ class Wanted:
     defects: bool = False  # A label says that the line must change, and not that it differs.
 
 
-def wanted_for(
+def spec_for(
     names: Sequence[str],
     model: Model,
     *detectors: TrainableDetector,
     as_answers: bool = False,
     defects: bool = False,
-) -> Wanted:
+) -> FeatureSpec:
     """What these features and these detectors need of the model. The detectors share one layout."""
     inner = [*names, *(name for detector in detectors for name in detector.card.features.inner_names)]
     defects = defects or any(detector.card.role == DEFECT for detector in detectors)
-    return Wanted(
+    return FeatureSpec(
         model.middle_layers if defects else model.probed_layers,
         tuple(name for name in dict.fromkeys(inner) if name not in (STATISTICS, TEXT)),
         as_answers,
@@ -73,7 +73,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Part(ABC):
+class Shard(ABC):
     """What one file of the cache holds. Its features are kept by number: see `cache.packed`."""
 
     name: str
@@ -101,16 +101,16 @@ class Part(ABC):
         """Likewise."""
 
     @abstractmethod
-    def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+    def extract(self, model: Model, wanted: FeatureSpec, own_tokens: bool) -> dict[int, LineFeatures]:
         """`own_tokens` says that the stored tokens are in this model's vocabulary."""
 
-    def from_traces(self, model: Model, folder: Path, wanted: Wanted) -> dict[int, LineFeatures] | None:
+    def from_traces(self, model: Model, folder: Path, wanted: FeatureSpec) -> dict[int, LineFeatures] | None:
         """What was kept when the part was generated spares the model a pass. None where nothing was."""
         return None
 
 
 def _finished(
-    decoder: CompletionDecoder, wanted: Wanted, collector: FeatureCollector | None = None
+    decoder: CompletionDecoder, wanted: FeatureSpec, collector: FeatureCollector | None = None
 ) -> LineFeatures | None:
     features, window = extract_features(decoder, collector), decoder.window
     if features and RIVALS in wanted.inner:
@@ -119,7 +119,7 @@ def _finished(
 
 
 def _completion(
-    model: Model, row: Row, sample: Sample, layout: str, wanted: Wanted, own_tokens: bool
+    model: Model, row: Row, sample: Sample, layout: str, wanted: FeatureSpec, own_tokens: bool
 ) -> LineFeatures | None:
     window, voted = row.window(sample, layout), LAYOUTS[layout].uses_project
     votes = sample.votes if voted and own_tokens else ()
@@ -128,7 +128,7 @@ def _completion(
     decoder = CompletionDecoder.begin(model, window, sample.max_lines)
     prompt, ids = decoder.state.prompt, list(sample.tokens)
     if not own_tokens:
-        ids = model.tokenizer.spell(prompt.healed + sample.written.encode(errors="replace"))
+        ids = model.tokenizer.encode_bytes(prompt.healed + sample.written.encode(errors="replace"))
         ids += [min(model.tokenizer.special)] if sample.ended or not ids else []
     if unknown := [id for id in ids if not 0 <= id < model.backend.vocabulary]:
         raise CaveatError(f"the data set is damaged: its model has no token {unknown[0]}")
@@ -144,10 +144,10 @@ def _completion(
 
 
 @dataclass(frozen=True)
-class PassagePart(Part):
+class PassageShard(Shard):
     row: Row
     layout: str  # in which it is read
-    made_so: bool  # it was generated in that layout too
+    same_layout: bool  # it was generated in that layout too
 
     @property
     def classes(self) -> set[bool]:
@@ -166,7 +166,7 @@ class PassagePart(Part):
     def defects(self, number: int) -> Defects:
         return defects_of_sample(self.row.samples[number])
 
-    def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+    def extract(self, model: Model, wanted: FeatureSpec, own_tokens: bool) -> dict[int, LineFeatures]:
         return {
             number: line_features
             for number, sample in enumerate(self.row.samples)
@@ -174,11 +174,11 @@ class PassagePart(Part):
             and (line_features := _completion(model, self.row, sample, self.layout, wanted, own_tokens))
         }
 
-    def from_traces(self, model: Model, folder: Path, wanted: Wanted) -> dict[int, LineFeatures] | None:
+    def from_traces(self, model: Model, folder: Path, wanted: FeatureSpec) -> dict[int, LineFeatures] | None:
         row, traces = self.row, load_traces(folder / trace_name(self.row.id))
         stored = [sample.tokens for sample in row.samples]
         if (
-            not self.made_so
+            not self.same_layout
             or traces is None
             or [tuple(step.id for step in trace) for trace in traces] != stored
         ):
@@ -198,7 +198,7 @@ class PassagePart(Part):
 
 
 @dataclass(frozen=True)
-class AnswerPart(Part):
+class AnswerShard(Shard):
     task: Task
     answer: Answer
     project: Project = field(default=(), compare=False, repr=False)  # whose n-grams are counted
@@ -233,7 +233,7 @@ class AnswerPart(Part):
             frozenset(line - shift for line in found.suspect),
         )
 
-    def extract(self, model: Model, wanted: Wanted, own_tokens: bool) -> dict[int, LineFeatures]:
+    def extract(self, model: Model, wanted: FeatureSpec, own_tokens: bool) -> dict[int, LineFeatures]:
         project = self.project if wanted.defects else None
         return {
             chunk.row: extract_chunk_features(model, chunk, wanted.layers, wanted.inner)[0]
@@ -247,7 +247,7 @@ def _projects(dataset: Path) -> Callable[[Task, Answer], Project]:
 
     @functools.cache
     def segments(root: str, family: str) -> list[Segment]:
-        return segments_of(IndexKey(Path(root), family, listing.exclude if listing else ()), unheard)
+        return segments_of(IndexKey(Path(root), family, listing.exclude if listing else ()), ignore_warning)
 
     def project_of(task: Task, answer: Answer) -> Project:
         root, name = answer.place or ("", "")
@@ -258,7 +258,7 @@ def _projects(dataset: Path) -> Callable[[Task, Answer], Project]:
     return project_of
 
 
-def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iterator[Part]:
+def parts(dataset: Path, split: str, wanted: FeatureSpec, share: float = 1.0) -> Iterator[Shard]:
     """The first `share` of the split's samples or completions."""
     manifest = read_manifest(dataset)
     layout = wanted.layout or manifest.layout
@@ -274,7 +274,7 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
                 counted = [answer.place, *(one.segment.digest for one in project)] if wanted.defects else []
                 name = digest(version, read_as, answer.code, [line.line for line in answer.written], *counted)
                 left -= 1
-                yield AnswerPart(name, split, task, answer, project)
+                yield AnswerShard(name, split, task, answer, project)
         return
     for row in read_rows(dataset, split):
         if left > 0 and row.samples:
@@ -284,4 +284,4 @@ def parts(dataset: Path, split: str, wanted: Wanted, share: float = 1.0) -> Iter
                 for sample in row.samples
             ]
             name = digest(version, row.language, row.text, written, *row.snippets)
-            yield PassagePart(name, split, row, layout, layout == manifest.layout)
+            yield PassageShard(name, split, row, layout, layout == manifest.layout)

@@ -6,8 +6,8 @@ import pytest
 from caveat.core.context.segment import build_segment
 from caveat.core.context.sources import sources_at, without
 from caveat.core.llm.completion_decoder import CompletionDecoder
+from caveat.core.llm.ngram_rescoring import OUTCOME
 from caveat.core.llm.prefix_cache import CachedPrefix, PrefixCache
-from caveat.core.llm.vote import OUTCOME
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.languages import named
 
@@ -23,8 +23,8 @@ def decoded(model, voting, drafting=True, before=BEFORE):
     window = Window(before, "", named("python"))
     sources = sources_at(before, len(before), without([build_segment(FILES)], ()))
     decoder = CompletionDecoder.begin(model, replace(window, sources=sources) if voting else window, 1)
-    precedents = decoder.state.voter.precedents if voting and drafting else tuple
-    model.decode(decoder.state.prompt, decoder.step, (), precedents=precedents)
+    matches = decoder.state.rescorer.matched_tokens if voting and drafting else tuple
+    model.decode(decoder.state.prompt, decoder.step, (), matches=matches)
     return decoder
 
 

@@ -12,7 +12,7 @@ DOTTED = re.compile(r"(?<![\w$.])[\w$]+(?:\.[\w$]+)+")
 
 
 @dataclass(frozen=True)
-class Precedents:
+class VerifiedNames:
     text: str
     language: str
     faulted: Collection[int]  # the rows of which the checker said anything

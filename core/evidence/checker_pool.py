@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from caveat.core.errors import Cancelled
-from caveat.core.evidence.case import Checker, Gap
+from caveat.core.evidence.check_context import Checker, Skipped
 from caveat.core.evidence.excerpt import LONGEST_WHOLE, Excerpts
 from caveat.core.evidence.inspection import inspect, with_imports, without_checker
 from caveat.core.evidence.launches import launch_for, path_for
 from caveat.core.evidence.omissions import Omissions
-from caveat.core.evidence.precedents import Precedents
 from caveat.core.evidence.providers.base import CheckerFailed
 from caveat.core.evidence.sessions import Session, Sessions
 from caveat.core.evidence.table import CHECKERS, checker_for
-from caveat.core.progress import Warn, never, unheard
+from caveat.core.evidence.verified_names import VerifiedNames
+from caveat.core.progress import Warn, ignore_warning, never
 from caveat.core.records import NAMES, Finding, Unchecked
 from caveat.core.requests import EvidenceRequest
 from caveat.core.syntax.languages import named
@@ -33,11 +33,13 @@ class Report:
     unchecked: tuple[Unchecked, ...] = ()
 
 
-def _report(question: EvidenceRequest, found: list[Finding | Gap]) -> Report:
+def _report(question: EvidenceRequest, found: list[Finding | Skipped]) -> Report:
     findings = (finding for finding in found if isinstance(finding, Finding))
     return Report(
         tuple(sorted(findings, key=lambda finding: (finding.row, finding.start))),
-        tuple(Unchecked(question.origin.path, gap.what, gap.reason) for gap in found if isinstance(gap, Gap)),
+        tuple(
+            Unchecked(question.origin.path, gap.what, gap.reason) for gap in found if isinstance(gap, Skipped)
+        ),
     )
 
 
@@ -53,17 +55,17 @@ def _is_done(work: Future[_T], seconds: float, cancelled: Callable[[], bool]) ->
     return done
 
 
-class Examiner:
+class CheckerPool:
     """Any thread may ask. The questions for one checker are answered in turn.
 
     For a completion in a long text, the checker is given an excerpt. A review gives it the whole text.
     """
 
-    def __init__(self, warn: Warn = unheard) -> None:
+    def __init__(self, warn: Warn = ignore_warning) -> None:
         """`warn` hears why evidence may be missing, where the caller takes the findings alone."""
         self._warn = warn
         self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
-        self._latest: dict[str, Precedents] = {}  # of one file, by its path
+        self._latest: dict[str, VerifiedNames] = {}  # of one file, by its path
         self._suspected: dict[str, EvidenceRequest] = {}  # the last to draw a complaint, in each language
         self._excerpts = Excerpts()
 
@@ -80,8 +82,8 @@ class Examiner:
         return Omissions(self._excerpts.of(question.origin.path, question.text, language, question.rows))
 
     def _found(
-        self, question: EvidenceRequest, find: Callable[[EvidenceRequest], Sequence[Finding | Gap]]
-    ) -> list[Finding | Gap]:
+        self, question: EvidenceRequest, find: Callable[[EvidenceRequest], Sequence[Finding | Skipped]]
+    ) -> list[Finding | Skipped]:
         omissions = self._omissions(question)
         if omissions is None:
             return list(find(question))
@@ -90,13 +92,13 @@ class Examiner:
 
     def _failed(self, question: EvidenceRequest, reason: str) -> Report:
         found = self._found(question, lambda asked: without_checker(checker_for(asked.language), asked))
-        return _report(question, [*found, Gap(NAMES, reason)])
+        return _report(question, [*found, Skipped(NAMES, reason)])
 
     def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
         def suspecting() -> None:
             self._suspected[question.language] = question
 
-        def find(asked: EvidenceRequest) -> list[Finding | Gap]:
+        def find(asked: EvidenceRequest) -> list[Finding | Skipped]:
             found, latest = self.ask(
                 checker, asked, lambda session: inspect(checker, session, asked, suspecting)
             )
@@ -108,7 +110,7 @@ class Examiner:
         except CheckerFailed as failure:
             return self._failed(question, str(failure))
 
-    def precedents(self, path: str) -> frozenset[str]:
+    def verified_names(self, path: str) -> frozenset[str]:
         """The dotted names that passed in this file, if it was the last to be examined. Returns at once."""
         latest = self._latest.get(path) if path else None
         return latest.names if latest else frozenset()

@@ -41,7 +41,7 @@ _DRAFTED_FROM = 2  # matches
 def _first_token(text: bytes, held: weakref.ref[Tokenizer]) -> int | None:
     tokenizer = held()  # The cache must not keep an unloaded model's.
     assert tokenizer
-    return next(iter(tokenizer.spell(text)), None)
+    return next(iter(tokenizer.encode_bytes(text)), None)
 
 
 @cache
@@ -50,7 +50,7 @@ def _weights() -> Mapping[str, np.ndarray]:
 
 
 @dataclass(frozen=True)
-class Ballot:
+class Candidates:
     """One step's candidates. All tokens that end the line are one, and the last row is for all the others."""
 
     ids: list[int]
@@ -68,25 +68,25 @@ class Ballot:
 @dataclass(frozen=True)
 class Tally:
     logprobs: np.ndarray  # [vocabulary], after the vote. The likeliest line end stands for all.
-    ballot: Ballot
+    candidates: Candidates
     voted: np.ndarray
     line_end: int
 
     def outcome(self, id: int, ends_line: bool) -> tuple[float, ...]:
         """The values of OUTCOME for the chosen token, rounded as a data set stores them."""
         id = self.line_end if ends_line else id
-        row = self.ballot.ids.index(id) if id in self.ballot.ids else -1
+        row = self.candidates.ids.index(id) if id in self.candidates.ids else -1
         rival = np.delete(self.voted, [row, -1]).max(initial=-np.inf)
         values = (
             self.logprobs[id],
             -np.exp(self.voted) @ self.voted,
             math.exp(rival),
-            *self.ballot.features[row],
+            *self.candidates.features[row],
         )
         return tuple(round(float(value), 4) for value in values[: len(OUTCOME)])
 
 
-class Voter:
+class NgramRescorer:
     """Give it each piece of text that is written. It looks that up once, for drafting and for voting."""
 
     def __init__(self, before: str, sources: Sources, tokenizer: Tokenizer) -> None:
@@ -103,7 +103,7 @@ class Voter:
         self._found = self._found or look_up(self._text, self.sources)
         return self._found
 
-    def precedents(self) -> list[list[int]]:
+    def matched_tokens(self) -> list[list[int]]:
         """The tokens around the longest matches, to draft from."""
         matches = sorted(
             (match for found in self.found for match in found.matches), key=lambda match: -match.length
@@ -111,7 +111,7 @@ class Voter:
         texts = (match.before[-40:] + match.following for match in matches[:_DRAFTED_FROM])
         return [self._tokenizer.encode(text.decode(errors="ignore")) for text in texts]
 
-    def ballot(self, logprobs: np.ndarray, entropy: float, unhealed: bytes) -> tuple[Ballot, int]:
+    def candidates(self, logprobs: np.ndarray, entropy: float, unhealed: bytes) -> tuple[Candidates, int]:
         """And the token that stands for the line's end."""
         enders = self._tokenizer.line_enders
         line_end = int(enders[logprobs[enders].argmax()])
@@ -151,16 +151,16 @@ class Voter:
         rows = np.arange(len(own))
         kinds = np.maximum(own, -20) / 5, np.exp(own), rows == ids.index(line_end), rows == len(ids)
         features = np.column_stack([*counts, *kinds, np.tile(step, (len(own), 1))])
-        return Ballot(ids, own.astype(np.float32), features.astype(np.float32)), line_end
+        return Candidates(ids, own.astype(np.float32), features.astype(np.float32)), line_end
 
     def tally(self, logprobs: np.ndarray, entropy: float, unhealed: bytes) -> Tally:
-        ballot, line_end = self.ballot(logprobs, entropy, unhealed)
-        voted = ballot.voted(_weights())
+        candidates, line_end = self.candidates(logprobs, entropy, unhealed)
+        voted = candidates.voted(_weights())
         # The other tokens share their row's probability, and none of them may win by rounding.
-        corrected = np.minimum(logprobs + (voted[-1] - ballot.logprobs[-1]), voted[:-1].max() - 1e-3)
+        corrected = np.minimum(logprobs + (voted[-1] - candidates.logprobs[-1]), voted[:-1].max() - 1e-3)
         corrected[self._tokenizer.line_enders] = logprobs.min()
-        corrected[ballot.ids] = voted[:-1]
-        return Tally(corrected, ballot, voted, line_end)
+        corrected[candidates.ids] = voted[:-1]
+        return Tally(corrected, candidates, voted, line_end)
 
 
 def _counts(
