@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from caveat.cli import changes, options, targets
-from caveat.cli.reports.checked import Checked
+from caveat.cli import options
 from caveat.cli.reports.github import annotations
 from caveat.cli.reports.heat_map import heat_map
 from caveat.cli.reports.sarif import sarif
 from caveat.cli.reports.text import show_text
-from caveat.cli.review import review
 from caveat.cli.terminal import progress_bar, reader_may_leave, show_json, warn
+from caveat.core.checking import changes, targets
+from caveat.core.checking.report import Report
+from caveat.core.checking.run import run_check
 from caveat.core.errors import CaveatError
 from caveat.core.files.repository import INDEX, WORKING_TREE
 from caveat.core.records import FILE
@@ -62,7 +63,7 @@ def _selection(arguments: argparse.Namespace) -> targets.Selection:
     return targets.in_paths(paths, exclude)
 
 
-def _show(checked: Checked, arguments: argparse.Namespace) -> None:
+def _show(checked: Report, arguments: argparse.Namespace) -> None:
     if arguments.format == "sarif":
         show_json(sarif(checked))
     elif arguments.json or arguments.format == "json":
@@ -82,7 +83,7 @@ def _show(checked: Checked, arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> int:
     selection = _selection(arguments)
     with progress_bar() as progress, options.engine() as engine:
-        checked = review(engine, selection, arguments, progress)
+        checked = run_check(engine, selection, options.check_options(arguments), progress)
     with reader_may_leave():
         _show(checked, arguments)
     return int(bool(checked.flagged))

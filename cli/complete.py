@@ -2,15 +2,18 @@
 
 import argparse
 import re
+from dataclasses import asdict
 from pathlib import Path
 
 from rich.text import Text
 
 from caveat.cli import options
-from caveat.cli.targets import policy_with
 from caveat.cli.terminal import progress_bar, show, show_json, underline, warn
-from caveat.core.detectors.card import COMPLETION
+from caveat.core.checking.targets import policy_with
+from caveat.core.detectors.card import COMPLETION, DEFECT
+from caveat.core.detectors.store import require_role
 from caveat.core.files.source import read_source
+from caveat.core.project_settings import resolve_settings
 from caveat.core.records import Completion
 from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request
 from caveat.core.syntax.languages import of_file
@@ -35,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_sensitivity(parser)
     options.add_evidence(parser)
     options.add_model(parser)
+    options.add_large_model(parser)
 
 
 def _place(text: str) -> tuple[Path, int | None, int | None]:
@@ -62,8 +66,19 @@ def _show(request: Request, completion: Completion) -> None:
         code = (printable(left), "dim"), (printable(part), "bold"), (printable(right), "dim")
         show(Text.assemble((f"{number + index:>5} ", "dim"), (risk + " ", colour), *code))
         if record and record.flagged:
-            for place, note in zip(scored[record.line].spans, account(scored[record.line]), strict=True):
-                show(Text(f"{'':13}{underline(record.text, *place)} {note}", "yellow"))
+            for problem in scored[record.line].problems:
+                marks, note = (
+                    underline(record.text, problem.start, problem.end),
+                    account(scored[record.line], problem),
+                )
+                show(Text(f"{'':13}{marks} {note}", "yellow"))
+    if completion.unfinished:
+        show(
+            Text(
+                f"{'':13}The block is unfinished: it reached its limit of lines, or began to repeat itself.",
+                "dim",
+            )
+        )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -71,8 +86,9 @@ def run(arguments: argparse.Namespace) -> None:
     policy_with(arguments.exclude).require(path)
     text = read_source(path)
     offset = offset_of(text, line, column)
-    language, origin = of_file(path, text), options.origin_of(path, arguments)
-    chosen = options.chosen_for(path, arguments)
+    language, chosen = of_file(path, text), resolve_settings(path, options.overrides(arguments))
+    origin = chosen.origin(path, arguments.python, arguments.trust)
+    require_role(arguments.detector, COMPLETION, DEFECT)
     request = Request(
         text,
         offset,
@@ -82,18 +98,19 @@ def run(arguments: argparse.Namespace) -> None:
         chosen.sensitivity,
         origin,
         scope=chosen.scope(path),
+        models=options.model_options(arguments),
     )
     with progress_bar() as progress, options.engine() as engine:
         engine.warm_evidence(text, language, origin)
-        engine.load(options.model_options(arguments), arguments.detector, COMPLETION, progress)
+        served = engine.resolve(request, progress)
         progress("Completing", 0, 0)
         completion = engine.complete(request)
-    if advice := engine.advice():
+    if advice := engine.advice(served):
         warn(advice)
     if arguments.json:
-        names = {"model": engine.model.identity.name, "detector": engine.detector(COMPLETION).name}
+        written = {"text": completion.text, "unfinished": completion.unfinished}
         show_json(
-            names | {"text": completion.text, "lines": [line.record.to_json() for line in completion.lines]}
+            asdict(served.names) | written | {"lines": [line.record.to_json() for line in completion.lines]}
         )
     elif completion.text:
         _show(request, completion)

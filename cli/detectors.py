@@ -6,7 +6,7 @@ from typing import Any
 
 from caveat.cli.terminal import show_json, show_table, warn
 from caveat.core.detectors import store
-from caveat.core.detectors.card import read_card
+from caveat.core.detectors.files import read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.choice import chosen_model
 from caveat.core.llm.hub import local_identity
@@ -43,7 +43,7 @@ def _row(entry: store.Entry, model: ModelIdentity, place: Path) -> dict[str, Any
         "name": entry.folder.name,
         "role": card.role if card else None,
         "model": own_model.name if own_model else None,
-        "number_format": card.data.get("number_format") if card else None,
+        "number_format": card.number_format if card else None,
         "estimator": card.estimator.kind if card else None,
         "active": active,
         "usable": card is not None and card.suits(model),

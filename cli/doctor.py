@@ -4,9 +4,11 @@ import argparse
 import platform
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +16,10 @@ import psutil
 
 from caveat.cli import options
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
-from caveat.core.detectors.card import COMPLETION
+from caveat.core.detectors.card import MODEL
 from caveat.core.errors import CaveatError, first_line
+from caveat.core.files.folders import repository_of
+from caveat.core.files.listing import names_in
 from caveat.core.llm.hub import local_folder
 from caveat.core.prompt.window import Window
 from caveat.core.requests import EvidenceRequest, Origin
@@ -46,6 +50,7 @@ _TITLES = {
     "rust": "Rust",
 }
 _TIMED_TOKENS = 16
+_FILES_COUNTED, _LARGE_SHARE = 5000, 0.2
 _SLOW_TOKENS_A_SECOND = 8
 
 
@@ -92,6 +97,21 @@ def _checkers(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
     return found
 
 
+def _unchecked_here(checkers: dict[str, dict[str, Any]]) -> list[str]:
+    """For each language that makes up much of this repository, and whose names cannot be checked."""
+    root = repository_of(Path.cwd())
+    kinds = (
+        languages.of_file(Path(name)) for name in (islice(names_in(root), _FILES_COUNTED) if root else ())
+    )
+    counts = Counter(kind.name for kind in kinds if kind.is_code)
+    return [
+        f"names are not checked in this project's {name} files: "
+        + (checkers[name]["advice"] if name in checkers else "Caveat has no checker for that language")
+        for name, count in counts.most_common()
+        if count >= _LARGE_SHARE * counts.total() and not (name in checkers and checkers[name]["works"])
+    ]
+
+
 def _speed(model: "Model") -> dict[str, float]:
     text = Path(__file__).read_text(encoding="utf-8")[:1000]
     ids = model.prompt(Window(text, "", languages.named("python"))).ids
@@ -127,10 +147,10 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
     engine = Engine(problems.append)
     with progress_bar() as progress:
         started = time.perf_counter()
-        engine.load(
-            replace(options.model_options(arguments), device=device), arguments.detector, progress=progress
+        served = engine.models.served(
+            replace(options.model_options(arguments), device=device), False, MODEL, "", progress
         )
-        model = engine.model
+        model = served.model
         model.repair(wait=True)
         report["model"] |= {
             "loaded": True,
@@ -146,10 +166,10 @@ def _examine(arguments: argparse.Namespace, report: dict[str, Any]) -> None:
         report["speed"] = {"load_seconds": round(time.perf_counter() - started, 1)} | _speed(model)
     if report["speed"]["decode_tokens_per_second"] < _SLOW_TOKENS_A_SECOND:
         report["problems"].append("decoding is slow: close busy programs, or choose a smaller model")
-    detector = engine.detector(COMPLETION)
+    detector = served.detectors.completion
     report["detector"] = {
         "name": detector.name,
-        "reads_hidden_states": bool(detector.card.features.inner_names),
+        "reads_hidden_states": bool(detector.card.features.inner),
     }
 
 
@@ -190,6 +210,10 @@ def run(arguments: argparse.Namespace) -> None:
         "checkers": _checkers(arguments),
         "problems": problems,
     }
+    try:
+        problems += _unchecked_here(report["checkers"])
+    except CaveatError as error:
+        problems.append(f"this project's languages are not known: {error}")
     try:
         _examine(arguments, report)
     except (CaveatError, ImportError) as error:

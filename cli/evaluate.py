@@ -141,7 +141,7 @@ def _beliefs(
     from caveat.trainer.pipeline import in_solutions
 
     if read_manifest(dataset).content == ANSWERS:
-        dataset, share = in_solutions(dataset, arguments.limit, arguments.detector, runner, UNLIMITED), 1.0
+        dataset, share = in_solutions(dataset, arguments.limit, runner, UNLIMITED), 1.0
     comparison = compare_beliefs(dataset, sampling, arguments.detector, runner, share)
     write_belief_report(comparison, arguments.output)
     return comparison.document

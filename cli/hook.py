@@ -10,19 +10,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from caveat.cli import changes, options
+from caveat.cli import options
 from caveat.cli.agents.checking import EditCheck
 from caveat.cli.agents.deadline import Deadline
 from caveat.cli.agents.edits import Undo, committed, edits_in
 from caveat.cli.agents.feedback import IsNew, findings_in, memory_of
 from caveat.cli.agents.flags import add_flags, flags_in
-from caveat.cli.agents.table import AGENTS, AIDER, ALIASES, NAMES, SECONDS, agent_with
-from caveat.cli.reports.checked import Checked
-from caveat.cli.targets import Selection, Target, holds_code, policy_with, read_file, target_of
+from caveat.cli.agents.table import AGENTS, AIDER, NAMES, SECONDS, agent_with
 from caveat.cli.terminal import progress_bar, show, show_json, warn
-from caveat.core.detectors.card import REVIEW
+from caveat.core.checking import changes
+from caveat.core.checking.report import Report
+from caveat.core.checking.targets import Selection, Target, holds_code, policy_with, read_file, target_of
+from caveat.core.detectors.card import OTHERS
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.folders import repository_of
+from caveat.core.records import LATE
 from caveat.core.text import printable
 
 _ACTIONS = ("install", "uninstall")
@@ -51,9 +53,9 @@ def _edited(edits: list[tuple[str, Undo]], arguments: argparse.Namespace, base: 
     return selection
 
 
-def _gaps(check: EditCheck, checked: Checked, is_new: IsNew) -> list[str]:
+def _gaps(checked: Report, is_new: IsNew) -> list[str]:
     """A lasting gap is told once in a session, and a delay or a failure each time."""
-    news = [gap for gap in checked.unchecked if not check.is_lasting(gap) or is_new(gap.sentence)]
+    news = [gap for gap in checked.unchecked if gap.cause == LATE or is_new(gap.sentence)]
     return replace(checked, unchecked=news).gaps
 
 
@@ -64,9 +66,11 @@ def _for_aider(names: list[str], arguments: argparse.Namespace, deadline: Deadli
         selection = _edited(edits, arguments)
         return selection if selection.loaders else _edited(edits, arguments, "HEAD~")
 
-    check, is_new = EditCheck(arguments, deadline), memory_of(f"{AIDER} {Path.cwd()}")
-    checked = check.run(select)
-    for gap in _gaps(check, checked, is_new):
+    checked, is_new = (
+        EditCheck(arguments, deadline).run(select, quick=True),
+        memory_of(f"{AIDER} {Path.cwd()}"),
+    )
+    for gap in _gaps(checked, is_new):
         warn(gap)
     if findings := findings_in(checked, is_new):
         show(findings)
@@ -86,13 +90,13 @@ def _answer(name: str, arguments: argparse.Namespace, deadline: Deadline) -> dic
     deadline.timeout = timeout_of(installed_for, installed_for.events[agent.events.index(event)])
     check = EditCheck(arguments, deadline)
     if event == agent.after_edit:
-        checked = check.run(lambda: _edited(list(edits_in(payload)), arguments))
+        checked = check.run(lambda: _edited(list(edits_in(payload)), arguments), quick=True)
     elif payload.get("stop_hook_active") or payload.get("loop_count") or not repository_of(Path.cwd()):
         return {}  # It has been sent back once already, or nothing tells what has changed.
     else:
-        checked = check.run(lambda: changes.in_git([], arguments.exclude))
+        checked = check.run(lambda: changes.in_git([], arguments.exclude), quick=False)
     is_new = memory_of(str(payload.get("session_id") or payload.get("conversation_id") or Path.cwd()))
-    note = " ".join(f"Caveat: {gap}." for gap in _gaps(check, checked, is_new))
+    note = " ".join(f"Caveat: {gap}." for gap in _gaps(checked, is_new))
     if note and not agent.nested:
         warn(note)
     return agent.answer(event, findings_in(checked, is_new), note)
@@ -101,7 +105,7 @@ def _answer(name: str, arguments: argparse.Namespace, deadline: Deadline) -> dic
 def _configure(action: str, names: list[str], arguments: argparse.Namespace) -> None:
     from caveat.cli.agents.installation import install, uninstall
 
-    if len(names) != 1 or (name := ALIASES.get(names[0], names[0])) not in NAMES:
+    if len(names) != 1 or (name := names[0]) not in NAMES:
         raise CaveatError(f"give the agent to {action} the hook for: one of {', '.join(NAMES)}")
     root = repository_of(Path.cwd()) or Path.cwd()
     if action == "install":
@@ -117,7 +121,10 @@ def _configure(action: str, names: list[str], arguments: argparse.Namespace) -> 
     if action == "install":  # The agent would not wait for a download.
         try:
             with progress_bar() as progress, options.engine() as engine:
-                engine.load(options.model_options(arguments), arguments.detector, REVIEW, progress)
+                for large in (False, True):
+                    engine.models.served(
+                        options.check_options(arguments).models, large, OTHERS, progress=progress
+                    )
         except CaveatError as error:
             warn(f"the model is not ready for it: {error}")
 
@@ -144,7 +151,7 @@ def run(arguments: argparse.Namespace) -> int:
         if first == AIDER:
             status = _for_aider(rest, arguments, deadline)
         else:
-            answer = _answer(ALIASES.get(first, first), arguments, deadline)
+            answer = _answer(first, arguments, deadline)
     except Exception as error:  # Any status but 0 would hold up the agent, or be taken for a finding.
         note = f"the edit was not checked: {first_line(error)}"
         warn(note)

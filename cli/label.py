@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rich.text import Text
 
-from caveat.cli.targets import policy_with, whole_file
 from caveat.cli.terminal import show, show_json
+from caveat.core.checking.targets import policy_with, whole_file
 from caveat.core.labels.diff import label_program
 from caveat.core.text import printable
 

@@ -15,21 +15,10 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-_COMMANDS = (
-    "complete",
-    "check",
-    "hook",
-    "mcp",
-    "serve",
-    "label",
-    "dataset",
-    "train",
-    "evaluate",
-    "detectors",
-    "models",
-    "stats",
-    "doctor",
-)
+_COMMANDS = {
+    "everyday commands": ("complete", "check", "hook", "mcp", "serve", "models", "stats", "doctor"),
+    "training your own detectors": ("train", "detectors", "evaluate", "dataset", "label"),
+}
 _FAILED, _INTERRUPTED = 2, 130
 _TRACEBACK = "CAVEAT_TRACEBACK"
 _LONGEST_CAUSE = 300  # characters of an exception that nobody foresaw
@@ -49,12 +38,21 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     from importlib.metadata import version
 
-    parser = _Parser(prog="caveat", description="Local code completion that says which lines to doubt.")
+    modules = {name: import_module(f"caveat.cli.{name}") for names in _COMMANDS.values() for name in names}
+    sections = (
+        "\n".join([f"{title}:", *(f"  {name:<10} {modules[name].__doc__}" for name in names)])
+        for title, names in _COMMANDS.items()
+    )
+    parser = _Parser(
+        prog="caveat",
+        usage="caveat [-h] [--version] COMMAND ...",
+        description="\n\n".join(["Local code completion that says which lines to doubt.", *sections]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=f"caveat {version('caveat')}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name in _COMMANDS:
-        module = import_module(f"caveat.cli.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+    commands = parser.add_subparsers(prog="caveat", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
+    for name, module in modules.items():
+        command = commands.add_parser(name, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print one JSON document")
         command.set_defaults(run=module.run)

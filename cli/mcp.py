@@ -6,11 +6,12 @@ import threading
 from importlib.metadata import version
 from pathlib import Path
 
-from caveat.cli import changes, options, targets
+from caveat.cli import options
 from caveat.cli.agents.feedback import findings_in
-from caveat.cli.review import review
-from caveat.cli.targets import Selection, policy_with
 from caveat.cli.terminal import warn
+from caveat.core.checking import changes, targets
+from caveat.core.checking.run import run_check
+from caveat.core.checking.targets import Selection, policy_with
 from caveat.core.errors import CaveatError
 from caveat.core.files.copies import forget_excluded
 from caveat.core.files.folders import repository_of
@@ -51,8 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
     root = (arguments.root or repository_of(Path.cwd()) or Path.cwd()).resolve()
     if not root.is_dir():
         raise CaveatError(f"{root} is not a folder")
-    if Path(arguments.model).is_dir():
-        arguments.model = str(Path(arguments.model).resolve())
+    for flag in ("model", "large_model"):
+        if (name := getattr(arguments, flag)) and Path(name).is_dir():
+            setattr(arguments, flag, str(Path(name).resolve()))
     os.chdir(root)
     server, one_at_a_time = (
         MCPServer("caveat", version=version("caveat"), log_level="WARNING"),
@@ -81,7 +83,7 @@ def run(arguments: argparse.Namespace) -> None:
                     forget_excluded(warn)
                     given = [_inside(root, name, arguments.exclude) for name in paths]
                     selection = select(given, changes_only, staged, base)
-                    checked = review(engine, selection, arguments)
+                    checked = run_check(engine, selection, options.check_options(arguments))
             except CaveatError as error:
                 raise ToolError(str(error)) from error
             others = (

@@ -10,8 +10,9 @@ from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table
 from caveat.core.errors import CaveatError
 from caveat.core.files.folders import repository_of
-from caveat.core.llm.choice import SUGGESTED, choose_model, chosen_model
+from caveat.core.llm.choice import SUGGESTED, choose_model, chosen_large_model, chosen_model
 from caveat.core.llm.hub import local_folder
+from caveat.core.requests import NONE
 from caveat.core.text import printable
 
 if TYPE_CHECKING:
@@ -23,6 +24,14 @@ _MINUTES = 5.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["try", "use"])
     parser.add_argument("name", nargs="?", metavar="NAME", help="a hub name or a folder")
+    parser.add_argument(
+        "--large",
+        nargs="?",  # The name may stand before it or after it.
+        const=True,
+        default=False,
+        metavar="NAME",
+        help=f"use it as the large model, for blocks and checks; {NONE} turns that off",
+    )
     parser.add_argument(
         "--project", type=Path, metavar="DIR", help="to try it on (default: the repository that you are in)"
     )
@@ -41,16 +50,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _list(arguments: argparse.Namespace) -> None:
-    chosen = chosen_model()
+    chosen, large = chosen_model(), chosen_large_model()
     rows = [
-        {"name": name, "active": name == chosen, "downloaded": bool(local_folder(name)), "about": about}
-        for name, about in (SUGGESTED | {chosen: SUGGESTED.get(chosen, "")}).items()
+        {
+            "name": name,
+            "active": name == chosen,
+            "large": name == large,
+            "downloaded": bool(local_folder(name)),
+            "about": about,
+        }
+        for name, about in (SUGGESTED | {name: SUGGESTED.get(name, "") for name in (chosen, large)}).items()
+        if name != NONE
     ]
     if arguments.json:
         show_json(rows)
         return
     cells = [
-        ["*" if row["active"] else "", row["name"], "yes" if row["downloaded"] else "no", row["about"]]
+        [
+            "*" if row["active"] else "large" if row["large"] else "",
+            row["name"],
+            "yes" if row["downloaded"] else "no",
+            row["about"],
+        ]
         for row in rows
     ]
     show_table(["", "model", "downloaded", ""], [list(map(str, row)) for row in cells])
@@ -58,11 +79,13 @@ def _list(arguments: argparse.Namespace) -> None:
 
 def _use(arguments: argparse.Namespace) -> None:
     """It is loaded first, so that a model which cannot run is never chosen."""
-    with progress_bar() as progress:
-        model = options.model_from(
-            argparse.Namespace(**vars(arguments) | {"model": arguments.name}), progress
-        )
-    choose_model(model.identity.name)
+    name = arguments.name
+    if not (arguments.large and name == NONE):
+        with progress_bar() as progress:
+            name = options.model_from(
+                argparse.Namespace(**vars(arguments) | {"model": name}), progress
+            ).identity.name
+    choose_model(name, arguments.large)
     _list(arguments)
 
 
@@ -113,6 +136,10 @@ def _try(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if isinstance(arguments.large, str):
+        arguments.name, arguments.large = arguments.large, True
     if arguments.action and not arguments.name:
         raise CaveatError(f"`caveat models {arguments.action}` needs a model's name")
+    if arguments.large and arguments.action != "use":
+        raise CaveatError("--large is for `caveat models use`")
     {None: _list, "use": _use, "try": _try}[arguments.action](arguments)

@@ -3,22 +3,23 @@
 import argparse
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from caveat.cli.terminal import warn
+from caveat.core.checking.run import CheckOptions
 from caveat.core.detectors import store
-from caveat.core.detectors.card import read_card
+from caveat.core.detectors.card import DEFECT, REVIEW
+from caveat.core.detectors.files import read_card
 from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
-from caveat.core.project_settings import FileSettings, Overrides, resolve_settings
+from caveat.core.project_settings import Overrides
 from caveat.core.records import SENSITIVITIES
 from caveat.core.requests import (
     AUTO,
     CONTEXTS,
     INFILL_CHOICES,
+    NONE,
     ModelOptions,
-    Origin,
     checkers_from,
 )
 
@@ -52,6 +53,15 @@ def add_model(parser: argparse.ArgumentParser, choose_now: bool = True) -> None:
         choices=INFILL_CHOICES,
         default=AUTO,
         help="how the model sees the text after the cursor (default: as its family was trained)",
+    )
+
+
+def add_large_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--large-model",
+        default="",
+        metavar="NAME",
+        help=f"that writes blocks and checks, or {NONE} (default: as `caveat models use --large` chose)",
     )
 
 
@@ -114,19 +124,19 @@ def add_review(parser: argparse.ArgumentParser) -> None:
     add_sensitivity(parser)
     add_evidence(parser)
     add_model(parser)
+    add_large_model(parser)
 
 
-def chosen_for(path: Path, arguments: argparse.Namespace) -> FileSettings:
-    """The settings of the file's project, overruled by the flags that were given."""
+def overrides(arguments: argparse.Namespace) -> Overrides:
     evidence = False if arguments.no_evidence else None
     exclude, checkers = tuple(arguments.exclude), tuple(arguments.checker)
-    return resolve_settings(
-        path, Overrides(arguments.sensitivity, arguments.context, evidence, exclude, checkers)
-    )
+    return Overrides(arguments.sensitivity, arguments.context, evidence, exclude, checkers)
 
 
-def origin_of(path: Path, arguments: argparse.Namespace) -> Origin | None:
-    return chosen_for(path, arguments).origin(path, arguments.python, arguments.trust)
+def check_options(arguments: argparse.Namespace) -> CheckOptions:
+    store.require_role(arguments.detector, DEFECT, REVIEW)
+    models, cached = model_options(arguments), not arguments.no_cache
+    return CheckOptions(models, overrides(arguments), arguments.python, arguments.trust, cached)
 
 
 def check_detector(arguments: argparse.Namespace) -> None:
@@ -136,12 +146,15 @@ def check_detector(arguments: argparse.Namespace) -> None:
 
 
 def model_options(arguments: argparse.Namespace) -> ModelOptions:
-    return ModelOptions(arguments.model, arguments.device, arguments.threads, arguments.infill)
+    large, detector = vars(arguments).get("large_model", NONE), arguments.detector
+    return ModelOptions(
+        arguments.model or "", arguments.device, arguments.threads, arguments.infill, large, detector
+    )
 
 
 def model_from(arguments: argparse.Namespace, progress: Progress) -> "Model":
     """For the trainer, which needs the model alone."""
-    from caveat.core.engine import load
+    from caveat.core.model_pool import load
 
     return load(model_options(arguments), progress, warn)
 

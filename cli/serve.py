@@ -8,6 +8,7 @@ from caveat.cli import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_model(parser, choose_now=False)
+    options.add_large_model(parser)
     parser.add_argument("--stdio", action="store_true", help="the only transport; some clients pass this")
 
 
@@ -16,4 +17,4 @@ def run(arguments: argparse.Namespace) -> None:
     from caveat.lsp_server.settings import Settings
 
     flags = Settings(arguments.model, arguments.detector or "", arguments.device, arguments.threads)
-    serve(replace(flags, infill=arguments.infill))
+    serve(replace(flags, infill=arguments.infill, large_model=arguments.large_model))

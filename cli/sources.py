@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 def feature_names(text: str) -> tuple[str, ...]:
-    given = text.lower().replace("+", ",").replace("_", "-").replace(" ", "").split(",")
+    given = text.split("+")
     if unknown := [name for name in given if name not in CHOICES]:
         raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(CHOICES)}")
     return tuple(name for name in CHOICES if name in given)
@@ -115,7 +115,6 @@ def selection_from(arguments: argparse.Namespace, prefer_own: bool = False) -> S
         datasets=tuple(arguments.dataset),
         judges=tuple(arguments.judge),
         run_tests=arguments.run_tests,
-        detector=arguments.detector,
         role=arguments.role,
         history=arguments.history,
         python=origin_at(None, arguments.python).python,

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table, warn
-from caveat.core.detectors.card import DEFECT, REVIEW, ROLES
+from caveat.core.detectors.card import DEFECT, ROLES
 from caveat.core.errors import CaveatError
-from caveat.core.features.names import CHOICES, DEFECT_FEATURES, RIVALS
+from caveat.core.features.names import CHOICES, RIVALS
 from caveat.core.text import printable
 from caveat.trainer.data.dataset import check_labels
 from caveat.trainer.runtime.budget import Budget
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for the whole run; it uses only as much data as that allows",
     )
     parser.add_argument(
-        "--role", choices=ROLES, help="train only this role (default: completion; on answers, all)"
+        "--role", choices=ROLES, help="train only this role (default: completion; on answers, both)"
     )
     parser.add_argument(
         "--estimator",
@@ -88,16 +88,8 @@ def run(arguments: argparse.Namespace) -> None:
     sources.settle_role(arguments)
     budget, source = Budget.of(arguments.budget), arguments.source
     spec = DetectorSpec(arguments.estimator, arguments.features, arguments.search)
-    if arguments.role == DEFECT:
-        if spec.estimator or spec.trials or set(spec.features) - set(DEFECT_FEATURES):
-            raise CaveatError(
-                "a defect detector takes no --estimator or --search, "
-                f"and only --features of {'+'.join(DEFECT_FEATURES)}"
-            )
-    elif (spec.estimator == SLIPS or RIVALS in spec.features) and arguments.role != REVIEW:
-        raise CaveatError(
-            f"{SLIPS} and {RIVALS} look below a line, so they are for the review role: give --role review"
-        )
+    if (spec.estimator == SLIPS or RIVALS in spec.features) and arguments.role != DEFECT:
+        raise CaveatError(f"{SLIPS} and {RIVALS} look below a line, so they need --role {DEFECT}")
     sampling = sources.sampling_from(arguments)
     if spec.trials:
         require("--search", "train", "optuna", "matplotlib")

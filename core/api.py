@@ -3,14 +3,16 @@
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from caveat.core.detectors.card import COMPLETION, REVIEW
+from caveat.core.checking.run import CheckOptions, run_check
+from caveat.core.checking.targets import Selection, Surroundings, Target
+from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW
+from caveat.core.detectors.store import require_role
 from caveat.core.errors import CaveatError
 from caveat.core.files.copies import forget_excluded
 from caveat.core.files.policy import Policy
@@ -40,6 +42,7 @@ _LOG = logging.getLogger("caveat")
 @dataclass(frozen=True)
 class Completed:
     model: str
+    large_model: str | None
     detector: str
     text: str  # to insert at the cursor, with LF line ends
     lines: tuple[LineRecord, ...]
@@ -87,12 +90,11 @@ def _engine() -> "Engine":
     return Engine(_LOG.warning)
 
 
-@contextmanager
-def _loaded(options: ModelOptions, detector: str | None, role: str) -> Iterator["Engine"]:
-    _choice("infill", options.infill, INFILL_CHOICES)
-    with _ONE_AT_A_TIME:
-        _engine().load(options, detector and str(detector), role)
-        yield _engine()
+def _models(
+    model: str, large: str, detector: str | None, device: str, threads: int, infill: str
+) -> ModelOptions:
+    infill, named = _choice("infill", infill, INFILL_CHOICES), detector and str(detector)
+    return ModelOptions(str(model), device, threads, infill, str(large), named)
 
 
 def complete(
@@ -114,6 +116,7 @@ def complete(
     infill: str = AUTO,
     context: str | None = None,
     exclude: Sequence[str] = (),
+    large_model: str = "",
 ) -> Completed:
     """Complete at a position, counted from 1; by default at the end of the line, or of the code."""
     text = _text(code)
@@ -129,13 +132,14 @@ def complete(
         settings.sensitivity,
         settings.origin(file, python),
         scope=settings.scope(file),
+        models=_models(model, large_model, detector, device, threads, infill),
     )
-    with _loaded(ModelOptions(str(model), device, threads, infill), detector, COMPLETION) as engine:
-        completion = engine.complete(request)
-        records = tuple(scored.record for scored in completion.lines)
-        return Completed(
-            engine.model.identity.name, engine.detector(COMPLETION).name, completion.text, records
-        )
+    require_role(request.models.detector, COMPLETION, DEFECT)
+    with _ONE_AT_A_TIME:
+        completion = _engine().complete(request)
+    assert completion.served_by
+    records = tuple(scored.record for scored in completion.lines)
+    return Completed(**vars(completion.served_by), text=completion.text, lines=records)
 
 
 def check(
@@ -153,16 +157,23 @@ def check(
     threads: int = 0,
     context: str | None = None,
     exclude: Sequence[str] = (),
+    large_model: str = "",
 ) -> list[LineRecord]:
     """A record for each line of code; or only for these lines, counted from 1."""
     text = _text(code)
     rows = Check.rows if lines is None else sorted(number - 1 for number in lines)
     file, settings = _settings(path, sensitivity, context, evidence, exclude)
-    origin, scope = settings.origin(file, python), settings.scope(file)
-    request = Check(text, _language(language, path, text), settings.sensitivity, rows, origin, scope)
-    with _loaded(ModelOptions(str(model), device, threads), detector, REVIEW) as engine:
-        chunks = engine.check(request, lambda unchecked: _LOG.warning(unchecked.sentence))
-        return [scored.record for chunk in chunks for scored in chunk]
+    around = Surroundings(settings.sensitivity, settings.scope(file), settings.origin(file, python))
+    target = Target(
+        file or Path(), file or Path(), text, _language(language, path, text), rows, surroundings=around
+    )
+    options = CheckOptions(_models(model, large_model, detector, device, threads, AUTO))
+    require_role(options.models.detector, DEFECT, REVIEW)
+    with _ONE_AT_A_TIME:
+        report = run_check(_engine(), Selection([lambda: target]), options)
+    for gap in report.unchecked:
+        _LOG.warning(gap.sentence)
+    return [scored.record for scored in report.files[0].lines]
 
 
 def label(

@@ -1,5 +1,6 @@
 """Find damage in the files of a cache. A *sealed* file ends with the XXH3 hash of all that comes before."""
 
+import hashlib
 import os
 import threading
 import time
@@ -32,6 +33,11 @@ def stamp_of(path: Path) -> Stamp | None:
     except OSError:
         return None
     return Stamp(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def digest(*parts: object) -> str:
+    """A file's name, from all that its content depends on. Each part's `repr` must show all of its value."""
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 def sealed(data: bytes) -> bytes:

@@ -5,6 +5,17 @@ class CaveatError(Exception):
     """Bad input, or something missing. The message is one line for the user, and names the cause."""
 
 
+class FileSkipped(CaveatError):
+    """One file cannot be read. A check of several goes on with the others."""
+
+    def __init__(self, name: object, reason: str) -> None:
+        super().__init__(name, reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return "{} is skipped: {}".format(*self.args)
+
+
 class Cancelled(Exception):
     """The caller no longer wants the result."""
 

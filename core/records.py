@@ -1,5 +1,6 @@
 """What a completion or a check is made of, as the command line and the server get it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
@@ -14,9 +15,13 @@ SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = (
     "unknown-module",
     "bad-arguments",
 )
+SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)  # in a comment
+RISKY_LINE = "risky-line"  # the rule of a detector's mark
 
 # What can go unchecked: a whole file, its names, or the names that come from some of its imports.
 FILE, NAMES, IMPORTS = "file", "names", "imports"
+# Causes of that which a program acts on: time ran out; the language has no checker, or that is turned off.
+LATE, NO_CHECKER = "late", "no-checker"
 
 
 def verdict_of(flagged: bool, belief: Belief) -> Verdict:
@@ -38,7 +43,7 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str
+    kind: str  # its rule
     message: str
     row: int
     start: int  # the columns of the name or token at fault
@@ -51,6 +56,7 @@ class Unchecked:
     path: str
     what: str
     reason: str
+    cause: str = ""
 
     @property
     def sentence(self) -> str:
@@ -85,7 +91,7 @@ class LineRecord:
 
 @dataclass(frozen=True)
 class Focus:
-    """The word or expression at which a line most likely goes wrong."""
+    """The word or expression at which a line most likely goes wrong; all its code where that is unclear."""
 
     start: int  # its columns
     end: int
@@ -99,26 +105,25 @@ class ScoredLine:
     end: int
     focus: Focus
     defect_risk: float  # before any evidence
-    thresholds: Thresholds  # of the detector that decides the flag
-    flagged_by_risk: bool = False  # That detector is one that knows `risk` alone.
+    thresholds: Thresholds
     reviewed: bool = False  # the model read this line, and did not write it
     sensitivity: str = "balanced"
     written_at: int = 0  # where its code starts in the model's own text
     findings: tuple[Finding, ...] = ()
-    silenced: bool = False  # by a comment
+    silenced: bool = False  # by a comment, or by "Mark as correct"
     outranked: bool = False  # Its completion has riskier lines, which get the squiggles.
 
     @property
     def score(self) -> float:
         """The number that the flag follows."""
-        return 1.0 if self.findings else self.record.risk if self.flagged_by_risk else self.defect_risk
+        return 1.0 if self.findings else self.defect_risk
 
     @property
-    def spans(self) -> list[tuple[int, int]]:
-        """The columns of each finding; without any, of the focus, as far as the code goes."""
+    def problems(self) -> tuple[Finding, ...]:
+        """Its findings; without any, the detector's mark on the focus, as far as the code goes."""
         start, end = self.focus.start, min(self.focus.end, self.end)
-        found = [(finding.start, finding.end) for finding in self.findings]
-        return found or [(start, end) if start < end else (self.start, self.end)]
+        start, end = (start, end) if start < end else (self.start, self.end)
+        return self.findings or (Finding(RISKY_LINE, "", self.record.line - 1, start, end),)
 
     def with_threshold(self, sensitivity: str) -> "ScoredLine":
         """With the rest of the record as it follows from the scores and the findings."""
@@ -130,7 +135,7 @@ class ScoredLine:
             verdict=verdict_of(flagged, self.record.belief),
             evidence=tuple(Evidence(finding.kind, finding.message) for finding in self.findings),
             defect_risk=1.0 if self.findings else self.defect_risk,
-            span=self.spans[0] if flagged else None,
+            span=(self.problems[0].start, self.problems[0].end) if flagged else None,
         )
         return replace(self, record=record, sensitivity=sensitivity)
 
@@ -147,41 +152,46 @@ class ScoredLine:
 
 
 @dataclass(frozen=True)
-class Lines:
-    """Whole lines that take the place of some rows."""
+class TextEdit:
+    """An insertion, a deletion or a replacement."""
 
-    start: int
-    end: int
-    text: str  # Each line has its end.
+    start: tuple[int, int]  # a row and a column, from 0
+    end: tuple[int, int]
+    text: str
+
+    def applied_to(self, text: str) -> str:
+        """Of a whole document, with LF line ends."""
+        lines = text.split("\n")
+        start, end = (sum(map(len, lines[:row])) + row + column for row, column in (self.start, self.end))
+        return text[:start] + self.text + text[end:]
 
 
 @dataclass(frozen=True)
 class Fix:
-    start: int  # the columns that it replaces
-    end: int
-    text: str
-    risk: float | None = None  # the new line's doubt; None where it only puts a real name in
-    above: Lines | None = None  # an import to add as well
+    edit: TextEdit
+    risk: float | None = None  # the new line's, where it is written anew
+    imported: str = ""  # the name, where it adds an import
 
-    def applied_to(self, line: str) -> str:
-        return line[: self.start] + self.text + line[self.end :]
+
+@dataclass(frozen=True)
+class ServedBy:
+    """The names of what gave a result. They are its first keys in JSON."""
+
+    model: str
+    large_model: str | None  # where that did the work
+    detector: str  # that decided the flags
+
+    @property
+    def reader(self) -> str:
+        return self.large_model or self.model
 
 
 @dataclass(frozen=True)
 class Completion:
     text: str  # to insert at the cursor, with LF line ends
     lines: tuple[ScoredLine, ...]
+    unfinished: bool = False  # It was cut at a loop or at its limit of lines.
+    served_by: ServedBy | None = None
 
 
 NOTHING = Completion("", ())
-
-
-def check_document(
-    model: str,
-    detector: str,
-    files: Iterable[tuple[str, list[dict[str, Any]]]],
-    unchecked: Iterable[Unchecked],
-) -> dict[str, Any]:
-    """A check's result as JSON."""
-    listed = [{"path": path, "lines": lines} for path, lines in files]
-    return {"model": model, "detector": detector, "files": listed, "unchecked": list(map(asdict, unchecked))}

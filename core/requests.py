@@ -16,6 +16,8 @@ MOST_LINES = 200
 EVIDENCE_SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LARGE_MODEL = "HuggingFaceTB/SmolLM3-3B"
+NONE = "none"  # as the name of the large model
+WINDOW, SHORT_WINDOW = 1400, 700  # the least characters that a check reads above a chunk
 COLLU_BENCH = "lt-asset/collu-bench"  # the data set's name on the hub
 # How a model sees the text after the cursor: as its family was trained, not at all, or in a given order.
 AUTO, NO_INFILL, PREFIX_FIRST, SUFFIX_FIRST = INFILL_CHOICES = (
@@ -33,12 +35,14 @@ Checkers = tuple[tuple[str, tuple[str, ...]], ...]
 
 @dataclass(frozen=True)
 class ModelOptions:
-    """Which model to load, and how."""
+    """Which models and detectors serve a request, and how they are loaded."""
 
     name: str = ""  # empty for the one that the user has chosen
     device: str = "auto"
     threads: int = 0
     infill: str = AUTO
+    large: str = ""  # the large model: empty for the one that the user has chosen, or NONE
+    detector: str | None = None  # It serves the role that it has, in place of the active one.
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ def checkers_from(given: object) -> Checkers:
 
 
 def origin_at(path: str | os.PathLike[str] | None, python: str) -> Origin:
-    """Both may be relative to this process's folder, which is not the examiner's."""
+    """Both may be relative to this process's folder, which is not the checker's."""
     python = python and (shutil.which(python) or python)
     file, python = (str(Path(given).expanduser().absolute()) if given else "" for given in (path, python))
     return Origin(file, python)
@@ -104,8 +108,9 @@ class Request:
         False  # Someone waits in an editor: wait for no index, and look only briefly for evidence.
     )
     scope: Scope = Scope()
-    automatic: bool = False  # Nobody asked for it, so it does not wait for snippets to be read.
+    automatic: bool = False  # Nobody asked for it, so the small model answers, with the snippets it has read.
     partial: bool = False  # With the gate, it may end inside a line.
+    models: ModelOptions = ModelOptions()
 
 
 @dataclass(frozen=True)
@@ -119,8 +124,17 @@ class Check:
     interactive: bool = False  # It waits for no index.
     earlier: str = ""  # the text before the change, if there was one
     cached: bool = False  # Lines that stand as in an earlier check of the file keep their scores.
-    brief: bool = False  # The model reads less of the text above the lines.
+    window_chars: int = WINDOW
     evidence_seconds: float = EVIDENCE_SECONDS  # After these, the file's names count as not checked.
+    models: ModelOptions = ModelOptions()
+
+    def question(self, rows: Sequence[int]) -> "EvidenceRequest | None":
+        """For the checker, if evidence is wanted."""
+        if self.origin is None:
+            return None
+        return EvidenceRequest(
+            self.text, self.language.name, self.origin, tuple(rows), self.evidence_seconds, True, self.earlier
+        )
 
 
 @dataclass(frozen=True)
@@ -132,9 +146,10 @@ class FixRequest:
     row: int
     start: int  # the columns of the code that is in doubt
     end: int
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Finding, ...] = ()  # all of the line's. The first is the one to fix.
     scope: Scope = Scope()
     origin: Origin | None = None  # None to offer fixes that have not been examined
+    models: ModelOptions = ModelOptions()
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import errno
 import json
 import os
+import shutil
 import sys
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -18,6 +20,7 @@ from caveat.core.errors import CaveatError
 _T = TypeVar("_T")
 
 PRIVATE, SHARED = 0o600, 0o666  # modes of files
+SECONDS_KEPT_UNUSED = 30 * 24 * 3600
 
 
 def home() -> Path:
@@ -73,6 +76,14 @@ def replacing(path: Path, mode: int = PRIVATE) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes, mode: int = PRIVATE) -> None:
     with replacing(path, mode) as file:
         file.write(data)
+
+
+def delete_unused(paths: Iterable[Path], seconds: float = SECONDS_KEPT_UNUSED) -> None:
+    """Those files and folders of a cache whose time of change, which marks their last use, is older."""
+    for path in paths:
+        with suppress(OSError):  # Another process has removed it, or on Windows has it mapped.
+            if time.time() - path.stat().st_mtime > seconds:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def check_format(fields: dict[str, Any], known: int, what: object) -> None:

@@ -6,7 +6,7 @@ Code stands between backticks. `quoted` marks it otherwise where a reader would 
 import re
 from collections.abc import Callable
 
-from caveat.core.records import UNDEFINED_NAME, Finding, ScoredLine
+from caveat.core.records import RISKY_LINE, UNDEFINED_NAME, Finding, ScoredLine
 from caveat.core.spelling import meant_name, nearest_names
 from caveat.core.text import printable
 
@@ -30,14 +30,15 @@ def _of_finding(finding: Finding, text: str) -> str:
     return f"{message}." + (f" Did you mean {in_backticks(meant)}?" if meant else "")
 
 
-def statements(line: ScoredLine) -> list[str]:
-    """What is wrong: one for each of the places that `line.spans` gives."""
-    text, (start, end) = line.record.text, line.spans[0]
-    claim = "not what you want" if line.flagged_by_risk and not line.reviewed else "a bug"
-    likely = "Probably" if line.score >= 0.5 else "Possibly"
-    return [_of_finding(finding, text) for finding in line.findings] or [
-        f"{likely} {claim} ({percentage(line)}): check {in_backticks(text[start:end])}."
-    ]
+def statement(line: ScoredLine, problem: Finding) -> str:
+    """What is wrong, for one of `line.problems`."""
+    text = line.record.text
+    if problem.kind != RISKY_LINE:
+        return _of_finding(problem, text)
+    said = f"{'Probably' if line.score >= 0.5 else 'Possibly'} a bug ({percentage(line)})"
+    if (problem.start, problem.end) == (line.start, line.end):
+        return f"{said} in this line."
+    return f"{said}: check {in_backticks(text[problem.start : problem.end])}."
 
 
 def _real_names(finding: Finding, text: str, quoted: Callable[[str], str]) -> str:
@@ -65,23 +66,27 @@ def explanation(line: ScoredLine, quoted: Callable[[str], str] = in_backticks) -
     return "The model was guessing here" + (f", and also considered {others}." if others else ".")
 
 
-def reassurance(line: ScoredLine) -> str:
-    """For a line that is not flagged."""
+def in_hover(line: ScoredLine, quoted: Callable[[str], str]) -> str:
+    """It must make sense anywhere on the line, where no diagnostic stands beside it."""
+    chance = f"Chance of a bug: {percentage(line)}."
     if line.silenced:
-        return "A comment tells Caveat to ignore this line."
-    said = "No sign of a problem" if line.score < _NO_SIGN else "Not doubtful enough to mark"
-    return f"{said} ({percentage(line)})."
+        return "You have told Caveat to ignore this line."
+    if line.findings:
+        return f"A checker finds this line wrong. {explanation(line, quoted)}"
+    if line.record.flagged:
+        return f"{chance} {explanation(line, quoted)}"
+    if line.outranked and line.thresholds.flags(line.score, line.sensitivity):
+        return f"{chance} Only the riskiest lines of a suggestion are marked."
+    return f"{chance} {'No sign of a problem' if line.score < _NO_SIGN else 'Not doubtful enough to mark'}."
 
 
-def advice(line: ScoredLine) -> list[str]:
-    """For each of the statements, what might stand there instead; or nothing."""
-    real = [
-        "" if finding.kind == UNDEFINED_NAME else _real_names(finding, line.record.text, in_backticks)
-        for finding in line.findings
-    ]
-    return real or [explanation(line)]
+def advice(line: ScoredLine, problem: Finding) -> str:
+    """What might stand there instead; or nothing."""
+    if problem.kind == RISKY_LINE:
+        return explanation(line)
+    return "" if problem.kind == UNDEFINED_NAME else _real_names(problem, line.record.text, in_backticks)
 
 
-def account(line: ScoredLine) -> list[str]:
-    """For a report: all that needs saying of a flagged line, for each place."""
-    return statements(line) if line.findings else [f"{statements(line)[0]} {explanation(line)}"]
+def account(line: ScoredLine, problem: Finding) -> str:
+    """For a report: all that needs saying of a problem."""
+    return statement(line, problem) + (f" {explanation(line)}" if problem.kind == RISKY_LINE else "")

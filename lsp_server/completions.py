@@ -37,7 +37,13 @@ async def _complete(server: Server, request: Request, pause: float) -> Completio
         await asyncio.wait(
             [superseded, asyncio.wrap_future(task.result)], return_when=asyncio.FIRST_COMPLETED
         )
-        return NOTHING if superseded.done() else task.result.result() or NOTHING
+        completion = None if superseded.done() else task.result.result()
+        if completion and not (completion.text or request.automatic):
+            unloaded = "" if server.session.ready else "the model is not loaded"
+            server.reporter.no_suggestion(
+                server.session.failure or unloaded or "the model has nothing to add here"
+            )
+        return completion or NOTHING
     finally:
         supersede()  # The client may have cancelled, and the work must stop too.
 
@@ -53,6 +59,10 @@ async def suggestion_at(
     await server.settled.wait()
     server.supersede()
     settings, text = server.settings_for(document), server.readable_text(document)
+    if text is None and invoked:
+        server.reporter.no_suggestion(
+            f"this file gets no suggestions: {server.refusal(document) or 'it is skipped'}"
+        )
     if text is None or document.version != version or not (invoked or settings.auto_trigger):
         return None
     if position.line >= len(document.text):
@@ -107,5 +117,6 @@ async def suggestion_at(
 
 
 def accept_command(suggestion: Suggestion) -> types.Command:
-    argument = {"id": suggestion.id, "lines": [line.record.to_json() for line in suggestion.completion.lines]}
+    lines = [line.record.to_json() for line in suggestion.completion.lines]
+    argument = {"id": suggestion.id, "lines": lines, "unfinished": suggestion.completion.unfinished}
     return types.Command("Accept", ACCEPT, arguments=[argument])

@@ -1,4 +1,4 @@
-"""A tracked line's diagnostics, which say what is wrong, and its hover, which says only what they do not."""
+"""A tracked line's diagnostics, which say what is wrong, and its hover."""
 
 import re
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from lsprotocol import types
 
 from caveat.core.records import ScoredLine
-from caveat.core.wording import explanation, in_backticks, reassurance, statements
+from caveat.core.wording import in_backticks, in_hover, statement
 from caveat.lsp_server.text import Text
 from caveat.lsp_server.tracked_lines import TrackedLine
 
@@ -14,7 +14,10 @@ from caveat.lsp_server.tracked_lines import TrackedLine
 def as_it_stands(tracked: TrackedLine, sensitivity: str) -> ScoredLine:
     """The line may have moved or been accepted in part, and the sensitivity may have changed."""
     record = replace(tracked.scored.record, line=tracked.row + 1, text=tracked.text)
-    return replace(tracked.scored, record=record, end=tracked.end).with_threshold(sensitivity)
+    silenced = tracked.scored.silenced or tracked.dismissed
+    return replace(tracked.scored, record=record, end=tracked.end, silenced=silenced).with_threshold(
+        sensitivity
+    )
 
 
 def diagnostics_of(line: ScoredLine, text: Text) -> list[types.Diagnostic]:
@@ -22,14 +25,14 @@ def diagnostics_of(line: ScoredLine, text: Text) -> list[types.Diagnostic]:
     severity = types.DiagnosticSeverity.Warning if line.findings else types.DiagnosticSeverity.Information
     return [
         types.Diagnostic(
-            range=text.range(line.record.line - 1, start, end),
-            message=message,
+            range=text.range(line.record.line - 1, problem.start, problem.end),
+            message=statement(line, problem),
             severity=severity,
             source="caveat",
-            code=line.record.verdict,
+            code=problem.kind,
             data=line.record.to_json(),
         )
-        for (start, end), message in zip(line.spans, statements(line), strict=True)
+        for problem in line.problems
         if line.record.flagged
     ]
 
@@ -41,11 +44,7 @@ def _code_span(code: str) -> str:
 
 
 def hover(line: ScoredLine, text: Text, markdown: bool) -> types.Hover:
-    said = (
-        explanation(line, _code_span if markdown else in_backticks)
-        if line.record.flagged
-        else reassurance(line)
-    )
+    said = in_hover(line, _code_span if markdown else in_backticks)
     kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
     place = text.range(line.record.line - 1, line.start, line.end)
     return types.Hover(types.MarkupContent(kind, said), place)

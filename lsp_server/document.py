@@ -12,11 +12,11 @@ from pygls.uris import to_fs_path
 from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.settings import Settings
 from caveat.lsp_server.suggestions import Suggestion
-from caveat.lsp_server.text import Text
+from caveat.lsp_server.text import LineChange, Text
 from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 
 _SUGGESTIONS_KEPT = 4  # An editor can still be showing an older one.
-_MOST_ACCEPTANCES = 1000
+_MOST_ACCEPTANCES, _MOST_DELETIONS = 1000, 200
 
 
 def file_of(uri: str) -> Path | None:
@@ -50,6 +50,9 @@ class Document:
         self.edited_row: int | None = None  # by the last edit
         self.examining: asyncio.Future[None] | None = None
         self.acceptances: deque[Acceptance] = deque(maxlen=_MOST_ACCEPTANCES)  # that are yet to be counted
+        self._deleted: deque[tuple[int, list[str]]] = deque(
+            maxlen=_MOST_DELETIONS
+        )  # lines before each of a run
         self._standing: list[Suggestion] = []
         self._recent: deque[Suggestion] = deque(maxlen=_SUGGESTIONS_KEPT)
 
@@ -70,27 +73,40 @@ class Document:
     def change(self, change: types.TextDocumentContentChangeEvent) -> types.Position:
         """Returns the end of the last line that changed, which is where the cursor most likely is."""
         self.edits += 1
+        for tracked in self.tracked_lines.live:
+            tracked.fixes.clear()  # Their places are those of the earlier text.
         touched, changed = self.text.apply(change)
         marked = {
             suggestion.id for suggestion in self._standing if self.tracked_lines.at(suggestion.cursor[0])
         }
-        self.tracked_lines.follow(changed)
+        self.tracked_lines.follow(changed, self.language)
+        undone = self._undoes_a_deletion(changed)
         standing = []
         for suggestion in self._standing:
             since = suggestion.cursor
             accepted = suggestion.take(touched, changed)
             if accepted is not None:
                 standing.append(suggestion)
-            if accepted:
+            if accepted and not undone:
                 for tracked in suggestion.tracked_lines(self.text, since, suggestion.id in marked):
-                    self.tracked_lines.add(tracked)
-                    start = max(tracked.scored.start, since[1] if tracked.row == since[0] else 0)
-                    self.acceptances.append(
-                        Acceptance(suggestion, tracked, tracked.text[start : tracked.end])
-                    )
+                    self._accepted(suggestion, tracked, since[1] if tracked.row == since[0] else 0)
         self._standing = [suggestion for suggestion in standing if suggestion.present != suggestion.text]
         row = self.edited_row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
         return self.text.position(row, len(self.text.line(row)))
+
+    def _undoes_a_deletion(self, change: LineChange) -> bool:
+        """It may bring back the very text that is suggested. If that was an accept, the client says so."""
+        undone = change.growth > 0 and (change.row, change.new) in self._deleted
+        if change.growth < 0:
+            self._deleted.append((change.row, change.old))
+        elif change.growth > 0:
+            self._deleted.clear()
+        return undone
+
+    def _accepted(self, suggestion: Suggestion, tracked: TrackedLine, column: int = 0) -> None:
+        self.tracked_lines.add(tracked)
+        gained = tracked.text[max(tracked.scored.start, column) : tracked.end]
+        self.acceptances.append(Acceptance(suggestion, tracked, gained))
 
     def suggest(self, suggestion: Suggestion) -> None:
         self._standing = [*self._standing, suggestion][-_SUGGESTIONS_KEPT:]
@@ -120,5 +136,8 @@ class Document:
                 tracked = self.tracked_lines.at(row)
                 accepted = tracked and tracked.end == scored.end and tracked.scored.start == scored.start
                 if not accepted and row < len(self.text) and self.text.line(row) == scored.record.text:
-                    self.tracked_lines.add(TrackedLine(row, scored.record.text, scored.end, scored))
+                    whole = TrackedLine(row, scored.record.text, scored.end, scored)
+                    self._accepted(
+                        suggestion, whole, tracked.end if tracked and not tracked.scored.reviewed else 0
+                    )
         return any(suggestion.id == id for suggestion in self._recent)

@@ -45,12 +45,13 @@ async def _examine(server: Server, document: Document) -> None:
         server.tell_unchecked(unchecked)
     for tracked in tracked_lines:
         record = replace(tracked.scored.record, line=tracked.row + 1)
-        scored = replace(tracked.scored, record=record, end=tracked.end).with_findings(report.findings)
-        if [finding.message for finding in scored.findings] != [
-            finding.message for finding in tracked.scored.findings
-        ]:
-            tracked.fixes = None
-        tracked.scored, tracked.examined = scored, True
+        known = {finding.message for finding in tracked.scored.findings}
+        # The user is at work on an edited line, so nothing new is said of it.
+        findings = (one for one in report.findings if one.message in known or not tracked.findings_only)
+        tracked.scored = replace(tracked.scored, record=record, end=tracked.end).with_findings(findings)
+        tracked.examined = True
+        if tracked.findings_only and not tracked.scored.findings:
+            document.tracked_lines.remove(tracked.row)
     server.publish(document)
 
 
@@ -59,3 +60,9 @@ def examine_soon(server: Server, document: Document) -> None:
     if document.examining:
         document.examining.cancel()
     document.examining = asyncio.ensure_future(_examine(server, document)) if _due(document) else None
+
+
+def examine_all(server: Server) -> None:
+    """A change in one document may settle a finding in any other."""
+    for document in server.documents.values():
+        examine_soon(server, document)

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NoReturn
 import psutil
 from lsprotocol import types
 
-from caveat.core.engine import Loader
+from caveat.core.model_pool import Loader
 from caveat.core.storage import cache_folder, home
 from caveat.lsp_server.handlers import register
 from caveat.lsp_server.server import Server
@@ -82,10 +82,11 @@ class _Process(Server):
 
 def _leave_the_workspace(flags: Settings) -> Settings:
     """Editors start the server in the workspace, where a folder named like the model would pass for it."""
-    if flags.model != Settings.model and Path(flags.model).is_dir():
-        flags = replace(flags, model=str(Path(flags.model).resolve()))
-    if flags.detector and Path(flags.detector).is_dir():
-        flags = replace(flags, detector=str(Path(flags.detector).resolve()))
+    names = {key: name for key in ("model", "large_model", "detector") if (name := getattr(flags, key))}
+    folders: dict[str, Any] = {
+        key: str(Path(name).resolve()) for key, name in names.items() if Path(name).is_dir()
+    }
+    flags = replace(flags, **folders)
     os.environ.update(CAVEAT_HOME=str(home().resolve()), CAVEAT_CACHE=str(cache_folder()))
     os.chdir(Path(__file__).parent)
     return flags

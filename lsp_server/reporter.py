@@ -92,6 +92,10 @@ class Reporter:
         if self.own_client and stats.shown:
             self._server.protocol.notify(STATS, asdict(stats) | {"message": " ".join(stats.sentences)})
 
+    def no_suggestion(self, reason: str) -> None:
+        if self.own_client:
+            self._server.protocol.notify("caveat/noSuggestion", {"message": f"Caveat: {printable(reason)}"})
+
     def _status(self, state: str, message: str, percentage: int | None = None) -> None:
         if self.own_client:
             self._server.protocol.notify(

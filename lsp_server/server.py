@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from caveat.core.engine import Engine, Loader
+from caveat.core.engine import Engine
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.files.copies import forget_excluded
 from caveat.core.files.folders import project_of
@@ -24,8 +24,9 @@ from caveat.core.files.notebooks import script_of
 from caveat.core.files.policy import Policy, UnreadableSettings, real_path
 from caveat.core.files.secrets import is_secret
 from caveat.core.files.source import refusal
+from caveat.core.model_pool import Loader
 from caveat.core.project_settings import resolve_settings
-from caveat.core.records import Unchecked
+from caveat.core.records import NO_CHECKER, Unchecked
 from caveat.core.requests import Origin
 from caveat.lsp_server.diagnostics import as_it_stands, diagnostics_of
 from caveat.lsp_server.document import Document, file_of
@@ -57,6 +58,9 @@ class Server(LanguageServer):
         self.notebooks: dict[str, list[str]] = {}  # the URIs of each one's cells, in order
         self.settings = self._start_settings = flags
         self.documents: dict[str, Document] = {}
+        self.closed: dict[
+            str, Document
+        ] = {}  # the last few, whose marks come back when they are opened again
         self.suggestion_ids = itertools.count(1)
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.prefetching: asyncio.Future[None] | None = None
@@ -70,7 +74,7 @@ class Server(LanguageServer):
         """On `initialize`. Its options are what later configuration falls back to."""
         self.reporter = Reporter(self, lambda: self.session.stop_loading())
         self.session = Session(self.engine, self.settings, self.reporter)
-        self.tally = Tally(self.reporter.stats, self.warn_once)
+        self.tally = Tally(self.reporter.stats, self.warn_once, self.documents)
         self.trusted = isinstance(options, dict) and options.get("trusted") is True
         self.configure(options)
         self._start_settings = self.settings
@@ -82,11 +86,13 @@ class Server(LanguageServer):
         if settings == self.settings:
             self.session.refresh()
             return
-        self.settings = settings
+        switched, self.settings = settings.model_options != self.settings.model_options, settings
         self.session.configure(settings)
         self.supersede()
         if self.settled.is_set():
             self.forget_excluded()
+            if switched:  # A wrong name must show at once, even with no document open.
+                self.session.warm()
         for document in self.documents.values():
             document.withdraw_suggestions()
             for tracked in () if settings.evidence else document.tracked_lines.live:
@@ -204,7 +210,7 @@ class Server(LanguageServer):
 
     def tell_unchecked(self, unchecked: Unchecked) -> None:
         """Once. That a language has no checker at all is no news, and goes to the log."""
-        if unchecked.reason.startswith("there is no checker") or unchecked.reason.endswith("turned off"):
+        if unchecked.cause == NO_CHECKER:
             log.info(unchecked.sentence)
         else:
             self.warn_once(unchecked.sentence)
@@ -220,7 +226,9 @@ class Server(LanguageServer):
         """`moved`: the text changed, and the client may have shifted or dropped what it was shown."""
         tracked_lines = sorted(document.tracked_lines.live, key=lambda tracked: tracked.row)
         sensitivity = self.settings_for(document).sensitivity
-        lines = (as_it_stands(tracked, sensitivity) for tracked in tracked_lines)
+        lines = (
+            as_it_stands(tracked, sensitivity) for tracked in tracked_lines if document.uri in self.documents
+        )
         diagnostics = [diagnostic for line in lines for diagnostic in diagnostics_of(line, document.text)]
         if diagnostics != document.published or (moved and diagnostics):
             document.published = diagnostics

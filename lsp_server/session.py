@@ -1,18 +1,19 @@
-"""Keep the engine as the settings want it, run its work on the scheduler's thread, and report its state."""
+"""Keep the models loaded that the settings want, run the engine's work as tasks, and report its state."""
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION
+from caveat.core.detectors.card import MODEL
 from caveat.core.engine import Engine
 from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.llm.choice import choice_stamp
+from caveat.core.progress import Progress, never
 from caveat.core.records import NOTHING, Completion
-from caveat.core.requests import ModelOptions, Request
+from caveat.core.requests import NONE, ModelOptions, Request
 from caveat.lsp_server.reporter import Reporter
 from caveat.lsp_server.scheduler import Priority, Scheduler, Task
 from caveat.lsp_server.settings import Settings
@@ -26,8 +27,7 @@ _T = TypeVar("_T")
 class _Setup:
     """All that a load depends on."""
 
-    model: ModelOptions
-    detector: str
+    models: ModelOptions
     choices: tuple[Path, int]  # changes when any process switches detectors
     model_choice: int  # and this when it switches models
 
@@ -37,16 +37,24 @@ class Session:
         self._engine, self._settings, self._reporter = engine, settings, reporter
         self._loaded: _Setup | None = None
         self._failed: _Setup | None = None  # It is not tried again until the user asks, or it changes.
+        self._large_tried: _Setup | None = None
+        self._large, self._about = NONE, ""  # the large model once it is loaded; and the status when ready
+        self.failure = ""  # why the last load or completion failed
         self._next: tuple[_Setup, Request, Task[Completion | None]] | None = None
         self._scheduler = Scheduler(self._idle_seconds, self._unload)
 
     @property
     def _wanted(self) -> _Setup:
-        return _Setup(self._settings.model_options, self._settings.detector, store.stamp(), choice_stamp())
+        return _Setup(self._settings.model_options, store.stamp(), choice_stamp())
 
     @property
     def ready(self) -> bool:
         return self._loaded == self._wanted
+
+    @property
+    def models(self) -> ModelOptions:
+        """For a task's requests. The small model stands in until the large one is loaded."""
+        return replace(self._settings.model_options, large=self._large)
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
@@ -56,7 +64,7 @@ class Session:
         self._scheduler.restart_idle_time()
 
     def warm(self, retry: bool = False) -> None:
-        """Have the model loaded. After a failure that takes `retry`, or other settings."""
+        """Have the models loaded. After a failure that takes `retry`, or other settings."""
         if retry:
             self._failed = None
         if self._wanted not in (self._loaded, self._failed):
@@ -64,7 +72,7 @@ class Session:
 
     def refresh(self) -> None:
         """Take up a detector that was switched to, if the model is in use."""
-        if self._engine.loaded:
+        if self._engine.models:
             self.warm()
 
     def stop_loading(self) -> None:
@@ -75,11 +83,18 @@ class Session:
 
         def run(should_stop: Callable[[], bool]) -> _T:
             if not self._load():
-                raise CaveatError("nothing is checked: the model is not loaded")
+                raise CaveatError(f"nothing is checked: {self.failure or 'the model is not loaded'}")
+            if priority == Priority.BACKGROUND:
+                self._load_large(should_stop)
             return work(should_stop)
 
         self.warm(retry=True)
+        if priority < Priority.PREFETCH:  # It would keep the cache that this needs.
+            self._scheduler.cancel(Priority.PREFETCH, Priority.NEXT_PART)
         return self._scheduler.submit(Task(priority, run))
+
+    def _complete(self, request: Request, should_stop: Callable[[], bool]) -> Completion:
+        return self._engine.complete(replace(request, models=self.models), should_stop)
 
     def complete(self, request: Request) -> Task[Completion]:
         def run(should_stop: Callable[[], bool]) -> Completion:
@@ -87,7 +102,7 @@ class Session:
                 return NOTHING
             self._reporter.state("thinking", "")
             try:
-                completion = self._engine.complete(request, should_stop)
+                completion = self._complete(request, should_stop)
             except Cancelled:
                 self._say_ready()
                 raise
@@ -104,7 +119,7 @@ class Session:
         """Answer the request that would follow an accept, before it comes."""
 
         def run(should_stop: Callable[[], bool]) -> Completion | None:
-            return self._engine.complete(request, should_stop) if self.ready else None
+            return self._complete(request, should_stop) if self.ready else None
 
         self._next = self._wanted, request, self._scheduler.submit(Task(Priority.NEXT_PART, run))
 
@@ -120,7 +135,7 @@ class Session:
         def run(should_stop: Callable[[], bool]) -> None:
             try:
                 if self._load():
-                    self._engine.prefill(request, editing, should_stop)
+                    self._engine.prefill(replace(request, models=self.models), editing, should_stop)
             except Cancelled:
                 raise
             except Exception as error:
@@ -129,36 +144,63 @@ class Session:
         self._scheduler.submit(Task(Priority.PREFETCH, run))
 
     def _load(self) -> bool:
-        """Returns whether the engine is ready. Only the user, or a change of settings, stops a load."""
+        """Returns whether the small model is ready. Only the user, or a change of settings, stops a load."""
         while (setup := self._wanted) not in (self._loaded, self._failed) and self._settings.enabled:
-            self._load_once(setup)
+            self._load_small(setup)
         return setup == self._loaded
 
-    def _load_once(self, setup: _Setup) -> None:
+    def _progress(self, setup: _Setup, should_stop: Callable[[], bool] = never) -> Progress:
         def progress(stage: str, done: float, total: float) -> None:
-            settings = self._settings
-            if self._failed == setup or not settings.enabled or settings.model_options != setup.model:
+            outdated = should_stop() or self._settings.model_options != setup.models
+            if outdated or self._failed == setup or not self._settings.enabled:
                 raise Cancelled
             self._reporter.loading(stage, done, total)
 
-        self._loaded = self._failed = None
+        return progress
+
+    def _load_small(self, setup: _Setup) -> None:
+        self._loaded, self._failed, self._large_tried, self._large = None, None, None, NONE
         try:
-            self._engine.load(setup.model, setup.detector or None, progress=progress)
-            advice = self._engine.advice()  # This loads the detector.
+            served = self._engine.models.served(setup.models, False, MODEL, progress=self._progress(setup))
         except Cancelled:
             self._reporter.state("idle", "Loading was cancelled.")
         except Exception as error:
             self._failed = setup
-            self._report(error)
+            self._report(error, " To go back, empty the setting `model`." if setup.models.name else "")
         else:
             self._loaded = setup
+            self._about = f"{served.names.model} with the detector {served.detectors.completion.name}"
             self._say_ready()
-            if advice:
+            if advice := self._engine.advice(served):
                 self._reporter.advise(advice)
+            self._scheduler.submit(Task(Priority.BACKGROUND, self._load_large))
+
+    def _load_large(self, should_stop: Callable[[], bool]) -> None:
+        """Typing goes on meanwhile, since it may have to be downloaded."""
+        if (setup := self._loaded) is None or setup == self._large_tried:
+            return
+        self._large_tried = setup
+        try:
+            served = self._engine.models.served(
+                setup.models, True, MODEL, "", self._progress(setup, should_stop)
+            )
+        except Cancelled:
+            self._large_tried = None if should_stop() else self._large_tried  # Only its task was cancelled.
+        except Exception as error:
+            self._reporter.advise(f"the small model stands in for the large one: {first_line(error)}")
+        else:
+            if served.names.large_model is None:
+                self._engine.models.clear(True)
+                return
+            if setup == self._loaded:
+                self._large = setup.models.large
+                self._about += f", and {served.names.large_model} for blocks and checks"
+        if self._loaded:
+            self._say_ready()
 
     def _idle_seconds(self) -> float | None:
         return (
-            60 * self._settings.unload_after if self._engine.loaded and self._settings.unload_after else None
+            60 * self._settings.unload_after if self._engine.models and self._settings.unload_after else None
         )
 
     def _unload(self) -> None:
@@ -167,12 +209,11 @@ class Session:
         self._reporter.state("idle", "The model was unloaded after a long idle time.")
 
     def _say_ready(self) -> None:
-        model, detector = self._engine.model.identity.name, self._engine.detector(COMPLETION).name
-        self._reporter.state("ready", f"{model} with the detector {detector}")
+        self.failure = ""
+        self._reporter.state("ready", self._about)
 
-    def _report(self, error: Exception) -> None:
-        if isinstance(error, CaveatError):
-            self._reporter.state("failed", str(error))
-        else:
+    def _report(self, error: Exception, advice: str = "") -> None:
+        if not isinstance(error, CaveatError):
             log.exception("unexpected error")
-            self._reporter.state("failed", first_line(error))
+        self.failure = str(error) if isinstance(error, CaveatError) else first_line(error)
+        self._reporter.state("failed", f"{self.failure}.{advice}" if advice else self.failure)

@@ -74,10 +74,17 @@ class Settings:
         (),
         "For each language, the command of a language server that checks its names, or false for none.",
     )
+    large_model: str = _setting(
+        "",
+        "The model that writes the blocks that you ask for, and checks. "
+        "Empty: the one that `caveat models use --large` chose, at first none. `none` turns it off.",
+    )
 
     @property
     def model_options(self) -> ModelOptions:
-        return ModelOptions(self.model, self.device, self.threads, self.infill)
+        return ModelOptions(
+            self.model, self.device, self.threads, self.infill, self.large_model, self.detector or None
+        )
 
     @property
     def overrides(self) -> Overrides:

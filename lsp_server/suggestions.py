@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from caveat.core.records import Completion
-from caveat.lsp_server.text import Edit, Text
+from caveat.lsp_server.text import LineChange, Text
 from caveat.lsp_server.tracked_lines import TrackedLine
 
 _AUTO_CLOSED = {"()", "[]", "{}", '""', "''", "``"}
@@ -40,7 +40,7 @@ class Suggestion:
         rows = self.present.count("\n")
         return self.row + rows, len(last) if rows else self.column + len(self.present)
 
-    def take(self, touched: Edit, changed: Edit) -> bool | None:
+    def take(self, touched: LineChange, changed: LineChange) -> bool | None:
         """Follow an edit. True: it accepted some. False: it did not. None: it is withdrawn."""
         if not (changed.old or changed.new):
             return False
@@ -54,7 +54,7 @@ class Suggestion:
         by_hand = len(added.strip()) < 1 or len(added) == 1 or added in _AUTO_CLOSED
         return grew and not by_hand and not _INSIDE_A_WORD.match(self.text, len(present))
 
-    def _present_after(self, edit: Edit, index: int, column: int) -> str | None:
+    def _present_after(self, edit: LineChange, index: int, column: int) -> str | None:
         """What stands in the suggestion's place now, if that begins it and the edit changed nothing else."""
         if not 0 <= index < len(edit.old):
             return None

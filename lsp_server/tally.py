@@ -1,9 +1,11 @@
 """Count what was shown, accepted, and still there a minute later."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from caveat.core.errors import CaveatError
+from caveat.core.files.policy import Policy
+from caveat.core.files.source import read_source
 from caveat.core.stats import Stats, add_stats, read_stats
 from caveat.lsp_server.document import Acceptance, Document
 
@@ -12,9 +14,14 @@ _SECONDS_BEFORE_SAVING = 2.0
 
 
 class Tally:
-    def __init__(self, report: Callable[[Stats], object], warn: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        report: Callable[[Stats], object],
+        warn: Callable[[str], object],
+        documents: Mapping[str, Document],
+    ) -> None:
         """`report` gets the sums whenever they have changed."""
-        self._report, self._warn = report, warn
+        self._report, self._warn, self._documents = report, warn, documents
         self._new: Stats | None = None
 
     @property
@@ -42,10 +49,19 @@ class Tally:
             self._counts.characters_accepted += len(acceptance.text)
             asyncio.get_running_loop().call_later(SECONDS_TO_KEEP, self._look_again, document, acceptance)
 
+    def _text_now(self, document: Document, row: int) -> str:
+        """Of that row. The document may have been reloaded since; if it is closed, its file counts."""
+        if current := self._documents.get(document.uri):
+            return current.text.line(row) if row < len(current.text) else ""
+        try:
+            return read_source(document.file) if document.file and not Policy().refusal(document.file) else ""
+        except CaveatError:  # It was deleted, or never saved.
+            return ""
+
     def _look_again(self, document: Document, acceptance: Acceptance) -> None:
         """Typing on after the accepted text does not count as editing it."""
         counts, tracked, suggestion = self._counts, acceptance.tracked, acceptance.suggestion
-        kept = tracked.row < len(document.text) and acceptance.text in document.text.line(tracked.row)
+        kept = acceptance.text in self._text_now(document, tracked.row)
         counts.characters_saved += len(acceptance.text) if kept else 0
         counts.kept += kept and suggestion.is_first("kept")
         line, edited = suggestion.is_first(tracked.scored.written_at), not kept

@@ -15,7 +15,7 @@ _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32
 
 
 @dataclass(frozen=True)
-class Edit:
+class LineChange:
     """Whole lines, without their ends, replaced from line `row` on. Either side may be empty."""
 
     row: int
@@ -27,11 +27,11 @@ class Edit:
         """In characters, line ends included."""
         return sum(len(line) + 1 for line in self.new) - sum(len(line) + 1 for line in self.old)
 
-    def inside(self, same_start: int, same_end: int) -> "Edit":
+    def inside(self, same_start: int, same_end: int) -> "LineChange":
         old, new = (lines[same_start : len(lines) - same_end] for lines in (self.old, self.new))
-        return Edit(self.row + same_start, old, new)
+        return LineChange(self.row + same_start, old, new)
 
-    def trimmed(self) -> "Edit":
+    def trimmed(self) -> "LineChange":
         """Without the lines at either end that are as they were."""
         return self.inside(*shared_ends(self.old, self.new))
 
@@ -56,6 +56,9 @@ class Text:
             self._whole = with_lf("".join(self._lines))
         return self._whole
 
+    def change_since(self, earlier: str) -> LineChange:
+        return LineChange(0, earlier.split("\n"), self.whole().split("\n")).trimmed()
+
     def offset(self, row: int, column: int) -> int:
         """In `whole`."""
         return len(with_lf("".join(self._lines[:row]))) + column
@@ -79,7 +82,7 @@ class Text:
     def range(self, row: int, start: int, end: int) -> types.Range:
         return types.Range(self.position(row, start), self.position(row, end))
 
-    def apply(self, change: types.TextDocumentContentChangeEvent) -> tuple[Edit, Edit]:
+    def apply(self, change: types.TextDocumentContentChangeEvent) -> tuple[LineChange, LineChange]:
         """The lines that the change's range touches, and those among them that really change."""
         if isinstance(change, types.TextDocumentContentChangePartial):
             (first, start), (last, end) = sorted(
@@ -95,7 +98,7 @@ class Text:
         lines = _LINE_STARTS.split(changed)[: None if last == len(self) - 1 else -1]
         old = [self.line(row) for row in range(first, last + 1)]
         self._lines[first : last + 1], self._whole = lines, None
-        touched = Edit(first, old, [line.rstrip("\r\n") for line in lines])
+        touched = LineChange(first, old, [line.rstrip("\r\n") for line in lines])
         # Where lines are alike, only the range tells which of them was there before.
         kept_last = whole_lines and touched.old[-1] == touched.new[-1]
         return touched, touched.inside(0, int(kept_last)).trimmed()

@@ -1,11 +1,13 @@
 """Keep each accepted or checked line's record on its line while the document changes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from caveat.core.alignment import unchanged
-from caveat.core.records import Fix, ScoredLine
-from caveat.lsp_server.text import Edit
+from caveat.core.alignment import shared_ends, unchanged
+from caveat.core.records import SILENCING, Finding, Fix, ScoredLine
+from caveat.core.syntax.languages import Language
+from caveat.core.syntax.scan import scan_lines
+from caveat.lsp_server.text import LineChange
 
 _MOST_LIVE = 2000
 _MOST_DORMANT = 200
@@ -14,21 +16,48 @@ _MOST_DORMANT = 200
 @dataclass(eq=False)
 class TrackedLine:
     row: int
-    text: str  # of the line when it was accepted
+    text: str  # of the line. Its code is as when it was accepted.
     end: int  # the column where the accepted code ends
     scored: ScoredLine
     # Once dormant: the last edit of this line deleted one character, so adding one can be its undoing.
     one_short: bool = False
     examined: bool = False  # for evidence
-    fixes: list[Fix] | None = None  # once they have been asked for
+    dismissed: bool = False  # by "Mark as correct"
+    findings_only: bool = (
+        False  # The line was edited, so no score is left, but the edit spared these findings.
+    )
+    fixes: dict[Finding, list[Fix]] = field(
+        default_factory=dict
+    )  # for each problem, once they were asked for
 
 
 def _worth(tracked: TrackedLine) -> tuple[bool, float]:
-    return tracked.scored.record.flagged, tracked.scored.score
+    return tracked.scored.record.flagged or tracked.dismissed, tracked.scored.score
+
+
+def _code(line: str, language: Language) -> str:
+    """Without a comment that does not silence it, or the first half of one's opening."""
+    if SILENCING.search(line) or not line:
+        return line
+    return scan_lines(line, language)[0].code.rstrip(" \t/" if language.line_comment == "//" else " \t")
+
+
+def _spared(tracked: TrackedLine, line: str) -> TrackedLine | None:
+    """What is left of its findings in the edited line."""
+    same_start, same_end = shared_ends(tracked.text, line)
+    growth, findings = len(line) - len(tracked.text), []
+    for finding in () if SILENCING.search(line) else tracked.scored.findings:
+        if finding.end < same_start:
+            findings.append(finding)
+        elif finding.start > len(tracked.text) - same_end:
+            findings.append(replace(finding, start=finding.start + growth, end=finding.end + growth))
+    scored = replace(tracked.scored, start=0, end=len(line), defect_risk=0.0, findings=tuple(findings))
+    kept = findings and not tracked.dismissed
+    return TrackedLine(tracked.row, line, len(line), scored, findings_only=True) if kept else None
 
 
 class TrackedLines:
-    """A line is live while it is as it was accepted, and dormant after an edit, in case of an undo."""
+    """A line is live while its code is as it was accepted, and dormant after an edit, in case of an undo."""
 
     def __init__(self) -> None:
         self.live: list[TrackedLine] = []
@@ -41,9 +70,23 @@ class TrackedLines:
         self.remove(tracked.row)
         self.live = [*self.live, tracked][-_MOST_LIVE:]
 
-    def add_all(self, tracked_lines: Iterable[TrackedLine]) -> None:
-        """Where there are too many to keep, the least risky of those that are not flagged go."""
-        by_row = {tracked.row: tracked for tracked in (*self.live, *tracked_lines)}
+    def add_checked(self, checked: Iterable[TrackedLine]) -> None:
+        """A line keeps its verdict: a check never lowers the score that the model gave it as its writer.
+
+        Where there are too many to keep, the least risky of those that are not flagged go.
+        """
+        by_row = {tracked.row: tracked for tracked in self.live}
+        for new in checked:
+            if old := by_row.get(new.row):
+                new.dismissed = old.dismissed
+                flags_more = new.scored.record.flagged and not old.scored.record.flagged
+                higher = old.scored.defect_risk >= new.scored.defect_risk or old.scored.record.flagged
+                if higher and not (
+                    old.scored.reviewed or old.findings_only or flags_more or new.scored.findings
+                ):
+                    old.scored, old.examined = old.scored.with_findings(()), True
+                    continue
+            by_row[new.row] = new
         self.live = sorted(by_row.values(), key=_worth)[-_MOST_LIVE:]
 
     def remove(self, row: int) -> None:
@@ -52,20 +95,18 @@ class TrackedLines:
     def clear(self) -> None:
         self.live, self._dormant = [], []
 
-    def follow(self, edit: Edit) -> None:
-        top, bottom, shift = edit.row, edit.row + len(edit.old), len(edit.new) - len(edit.old)
-        if not (edit.old or edit.new):
+    def follow(self, change: LineChange, language: Language) -> None:
+        top, bottom, shift = change.row, change.row + len(change.old), len(change.new) - len(change.old)
+        if not (change.old or change.new) or not (self.live or self._dormant):
             return
-        # A deleted line waits at the next line, or just past the last one.
-        waiting = [tracked for tracked in self._dormant if top <= tracked.row <= bottom]
-        inside = any(top <= tracked.row < bottom for tracked in (*self.live, *waiting))
-        kept = unchanged(edit.old, edit.new) if inside else {}
+        inside = any(top <= tracked.row <= bottom for tracked in (*self.live, *self._dormant))
+        kept = unchanged(change.old, change.new) if inside else {}
 
         def moved(row: int) -> int:
             if not top <= row < bottom:
                 return row + shift if row >= bottom else row
             above = max((old for old in kept if old <= row - top), default=-1)
-            below = min((new for old, new in kept.items() if old >= row - top), default=len(edit.new))
+            below = min((new for old, new in kept.items() if old >= row - top), default=len(change.new))
             guess = kept.get(above, -1) + row - top - above
             return top + (
                 guess if above == row - top else max(min(guess, below - 1), kept.get(above, -1) + 1)
@@ -77,21 +118,43 @@ class TrackedLines:
         self.live = [tracked for tracked in self.live if tracked not in edited]
         for tracked in (*self.live, *self._dormant, *edited):
             tracked.row = moved(tracked.row)
-        self._revive(waiting, edit, set(kept.values()))
+        had, staying = {*change.old}, {*kept.values()}
+        fresh = {
+            top + n: line
+            for n, line in enumerate(change.new)
+            if n not in staying and (inside or line not in had)
+        }
+        edited = [tracked for tracked in edited if not self._carry(tracked, fresh, language)]
+        self._revive(fresh, change)
         for tracked in edited:
-            tracked.one_short = edit.growth == -1
-        self._dormant = [*self._dormant, *edited][-_MOST_DORMANT:]
+            tracked.one_short = change.growth == -1
+            if tracked.row in fresh and (spared := _spared(tracked, fresh[tracked.row])):
+                self._place(spared, [tracked.row], fresh)
+        self._dormant = [*self._dormant, *(one for one in edited if not one.findings_only)][-_MOST_DORMANT:]
 
-    def _revive(self, waiting: list[TrackedLine], edit: Edit, kept: set[int]) -> None:
+    def _place(self, tracked: TrackedLine, rows: list[int], fresh: dict[int, str]) -> bool:
+        """On the nearest of these rows, which is then taken."""
+        if rows:
+            tracked.row = min(rows, key=lambda row: abs(row - tracked.row))
+            tracked.text, tracked.fixes = fresh.pop(tracked.row), {}
+            self.live.append(tracked)
+        return bool(rows)
+
+    def _carry(self, tracked: TrackedLine, fresh: dict[int, str], language: Language) -> bool:
+        """A line stays live if the change only moved it, or changed its comment or the space at its end."""
+        code = _code(tracked.text, language)
+        rows = [row for row, line in fresh.items() if line.startswith(code) and _code(line, language) == code]
+        return bool(code) and self._place(tracked, rows, fresh)
+
+    def _revive(self, fresh: dict[int, str], change: LineChange) -> None:
+        """After an undo, or the second half of a move."""
         # One character at a time is typing, and typing the same text by hand is not accepting it.
-        typed = edit.growth == 1 and len(edit.old) == len(edit.new) == 1
-        revived = []
-        for tracked in reversed(waiting):
-            rows = [edit.row + n for n, line in enumerate(edit.new) if line == tracked.text and n not in kept]
-            rows = [row for row in rows if self.at(row) is None]
-            if rows and (tracked.one_short or not typed):
-                tracked.row = min(rows, key=lambda row: abs(row - tracked.row))
-                self.live.append(tracked)
-                revived.append(tracked)
-            tracked.one_short = False
-        self._dormant = [tracked for tracked in self._dormant if tracked not in revived]
+        typed = change.growth == 1 and len(change.old) == len(change.new) == 1
+        texts = {*fresh.values()}
+        for tracked in reversed([*self._dormant]):
+            near = change.row <= tracked.row <= change.row + len(change.new)
+            if tracked.text in texts and ((tracked.one_short and near) or not typed):
+                rows = [row for row, line in fresh.items() if line == tracked.text]
+                if self._place(tracked, rows, fresh):
+                    self._dormant.remove(tracked)
+            tracked.one_short &= not near

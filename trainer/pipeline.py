@@ -8,10 +8,16 @@ from typing import Any
 
 from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW
-from caveat.core.detectors.networks.trainable import trainable_for
+from caveat.core.detectors.card import COMPLETION, DEFECT, MODEL, OTHERS
 from caveat.core.features.names import PREDICTING_STATES
-from caveat.trainer.data.dataset import COMPLETIONS, TooLittle, check_labels, read_manifest, share_of
+from caveat.trainer.data.dataset import (
+    COMPLETIONS,
+    TooLittle,
+    author_of,
+    check_labels,
+    read_manifest,
+    share_of,
+)
 from caveat.trainer.evaluation import guard
 from caveat.trainer.evaluation.gain import Gain
 from caveat.trainer.evaluation.measurement import gain_over, measure, record_on_card
@@ -22,10 +28,10 @@ from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.plan import plan_in_solutions
-from caveat.trainer.sources.dispatch import layout_in_use
 from caveat.trainer.training.belief.classifier import train_belief
 from caveat.trainer.training.config import DEFAULT_FEATURES, DetectorSpec
 from caveat.trainer.training.detectors import fit_new, refine
+from caveat.trainer.training.starting_points import trainable_for
 
 _COMPLETIONS_IN_SOLUTIONS = 2000
 
@@ -77,7 +83,11 @@ def _train(
     dataset: Path, role: str, spec: DetectorSpec, args: TrainArgs, runner: Runner, budget: Budget
 ) -> Outcome:
     model, project = runner.model, args.project
-    current = trainable_for(model, store.named_for(role, args.detector), role, project)
+    named, author = store.named_for(role, args.detector), author_of(dataset)
+    current = trainable_for(model, named, role, project, author)
+    # A defect detector for the other author's code stays as it is, under the new name too.
+    other = MODEL if author == OTHERS else OTHERS
+    companion = trainable_for(model, named, role, project, other) if role == DEFECT else None
     names = (spec.features or DEFAULT_FEATURES[role]) if spec.is_new else ()
     sampling = args.sampling if role == COMPLETION else None
     data = examples(
@@ -100,7 +110,7 @@ def _train(
     if sampling and (active or budget == UNLIMITED):  # A budget is not spent on a detector that stays unused.
         belief = train_belief(current.belief, data, sampling, runner, budget)
     detector.believe_as(belief)
-    detector.save(folder)
+    detector.save(folder, companion)
     if fitted.search:
         from caveat.trainer.experiments.plots import save_search_plots
 
@@ -126,13 +136,11 @@ def _train(
     )
 
 
-def in_solutions(
-    dataset: Path, samples: int | None, detector: str | None, runner: Runner, budget: Budget
-) -> Path:
+def in_solutions(dataset: Path, samples: int | None, runner: Runner, budget: Budget) -> Path:
     """A data set of the model's completions inside the correct solutions."""
     limit = min(_COMPLETIONS_IN_SOLUTIONS, 4 * (samples or _COMPLETIONS_IN_SOLUTIONS))
     folder = runner.cache(dataset) / "completions"
-    passages = plan_in_solutions(dataset, limit, layout_in_use(detector, runner))
+    passages = plan_in_solutions(dataset, limit)
     build_dataset(passages, read_manifest(dataset).source, runner, folder, budget)
     check_labels(folder)
     return folder
@@ -142,30 +150,23 @@ def _completions_in_solutions(
     dataset: Path, args: TrainArgs, runner: Runner, budget: Budget
 ) -> Iterator[Outcome]:
     try:
-        completions = in_solutions(dataset, args.limit, args.detector, runner, budget.share(0.65))
+        completions = in_solutions(dataset, args.limit, runner, budget.share(0.65))
     except TooLittle as error:
         if args.role:
             raise
         runner.warn(f"the completion detector is left as it is: {error}")
         return
-    # Beside a review detector it is only refined: so few solutions are too little for a new one.
+    # Beside a defect detector it is only refined: so few solutions are too little for a new one.
     spec = args.spec if args.role else DetectorSpec()
     yield _train(completions, COMPLETION, spec, replace(args, built=False), runner, budget)
 
 
 def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Iterator[Outcome]:
-    if args.role == DEFECT or read_manifest(dataset).tested:
-        yield _train(dataset, DEFECT, args.spec, args, runner, budget)
-        return
-    if read_manifest(dataset).content == COMPLETIONS:
-        yield _train(dataset, COMPLETION, args.spec, args, runner, budget)
+    manifest = read_manifest(dataset)
+    if manifest.content == COMPLETIONS:
+        yield _train(dataset, DEFECT if manifest.tested else COMPLETION, args.spec, args, runner, budget)
         return
     if args.role != COMPLETION:
-        yield _train(dataset, REVIEW, args.spec, args, runner, budget.share(1.0 if args.role else 0.33))
-    if args.role != REVIEW:
-        yield from _completions_in_solutions(dataset, args, runner, budget.share(1.0 if args.role else 0.4))
-    if args.role is None:
-        try:
-            yield _train(dataset, DEFECT, DetectorSpec(), args, runner, budget)
-        except TooLittle as error:
-            runner.warn(f"the defect detector is left as it is: {error}")
+        yield _train(dataset, DEFECT, args.spec, args, runner, budget.share(1.0 if args.role else 0.65))
+    if args.role != DEFECT:
+        yield from _completions_in_solutions(dataset, args, runner, budget)

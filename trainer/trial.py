@@ -9,20 +9,22 @@ import numpy as np
 
 from caveat.core.context.projects import Projects
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION
-from caveat.core.detectors.choice import detector_for
-from caveat.core.detectors.detector import Detector, load_detector
+from caveat.core.detectors.card import COMPLETION, DEFECT, MODEL
+from caveat.core.detectors.choice import detector_for, load_detector
+from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.files.policy import Policy
 from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import ignore_warning, never, silent
-from caveat.core.prompt.layouts import ANCHORED
+from caveat.core.prompt.layouts import PROJECT
 from caveat.core.requests import Request, Scope
 from caveat.trainer.data.dataset import TooLittle, check_labels, open_for_writing
 from caveat.trainer.data.splits import SPLITS, in_split_turns
+from caveat.trainer.evaluation import guard
 from caveat.trainer.evaluation.measurement import gain_over, record_on_card
 from caveat.trainer.evaluation.replay import Replay, replays
 from caveat.trainer.evaluation.typist import Typing
@@ -76,13 +78,13 @@ class _Entry:
 
 
 def _entry(
-    runner: Runner, detector: str | None, project: Path, exclude: tuple[str, ...], limit: int
+    runner: Runner, detector: str | None, project: Path, exclude: tuple[str, ...], planned: list[Passage]
 ) -> _Entry:
     model = runner.model
     served = detector_for(model, store.named_for(COMPLETION, detector))
-    if set(served.card.features.inner_names) - {PREDICTING_STATES}:  # Traces hold no others.
+    # The trial's traces hold no other features, and are of today's layout.
+    if set(served.card.features.inner) - {PREDICTING_STATES} or served.card.layout != PROJECT:
         served = load_detector(store.shipped_for(model.identity, COMPLETION))
-    planned = plan(project, limit, exclude, ignore_warning, served.card.layout)
     passages = list(
         in_split_turns({split: iter([p for p in planned if p.split == split]) for split in SPLITS})
     )
@@ -97,7 +99,8 @@ def _entry(
 def _timed(entry: _Entry, project: Path, exclude: tuple[str, ...]) -> tuple[float, float]:
     """As while typing the first passage."""
     passage = entry.passages[0]
-    completer = Completer(entry.runner.model, entry.detector, Windows(projects := Projects(ignore_warning)))
+    detectors = Detectors(entry.detector, detector_for(entry.runner.model, None, DEFECT, author=MODEL))
+    completer = Completer(entry.runner.model, detectors, Windows(projects := Projects(ignore_warning)))
     scope, seconds = Scope(str(project / passage.path), str(project), True, exclude), []
     projects.project(scope, passage.language, wait=True)
     for cut in passage.cuts[: _TIMED_PAUSES + 1]:
@@ -136,11 +139,13 @@ def _calibrated(entry: _Entry, project: Path) -> tuple[str | None, str]:
         return None, f"The tried model's detector is not calibrated: {error}."
     if not gain_over(current, refined, data["test"]).shown:
         return None, "Calibrating gained nothing, so the tried model keeps its detector."
+    if not guard.holds_on_ordinary_code(refined, current, entry.runner):
+        return None, "Calibrating spoilt it for ordinary code, so the tried model keeps its detector."
     refined.save(folder := store.new_folder(project, COMPLETION))
-    store.activate(folder, model.identity)
+    store.activate(folder, model.identity, project)
     return (
         folder.name,
-        f"The tried model now has a detector that is calibrated on these lines, {folder.name}.",
+        f"The tried model now has a detector that is calibrated for this project, {folder.name}.",
     )
 
 
@@ -167,14 +172,16 @@ def try_model(
 ) -> Trial:
     """The runner has the model in use. Both write the same passages in turn, while the time lasts."""
     Policy(exclude, Path.cwd()).require(project)
-    plan(
-        project, FEWEST_COMPLETIONS, exclude, runner.warn, ANCHORED
-    )  # Too little code should cost no download.
+    limit = max(round(_CUTS_A_MINUTE * minutes), FEWEST_COMPLETIONS)
+    planned = plan(project, limit, exclude, runner.warn)  # Too little code should cost no download.
     other = replace(runner, name=name)
     if other.model.identity.fingerprint == runner.model.identity.fingerprint:
         raise CaveatError(f"{name} is the model in use: name another to compare it with")
-    budget, limit = Budget.of(minutes), max(round(_CUTS_A_MINUTE * minutes), FEWEST_COMPLETIONS)
-    entries = _entry(runner, detector, project, exclude, limit), _entry(other, None, project, exclude, limit)
+    budget = Budget.of(minutes)
+    entries = (
+        _entry(runner, detector, project, exclude, planned),
+        _entry(other, None, project, exclude, planned),
+    )
     runner.progress("Trying", budget.seconds - budget.left, budget.seconds)
     times = [_timed(entry, project, exclude) for entry in entries]
 

@@ -1,16 +1,14 @@
 """Put findings briefly enough for a model to act on, and never the same one twice."""
 
-import hashlib
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 
-from caveat.cli.reports.checked import Checked
 from caveat.cli.terminal import warn
-from caveat.core.storage import PRIVATE, cache_folder, make_private
+from caveat.core.checking.report import Report
+from caveat.core.checksums import digest
+from caveat.core.storage import PRIVATE, cache_folder, delete_unused, make_private
 from caveat.core.text import printable
-from caveat.core.wording import advice, statements
+from caveat.core.wording import advice, statement
 
 _MOST_FINDINGS = 12
 _LONGEST_LINE = 140
@@ -27,12 +25,10 @@ def memory_of(session: str) -> IsNew:
     @cache
     def forget_old() -> None:
         make_private(folder)
-        for old in folder.iterdir():
-            with suppress(FileNotFoundError):  # Another hook was quicker.
-                old.unlink() if old.stat().st_mtime < time.time() - _SECONDS_REMEMBERED else None
+        delete_unused(folder.iterdir(), _SECONDS_REMEMBERED)
 
     def is_new(*what: object) -> bool:
-        mark = folder / hashlib.sha256(ascii((session, what)).encode()).hexdigest()[:24]
+        mark = folder / digest(session, what)
         try:
             forget_old()
             mark.touch(PRIVATE, exist_ok=False)
@@ -45,13 +41,14 @@ def memory_of(session: str) -> IsNew:
     return is_new
 
 
-def findings_in(checked: Checked, is_new: IsNew = lambda *what: True) -> str:
+def findings_in(checked: Report, is_new: IsNew = lambda *what: True) -> str:
     """Evidence comes first. What does not fit is told the next time."""
     told: list[str] = []
     for file, line in sorted(checked.flagged, key=lambda pair: -pair[1].score):
-        code, kinds = line.record.text.strip(), [finding.message for finding in line.findings] or [""]
-        for kind, said, help in zip(kinds, statements(line), advice(line), strict=True):
-            if len(told) < _MOST_FINDINGS and is_new(str(file.place.absolute()), code, kind):
-                finding = f"{printable(file.location(line))}: {said} {help}".rstrip()
+        code = line.record.text.strip()
+        for problem in line.problems:
+            if len(told) < _MOST_FINDINGS and is_new(str(file.place.absolute()), code, problem.message):
+                said = f"{statement(line, problem)} {advice(line, problem)}"
+                finding = f"{printable(file.location(line))}: {said}".rstrip()
                 told.append(f"{finding}\n    {printable(code)[:_LONGEST_LINE]}")
     return "\n".join([_HEADING, *told]) if told else ""

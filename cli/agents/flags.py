@@ -9,7 +9,7 @@ from typing import Any
 from caveat.cli import options
 from caveat.core.files.globs import check_globs
 
-_PATHS = ("model", "detector", "python")  # Each may also be a name.
+_PATHS = ("model", "large_model", "detector", "python")  # Each may also be a name.
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

@@ -78,7 +78,6 @@ AGENTS = {
     )
 }
 NAMES = (*AGENTS, AIDER)
-ALIASES = {"claude-code": "claude", "gemini-cli": "gemini"}
 
 
 def agent_with(event: str) -> Agent | None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from caveat.cli.reports.checked import CELL, Checked, CheckedFile, from_root
-from caveat.core.records import ScoredLine
+from caveat.core.checking.report import CELL, CheckedFile, Report, from_root
+from caveat.core.records import Finding, ScoredLine
 from caveat.core.text import printable
-from caveat.core.wording import advice, percentage, statements
+from caveat.core.wording import advice, percentage, statement
 
 
 def _command(level: str, message: str, **properties: object) -> str:
@@ -19,25 +19,26 @@ def _command(level: str, message: str, **properties: object) -> str:
     return f"::{level} {listed}::{escaped(printable(message), '%')}"
 
 
-def _at(level: str, message: str, file: CheckedFile, line: ScoredLine, columns: tuple[int, int]) -> str:
+def _at(level: str, message: str, file: CheckedFile, line: ScoredLine, problem: Finding) -> str:
     position, path = file.position(line), from_root(file.place).as_posix()
     if CELL in position:  # The file's own lines are JSON.
         return _command(
             level, f"Cell {position[CELL]}, line {position['line']}: {message}", title="Caveat", file=path
         )
-    start, end = columns
+    start, end = problem.start, problem.end
     return _command(
         level, message, title="Caveat", file=path, line=position["line"], col=start + 1, endColumn=end
     )
 
 
-def annotations(checked: Checked, top: int) -> Iterator[str]:
+def annotations(checked: Report, top: int) -> Iterator[str]:
     for file, line in checked.flagged:
-        for columns, said, help in zip(line.spans, statements(line), advice(line), strict=True):
-            yield _at("error" if line.findings else "warning", f"{said} {help}".strip(), file, line, columns)
+        for problem in line.problems:
+            said = f"{statement(line, problem)} {advice(line, problem)}".strip()
+            yield _at("error" if line.findings else "warning", said, file, line, problem)
     for file, line in checked.worth_reading(top):
         yield _at(
-            "notice", f"Not flagged, but worth reading ({percentage(line)}).", file, line, line.spans[0]
+            "notice", f"Not flagged, but worth reading ({percentage(line)}).", file, line, line.problems[0]
         )
     for gap in checked.unchecked:
         yield _command("notice", gap.sentence, title="Caveat", file=from_root(Path(gap.path)).as_posix())

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from html import escape
 
-from caveat.cli.reports.checked import Checked, CheckedFile
+from caveat.core.checking.report import CheckedFile, Report
 from caveat.core.records import ScoredLine
 from caveat.core.text import printable
-from caveat.core.wording import account, statements
+from caveat.core.wording import account, statement
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -35,7 +35,7 @@ def _text(text: str) -> str:
 def _row(anchor: str, number: str, text: str, line: ScoredLine | None) -> str:
     if line is None:
         return f"<tr><td>{number}<td><td>{_text(text)}"
-    flagged, (start, end) = line.record.flagged, line.spans[0]
+    flagged, start, end = line.record.flagged, line.problems[0].start, line.problems[0].end
     heat = min(line.score / max(line.thresholds.balanced, 1e-3), 1.0)
     kind = ' class="flagged"' * flagged
     code = (
@@ -43,7 +43,8 @@ def _row(anchor: str, number: str, text: str, line: ScoredLine | None) -> str:
     )
     row = f'<tr id="{anchor}"{kind} style="background: rgb(230 110 0 / {0.4 * heat:.2f})">'
     row += f"<td>{number}<td>{line.score:.0%}<td>{code}"
-    return row + f'\n<tr class="note"><td><td><td>{_text(" ".join(account(line)))}' * flagged
+    note = " ".join(account(line, problem) for problem in line.problems)
+    return row + (f'\n<tr class="note"><td><td><td>{_text(note)}' if flagged else "")
 
 
 def _section(index: int, file: CheckedFile) -> Iterator[str]:
@@ -57,7 +58,7 @@ def _section(index: int, file: CheckedFile) -> Iterator[str]:
     yield "</table>"
 
 
-def heat_map(checked: Checked) -> str:
+def heat_map(checked: Report) -> str:
     flagged = [
         (index, line)
         for index, file in enumerate(checked.files)
@@ -67,11 +68,12 @@ def heat_map(checked: Checked) -> str:
     flagged.sort(key=lambda pair: pair[1].score, reverse=True)
     parts = [
         f"{_HEAD}<h1>{checked.summary}</h1>",
-        f"<p>Read by {_text(checked.model)} with the detector {_text(checked.detector)}. ",
+        f"<p>Read by {_text(checked.served_by.reader)}",
+        f"with the detector {_text(checked.served_by.detector)}. ",
         "It finds slips and invented names, and hardly tells a wrong algorithm from a right one.</p>\n<ol>",
         *(
             f'<li><a href="#f{index}-{line.record.line}">'
-            f"{_text(checked.files[index].location(line))}</a> {_text(statements(line)[0])}"
+            f"{_text(checked.files[index].location(line))}</a> {_text(statement(line, line.problems[0]))}"
             for index, line in flagged[:_LISTED]
         ),
         "</ol>",

@@ -1,6 +1,5 @@
 """The flagged lines as SARIF 2.1.0, which code hosts show beside a change."""
 
-import hashlib
 import os
 import re
 from collections import Counter
@@ -10,17 +9,20 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from caveat.cli.reports.checked import CELL, Checked, CheckedFile, from_root
 from caveat.core import records
+from caveat.core.checking.report import CELL, CheckedFile, Report, from_root
+from caveat.core.checksums import digest
 from caveat.core.records import ScoredLine
 from caveat.core.wording import account
 
-_RISKY = "risky-line"
 _BY_CHECKER = "A compiler or type checker found this, without running the code."
 _TO_SILENCE = "If the line is right, a comment with `caveat: ignore` keeps it from being flagged."
 # What the rule finds, and what to do about it.
 _RULES = {
-    _RISKY: ("This line is far more likely to be broken than most.", "Read the marked word with care."),
+    records.RISKY_LINE: (
+        "This line is far more likely to be broken than most.",
+        "Read the marked word with care.",
+    ),
     records.SYNTAX: ("No valid program has this token here.", "Correct the syntax."),
     records.UNDEFINED_NAME: ("Nothing binds this name.", "Correct the name, or import or define it."),
     records.UNKNOWN_ATTRIBUTE: ("The module or type has no such member.", "Use a member that it has."),
@@ -39,7 +41,7 @@ def _rule(name: str) -> dict[str, Any]:
     what, remedy = _RULES[name]
     how = (
         "A language model read it, and a detector scored what the model saw."
-        if name == _RISKY
+        if name == records.RISKY_LINE
         else _BY_CHECKER
     )
     texts = {"shortDescription": what, "fullDescription": f"{what} {how}", "help": f"{remedy} {_TO_SILENCE}"}
@@ -58,18 +60,18 @@ def _message(text: str) -> dict[str, str]:
 
 def _results(file: CheckedFile, line: ScoredLine, seen: Counter[str]) -> Iterator[dict[str, Any]]:
     position, uri = file.position(line), _uri(file.place)
-    rules = [finding.kind for finding in line.findings] or [_RISKY]
-    for rule, message, (start, end) in zip(rules, account(line), line.spans, strict=True):
+    for problem in line.problems:
+        rule, message, start, end = problem.kind, account(line, problem), problem.start, problem.end
         region = {"startLine": position["line"], "startColumn": start + 1, "endColumn": end + 1}
         if CELL in position:  # The file's own lines are JSON.
             region, message = {"startLine": 1}, f"Cell {position[CELL]}, line {position['line']}: {message}"
         # It stays the same when the line moves.
-        fingerprint = hashlib.sha256(ascii((uri, rule, line.record.text.strip())).encode()).hexdigest()[:16]
+        fingerprint = digest(uri, rule, line.record.text.strip())[:16]
         seen[fingerprint] += 1
         yield {
             "ruleId": rule,
             "ruleIndex": list(_RULES).index(rule),
-            "level": "note" if rule == _RISKY else "warning",
+            "level": "note" if rule == records.RISKY_LINE else "warning",
             "message": _message(message),
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}],
             "partialFingerprints": {"primaryLocationLineHash": f"{fingerprint}:{seen[fingerprint]}"},
@@ -77,7 +79,7 @@ def _results(file: CheckedFile, line: ScoredLine, seen: Counter[str]) -> Iterato
         }
 
 
-def sarif(checked: Checked) -> dict[str, Any]:
+def sarif(checked: Report) -> dict[str, Any]:
     notifications = [
         {
             "level": "warning",
@@ -94,6 +96,6 @@ def sarif(checked: Checked) -> dict[str, Any]:
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
         "columnKind": "unicodeCodePoints",
         "results": [result for file, line in checked.flagged for result in _results(file, line, seen)],
-        "properties": {"model": checked.model, "detector": checked.detector},
+        "properties": {"model": checked.served_by.reader, "detector": checked.served_by.detector},
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

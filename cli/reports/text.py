@@ -2,16 +2,22 @@
 
 from rich.text import Text
 
-from caveat.cli.reports.checked import Checked
 from caveat.cli.terminal import show, underline
+from caveat.core.checking.report import Report
 from caveat.core.text import printable
-from caveat.core.wording import advice, percentage, statements
+from caveat.core.wording import advice, percentage, statement
 
 
-def show_text(checked: Checked, top: int | None) -> None:
+def show_text(checked: Report, top: int | None) -> None:
     for file, line in checked.flagged:
         code, number = line.record.text[line.start :].rstrip(), str(file.position(line)["line"])
-        for (start, end), said, help in zip(line.spans, statements(line), advice(line), strict=True):
+        for problem in line.problems:
+            start, end, said, help = (
+                problem.start,
+                problem.end,
+                statement(line, problem),
+                advice(line, problem),
+            )
             margin, marks = " " * len(number), underline(code, max(start - line.start, 0), end - line.start)
             show(Text.assemble((printable(f"{file.location(line)}:{start + 1}: "), "bold"), said))
             show(Text.assemble((f"  {number} | ", "blue"), printable(code)))

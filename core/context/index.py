@@ -4,16 +4,15 @@ A segment's file is named by the paths, sizes and times of the source files in i
 processes need no lock, and a change of one source file costs one segment.
 """
 
-import hashlib
+import math
 import os
-import shutil
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from caveat.core.checksums import digest
 from caveat.core.context import segment
 from caveat.core.context.segment import Segment, build_segment, load_segment, save_segment
 from caveat.core.errors import Cancelled, CaveatError
@@ -21,13 +20,13 @@ from caveat.core.files.copies import RECORD, indexes_folder, record
 from caveat.core.files.listing import Listing, names_in
 from caveat.core.files.source import read_source
 from caveat.core.progress import Warn, never
+from caveat.core.storage import delete_unused
 from caveat.core.syntax.languages import Language, of_file
 
 MOST_FILES, MOST_BYTES = 20_000, 100_000_000
 LARGEST_FILE = 300_000  # bytes. Larger ones are seldom written by hand.
 _SEGMENT_BYTES = 2_000_000
 _FILES_A_SEGMENT = 256  # on average. A file's path says whether it ends one, so a new file moves no others.
-_SECONDS_KEPT_UNUSED = 30 * 24 * 3600
 _KIN = {"javascript": "typescript", "typescriptreact": "typescript", "c": "cpp"}
 
 
@@ -52,7 +51,7 @@ class IndexKey:
     @property
     def folder(self) -> Path:
         """The same whatever is excluded, so that no other folder keeps what this one must not hold."""
-        return indexes_folder() / _digest(str(self.root), self.family)
+        return indexes_folder() / digest(str(self.root), self.family)
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,6 @@ class Index:
     def is_usable(self) -> bool:
         """Not once a segment's file is damaged, or the rules for reading the project have changed."""
         return all(self.segments.values()) and not self.listing.rules_have_changed()
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
 def _files(key: IndexKey, warn: Warn, cancelled: Callable[[], bool]) -> Iterator[_File]:
@@ -120,18 +115,13 @@ def _clean_up(folder: Path, in_use: Sequence[str]) -> None:
     """Old segments hold code that may have been deleted or excluded since."""
     with suppress(OSError):  # Its time says when it was last used.
         os.utime(folder)
-    for other in folder.parent.glob("*/") if os.path.isdir(folder) else ():  # noqa: PTH112
-        with suppress(OSError):  # Another process has removed it.
-            if time.time() - other.stat().st_mtime > _SECONDS_KEPT_UNUSED:
-                shutil.rmtree(other)
-    for path in folder.glob("*") if os.path.isdir(folder) else ():  # noqa: PTH112
-        with suppress(OSError):  # Another process has removed it, or on Windows has it mapped.
-            if path.suffix == ".npy":
-                old = path.stem not in in_use
-            else:  # A partial file may be another process's, which is still writing it.
-                old = path.name != RECORD and time.time() - path.stat().st_mtime > 3600
-            if old:
-                path.unlink()
+    if os.path.isdir(folder):  # noqa: PTH112
+        delete_unused(folder.parent.glob("*/"))
+        delete_unused((path for path in folder.glob("*.npy") if path.stem not in in_use), -math.inf)
+        # A partial file may be another process's, which is still writing it.
+        delete_unused(
+            (path for path in folder.glob("*") if path.suffix != ".npy" and path.name != RECORD), 3600
+        )
 
 
 def update_index(
@@ -148,7 +138,7 @@ def update_index(
     for group in _groups(files):
         if cancelled():
             raise Cancelled
-        path = key.folder / f"{_digest(segment.VERSION, group)}.npy"
+        path = key.folder / f"{digest(segment.VERSION, group)}.npy"
         found = known.get(path.stem) or load_segment(path)
         if found is None:
             found = _built(key.root, group, skipped)

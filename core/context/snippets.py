@@ -155,7 +155,7 @@ def _around(place: _Position, language: Language, size: int) -> tuple[str, list[
         outside = re.compile(rb"\n\n\n|[;}]\n\n").search(above, len(above) - _LOOK_BACK)
         above = above[outside.end() if outside else -_LOOK_BACK :]
     text, row = (above + segment.read(place.offset, end)).decode(errors="replace"), above.count(b"\n")
-    lines = scan_lines(text, language)[: None if end == extent.stop else -1]
+    lines = scan_lines(text, language)[:-1]  # A line without its end may be unfinished.
     upper, lower = (
         [line for line in part if _is_shown(line, language)] for part in (lines[:row], lines[row:])
     )

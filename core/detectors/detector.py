@@ -2,19 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from caveat.core.belief.classifier import TOKENS, confidence, line_log_odds, line_states
 from caveat.core.belief.verdict import belief_of
-from caveat.core.detectors.card import DEFECT, WEIGHTS, Card, damaged, read_card
+from caveat.core.detectors.card import DEFECT, Card
 from caveat.core.detectors.scorers import SCORERS, Inputs, Member, Scores
-from caveat.core.errors import CaveatError, first_line
+from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures, with_counts
 from caveat.core.features.votes import VOTED_LOG_ODDS
 from caveat.core.numerics import sigmoid, standardised
@@ -35,9 +31,7 @@ def inputs_of(card: Card, weights: Mapping[str, np.ndarray], features: LineFeatu
         return standardised(values, weights[f"{kind}_scale.mean"], weights[f"{kind}_scale.spread"])
 
     wanted = card.features
-    states = np.hstack(
-        [features.tokens.values[:, :0], *(features.inner[name] for name in wanted.inner_names)]
-    )
+    states = np.hstack([features.tokens.values[:, :0], *(features.inner[name] for name in wanted.inner)])
     if states.shape[1] != wanted.state_size:
         raise CaveatError("the detector is damaged: its features are not of this model's size")
     return Inputs(
@@ -49,33 +43,29 @@ def inputs_of(card: Card, weights: Mapping[str, np.ndarray], features: LineFeatu
     )
 
 
+def numpy_scorer(card: Card, weights: Mapping[str, np.ndarray]) -> Callable[[Inputs], Scores]:
+    scorer = SCORERS[card.estimator.kind]
+
+    def mean(inputs: Inputs) -> Scores:
+        members = (Member(weights, f"members.{n}") for n in range(card.estimator.members))
+        lines, tokens = zip(*(scorer(member, inputs) for member in members), strict=True)
+        return np.mean(lines, axis=0), np.mean(tokens, axis=0)
+
+    return mean
+
+
 @dataclass(frozen=True, eq=False)
 class Detector:
     card: Card
     weights: Mapping[str, np.ndarray]  # float32, by their names in the stored file
+    scorer: Callable[[Inputs], Scores]  # the members' mean scores, before calibration
     name: str = ""
 
-    @cached_property
-    def _score(self) -> Callable[[Inputs, bool], Scores]:
-        """The members' mean scores, before calibration."""
-        scorer = SCORERS.get(self.card.estimator.kind)
-        if scorer is None:
-            from caveat.core.detectors.networks.trainable import scorer_in_torch
-
-            return scorer_in_torch(self)
-
-        def mean(inputs: Inputs, own: bool) -> Scores:
-            members = (Member(self.weights, f"members.{n}") for n in self.card.members_for(own))
-            lines, tokens = zip(*(scorer(member, inputs) for member in members), strict=True)
-            return np.mean(lines, axis=0), np.mean(tokens, axis=0)
-
-        return mean
-
-    def predict(self, features: LineFeatures, own: bool = False) -> list[LineScore]:
-        """One for each of the spans. `own` says that the model wrote them."""
+    def predict(self, features: LineFeatures) -> list[LineScore]:
+        """One for each of the spans."""
         features = with_counts(features) if self.card.role == DEFECT else features
-        lines, tokens = self._score(inputs_of(self.card, self.weights, features), own)
-        calibration = self.card.serving(own).calibration
+        lines, tokens = self.scorer(inputs_of(self.card, self.weights, features))
+        calibration = self.card.calibration
         risks = sigmoid(calibration.slope * lines.astype(float) + calibration.intercept)
         scores, chances = [], iter(sigmoid(tokens.astype(float)).tolist())
         for span, risk in zip(features.spans, risks.tolist(), strict=True):
@@ -109,8 +99,6 @@ class Detector:
         for name, shape in shapes.items():
             if self.weights[name].shape != shape:
                 raise ValueError(f"{name} is not of the shape {shape}")
-        if any(name.startswith(f"members.{self.card.estimator.members}.") for name in self.weights):
-            raise ValueError("it has more members")
 
         def zeros(*shape: int) -> np.ndarray:
             return np.zeros((1, *shape), np.float32)
@@ -118,18 +106,6 @@ class Detector:
         inputs = Inputs(
             zeros(sizes["token"]), zeros(wanted.components), zeros(), np.array([0]), zeros(sizes["line"])
         )
-        for own in (False, True):
-            self._score(inputs, own)
+        self.scorer(inputs)
         if spec:
             confidence(spec, self.weights, TOKENS[spec.token](zeros(1, spec.width)), zeros())
-
-
-def load_detector(folder: Path) -> Detector:
-    card = read_card(folder)
-    try:
-        weights = {name: array.astype(np.float32) for name, array in load_file(folder / WEIGHTS).items()}
-        detector = Detector(card, weights, folder.name)
-        detector.check_shapes()
-    except (SafetensorError, RuntimeError, LookupError, AssertionError, ValueError, TypeError) as error:
-        raise damaged(folder, f"its card does not describe its weights ({first_line(error)})") from error
-    return detector

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, REVIEW, Card, read_card
+from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, OTHERS, REVIEW, Card
+from caveat.core.detectors.files import read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.storage import check_format, home, make_private, structured, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
-GENERIC = {COMPLETION: "generic", REVIEW: "generic-review", DEFECT: "generic-defect"}
+GENERIC = {COMPLETION: "generic", DEFECT: "generic-defect"}
+_ONCE_SHIPPED = ("generic-review", "smollm2-360m-review")  # A stored choice of these means none.
 _CHOICES_FORMAT = 1
 
 
@@ -103,18 +105,19 @@ def stamp(name: str | None = None) -> tuple[Path, int]:
         return path, 0
 
 
-def active(model: ModelIdentity, role: str = COMPLETION, path: str | Path | None = None) -> Path:
-    """The one chosen for the project around this real path, or for everywhere; or else a shipped one."""
+def active(model: ModelIdentity, role: str = COMPLETION, path: str | Path | None = None) -> Path | None:
+    """The one chosen for the project around this real path, or for everywhere; or else any shipped one."""
     choices = _choices()
     tables = (*(choices.projects[root] for root in projects_around(path)), choices.active)
-    if chosen := next(filter(None, (table.get(role, {}).get(model.fingerprint) for table in tables)), None):
+    chosen = next(filter(None, (table.get(role, {}).get(model.fingerprint) for table in tables)), None)
+    if chosen and chosen not in _ONCE_SHIPPED:
         try:
             return find(chosen)
         except CaveatError as error:
             raise CaveatError(
                 f"the active detector {chosen} is gone: pick another with `caveat detectors use`"
             ) from error
-    return shipped_for(model, role)
+    return None if role == REVIEW else shipped_for(model, role)
 
 
 def shipped_for(model: ModelIdentity, role: str) -> Path:
@@ -129,8 +132,16 @@ def named_for(role: str, name: str | None) -> str | None:
     return name if name and read_card(find(name)).role == role else None
 
 
-def checked(folder: Path, model: ModelIdentity) -> Card:
-    card = read_card(folder)
+def require_role(name: str | None, *roles: str) -> None:
+    """Refuse a named detector that a command has no use for, before that costs a download."""
+    if name and (role := read_card(folder := find(name)).role) not in roles:
+        raise CaveatError(
+            f"the detector {folder.name} has the role {role}, and this needs {' or '.join(roles)}"
+        )
+
+
+def checked(folder: Path, model: ModelIdentity, author: str = OTHERS) -> Card:
+    card = read_card(folder, author)
     if card.model and not card.suits(model):
         other = "other weights of that name" if card.model.name == model.name else model.name
         raise CaveatError(f"the detector {folder.name} is for the model {card.model.name}, not for {other}")
@@ -138,7 +149,10 @@ def checked(folder: Path, model: ModelIdentity) -> Card:
 
 
 def activate(folder: Path, model: ModelIdentity, project: Path | None = None) -> None:
-    """Without a project it holds everywhere, also where a project had a detector of its own."""
+    """Without a project it holds everywhere, also where a project had a detector of its own.
+
+    A defect detector also takes the place of any review detector, which is the way to be rid of one.
+    """
     role = checked(folder, model).role
     try:
         make_private(home())
@@ -147,6 +161,8 @@ def activate(folder: Path, model: ModelIdentity, project: Path | None = None) ->
             for roles in () if project else choices.projects.values():
                 roles.get(role, {}).pop(model.fingerprint, None)
             table = choices.projects.setdefault(str(project.resolve()), {}) if project else choices.active
+            if role == DEFECT:
+                table.get(REVIEW, {}).pop(model.fingerprint, None)
             table.setdefault(role, {})[model.fingerprint] = folder.name if stored else str(folder)
             write_atomically(
                 _choices_path(), json.dumps({"format": _CHOICES_FORMAT} | asdict(choices)).encode()

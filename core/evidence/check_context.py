@@ -23,6 +23,7 @@ class Skipped:
 
     what: str
     reason: str
+    cause: str = ""  # as in `Unchecked`
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from caveat.core.evidence.sessions import Session, Sessions
 from caveat.core.evidence.table import CHECKERS, checker_for
 from caveat.core.evidence.verified_names import VerifiedNames
 from caveat.core.progress import Warn, ignore_warning, never
-from caveat.core.records import NAMES, Finding, Unchecked
+from caveat.core.records import LATE, NAMES, NO_CHECKER, Finding, Unchecked
 from caveat.core.requests import EvidenceRequest
 from caveat.core.syntax.languages import named
 
@@ -28,17 +28,19 @@ _SECONDS_BETWEEN_LOOKS = 0.01
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckerReport:
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
 
 
-def _report(question: EvidenceRequest, found: list[Finding | Skipped]) -> Report:
+def _report(question: EvidenceRequest, found: list[Finding | Skipped]) -> CheckerReport:
     findings = (finding for finding in found if isinstance(finding, Finding))
-    return Report(
+    return CheckerReport(
         tuple(sorted(findings, key=lambda finding: (finding.row, finding.start))),
         tuple(
-            Unchecked(question.origin.path, gap.what, gap.reason) for gap in found if isinstance(gap, Skipped)
+            Unchecked(question.origin.path, gap.what, gap.reason, gap.cause)
+            for gap in found
+            if isinstance(gap, Skipped)
         ),
     )
 
@@ -90,11 +92,11 @@ class CheckerPool:
         shortened = omissions.question(question)
         return list(dict.fromkeys(omissions.answer(find(shortened) if shortened.rows else ())))
 
-    def _failed(self, question: EvidenceRequest, reason: str) -> Report:
+    def _failed(self, question: EvidenceRequest, reason: str, cause: str) -> CheckerReport:
         found = self._found(question, lambda asked: without_checker(checker_for(asked.language), asked))
-        return _report(question, [*found, Skipped(NAMES, reason)])
+        return _report(question, [*found, Skipped(NAMES, reason, cause)])
 
-    def _answer(self, checker: Checker, question: EvidenceRequest) -> Report:
+    def _answer(self, checker: Checker, question: EvidenceRequest) -> CheckerReport:
         def suspecting() -> None:
             self._suspected[question.language] = question
 
@@ -108,36 +110,38 @@ class CheckerPool:
         try:
             return _report(question, self._found(question, find))
         except CheckerFailed as failure:
-            return self._failed(question, str(failure))
+            return self._failed(question, str(failure), failure.cause)
 
     def verified_names(self, path: str) -> frozenset[str]:
         """The dotted names that passed in this file, if it was the last to be examined. Returns at once."""
         latest = self._latest.get(path) if path else None
         return latest.names if latest else frozenset()
 
-    def submit(self, question: EvidenceRequest) -> Future[Report]:
+    def submit(self, question: EvidenceRequest) -> Future[CheckerReport]:
         """Returns at once. `collect` waits for the result."""
-        checker, done = checker_for(question.language), Future[Report]()
+        checker, done = checker_for(question.language), Future[CheckerReport]()
         if checker and question.rows:
             return self.sessions[checker.name].submit(lambda: self._answer(checker, question))
         wanted = question.rows and named(question.language).is_code
         done.set_result(
-            self._failed(question, f"there is no checker for {question.language}") if wanted else Report()
+            self._failed(question, f"there is no checker for {question.language}", NO_CHECKER)
+            if wanted
+            else CheckerReport()
         )
         return done
 
     def collect(
-        self, question: EvidenceRequest, work: Future[Report], cancelled: Callable[[], bool] = never
-    ) -> Report:
+        self, question: EvidenceRequest, work: Future[CheckerReport], cancelled: Callable[[], bool] = never
+    ) -> CheckerReport:
         """A CaveatError says that the Python which the user named is unusable."""
         if _is_done(work, question.seconds, cancelled) or (
             self._suspected.get(question.language) is question
             and _is_done(work, _SECONDS_TO_CONFIRM, cancelled)
         ):
             return work.result()
-        return self._failed(question, f"the checker did not finish within {question.seconds:g} s")
+        return self._failed(question, "the checker did not answer in time", LATE)
 
-    def examine(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> Report:
+    def examine(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> CheckerReport:
         return self.collect(question, self.submit(question), cancelled)
 
     def findings(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> list[Finding]:

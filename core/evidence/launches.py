@@ -10,6 +10,7 @@ from caveat.core.evidence.project import nearest
 from caveat.core.evidence.providers.base import CheckerFailed, Launch
 from caveat.core.files.folders import repository_of
 from caveat.core.files.programs import find_program, search_path
+from caveat.core.records import NO_CHECKER
 from caveat.core.requests import Origin
 from caveat.core.syntax.languages import named
 
@@ -32,8 +33,10 @@ def launch_for(checker: Checker, language: str, origin: Origin) -> Launch:
     path, given = path_for(origin, language), named_command(checker, language, origin)
     root = nearest(path, checker.marks) or repository_of(path) or path.parent
     command = checker.command if given is None else given
+    if given == ():
+        raise CheckerFailed(f"the checker for {language} is turned off", NO_CHECKER)
     if not command:
-        raise CheckerFailed(checker.install if given is None else f"the checker for {language} is turned off")
+        raise CheckerFailed(checker.install)
     program = None
     for name in (*(() if given else checker.needs), command[0]):
         # To name a program is to trust it, and Caveat's own may be installed in the project's environment.

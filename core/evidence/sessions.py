@@ -13,6 +13,7 @@ from caveat.core.evidence.project import Project, own_repository
 from caveat.core.evidence.providers.base import CheckerFailed, Launch, Provider
 from caveat.core.evidence.withheld import Withheld
 from caveat.core.files.git import GitFailed
+from caveat.core.records import LATE
 from caveat.core.syntax.languages import named
 
 _T = TypeVar("_T")
@@ -59,7 +60,7 @@ class Sessions:
         try:
             return self._run(launch, path, work)
         except CheckerFailed as failure:
-            if self._closings != closings or ("did not answer" in str(failure) and not was_running):
+            if self._closings != closings or (failure.cause == LATE and not was_running):
                 raise
             return self._run(launch, path, work)
 

@@ -8,7 +8,6 @@ import hashlib
 import logging
 import os
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,11 +16,9 @@ import tokenizers
 
 from caveat.core.checksums import sealed, unsealed
 from caveat.core.errors import CaveatError
-from caveat.core.storage import cache_folder, write_atomically
+from caveat.core.storage import cache_folder, delete_unused, write_atomically
 
 log = logging.getLogger(__name__)
-
-_SECONDS_KEPT_UNUSED = 30 * 24 * 3600
 
 
 def _code_version() -> str:
@@ -83,13 +80,14 @@ class DiskCache:
 
     def _trim(self) -> None:
         """Keep the entries that were used last, as far as they fit."""
+        delete_unused(self._folder.iterdir())
         stats = {}
         for path in self._folder.iterdir():
             with suppress(FileNotFoundError):  # Another process has removed it.
                 stats[path] = path.stat()
-        self._room, oldest = self._most_bytes, time.time() - _SECONDS_KEPT_UNUSED
+        self._room = self._most_bytes
         for path, stat in sorted(stats.items(), key=lambda item: -item[1].st_mtime_ns):
-            if stat.st_size <= self._room and stat.st_mtime > oldest:
+            if stat.st_size <= self._room:
                 self._room -= stat.st_size
             else:
                 path.unlink(missing_ok=True)

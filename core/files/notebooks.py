@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from caveat.core.errors import CaveatError
+from caveat.core.errors import FileSkipped
 from caveat.core.text import with_lf
 
 SUFFIX = ".ipynb"
@@ -46,4 +46,4 @@ def notebook_in(text: str, name: object) -> Notebook:
         language = about.get("language_info", {}).get("name") or about.get("kernelspec", {}).get("language")
         return Notebook(str(language or "python"), tuple(code.values()), tuple(code))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise CaveatError(f"{name} is skipped: it is not a notebook of format 4") from error
+        raise FileSkipped(name, "it is not a notebook of format 4") from error

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from caveat.core.errors import CaveatError
+from caveat.core.errors import CaveatError, FileSkipped
 from caveat.core.files.folders import is_repository
 from caveat.core.files.globs import check_globs, excludes
 from caveat.core.files.ignored import ignored_among
@@ -108,7 +108,7 @@ class Policy:
     def require(self, path: Path) -> None:
         """For a file or a folder that the user has named."""
         if reason := (self.folder_refusal if os.path.isdir(path) else self.refusal)(path):  # noqa: PTH112
-            raise CaveatError(f"{path} is skipped: {reason}")
+            raise FileSkipped(path, reason)
 
     def allows(self, path: Path) -> bool:
         """Whether the user may have it read."""

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from caveat.core.alignment import shared_ends, unchanged
-from caveat.core.errors import CaveatError
+from caveat.core.errors import CaveatError, FileSkipped
 from caveat.core.files import notebooks
 from caveat.core.files.folders import INSTALLED, is_repository
 from caveat.core.files.git import (
@@ -61,7 +61,7 @@ def stored_text(root: Path, blob: str, shown: str) -> str:
     notebook = blob.endswith(notebooks.SUFFIX)
     most = notebooks.MAX_BYTES if notebook else MAX_BYTES
     if int(run_git(root, "cat-file", "-s", blob)) > most:
-        raise CaveatError(f"{shown} is skipped: it is over {most // 10**6} MB")
+        raise FileSkipped(shown, f"it is over {most // 10**6} MB")
     return (decoded if notebook else source_text)(run_git(root, "cat-file", "blob", blob), shown)
 
 
@@ -137,7 +137,7 @@ class Repository:
         if try_git(self.root, "rev-parse", "--verify", "--quiet", blob).returncode:
             return ""
         if try_git(self.root, "cat-file", "-e", blob).returncode:
-            raise CaveatError(f"{name} is skipped: this clone lacks its earlier text, and nothing is fetched")
+            raise FileSkipped(name, "this clone lacks its earlier text, and nothing is fetched")
         try:
             return stored_text(self.root, blob, name)
         except CaveatError:  # It was binary, or too large.

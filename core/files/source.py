@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import any_specified_encoding, identify_sig_or_bom
 
-from caveat.core.errors import CaveatError
+from caveat.core.errors import CaveatError, FileSkipped
 from caveat.core.text import with_lf
 
 MAX_BYTES = 5_000_000
@@ -66,7 +66,7 @@ def _encoding(data: bytes, name: str) -> str:
     }
     if not chaos:
         cause = "it is binary" if maybe_binary else "it is damaged, or its encoding is unknown"
-        raise CaveatError(f"{name} is skipped: {cause}")
+        raise FileSkipped(name, cause)
     return next(filter(chaos.__contains__, certain), None) or min(chaos, key=chaos.__getitem__)
 
 
@@ -123,10 +123,10 @@ def text_stream(file: BinaryIO, name: str) -> io.TextIOWrapper:
 
 def source_text(data: bytes, name: str) -> str:
     if len(data) > MAX_BYTES:
-        raise CaveatError(f"{name} is skipped: it is over 5 MB")
+        raise FileSkipped(name, "it is over 5 MB")
     text = with_lf(decoded(data, name))
     if reason := refusal(text):
-        raise CaveatError(f"{name} is skipped: {reason}")
+        raise FileSkipped(name, reason)
     return text
 
 

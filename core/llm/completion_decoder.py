@@ -4,7 +4,7 @@ from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.decode_state import DecodeState, Pick, Step
 from caveat.core.llm.model import Model
 from caveat.core.llm.ngram_rescoring import NgramRescorer
-from caveat.core.llm.prompt import Prompt
+from caveat.core.llm.prompt import Prompt, headings
 from caveat.core.llm.tokenizer import Tokenizer
 from caveat.core.prompt.window import Window
 from caveat.core.syntax.stop_criteria import StopCriteria
@@ -19,7 +19,7 @@ class CompletionDecoder:
         self.window = window
         rescorer = NgramRescorer(window.before, window.sources, tokenizer) if window.sources else None
         self.state = DecodeState(prompt, tokenizer, rescorer)
-        self.stop = StopCriteria(window.before, window.after, window.language, max_lines)
+        self.stop = StopCriteria(window.before, window.after, window.language, max_lines, headings(window))
         self._room = room
         self._line_began = 0
 

@@ -1,6 +1,7 @@
 """A loaded model: decode from a prompt, reusing the cache, and stop at once when asked."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -86,17 +87,22 @@ class Model:
         self.repair()
         ids = self.prompt(window).ids
         if self._prefix_cache.unread(ids) > _LEFT_FOR_THE_REQUEST:
-            context, _ = self._prefix_cache.nearest(self.backend, ids)
-            context.read_ahead(ids, cancelled)
+            with self._prefix_cache.nearest(self.backend, ids) as (context, _):
+                context.interruptible = True
+                context.prefill(ids, 0, cancelled)
 
-    def _context_for(self, prompt: Prompt, cancelled: Callable[[], bool]) -> tuple[CachedPrefix, list[int]]:
+    @contextmanager
+    def _context_for(
+        self, prompt: Prompt, cancelled: Callable[[], bool], interruptible: bool
+    ) -> Iterator[tuple[CachedPrefix, list[int]]]:
         """A context that lacks at most a chunk of the prompt, and the end that it dropped."""
         self.repair()
-        context, dropped = self._prefix_cache.nearest(self.backend, prompt.ids)
-        # The prompt's last token is always read again: the cache does not hold its prediction.
-        context.truncate(len(prompt.ids) - 1)
-        context.prefill(prompt.ids[:-1], PREFILL_CHUNK - 1, cancelled)
-        return context, dropped
+        with self._prefix_cache.nearest(self.backend, prompt.ids) as (context, dropped):
+            context.interruptible = interruptible
+            # The prompt's last token is always read again: the cache does not hold its prediction.
+            context.truncate(len(prompt.ids) - 1)
+            context.prefill(prompt.ids[:-1], PREFILL_CHUNK - 1, cancelled)
+            yield context, dropped
 
     def score(
         self,
@@ -107,11 +113,14 @@ class Model:
         attention: bool = False,
     ) -> Iterator[Prediction]:
         """Teacher forcing: the prediction after the prompt, and after each of these tokens."""
-        context, _ = self._context_for(prompt, cancelled)
-        tokens, length = [*prompt.ids, *ids], len(prompt.ids)
-        while unread := tokens[len(context.ids) : len(context.ids) + PREFILL_CHUNK]:
-            count = min(len(context.ids) + len(unread) - length + 1, len(unread))
-            yield from context.forward(unread, layers, count, cancelled, length * attention)
+        with self._context_for(prompt, cancelled, interruptible=True) as (context, _):
+            tokens, length = [*prompt.ids, *ids], len(prompt.ids)
+            while unread := tokens[len(context.ids) : len(context.ids) + PREFILL_CHUNK]:
+                count = min(len(context.ids) + len(unread) - length + 1, len(unread))
+                for prediction in context.forward(unread, layers, count, cancelled, length * attention):
+                    if cancelled():  # The caller's work on a chunk's tokens adds up to a pass.
+                        raise Cancelled
+                    yield prediction
 
     def replay(
         self, final: np.ndarray, states: np.ndarray, cancelled: Callable[[], bool]
@@ -135,24 +144,24 @@ class Model:
         matches: Callable[[], Sequence[Sequence[int]]] = tuple,
     ) -> None:
         """The reader gets the same predictions whether or not tokens were drafted, and from whatever."""
-        context, dropped = self._context_for(prompt, cancelled)
-        unread = list(prompt.ids[len(context.ids) :])
-        drafter = Drafter(prompt, self.tokenizer, dropped) if self.backend.verifies_drafts else None
-        while True:
-            draft = drafter.draft(matches(), len(unread)) if drafter else []
-            predictions = context.forward(
-                [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
-            )
-            for right, prediction in enumerate(predictions):
-                id = sampler(prediction)
-                if drafter and id is not None:
-                    drafter.add(id)
-                if draft[right : right + 1] != [id]:
-                    break
-            context.truncate(len(context.ids) - len(draft) + right)
-            if id is None:
-                return
-            unread = [id]
+        with self._context_for(prompt, cancelled, interruptible=False) as (context, dropped):
+            unread = list(prompt.ids[len(context.ids) :])
+            drafter = Drafter(prompt, self.tokenizer, dropped) if self.backend.verifies_drafts else None
+            while True:
+                draft = drafter.draft(matches(), len(unread)) if drafter else []
+                predictions = context.forward(
+                    [*unread, *draft], layers, len(draft) + 1, cancelled, len(prompt.ids) * attention
+                )
+                for right, prediction in enumerate(predictions):
+                    id = sampler(prediction)
+                    if drafter and id is not None:
+                        drafter.add(id)
+                    if draft[right : right + 1] != [id]:
+                        break
+                context.truncate(len(context.ids) - len(draft) + right)
+                if id is None:
+                    return
+                unread = [id]
 
     def decode_many(self, groups: Iterable[PromptGroup], layers: Sequence[int]) -> Iterator[PromptGroup]:
         """The same as `decode` for every prompt, but batched where the network can. Yields what is done."""

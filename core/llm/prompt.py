@@ -37,6 +37,16 @@ def _healed(text: str, tokenizer: Tokenizer) -> tuple[list[int], bytes]:
     return ids[:keep], tokenizer.bytes_of(ids[keep:])
 
 
+def _heading(window: Window, path: str) -> str:
+    return f"{window.language.line_comment or '#'} {path or window.path or 'untitled'}"
+
+
+def headings(window: Window) -> tuple[str, ...]:
+    """The comments that name the snippets' files, and the window's own."""
+    paths = [snippet.path for snippet in window.snippets]
+    return tuple(_heading(window, path) for path in (*paths, "", "untitled:")) if paths else ()
+
+
 def _other_files(
     window: Window, snippets: Sequence[Snippet], tokenizer: Tokenizer
 ) -> tuple[list[int], list[int]]:
@@ -47,10 +57,8 @@ def _other_files(
     files = [(snippet.path or own, snippet.text) for snippet in snippets]
     format = file_format(lambda name: bool(tokenizer.marker(name))) if tokenizer.infill else None
     if format is None:
-        mark = window.language.line_comment or "#"
-        return [], tokenizer.encode(
-            "".join(f"{mark} {path}\n{text}\n" for path, text in files) + f"{mark} {own}\n"
-        )
+        shown = "".join(f"{_heading(window, path)}\n{text}\n" for path, text in files)
+        return [], tokenizer.encode(f"{shown}{_heading(window, own)}\n")
     separator, named = tokenizer.marker(format.separator), tokenizer.encode(f"{own}\n")
     ids = (
         [*tokenizer.marker(format.repository), *tokenizer.encode(f"project{format.after_name}")]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from caveat.core.detectors.detector import Detector, LineScore
 from caveat.core.features.inner import FeatureCollector
@@ -15,7 +14,7 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.constraints import Constraint, unconstrained
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.partial import SURE, endings, sure_ending, text_up_to, token_chances
-from caveat.core.pipelines.scored_lines import Detectors, Place, Scores, with_few_squiggles
+from caveat.core.pipelines.scored_lines import Detectors, LinePosition, Scores, with_few_squiggles
 from caveat.core.pipelines.windows import Windows
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.prompt.window import Window
@@ -30,7 +29,7 @@ _WORTH_A_LOOK = math.log(0.95)  # After a likelier token, the detector is not as
 
 
 @dataclass(frozen=True)
-class _Judged:
+class _Scored:
     stop: StopCriteria
     features: LineFeatures | None
     lines: list[tuple[Span, LineScore]]
@@ -44,13 +43,12 @@ class _Judged:
 @dataclass(frozen=True)
 class Completer:
     model: Model
-    detector: Detector
+    detectors: Detectors
     windows: Windows = field(default_factory=Windows)
-    defect_detector: Detector | None = None
 
-    @cached_property
-    def _detectors(self) -> Detectors:
-        return Detectors(self.detector, self.defect_detector)
+    @property
+    def detector(self) -> Detector:
+        return self.detectors.completion
 
     def window(self, request: Request) -> Window:
         """In the layout that the detector was fitted on."""
@@ -72,33 +70,33 @@ class Completer:
         if request.gate and not only_closers(right) and not self.model.tokenizer.infill:
             return NOTHING
         decoder = CompletionDecoder.begin(self.model, self.window(request), request.max_lines)
-        detectors, state, partial = self._detectors, decoder.state, request.gate and request.partial
+        detectors, state, partial = self.detectors, decoder.state, request.gate and request.partial
         collector = FeatureCollector(self.model, state.prompt, detectors.layers, detectors.inner)
-        judged, count = _Judged(decoder.stop, None, []), 0
+        scored, count = _Scored(decoder.stop, None, []), 0
 
         def sampler(prediction: Prediction) -> int | None:
-            nonlocal judged, count
+            nonlocal scored, count
             known = len(decoder.stop.lines)
             token = decoder.step(collector.narrowed(prediction), constraint(state))
             collector.see(prediction, state.steps[-1].id)
             doubtful = partial and state.steps[-1].deciding_logprob < _WORTH_A_LOOK
             if token is None or doubtful or (request.gate and len(decoder.stop.lines) > known):
-                judged = self._judge(decoder, collector, partial)
-                count = len(judged.stop.lines)
+                scored = self._score(decoder, collector, partial)
+                count = len(scored.stop.lines)
                 if partial:
-                    return token if judged.chance >= SURE else None
-                count = self._passing(decoder, judged.lines) if request.gate else count
+                    return token if scored.chance >= SURE else None
+                count = self._passing(decoder, scored.lines) if request.gate else count
                 return token if count == len(decoder.stop.lines) else None
             return token
 
         matches = state.rescorer.matched_tokens if state.rescorer else tuple
         self.model.decode(state.prompt, sampler, collector.layers, cancelled, collector.attention, matches)
         text, lines = (
-            self._sure_part(decoder, judged) if partial else (judged.stop.text_of(count), judged.lines)
+            self._sure_part(decoder, scored) if partial else (scored.stop.text_of(count), scored.lines)
         )
-        if not text or judged.features is None:
+        if not text or scored.features is None:
             return NOTHING
-        features = judged.features
+        features = scored.features
         if RIVALS in detectors.inner:
             features = with_rivals(features, decoder.window, state, decoder.window.below)
         shown = [
@@ -108,38 +106,38 @@ class Completer:
             )
             if span.index <= text.count("\n") and span.is_code
         ]
-        return Completion(text, with_few_squiggles(shown))
+        return Completion(text, with_few_squiggles(shown), not request.gate and scored.stop.cut_short)
 
-    def _judge(self, decoder: CompletionDecoder, collector: FeatureCollector, unfinished: bool) -> _Judged:
+    def _score(self, decoder: CompletionDecoder, collector: FeatureCollector, unfinished: bool) -> _Scored:
         stop = decoder.stop.as_if_ended(decoder.state.text) if unfinished else decoder.stop
         features = extract_features(decoder, collector, stop.lines if unfinished else None)
-        lines = zip(features.spans, self._detectors.risks(features), strict=True) if features else ()
-        return _Judged(stop, features, list(lines))
+        lines = zip(features.spans, self.detectors.risks(features), strict=True) if features else ()
+        return _Scored(stop, features, list(lines))
 
-    def _passing(self, decoder: CompletionDecoder, judged: list[tuple[Span, LineScore]]) -> int:
+    def _passing(self, decoder: CompletionDecoder, scored: list[tuple[Span, LineScore]]) -> int:
         """How many lines come before the first that is over the gate or breaks the syntax."""
         window, stop = decoder.window, decoder.stop
         gate = self.detector.card.thresholds.gate
         # No detector is fitted on comments, so there the model's own probability stands in.
-        over = [s.index for s, score in judged if (score.risk if s.is_code else 1 - s.probability) > gate]
+        over = [s.index for s, score in scored if (score.risk if s.is_code else 1 - s.probability) > gate]
         count = min(over, default=len(stop.lines))
         broken = breaking_line(window.before, stop.text_of(count), window.language)
         return count if broken is None else broken
 
     def _sure_part(
-        self, decoder: CompletionDecoder, judged: _Judged
+        self, decoder: CompletionDecoder, scored: _Scored
     ) -> tuple[str, list[tuple[Span, LineScore]]]:
         """Its text and its lines. The risk of a line that is cut is that of the part which is shown."""
         window, fitted, possible = (
             decoder.window,
-            judged.stop.lines,
-            list(endings(decoder.state, judged.lines)),
+            scored.stop.lines,
+            list(endings(decoder.state, scored.lines)),
         )
         while ending := sure_ending(window, fitted, possible):
             text = text_up_to(fitted, ending)
             broken = breaking_line(window.before, text, window.language)
             if broken is None:
-                *lines, (span, score) = (line for line in judged.lines if line[0].index <= ending.index)
+                *lines, (span, score) = (line for line in scored.lines if line[0].index <= ending.index)
                 if not span.finished or ending.column < len(span.line.text) or score.risk > 1 - SURE:
                     span, score = span.up_to(ending.column), replace(score, risk=ending.risk)
                     score = replace(score, step=min(zip(score.chances, span.steps, strict=False))[1])
@@ -162,7 +160,7 @@ class Completer:
         right = window.right if span.index == len(parts) - 1 else ""
         code = span.line.code.rstrip()
         indent = indentation(decoder.state.text[span.line.start :])
-        place = Place(
+        place = LinePosition(
             request.text.count("\n", 0, request.offset) + 1 + span.index,
             left + parts[span.index] + right,
             len(left) + len(indentation(code)),
@@ -171,5 +169,5 @@ class Completer:
             len(left) + len(indentation(span.line.text)) - len(indent),
         )
         context = window.before + text + window.after
-        line = self._detectors.scored(place, span, scores, decoder.state, context, request.sensitivity)
+        line = self.detectors.scored(place, span, scores, decoder.state, context, request.sensitivity)
         return replace(line, written_at=span.line.start + len(indent))

@@ -9,7 +9,7 @@ from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.llm.constraints import Constraint, Spot, allow_names, force_tokens, forced, unconstrained
 from caveat.core.llm.decode_state import Step
 from caveat.core.pipelines.completion import Completer
-from caveat.core.records import UNDEFINED_NAME, Finding, Fix, Lines
+from caveat.core.records import UNDEFINED_NAME, Finding, Fix, TextEdit
 from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, FixRequest, Request
 from caveat.core.spelling import nearest_names, shares_a_word
 from caveat.core.syntax.validity import breaking_line
@@ -50,23 +50,19 @@ class Fixer:
                 automatic=True,
             )
 
-        fixes = [
-            fix
-            for finding in doubted.findings[:2]
-            for fix in self._names(request(finding.start, len(line)), finding, line)
-        ]
-        fixes += self._lines(request(doubted.start, doubted.end), doubted, line)
+        finding = next(iter(doubted.findings), None)
+        names = self._names(request(finding.start, len(line)), finding, line, doubted.row) if finding else []
         distinct: dict[str, Fix] = {}
-        for fix in fixes:
-            distinct.setdefault(_key(fix.applied_to(line)), fix)
-        sound = [fix for fix in distinct.values() if self._passes(doubted, fix, begin)]
-        names = [fix for fix in sound if fix.risk is None]
-        return [*self._imports(doubted, line), *sound[: len(names) + _LINES_OFFERED]]
+        for fix in (*names, *self._lines(request(doubted.start, doubted.end), doubted, line)):
+            distinct.setdefault(_key(fix.edit.applied_to(doubted.text).split("\n")[doubted.row]), fix)
+        sound = [fix for fix in distinct.values() if self._passes(doubted, fix)]
+        count = sum(fix.risk is None for fix in sound) + _LINES_OFFERED
+        return [*self._imports(doubted, line), *sound[:count]]
 
     def _imports(self, doubted: FixRequest, line: str) -> Iterator[Fix]:
         """Those that settle a name which is not defined, and bring no evidence of their own."""
-        finding = next((found for found in doubted.findings if found.kind == UNDEFINED_NAME), None)
-        if not (finding and self.checker_pool and doubted.origin):
+        finding = next(iter(doubted.findings), None)
+        if not (finding and finding.kind == UNDEFINED_NAME and self.checker_pool and doubted.origin):
             return
         old, left = doubted.text.split("\n"), _IMPORTS_OFFERED
         question = EvidenceRequest(
@@ -78,29 +74,28 @@ class Fixer:
             rows = (*range(start, len(new) - end), doubted.row + len(new) - len(old))
             after = self.checker_pool.findings(replace(question, text=text, rows=rows), self.cancelled)
             if left and {found.message for found in after} < {found.message for found in doubted.findings}:
-                above = Lines(
-                    start, len(old) - end, "".join(f"{row}\n" for row in new[start : len(new) - end])
-                )
                 left -= 1
-                yield Fix(finding.start, finding.end, line[finding.start : finding.end], above=above)
+                added = "".join(f"{row}\n" for row in new[start : len(new) - end])
+                yield Fix(
+                    TextEdit((start, 0), (len(old) - end, 0), added),
+                    imported=line[finding.start : finding.end],
+                )
 
-    def _passes(self, doubted: FixRequest, fix: Fix, begin: int) -> bool:
+    def _passes(self, doubted: FixRequest, fix: Fix) -> bool:
         if not (self.checker_pool and doubted.origin):
             return True
-        text = doubted.text[: begin + fix.start] + fix.text + doubted.text[begin + fix.end :]
+        text = fix.edit.applied_to(doubted.text)
         question = EvidenceRequest(
             text, doubted.language.name, doubted.origin, (doubted.row,), EVIDENCE_SECONDS
         )
         # Another name on the line may be wrong too, and has its own fixes.
-        others = {
-            finding.message for finding in doubted.findings if fix.risk is None and finding.start != fix.start
-        }
+        others = {finding.message for finding in doubted.findings[1:] if fix.risk is None}
         return all(
             finding.message in others for finding in self.checker_pool.findings(question, self.cancelled)
         )
 
-    def _names(self, request: Request, finding: Finding, line: str) -> list[Fix]:
-        """The nearest, and the model's own pick. Those that share a word lead, then the likeliest."""
+    def _names(self, request: Request, finding: Finding, line: str, row: int) -> list[Fix]:
+        """The nearest, and the model's own pick. Those that share a word with it or finish it lead."""
         invented = line[finding.start : finding.end]
         real = nearest_names(invented, finding.names)
         if not real:
@@ -115,10 +110,11 @@ class Fixer:
             )
             return sum(step.logprob for step in written.steps)
 
-        ranked = sorted(names, key=lambda name: (shares_a_word(invented, name), logprob(name)), reverse=True)[
-            :_NAMES_OFFERED
-        ]
-        return [Fix(finding.start, finding.end, name) for name in ranked]
+        def rank(name: str) -> tuple[bool, float]:
+            return shares_a_word(invented, name) or name.startswith(invented), logprob(name)
+
+        ranked = sorted(names, key=rank, reverse=True)[:_NAMES_OFFERED]
+        return [Fix(TextEdit((row, finding.start), (row, finding.end), name)) for name in ranked]
 
     def _branches(self, steps: Sequence[Step]) -> Iterator[Constraint]:
         """The model's own line, and the line as it is up to each of the likeliest places to leave it."""
@@ -151,8 +147,7 @@ class Fixer:
                 continue
             safer = other.lines[0].score < doubt and not other.lines[0].record.flagged
             if safer and breaking_line(window.before, other.text, request.language) is None:
-                found.setdefault(
-                    _key(other.text), Fix(doubted.start, doubted.end, other.text, other.lines[0].score)
-                )
+                edit = TextEdit((doubted.row, doubted.start), (doubted.row, doubted.end), other.text)
+                found.setdefault(_key(other.text), Fix(edit, other.lines[0].score))
         found.pop(_key(code), None)
         return sorted(found.values(), key=lambda fix: fix.risk or 0.0)

@@ -15,6 +15,7 @@ _OPERATOR = r"[-+*/%<>=!&|^~]+"
 _UNIT = re.compile(
     rf"""[a-zA-Z]{{0,2}}(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\d[\w.]*|[\w$]+|{_OPERATOR}|\S"""
 )
+_DECLARING = re.compile(r"\b(?:as|class|const|def|fn|for|func|function|let|var) +$")
 _OPENERS, _CLOSERS = "([{", ")]}"
 
 
@@ -52,6 +53,13 @@ def _whole(begun: str, rival: str, names: Counter[str]) -> str | None:
         return word
     longer = [name for name in names if len(word) > 2 and name.startswith(word)]
     return longer[0] if len(longer) == 1 else None
+
+
+def is_declared(line: str, focus: Focus) -> bool:
+    """Whether the focus is a name that the line introduces, which the author is free to choose."""
+    before, name, after = line[: focus.start], line[focus.start : focus.end], line[focus.end :]
+    assigned = re.fullmatch(r"\s*(?:[\w<>\[\]]+ +)*", before) and re.match(r"\s*(?::[^=]*)?=(?!=)", after)
+    return name.isidentifier() and bool(assigned or _DECLARING.search(before))
 
 
 def focus_on(line: str, code: range, column: int, step: Step, tokenizer: Tokenizer, context: str) -> Focus:

@@ -53,10 +53,10 @@ def _goes_on(state: DecodeState, index: int) -> float:
     )
 
 
-def endings(state: DecodeState, judged: Sequence[tuple[Span, LineScore]]) -> Iterator[Ending]:
+def endings(state: DecodeState, scored: Sequence[tuple[Span, LineScore]]) -> Iterator[Ending]:
     """After each whole word, in order."""
     above = 1.0
-    for span, score in judged:
+    for span, score in scored:
         line, chances = span.line, token_chances(span, score)
         # The document's style of indentation may have replaced the model's.
         shift = len(indentation(line.text)) - len(indentation(state.text[line.start : line.end]))

@@ -1,39 +1,34 @@
 """Check: code that anyone wrote in, a record for each of its lines out."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from caveat.core.context.sources import Project
-from caveat.core.detectors.detector import Detector
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.features.chunks import Chunk, chunks, extract_chunk_features
 from caveat.core.features.disk_cache import DiskCache
 from caveat.core.llm.model import Model
 from caveat.core.pipelines.line_cache import LineCache
-from caveat.core.pipelines.scored_lines import Detectors, Place
+from caveat.core.pipelines.scored_lines import Detectors, LinePosition
 from caveat.core.progress import never
-from caveat.core.records import ScoredLine, Unchecked
-from caveat.core.requests import Check, EvidenceRequest
+from caveat.core.records import SILENCING, ScoredLine, Unchecked
+from caveat.core.requests import SHORT_WINDOW, Check
 from caveat.core.syntax.stop_criteria import FittedLine
 from caveat.core.text import indentation
 
-_WINDOW, _BRIEF_WINDOW = 1400, 700  # the least characters above a chunk
 _MOST_BYTES_OF_STATES = 500_000_000
-_SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)
 
 
 def _is_silenced(line: FittedLine) -> bool:
-    return any(line.code[found.start()].isspace() for found in _SILENCING.finditer(line.text))
+    return any(line.code[found.start()].isspace() for found in SILENCING.finditer(line.text))
 
 
 @dataclass(frozen=True)
 class Reviewer:
     model: Model
-    detector: Detector
+    detectors: Detectors
     checker_pool: CheckerPool
-    defect_detector: Detector | None = None
     project: Project = ()  # the other files, whose n-grams the defect detector sees
 
     def check(
@@ -45,15 +40,7 @@ class Reviewer:
         """The lines of code, a chunk at a time, or all from the cache. Between two, the model is free."""
         texts = check.text.split("\n")
         rows = tuple(takewhile(lambda row: row < len(texts), check.rows))
-        question = check.origin and EvidenceRequest(
-            check.text,
-            check.language.name,
-            check.origin,
-            rows,
-            check.evidence_seconds,
-            reviewed=True,
-            earlier=check.earlier,
-        )
+        question = check.question(rows)
         work, report = question and self.checker_pool.submit(question), None  # It runs beside the model.
         for lines in self._scored(check, texts, rows, cancelled):
             if question and work and report is None:
@@ -69,14 +56,15 @@ class Reviewer:
         if cache and (known := cache.get()):
             yield [line.with_threshold(check.sensitivity) for line in known]
             return
-        detectors, wanted, scored = Detectors(self.detector, self.defect_detector), set(rows), []
+        detectors, wanted, scored = self.detectors, set(rows), []
         states = DiskCache("states", _MOST_BYTES_OF_STATES) if check.cached else None
         # In a whole file, most chunks have the earlier ones above them anyway.
-        least: int | None = _BRIEF_WINDOW if check.brief or len(wanted) == len(texts) else _WINDOW
-        if self.detector.card.decides_flags and not check.brief:
-            least = None  # A user's own detector is served with the windows that it was fitted on.
+        least = SHORT_WINDOW if len(wanted) == len(texts) else check.window_chars
+        card = detectors.for_risk.card
         text = check.text.removeprefix("\ufeff")
-        for chunk in chunks(text, check.language, wanted, self.detector.card.layout, self.project, least):
+        for chunk in chunks(
+            text, check.language, wanted, card.layout, self.project, None if card.fixed_windows else least
+        ):
             lines = self._read(detectors, check, chunk, cancelled, states)
             lines = [line for line in lines if line.record.line - 1 in wanted]
             scored += lines
@@ -87,9 +75,11 @@ class Reviewer:
 
     def _line_cache(self, check: Check, rows: Sequence[int]) -> LineCache:
         """Its key has all that `_scored` reads, except the sensitivity, which is applied afterwards."""
-        cards = [detector and detector.card for detector in (self.detector, self.defect_detector)]
+        cards = [detector and detector.card for detector in vars(self.detectors).values()]
         project = [(source.segment.digest, source.hidden) for source in self.project]
-        return LineCache(check.text, check.language, rows, check.brief, project, self.model.version, cards)
+        return LineCache(
+            check.text, check.language, rows, check.window_chars, project, self.model.version, cards
+        )
 
     def _read(
         self,
@@ -109,7 +99,7 @@ class Reviewer:
             if span.is_code:
                 row, code = chunk.row + span.index, span.line.code.rstrip()
                 left = "\ufeff" if not row and check.text.startswith("\ufeff") else ""  # Editors count it.
-                place = Place(
+                place = LinePosition(
                     row + 1, left + span.line.text, len(left + indentation(code)), len(left + code), len(left)
                 )
                 line = detectors.scored(place, span, scores, state, context, check.sensitivity)

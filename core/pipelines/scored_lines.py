@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from caveat.core.detectors.card import COMPLETION
+from caveat.core.detectors.card import MODEL
 from caveat.core.detectors.detector import Detector, LineScore
 from caveat.core.features.line_features import LineFeatures, of_layers
 from caveat.core.features.spans import Span
 from caveat.core.llm.decode_state import DecodeState
-from caveat.core.pipelines.focus import focus_on
-from caveat.core.records import Belief, LineRecord, ScoredLine
+from caveat.core.pipelines.focus import focus_on, is_declared
+from caveat.core.records import Belief, Focus, LineRecord, ScoredLine
 
 MOST_SQUIGGLES = 2  # in one completion, besides evidence
 
 
 @dataclass(frozen=True)
-class Place:
+class LinePosition:
     line: int  # from 1
     text: str  # the whole line
     start: int  # the columns of the code that was scored
@@ -32,57 +32,82 @@ class Scores:
 
 @dataclass(frozen=True)
 class Detectors:
-    """The two that score the same lines, from one pass of the model."""
+    """Those that score the same lines, from one pass of the model."""
 
-    risk: Detector  # of the role completion or review
-    defect: Detector | None = None  # Without one, `risk` stands in.
+    completion: Detector  # In others' code it gives only the beliefs.
+    defect: Detector  # It decides the flags.
+    review: Detector | None = None
+
+    @property
+    def reviewing(self) -> bool:
+        return self.defect.card.author != MODEL
+
+    @property
+    def for_risk(self) -> Detector:
+        return self.review or self.defect if self.reviewing else self.completion
+
+    @property
+    def _for_belief(self) -> Detector:
+        return self.review or self.completion
 
     @property
     def layers(self) -> tuple[int, ...]:
-        return tuple(sorted({*self.risk.card.layers, *(self.defect.card.layers if self.defect else ())}))
+        return tuple(sorted({*self._for_belief.card.layers, *self.defect.card.layers}))
 
     @property
     def inner(self) -> tuple[str, ...]:
-        cards = (detector.card for detector in (self.risk, self.defect) if detector)
-        return tuple(dict.fromkeys(name for card in cards for name in card.features.inner_names))
+        return tuple(dict.fromkeys((*self.for_risk.card.features.inner, *self.defect.card.features.inner)))
 
-    @property
-    def own(self) -> bool:
-        return self.risk.card.role == COMPLETION
+    def _narrowed(self, features: LineFeatures, detector: Detector) -> LineFeatures:
+        return of_layers(features, self.layers, detector.card.layers)
 
     def risks(self, features: LineFeatures) -> list[LineScore]:
-        return self.risk.predict(of_layers(features, self.layers, self.risk.card.layers))
+        return self.for_risk.predict(self._narrowed(features, self.for_risk))
 
     def scores(self, features: LineFeatures, risks: Sequence[LineScore]) -> list[Scores]:
         """For as many of the spans as there are risks."""
-        beliefs, defects = self.risk.beliefs(of_layers(features, self.layers, self.risk.card.layers)), risks
-        if self.defect:
-            defects = self.defect.predict(of_layers(features, self.layers, self.defect.card.layers), self.own)
+        beliefs = self._for_belief.beliefs(self._narrowed(features, self._for_belief))
+        defects = (
+            risks
+            if self.for_risk is self.defect
+            else self.defect.predict(self._narrowed(features, self.defect))
+        )
         return list(map(Scores, risks, defects, beliefs))
 
     def scored(
-        self, place: Place, span: Span, scores: Scores, state: DecodeState, context: str, sensitivity: str
+        self,
+        place: LinePosition,
+        span: Span,
+        scores: Scores,
+        state: DecodeState,
+        context: str,
+        sensitivity: str,
     ) -> ScoredLine:
         """`context` is the code around the line."""
         risk, defect = round(scores.risk.risk, 4), round(scores.defect.risk, 4)
-        if self.own:  # What the author would write is right, so a line is no likelier broken than different.
+        if not self.reviewing:
+            # What the author would write is right, so a line is no likelier broken than different.
             defect = min(defect, risk)
-        deciding = self.risk if self.defect is None or self.risk.card.decides_flags else self.defect
-        by_risk = deciding is self.risk
-        if not deciding.card.estimator.scores_tokens:
-            # Another author's first surprise says little, so take the greatest.
-            step = min(zip(span.logprobs, span.steps, strict=True))[1]
-        elif by_risk:
-            step = scores.risk.step
+        if self.defect.card.estimator.scores_tokens:
+            doubts = [1 - chance for chance in scores.defect.chances[: len(span.steps)]]
         else:
-            step = min(zip(scores.defect.chances, span.steps, strict=False))[1]
-        column = max(place.shift + (0, *span.ends)[span.steps.index(step)], place.start)
-        code = range(place.start, place.end)
-        focus = focus_on(place.text, code, column, state.steps[step], state.tokenizer, context)
+            doubts = [-logprob for logprob in span.logprobs]
+        worst = doubts.index(max(doubts))
+        column, code = max(place.shift + (0, *span.ends)[worst], place.start), range(place.start, place.end)
+        focus = focus_on(place.text, code, column, state.steps[span.steps[worst]], state.tokenizer, context)
+        starts = (place.shift + start for start in (0, *span.ends))
+        elsewhere = sum(
+            doubt
+            for index, (doubt, start, end) in enumerate(zip(doubts, starts, span.ends, strict=False))
+            if index != worst and (place.shift + end <= focus.start or start >= focus.end)
+        )
+        if 2 * elsewhere > sum(doubts) or is_declared(place.text, focus):
+            focus = Focus(place.start, place.end)  # The detector cannot tell the word.
         probability = float(f"{span.probability:.4g}")
         record = LineRecord(place.line, place.text, risk, False, probability, scores.belief, "ok")
-        thresholds = deciding.card.serving(self.own).thresholds
-        line = ScoredLine(record, place.start, place.end, focus, defect, thresholds, by_risk, not self.own)
+        line = ScoredLine(
+            record, place.start, place.end, focus, defect, self.defect.card.thresholds, self.reviewing
+        )
         return line.with_threshold(sensitivity)
 
 
@@ -90,8 +115,6 @@ def with_few_squiggles(lines: Sequence[ScoredLine]) -> tuple[ScoredLine, ...]:
     """In a completion that is wrong throughout, marking every line would point at nothing."""
     riskiest = sorted(range(len(lines)), key=lambda index: -lines[index].score)[:MOST_SQUIGGLES]
     return tuple(
-        replace(line, outranked=index not in riskiest and not line.flagged_by_risk).with_threshold(
-            line.sensitivity
-        )
+        replace(line, outranked=index not in riskiest).with_threshold(line.sensitivity)
         for index, line in enumerate(lines)
     )

@@ -31,7 +31,11 @@ class FittedLine:
 class StopCriteria:
     """Give `feed` the model's text as it grows, until `done`. `lines` then holds what fits."""
 
-    def __init__(self, before: str, after: str, language: Language, max_lines: int) -> None:
+    def __init__(
+        self, before: str, after: str, language: Language, max_lines: int, headings: tuple[str, ...] = ()
+    ) -> None:
+        """`headings` are the comments that name files in the prompt. They are no part of the user's code."""
+        self._headings, self.cut_short = headings, False
         self.lines: list[FittedLine] = []
         self.done = False
         self._before, self._language, self._max_lines = before, language, max_lines
@@ -80,6 +84,9 @@ class StopCriteria:
         start = max(line.start, len(self._before))
         if (fence := fence_at(text, line, self._language)) is not None and fence >= start:
             self._keep(line, fence)
+            self.done = True
+            return
+        if line.start >= len(self._before) and line.text.startswith(self._headings):
             self.done = True
             return
         closings = self._closings(text, line)
@@ -192,6 +199,11 @@ class StopCriteria:
         texts = [("" if index else self._left) + self.lines[index].text for index in filled]
         full = len(filled) >= self._max_lines
         repeats = repeated_tail(texts, whole=True) or (repeated_tail(texts, whole=False) if full else 0)
+        if not repeats and len(texts) > 2 and len({text.strip() for text in texts[-3:]}) == 1:
+            repeats = (
+                2 if re.search(r"\w", texts[-1]) and not _END_WORD.match(texts[-1]) else 0
+            )  # ever deeper
         if repeats:
             del self.lines[filled[-repeats] :]
+        self.cut_short = not self.done and (bool(repeats) or (full and self._max_lines > 1))
         self.done = self.done or full or bool(repeats)

@@ -1,25 +1,26 @@
-"""Check a document, or a range of it, with the review detector, and mark its lines."""
+"""Check a document, or a range of it, and mark its lines."""
 
 import asyncio
-import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from caveat.core.detectors.card import REVIEW
+from caveat.core.checking.report import CheckedFile, Report
+from caveat.core.checking.run import CheckOptions, run_check
+from caveat.core.checking.targets import Selection, Surroundings, Target, target_of
 from caveat.core.errors import CaveatError, first_line
+from caveat.core.files import notebooks
 from caveat.core.files.policy import Policy
 from caveat.core.files.repository import Repository, added_rows
 from caveat.core.files.source import refusal
-from caveat.core.records import ScoredLine, Unchecked, check_document
 from caveat.core.requests import Check
 from caveat.core.syntax.languages import of_file
+from caveat.lsp_server.diagnostics import as_it_stands
 from caveat.lsp_server.document import Document, file_of
 from caveat.lsp_server.reporter import Bar
 from caveat.lsp_server.scheduler import Priority
 from caveat.lsp_server.server import Server
-from caveat.lsp_server.text import Edit
 from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 from caveat.lsp_server.workspace import scope_of
 
@@ -48,18 +49,58 @@ def _path_of(uri: object) -> Path:
     return path
 
 
-def _committed(path: Path, policy: Policy) -> str:
-    return Repository(path).earlier(path.resolve(), policy)
+def _committed(document: Document, policy: Policy) -> str:
+    """For a notebook's cell, all the cells that were committed."""
+    path = document.place or _path_of(document.uri)
+    earlier = Repository(path).earlier(path.resolve(), policy)
+    is_cell = path.suffix == notebooks.SUFFIX and not document.file
+    return notebooks.notebook_in(earlier, path).script if is_cell and earlier else earlier
 
 
-def _track(document: Document, checked: str, lines: list[ScoredLine]) -> None:
-    """The lines that were not edited while they were checked, wherever they stand now."""
-    tracked_lines = TrackedLines()
-    tracked_lines.add_all(
-        TrackedLine(line.record.line - 1, line.record.text, line.end, line, examined=True) for line in lines
+async def _target(server: Server, document: Document, argument: dict[str, Any]) -> Target:
+    text, name = document.text.whole(), Path(document.file or document.path)
+    if reason := server.refusal(document) or refusal(text):
+        raise CaveatError(f"this file is not checked: {reason}")
+    wanted = Check.rows if argument.get("range") is None else _rows(argument["range"])
+    origin, earlier = server.origin(document), None
+    if argument.get("uncommitted"):
+        earlier = await asyncio.to_thread(_committed, document, server.policy_for(document.place or name))
+    if document.file and name.suffix == notebooks.SUFFIX:  # The editor shows its JSON.
+        target = await asyncio.to_thread(target_of, name, name, text, earlier)
+        origin = origin and replace(origin, notebook=True)
+    else:
+        rows = (
+            wanted
+            if earlier is None
+            else [row for row in await asyncio.to_thread(added_rows, earlier, text) if row in wanted]
+        )
+        target = Target(name, name, text, document.language, rows, earlier or "" if document.file else "")
+    scope = scope_of(server, document)
+    # The engine's thread waits for no index, and the verdict must not depend on how far that has come.
+    await asyncio.to_thread(server.engine.projects.project, scope, target.language, wait=True)
+    return replace(
+        target, surroundings=Surroundings(server.settings_for(document).sensitivity, scope, origin, True)
     )
-    tracked_lines.follow(Edit(0, checked.split("\n"), document.text.whole().split("\n")).trimmed())
-    document.tracked_lines.add_all(tracked_lines.live)
+
+
+def _track(document: Document, checked: str, file: CheckedFile, sensitivity: str) -> CheckedFile:
+    """Mark the lines that were not edited meanwhile. Returns them with the verdicts that they now show."""
+    new = {
+        line: TrackedLine(line.record.line - 1, line.record.text, line.end, line, examined=True)
+        for line in file.lines
+    }
+    moved = TrackedLines()
+    moved.live = [*new.values()]
+    moved.follow(document.text.change_since(checked), document.language)
+    document.tracked_lines.add_checked(moved.live)
+    shown, live = {tracked.row: tracked for tracked in document.tracked_lines.live}, {*moved.live}
+    lines = (
+        as_it_stands(replace(shown[own.row], row=line.record.line - 1), sensitivity)
+        if own in live and own.row in shown
+        else line
+        for line, own in new.items()
+    )
+    return replace(file, lines=list(lines))
 
 
 async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | None:
@@ -69,45 +110,22 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     if document is None:
         raise CaveatError(f"{CHECK} needs {{uri}}, of a document that is open")
     await server.settled.wait()
-    text = document.text.whole()
-    if reason := server.refusal(document) or refusal(text):
-        raise CaveatError(f"this file is not checked: {reason}")
-    rows = Check.rows if argument.get("range") is None else _rows(argument["range"])
-    earlier = ""
-    if argument.get("uncommitted"):
-        earlier = await asyncio.to_thread(_committed, path := _path_of(uri), server.policy_for(path))
-        rows = [row for row in await asyncio.to_thread(added_rows, earlier, text) if row in rows]
-    request = Check(
-        text,
-        document.language,
-        server.settings_for(document).sensitivity,
-        rows,
-        server.origin(document),
-        scope_of(server, document),
-        interactive=True,
-        earlier=earlier,
-    )
-    # The engine's thread waits for no index, and the verdict must not depend on how far that has come.
-    await asyncio.to_thread(server.engine.projects.project, request.scope, request.language, wait=True)
-    lines: list[ScoredLine] = []
-    unchecked: list[Unchecked] = []
+    target, share = await _target(server, document, argument), 0.0
 
-    def next_row() -> int:
-        return lines[-1].record.line if lines else 0
+    def progress(stage: str, done: float, total: float) -> None:
+        nonlocal share
+        share = total and done / total
 
-    def go_on(should_stop: Callable[[], bool]) -> tuple[str, str]:
-        """It keeps the lines that are done, and returns the names of the model and the detector."""
-        rest = replace(request, rows=rows[bisect.bisect_left(rows, next_row()) :])
-        for chunk in server.engine.check(rest, unchecked.append, should_stop):
-            lines.extend(chunk)
-        return server.engine.model.identity.name, server.engine.detector(REVIEW).name
+    def work(should_stop: Callable[[], bool]) -> Report:
+        options = CheckOptions(server.session.models)
+        return run_check(server.engine, Selection([lambda: target]), options, progress, should_stop)
 
-    task = server.session.submit(Priority.CHECK, go_on)
+    task = server.session.submit(Priority.BACKGROUND, work)
     bar, result = Bar(server, "Checking", task.cancelled.set), asyncio.wrap_future(task.result)
     try:
         while not result.done():
             await asyncio.wait([result], timeout=0.25)
-            bar.report("", next_row(), len(document.text))
+            bar.report("", share, 1)
             if server.documents.get(document.uri) is not document or server.refusal(document):
                 task.cancelled.set()
             if task.cancelled.is_set():
@@ -117,15 +135,15 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         bar.end()
     if error := result.exception():
         raise CaveatError(first_line(error)) from error
-    names = result.result()
-    assert names is not None  # It was not cancelled.
-    _track(document, text, lines)
-    server.publish(document)
-    name = str(document.file or document.path)
-    unchecked = [replace(gap, path=name) for gap in dict.fromkeys(unchecked)]
-    for gap in unchecked:
+    report = result.result()
+    assert report is not None  # It was not cancelled.
+    if not target.notebook:
+        sensitivity = server.settings_for(document).sensitivity
+        report = replace(report, files=[_track(document, target.text, report.files[0], sensitivity)])
+        server.publish(document)
+    for gap in () if server.reporter.own_client else report.unchecked:  # Caveat's own clients tell of them.
         server.tell_unchecked(gap)
-    return check_document(*names, [(name, [line.record.to_json() for line in lines])], unchecked)
+    return report.document()
 
 
 async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
@@ -141,7 +159,11 @@ async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
         path.resolve(): uri for path, uri in edited.items() if path.resolve().is_relative_to(repository.root)
     }
     policy = server.policy_for(repository.root)
-    wanted = (path for path in uris if of_file(path).is_code and not policy.refusal(path))
+    wanted = (
+        path
+        for path in uris
+        if (of_file(path).is_code or path.suffix == notebooks.SUFFIX) and not policy.refusal(path)
+    )
     return {
         "uris": [
             uris[path] for path in wanted if of_file(path).name not in server.settings.disabled_languages

@@ -11,6 +11,7 @@ from caveat.lsp_server.handlers.did_change import did_change
 from caveat.lsp_server.handlers.did_change_configuration import did_change_configuration
 from caveat.lsp_server.handlers.did_close import did_close
 from caveat.lsp_server.handlers.did_open import did_open
+from caveat.lsp_server.handlers.did_save import did_save
 from caveat.lsp_server.handlers.hover import hover
 from caveat.lsp_server.handlers.initialize import initialize, initialized
 from caveat.lsp_server.handlers.inline_completion import inline_completion
@@ -23,6 +24,7 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     types.TEXT_DOCUMENT_DID_OPEN: did_open,
     types.TEXT_DOCUMENT_DID_CHANGE: did_change,
     types.TEXT_DOCUMENT_DID_CLOSE: did_close,
+    types.TEXT_DOCUMENT_DID_SAVE: did_save,
     types.NOTEBOOK_DOCUMENT_DID_OPEN: notebook_document.opened,
     types.NOTEBOOK_DOCUMENT_DID_CHANGE: notebook_document.changed,
     types.NOTEBOOK_DOCUMENT_DID_CLOSE: notebook_document.closed,

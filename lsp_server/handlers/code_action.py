@@ -1,14 +1,15 @@
 """`textDocument/codeAction`: real names and safer lines for a flagged line, and "Mark as correct"."""
 
 import asyncio
-from functools import partial
+from dataclasses import replace
 
 from lsprotocol import types
 
 from caveat.core.errors import first_line
-from caveat.core.records import Fix
+from caveat.core.records import Finding, Fix
 from caveat.core.requests import FixRequest
 from caveat.core.text import printable
+from caveat.lsp_server.diagnostics import as_it_stands
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.handlers.execute_command import DISMISS
 from caveat.lsp_server.prefetch import prefetch
@@ -20,72 +21,71 @@ from caveat.lsp_server.workspace import scope_of
 _LONGEST_TITLE = 80
 
 
-async def _find(server: Server, document: Document, tracked: TrackedLine) -> None:
+Problem = tuple[TrackedLine, Finding]
+
+
+async def _find(server: Server, document: Document, tracked: TrackedLine, problem: Finding) -> None:
     text, edits, scored = server.readable_text(document), document.edits, tracked.scored
     if text is None:
         return
-    request = FixRequest(
-        text,
-        document.language,
-        tracked.row,
-        scored.start,
-        tracked.end,
-        scored.findings,
-        scope_of(server, document),
-        server.origin(document),
+    findings = sorted(
+        (replace(one, row=tracked.row) for one in scored.findings), key=lambda one: one != problem
     )
-    task = server.session.submit(Priority.FIX, partial(server.engine.fixes, request))
+    around = scope_of(server, document), server.origin(document)
+    request = FixRequest(
+        text, document.language, tracked.row, scored.start, tracked.end, tuple(findings), *around
+    )
+    task = server.session.submit(
+        Priority.FIX,
+        lambda should_stop: server.engine.fixes(replace(request, models=server.session.models), should_stop),
+    )
     result = asyncio.wrap_future(task.result)
     try:
         while not result.done() and document.edits == edits:
             await asyncio.wait([result], timeout=0.1)
     finally:
-        task.cancelled.set()  # The text has changed, or another line's fixes are wanted.
+        task.cancelled.set()  # The text has changed, or another problem's fixes are wanted.
     if result.done() and (error := result.exception()):
         server.warn_once(f"there are no quick fixes: {first_line(error)}")
-    elif result.done() and tracked.scored.findings == scored.findings:
-        tracked.fixes = result.result()
+    elif result.done() and document.edits == edits and (fixes := result.result()) is not None:
+        tracked.fixes[problem] = fixes
 
 
-def _search(server: Server, document: Document, tracked: TrackedLine) -> asyncio.Future[None]:
+def _search(server: Server, document: Document, problem: Problem) -> asyncio.Future[None]:
     """It outlives its request. Editors cancel one and ask again, which would begin the search anew."""
-    wanted = tracked, document.edits
+    wanted = problem, document.edits
     if server.fixing is None or server.fixing[0] != wanted or server.fixing[1].done():
         if server.fixing:
             server.fixing[1].cancel()
-        server.fixing = wanted, asyncio.ensure_future(_find(server, document, tracked))
+        server.fixing = wanted, asyncio.ensure_future(_find(server, document, *problem))
     return server.fixing[1]
 
 
 def _title(fix: Fix) -> str:
-    imported = [line for line in fix.above.text.split("\n") if fix.text in line] if fix.above else []
-    text = printable(next(iter(imported), fix.text).strip())
+    lines = (line for line in fix.edit.text.split("\n") if fix.imported in line)
+    text = printable(next(lines, fix.imported).strip())
     text = text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
     text = text.replace("$(", "$\u200b(")  # VS Code would draw an icon.
-    if fix.above:
-        return f"Add {text}" if "import" in text or "include" in text else f"Import {text}"
+    if fix.imported:
+        adds_a_line = fix.edit.start == fix.edit.end and ("import" in text or "include" in text)
+        return f"Add {text}" if adds_a_line else f"Import {fix.imported}: {text}"
     return f"Change to {text}" if fix.risk is None else f"Replace with {text} ({fix.risk:.0%} risk)"
 
 
-def _edit(document: Document, tracked: TrackedLine, fix: Fix) -> types.TextEdit:
-    if fix.above is None:
-        return types.TextEdit(document.text.range(tracked.row, fix.start, fix.end), fix.text)
-    rows = types.Range(types.Position(fix.above.start, 0), types.Position(fix.above.end, 0))
-    return types.TextEdit(rows, fix.above.text)
+def _actions(document: Document, tracked: TrackedLine, problem: Finding) -> list[types.CodeAction]:
+    kind, text = types.CodeActionKind.QuickFix, document.text
+    own = text.range(tracked.row, problem.start, problem.end)
+    diagnostics = [shown for shown in document.published if shown.range == own]
 
+    def edit(fix: Fix) -> types.WorkspaceEdit:
+        replaced = types.Range(text.position(*fix.edit.start), text.position(*fix.edit.end))
+        return types.WorkspaceEdit({document.uri: [types.TextEdit(replaced, fix.edit.text)]})
 
-def _actions(document: Document, tracked: TrackedLine) -> list[types.CodeAction]:
-    kind = types.CodeActionKind.QuickFix
-    diagnostics = [shown for shown in document.published if shown.range.start.line == tracked.row]
     actions = [
         types.CodeAction(
-            _title(fix),
-            kind,
-            diagnostics,
-            is_preferred=not number and fix.risk is None,
-            edit=types.WorkspaceEdit({document.uri: [_edit(document, tracked, fix)]}),
+            _title(fix), kind, diagnostics, is_preferred=not number and fix.risk is None, edit=edit(fix)
         )
-        for number, fix in enumerate(tracked.fixes or ())
+        for number, fix in enumerate(tracked.fixes.get(problem, ()))
     ]
     command = types.Command(
         "Mark as correct", DISMISS, arguments=[{"uri": document.uri, "line": tracked.row + 1}]
@@ -93,30 +93,36 @@ def _actions(document: Document, tracked: TrackedLine) -> list[types.CodeAction]
     return [*actions, types.CodeAction(command.title, kind, diagnostics, command=command)]
 
 
+def _problems(server: Server, document: Document, wanted: types.Range) -> list[Problem]:
+    """Of each flagged line in the range, the problem that is nearest to the range's start."""
+    shown = dict.fromkeys(diagnostic.range.start.line for diagnostic in document.published)
+    rows = [row for row in shown if wanted.start.line <= row <= wanted.end.line]
+    (_, column), found = document.text.place(wanted.start), []
+    for tracked in filter(None, map(document.tracked_lines.at, rows)):
+        problems = as_it_stands(tracked, server.settings_for(document).sensitivity).problems
+        nearest = min(problems, key=lambda problem: max(problem.start - column, column - problem.end))
+        found.append((tracked, replace(nearest, row=tracked.row)))
+    return found
+
+
 async def _code_actions(
     server: Server, document: Document, params: types.CodeActionParams
 ) -> list[types.CodeAction]:
-    def flagged() -> list[TrackedLine]:
-        shown = dict.fromkeys(diagnostic.range.start.line for diagnostic in document.published)
-        rows = (row for row in shown if params.range.start.line <= row <= params.range.end.line)
-        return [tracked for row in rows if (tracked := document.tracked_lines.at(row))]
-
-    context, tracked_lines, edits = params.context, flagged(), document.edits
+    context, problems, edits = params.context, _problems(server, document, params.range), document.edits
     if context.only and not {"", types.CodeActionKind.QuickFix.value} & {*context.only}:
         return []
     # Editors also ask by themselves, at each move of the cursor. Then only a squiggle under it counts.
     asked = context.trigger_kind != types.CodeActionTriggerKind.Automatic
-    if (
-        tracked_lines
-        and tracked_lines[0].fixes is None
-        and (asked or any(diagnostic.source == "caveat" for diagnostic in context.diagnostics))
-    ):
-        await asyncio.wait([_search(server, document, tracked_lines[0])])
-    return (
-        [action for tracked in flagged() for action in _actions(document, tracked)]
-        if document.edits == edits
-        else []
-    )
+    wanted = asked or any(diagnostic.source == "caveat" for diagnostic in context.diagnostics)
+    if wanted and problems and problems[0][1] not in problems[0][0].fixes:
+        await asyncio.wait([_search(server, document, problems[0])])
+    if document.edits != edits:
+        return []
+    return [
+        action
+        for problem in _problems(server, document, params.range)
+        for action in _actions(document, *problem)
+    ]
 
 
 async def code_action(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:

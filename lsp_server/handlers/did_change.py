@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from caveat.lsp_server.evidence import examine_soon
+from caveat.lsp_server.evidence import examine_all
 from caveat.lsp_server.prefetch import prefetch
 from caveat.lsp_server.server import Server
 
@@ -16,4 +16,4 @@ def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
             prefetch(ls, document, document.change(change))
         ls.tally.accepted(document)
         ls.publish(document, moved=True)
-        examine_soon(ls, document)
+        examine_all(ls)

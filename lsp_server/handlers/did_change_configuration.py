@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from caveat.lsp_server.evidence import examine_soon
+from caveat.lsp_server.evidence import examine_all
 from caveat.lsp_server.server import Server
 
 
@@ -11,5 +11,4 @@ async def did_change_configuration(ls: Server, params: types.DidChangeConfigurat
         ls.configure(params.settings)
     else:
         await ls.pull_settings()
-    for document in ls.documents.values():
-        examine_soon(ls, document)
+    examine_all(ls)

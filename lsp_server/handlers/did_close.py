@@ -2,8 +2,10 @@
 
 from lsprotocol import types
 
-from caveat.lsp_server.evidence import examine_soon
+from caveat.lsp_server.evidence import examine_all
 from caveat.lsp_server.server import Server
+
+_CLOSED_KEPT = 20
 
 
 def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
@@ -11,6 +13,8 @@ def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
     if document := ls.documents.pop(params.text_document.uri, None):
         ls.engine.projects.files_changed()  # From now on its file counts, as it was last saved.
         ls.forget_excluded(globs_changed=False)  # It may have been a settings file.
-        document.tracked_lines.clear()
-        examine_soon(ls, document)
+        ls.closed = dict([*ls.closed.items(), (document.uri, document)][-_CLOSED_KEPT:])
+        if document.examining:
+            document.examining.cancel()
         ls.publish(document)
+        examine_all(ls)  # Its unsaved edits are gone.

@@ -20,6 +20,7 @@ DISMISS = "caveat.dismiss"
 def _accept(server: Server, argument: dict[str, Any]) -> None:
     for document in server.documents.values():
         if document.accept(argument.get("id")):
+            server.tally.accepted(document)
             server.publish(document)
             examine_soon(server, document)
 
@@ -28,13 +29,13 @@ def _dismiss(server: Server, argument: dict[str, Any]) -> None:
     uri, line = argument.get("uri"), argument.get("line")
     if not isinstance(uri, str) or not isinstance(line, int):
         raise CaveatError(f"{DISMISS} needs {{uri, line}}")
-    if document := server.documents.get(uri):
-        document.tracked_lines.remove(line - 1)
+    if (document := server.documents.get(uri)) and (tracked := document.tracked_lines.at(line - 1)):
+        tracked.dismissed = True
         server.publish(document)
 
 
 def _clear(server: Server, argument: dict[str, Any]) -> None:
-    for document in server.documents.values():
+    for document in (*server.documents.values(), *server.closed.values()):
         if argument.get("uri") in (None, document.uri):
             document.tracked_lines.clear()
             server.publish(document)

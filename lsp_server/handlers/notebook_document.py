@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from caveat.lsp_server.evidence import examine_soon
+from caveat.lsp_server.evidence import examine_all
 from caveat.lsp_server.handlers.did_change import did_change
 from caveat.lsp_server.handlers.did_close import did_close
 from caveat.lsp_server.handlers.did_open import did_open
@@ -28,8 +28,7 @@ def changed(ls: Server, params: types.DidChangeNotebookDocumentParams) -> None:
             did_open(ls, types.DidOpenTextDocumentParams(item))
     for content in change.text_content or ():
         did_change(ls, types.DidChangeTextDocumentParams(content.document, content.changes))
-    for document in filter(None, map(ls.documents.get, cells)):  # An import above may settle a finding.
-        examine_soon(ls, document)
+    examine_all(ls)  # The cells may have been moved.
 
 
 def closed(ls: Server, params: types.DidCloseNotebookDocumentParams) -> None:

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
+from caveat.core.detectors.card import MODEL, OTHERS
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.copies import LOCK
 from caveat.core.files.source import decoded, text_stream
@@ -30,8 +31,7 @@ from caveat.trainer.data.rows import Row, TaskRow
 from caveat.trainer.data.splits import SPLITS
 
 COMPLETIONS, ANSWERS = "completions", "answers"
-_FORMATS = {COMPLETIONS: 1, ANSWERS: 2}
-_FORMAT_WITH_PROJECT = 3
+_FORMAT = 3  # A field that an older one lacks has a default, in the manifest and in the rows.
 FEWEST_SAMPLES = 20
 MANIFEST = "manifest.json"
 RULE = "rule"  # as the name of a judge of fault types
@@ -66,19 +66,18 @@ def is_dataset(folder: Path) -> bool:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    format = _FORMATS[manifest.content] if manifest.layout == ANCHORED else _FORMAT_WITH_PROJECT
-    fields = {"kind": _KIND, "format": format, **asdict(manifest)}
+    fields = {"kind": _KIND, "format": _FORMAT, **asdict(manifest)}
     write_atomically(folder / MANIFEST, json.dumps(fields, indent=1).encode() + b"\n")
 
 
 def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads((folder / MANIFEST).read_bytes())
-        check_format(fields, _FORMAT_WITH_PROJECT, f"the data set {folder}")
+        check_format(fields, _FORMAT, f"the data set {folder}")
         manifest = structured(fields, Manifest)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise CaveatError(f"{folder / MANIFEST} is damaged: {first_line(error)}") from error
-    if manifest.content not in _FORMATS:
+    if manifest.content not in (COMPLETIONS, ANSWERS):
         raise CaveatError(f"{folder / MANIFEST} is damaged: it holds {manifest.content!r}")
     if manifest.layout not in LAYOUTS:
         raise CaveatError(
@@ -89,6 +88,10 @@ def read_manifest(folder: Path) -> Manifest:
             f"the data set {folder} is unfinished: run the same `caveat dataset` again to resume"
         )
     return manifest
+
+
+def author_of(folder: Path) -> str:
+    return MODEL if read_manifest(folder).content == COMPLETIONS else OTHERS
 
 
 def split_path(folder: Path, split: str) -> Path:

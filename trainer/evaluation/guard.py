@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from caveat.core.detectors.card import COMPLETION, REVIEW
+from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.trainer.data.dataset import read_manifest
 from caveat.trainer.data.splits import shuffled
@@ -16,7 +16,7 @@ from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
-from caveat.trainer.sources.code.cuts import Cutting, passages
+from caveat.trainer.sources.code.cuts import passages
 from caveat.trainer.sources.code.folder import SourceFile
 from caveat.trainer.sources.dispatch import workspace_for
 from caveat.trainer.sources.mutations.build import build_with_mutations
@@ -29,21 +29,21 @@ _NOISE = 0.02  # of Brier skill: two equal detectors differ by about this much o
 def holds_on_ordinary_code(
     new: TrainableDetector, current: TrainableDetector, runner: Runner, budget: Budget = UNLIMITED
 ) -> bool:
-    """On the model's completions there; for other roles, on mutations. Each model reads them once."""
+    """On the model's completions there; for defects, on mutations. Each model reads them once."""
     library, model, role = Path(sysconfig.get_path("stdlib")), runner.model, new.card.role
     names = shuffled([path.name for path in library.glob("[a-z]*.py")])
     files = [SourceFile(library / name, name, name, "test") for name in names]
-    folder = workspace_for(library, model.identity.fingerprint + ("" if role == COMPLETION else REVIEW))
+    folder = workspace_for(library, model.identity.fingerprint + role)
     quietly = replace(
         runner,
         load=lambda name: model,
         progress=lambda stage, done, total: runner.progress("Checking on ordinary code", done, total),
         warn=lambda message: None,
     )
-    if role != COMPLETION:
+    if role == DEFECT:
         build_with_mutations(files, {"test": _PASSAGES * _LINES_A_PASSAGE}, _SOURCE, folder, quietly.warn)
     else:
-        chosen = islice(passages(files, quietly.warn, Cutting(new.card.layout)), _PASSAGES)
+        chosen = islice(passages(files, quietly.warn), _PASSAGES)
         build_dataset(list(chosen), _SOURCE, quietly, folder, budget.share(0.75))
     counts = read_manifest(folder).splits["test"]
     if not 0 < counts.get("hallucinated", 0) < counts.get("lines", 0):

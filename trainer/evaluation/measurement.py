@@ -20,7 +20,7 @@ from caveat.trainer.training.loop import scores
 
 def risks(detector: TrainableDetector, examples: Examples) -> np.ndarray:
     with Batches(detector, examples, 64, examples.folder) as batches:
-        return detector.calibrated(scores(detector, batches)[0], examples.own).numpy().astype(float)
+        return detector.calibrated(scores(detector, batches)[0]).numpy().astype(float)
 
 
 def shown_lines(lines: Lines, risk: np.ndarray, gate: float) -> np.ndarray:
@@ -59,7 +59,7 @@ def gating(lines: Lines, risk: np.ndarray, thresholds: Thresholds) -> dict[str, 
 
 
 def measure(detector: TrainableDetector, examples: Examples, lines: Lines) -> dict[str, Any]:
-    risk, thresholds = risks(detector, examples), detector.card.serving(examples.own).thresholds
+    risk, thresholds = risks(detector, examples), detector.card.thresholds
     in_use = ("gate", gating) if detector.card.role == COMPLETION else ("flags", flagging)
     return {
         "lines": len(risk),
@@ -85,9 +85,11 @@ def record_on_card(detector: TrainableDetector, data: Splits, started_from: str 
     others = {name: ranking(test.wrong, score) for name, score in baselines(train, test).items()}
     about = asdict(read_manifest(data["train"].dataset)) | {
         "fitted_lines": len(train.wrong),
-        "number_format": data["train"].number_format,
         "started_from": started_from,
     }
     detector.card = replace(
-        detector.card, metrics=measure(detector, data["test"], test) | {"baselines": others}, data=about
+        detector.card,
+        metrics=measure(detector, data["test"], test) | {"baselines": others},
+        data=about,
+        number_format=data["train"].number_format,
     )

@@ -13,7 +13,6 @@ from caveat.core.belief.classifier import TOKENS
 from caveat.core.belief.sampling import BeliefSpec, Sampling
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.trainer.data.dataset import TooLittle, read_manifest
 from caveat.trainer.evaluation.baselines import boosted_trees
@@ -34,6 +33,7 @@ from caveat.trainer.training.belief.classifier import (
 )
 from caveat.trainer.training.belief.labels import LIKELY, SHARE_OF_THE_OTHERS, BeliefLine, counted, sample
 from caveat.trainer.training.belief.lines import Sampled, sampled
+from caveat.trainer.training.starting_points import trainable_for
 
 _ASKED = {"validation": 20, "test": 100}  # lines of each type, for the baselines that run the model
 

@@ -10,14 +10,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from caveat.core.detectors.card import COMPLETION, REVIEW
+from caveat.core.checksums import digest
+from caveat.core.detectors.card import COMPLETION, DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.storage import write_atomically
 from caveat.trainer.evaluation.baselines import text_only, unsupervised
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.features.examples import Splits
 from caveat.trainer.features.lines import Lines
-from caveat.trainer.runtime.runner import digest
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import kind_for
 from caveat.trainer.training.initial import TrainSample, new_detector
@@ -62,7 +62,7 @@ def fitted_candidates(
     batches: list[Batches] = []
     try:
         for estimator in estimators:
-            kind = kind_for(estimator, REVIEW)
+            kind = kind_for(estimator, DEFECT)
             hyperparameters = kind.defaults
             path = folder.parent / "scores" / digest(kind.name, names, hyperparameters, content)
             try:

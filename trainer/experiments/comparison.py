@@ -10,7 +10,6 @@ import numpy as np
 
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, REVIEW
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.features.inner import INNER
 from caveat.core.features.names import FEATURES, PREDICTING_STATES, PUBLISHED, SELF_ATTENTION
 from caveat.trainer.data.dataset import ANSWERS, Manifest, read_manifest
@@ -29,6 +28,7 @@ from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.tables.spool import plain_name
 from caveat.trainer.training.initial import TrainSample
+from caveat.trainer.training.starting_points import trainable_for
 
 # The default sets of features: each feature alone, the published best, the published six, and all.
 _COLUMNS = (
@@ -151,8 +151,9 @@ def compare(dataset: Path, request: Request, runner: Runner) -> Comparison:
     possible = {name for name in FEATURES if attends or name not in INNER or INNER[name].needs != "attention"}
     columns = list(dict.fromkeys(request.columns or (names for names in _COLUMNS if possible >= set(names))))
     role = REVIEW if answers else COMPLETION
-    # A review detector is fitted on files, and has no place among answers to questions.
-    detectors = [] if as_answers else [trainable_for(model, store.named_for(role, request.detector), role)]
+    named = store.named_for(role, request.detector)
+    # On answers, only a stored review detector has learnt these labels, and it was fitted on files.
+    detectors = [] if answers and (as_answers or not named) else [trainable_for(model, named, role)]
     names = [name for column in columns for name in column]
     if attends:
         names.append(SELF_ATTENTION)

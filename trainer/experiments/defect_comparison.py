@@ -10,9 +10,9 @@ from scipy.special import logit
 
 from caveat.core.detectors import store
 from caveat.core.detectors.card import DEFECT
-from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
+from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.features.names import DEFECT_FEATURES, PREDICTING_STATES
-from caveat.trainer.data.dataset import read_manifest
+from caveat.trainer.data.dataset import author_of, read_manifest
 from caveat.trainer.data.rows import PLANTED, REAL_BUG, WORKING
 from caveat.trainer.evaluation.baselines import boosted_trees
 from caveat.trainer.evaluation.defects import (
@@ -32,6 +32,7 @@ from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.defects import fit_defects
 from caveat.trainer.training.false_alarms import check_levels, own_levels
 from caveat.trainer.training.loop import line_scores
+from caveat.trainer.training.starting_points import trainable_for
 
 WITHOUT_STATES = tuple(name for name in DEFECT_FEATURES if name != PREDICTING_STATES)
 CHANCE = "Chance"
@@ -41,7 +42,7 @@ Figures = dict[str, dict[str, dict[str, Any]]]  # by what is measured, and by th
 @dataclass(frozen=True)
 class Scorer:
     scores: Callable[[Examples | Mixture, DefectLines], np.ndarray]
-    levels: Mapping[bool, float | None]  # from which `balanced` flags: others' code, and the model's own
+    level: float | None  # from which `balanced` flags
 
 
 def of_detector(detector: TrainableDetector) -> Scorer:
@@ -49,13 +50,8 @@ def of_detector(detector: TrainableDetector) -> Scorer:
         with Batches(detector, held_out, 16, held_out.folder) as batches:
             return line_scores(detector, batches)[1].numpy().astype(float)
 
-    def level(own: bool) -> float:
-        serving = detector.card.serving(own)
-        return float(
-            (logit(serving.thresholds.balanced) - serving.calibration.intercept) / serving.calibration.slope
-        )
-
-    return Scorer(scores, {own: level(own) for own in (False, True)})
+    line = detector.card.calibration
+    return Scorer(scores, float((logit(detector.card.thresholds.balanced) - line.intercept) / line.slope))
 
 
 def baselines(train: DefectLines, validation: DefectLines) -> dict[str, Scorer]:
@@ -64,15 +60,11 @@ def baselines(train: DefectLines, validation: DefectLines) -> dict[str, Scorer]:
     trees = boosted_trees(known.text, known.target)
 
     def scorer(score: Callable[[DefectLines], np.ndarray]) -> Scorer:
-        own, working = validation.where(validation.own), validation.where(validation.domain == WORKING)
-        levels = {
-            False: check_levels(score(working)) if len(working.target) else None,
-            True: own_levels(score(own), own.target, own.function) if len(own.target) else None,
-        }
-        return Scorer(
-            lambda _, lines: score(lines),
-            {key: found["balanced"] if found else None for key, found in levels.items()},
-        )
+        if validation.own.any():
+            levels = own_levels(score(validation), validation.target, validation.function)
+        else:
+            levels = check_levels(score(validation)[validation.domain == WORKING])
+        return Scorer(lambda _, lines: score(lines), levels["balanced"] if levels else None)
 
     return {
         "Text alone": scorer(lambda lines: trees(lines.text)),
@@ -83,7 +75,7 @@ def baselines(train: DefectLines, validation: DefectLines) -> dict[str, Scorer]:
 
 def _figures(name: str, lines: DefectLines, score: np.ndarray, scorer: Scorer) -> dict[str, Figure | None]:
     own, found = bool(lines.own.any()), dict[str, Figure | None]()
-    level, cases = scorer.levels[own], np.isin(lines.domain, (PLANTED, REAL_BUG))
+    level, cases = scorer.level, np.isin(lines.domain, (PLANTED, REAL_BUG))
     working = lines.domain == WORKING
     if not (cases | working).all():
         found |= ranking(lines, np.zeros(len(score)) if name == CHANCE else score)
@@ -130,7 +122,7 @@ def cells(table: Figures) -> tuple[list[str], list[list[str]]]:
 
 
 def compare_defects(dataset: Path, detector: str | None, runner: Runner, share: float) -> dict[str, Any]:
-    current = trainable_for(runner.model, store.named_for(DEFECT, detector), DEFECT)
+    current = trainable_for(runner.model, store.named_for(DEFECT, detector), DEFECT, None, author_of(dataset))
     data = examples(dataset, spec_for(DEFECT_FEATURES, runner.model, current), runner, share=share)
     for split in data.values():
         lines_of(split)  # It refuses a split of one class.

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import torch
 
+from caveat.core.checksums import digest
 from caveat.core.features.line_features import LineFeatures, with_counts
-from caveat.trainer.data.dataset import COMPLETIONS, read_manifest, split_path
+from caveat.trainer.data.dataset import author_of, read_manifest, split_path
 from caveat.trainer.data.defects import Defects
 from caveat.trainer.data.rows import LabelledLine
 from caveat.trainer.data.splits import SPLITS
@@ -19,7 +20,7 @@ from caveat.trainer.features import cache
 from caveat.trainer.features.extraction import extract, features_folder
 from caveat.trainer.features.shards import FeatureSpec, Origin, Shard, parts
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
-from caveat.trainer.runtime.runner import Runner, digest
+from caveat.trainer.runtime.runner import Runner
 
 UNKNOWN = -1.0
 SUSPECT = -2.0  # as a line's target: it, or another suspect of its example, is wrong
@@ -105,9 +106,8 @@ class Examples:
         return self.wanted.layout or read_manifest(self.dataset).layout
 
     @property
-    def own(self) -> bool:
-        """Whether they are the model's own completions."""
-        return read_manifest(self.dataset).content == COMPLETIONS
+    def author(self) -> str:
+        return author_of(self.dataset)
 
     def of_domain(self, domain: str) -> "Examples":
         return replace(self, domain=domain)
@@ -122,7 +122,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Mixture:
-    """The same split of several data sets."""
+    """The same split of several data sets, which have one author."""
 
     sources: tuple[Examples, ...]
 
@@ -132,6 +132,10 @@ class Mixture:
     @property
     def layout(self) -> str:
         return self.sources[0].layout
+
+    @property
+    def author(self) -> str:
+        return self.sources[0].author
 
     @property
     def folder(self) -> Path:

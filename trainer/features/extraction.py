@@ -55,7 +55,7 @@ def extract(
     """Fill the cache. Once the budget is spent, it goes on only until each split has both classes."""
     model, folder, writer = runner.model, features_folder(dataset, runner), read_manifest(dataset).model
     if RIVALS in wanted.inner and not wanted.defects and read_manifest(dataset).content != ANSWERS:
-        raise CaveatError(f"the feature {RIVALS} is for the review role, and these are completions")
+        raise CaveatError(f"the feature {RIVALS} is for the defect role, and these are completions")
     own_tokens = writer is not None and writer.fingerprint == model.identity.fingerprint
     if own_tokens:
         _take_from_traces(dataset, wanted, runner, share)

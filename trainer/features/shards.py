@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from caveat.core.checksums import digest
 from caveat.core.context.index import IndexKey, family_of, segments_of
 from caveat.core.context.segment import Segment
 from caveat.core.context.sources import Project, sources_at, without
@@ -27,7 +28,7 @@ from caveat.trainer.data.defects import Defects, defects_of_answer, defects_of_s
 from caveat.trainer.data.rows import PLANTED, REAL_BUG, REFERENCE, WORKING, Answer, LabelledLine, Row, Sample
 from caveat.trainer.data.task import Task
 from caveat.trainer.features import cache
-from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, digest
+from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN
 from caveat.trainer.sources.code.traces import load_traces, replayed, trace_name
 from caveat.trainer.sources.tasks.prompts import chunks_of
 
@@ -51,7 +52,7 @@ def spec_for(
     defects: bool = False,
 ) -> FeatureSpec:
     """What these features and these detectors need of the model. The detectors share one layout."""
-    inner = [*names, *(name for detector in detectors for name in detector.card.features.inner_names)]
+    inner = [*names, *(name for detector in detectors for name in detector.card.features.inner)]
     defects = defects or any(detector.card.role == DEFECT for detector in detectors)
     return FeatureSpec(
         model.middle_layers if defects else model.probed_layers,

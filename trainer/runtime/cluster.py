@@ -3,7 +3,7 @@
 import logging
 import os
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,10 +16,12 @@ from caveat.core.errors import CaveatError, first_line
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.requests import AUTO, ModelOptions
 from caveat.trainer.runtime.extras import require
-from caveat.trainer.runtime.runner import Work
 
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model
+
+# From named jobs to the content of each one's file, in any order. On a cluster it must be importable.
+Work = Callable[["Model", Iterable[tuple[str, Any]]], Iterator[tuple[str, bytes]]]
 
 _SECONDS_TO_CONNECT = 10
 _RETRIES = 5  # of a batch of jobs whose worker died

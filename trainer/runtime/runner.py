@@ -1,6 +1,5 @@
 """Where the model's work is done: in this process, or on a Ray cluster. Each result is kept as it comes."""
 
-import hashlib
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -13,22 +12,14 @@ from caveat.core.errors import CaveatError
 from caveat.core.progress import Progress, silent
 from caveat.core.storage import write_atomically
 from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.cluster import Cluster, Work
 
 if TYPE_CHECKING:
     from caveat.core.llm.model import Model
-    from caveat.trainer.runtime.cluster import Cluster
-
-# From named jobs to the content of each one's file, in any order. On a cluster it must be importable.
-Work = Callable[["Model", Iterable[tuple[str, Any]]], Iterator[tuple[str, bytes]]]
 
 CHARACTERS_A_TOKEN = 3.3
 _FEW_TOKENS = 5000
 _TIMED_TOKENS = 48
-
-
-def digest(*parts: object) -> str:
-    """A file's name, from all that its content depends on. That includes the names of any classes."""
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
 @dataclass
@@ -37,7 +28,7 @@ class Runner:
     load: Callable[[str], "Model"]
     progress: Progress = silent
     warn: Callable[[str], None] = lambda message: None
-    cluster: "Cluster | None" = None
+    cluster: Cluster | None = None
 
     @classmethod
     def of(cls, model: "Model") -> "Runner":

@@ -1,19 +1,17 @@
 """From any source to a data set. The model is loaded only where it has to generate, and after all checks."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, read_card
+from caveat.core.detectors.card import DEFECT
 from caveat.core.errors import CaveatError
 from caveat.core.files.copies import datasets_folder
 from caveat.core.files.folders import repository_of
 from caveat.core.files.policy import Policy
 from caveat.core.progress import ignore_warning
-from caveat.core.prompt.layouts import ANCHORED
 from caveat.trainer.data.dataset import (
     ANSWERS,
     FEWEST_SAMPLES,
@@ -26,16 +24,16 @@ from caveat.trainer.data.dataset import (
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import record_sources, source_files
-from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, FEWEST_COMPLETIONS, plan
+from caveat.trainer.sources.code.plan import DEFAULT_LIMIT, plan
 from caveat.trainer.sources.mutations.build import SHARES, build_with_mutations
 from caveat.trainer.sources.tables.build import (
     build_from_generations,
     build_from_tasks,
     build_from_tested_tasks,
 )
-from caveat.trainer.sources.tables.discovery import tables_of
+from caveat.trainer.sources.tables.discovery import Table, tables_of
 from caveat.trainer.sources.tables.hub import fetch_collu_bench, is_on_the_hub
-from caveat.trainer.sources.tables.selection import FEWEST_TASKS, choose, matching
+from caveat.trainer.sources.tables.selection import FEWEST_TASKS, Choice, choose, matching
 from caveat.trainer.sources.tables.spool import Spool, plain_name, spooled
 from caveat.trainer.sources.tasks import harness
 from caveat.trainer.sources.tasks.votes import vote_on_types
@@ -59,7 +57,11 @@ class Selection:
     role: str | None = None  # that the data set must be able to train
     history: bool = False  # Take the bug fixes of the repository.
     python: str = ""  # that runs a project's tests
-    detector: str | None = None  # whose prompt layout completions get, in place of the active one's
+
+    @property
+    def tested(self) -> bool:
+        """Lines are labelled by whether the code works."""
+        return self.role == DEFECT and self.run_tests
 
 
 def built(source: Path) -> Path | None:
@@ -84,12 +86,6 @@ def workspace_for(source: Path, fingerprint: str = "") -> Path:
     return datasets_folder() / hashlib.sha256(bytes(source.resolve()) + fingerprint.encode()).hexdigest()[:16]
 
 
-def layout_in_use(detector: str | None, runner: Runner) -> str:
-    """Completions are made as the editor would make them, so that they can refine that detector."""
-    name = store.named_for(COMPLETION, detector)
-    return read_card(store.find(name) if name else store.active(runner.model.identity)).layout
-
-
 def _refuse_filters(selection: Selection, source: Path, what: str) -> None:
     flags = {
         "--written-by": selection.writers,
@@ -111,7 +107,7 @@ def _refuse_other_roles(role: str | None, dataset: Path) -> None:
     manifest = read_manifest(dataset)
     if manifest.tested and role not in (None, DEFECT):
         raise CaveatError(f"{dataset} holds tested function bodies: it is for --role {DEFECT}")
-    if not manifest.tested and manifest.content != ANSWERS and role in (REVIEW, DEFECT):
+    if not manifest.tested and manifest.content != ANSWERS and role == DEFECT:
         raise CaveatError(f"{dataset} holds no answers to tasks: it can give completions only")
 
 
@@ -123,6 +119,104 @@ def _writers(spool: Spool, selection: Selection, runner: Runner) -> set[str]:
             runner.warn(f"taking only the rows that {', '.join(sorted(own))} wrote")
             return own
     return matching(selection.writers, spool.writers, "model")
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: Path
+    name: str
+    tables: Sequence[Table]
+    selection: Selection
+    runner: Runner
+    budget: Budget
+    kept: bool  # The user has named a folder for it.
+    folder_for: Callable[
+        [bool], Path
+    ]  # by whether the model generates it. Call it once all checks have passed.
+
+
+def _from_history(job: _Job) -> Path:
+    from caveat.trainer.sources.defects.history import build_from_history
+
+    _refuse_filters(job.selection, job.source, "a repository")
+    folder = job.folder_for(False)
+    build_from_history(job.source, job.selection.exclude, job.selection.limit, job.name, folder, job.runner)
+    return folder
+
+
+def _from_tested_project(job: _Job) -> Path:
+    from caveat.trainer.sources.defects.build import build_tested, exercises_of_project
+
+    _refuse_filters(replace(job.selection, run_tests=False), job.source, "a folder of code")
+    folder, selection = job.folder_for(True), job.selection
+    exercises = exercises_of_project(job.source, selection.exclude, selection.python, job.runner)
+    build_tested(exercises, selection.limit, job.name, job.runner, folder, job.budget.share(_SOLVING_SHARE))
+    return folder
+
+
+def _from_planted_slips(job: _Job) -> Path:
+    _refuse_filters(job.selection, job.source, "a folder of code")
+    lines = {split: share * (job.selection.limit or DEFAULT_LIMIT) for split, share in SHARES.items()}
+    files = source_files(job.source, job.selection.exclude)
+    build_with_mutations(files, lines, job.name, folder := job.folder_for(False), job.runner.warn)
+    return folder
+
+
+def _from_code(job: _Job) -> Path:
+    _refuse_filters(job.selection, job.source, "a folder of code")
+    passages = plan(job.source, job.selection.limit or DEFAULT_LIMIT, job.selection.exclude, job.runner.warn)
+    from caveat.trainer.sources.code.build import build_dataset
+
+    build_dataset(
+        passages, job.name, job.runner, folder := job.folder_for(True), job.budget.share(_GENERATING_SHARE)
+    )
+    return folder
+
+
+def _from_tasks(job: _Job, spool: Spool, choices: Sequence[Choice]) -> Path:
+    selection, budget = job.selection, job.budget.share(_SOLVING_SHARE)
+    if selection.role == DEFECT:
+        if not selection.run_tests:
+            raise CaveatError("only tests can tell which of the model's answers work: give --run-tests")
+        harness.check_tools(set())
+        build_from_tested_tasks(spool, choices, job.name, folder := job.folder_for(True), job.runner, budget)
+        return folder
+    if not job.kept and 2 * len(choices) < FEWEST_SAMPLES:
+        raise CaveatError(f"too few rows: {len(choices)} tasks, and fitting needs {FEWEST_SAMPLES // 2}")
+    if selection.run_tests:
+        tasks = (spool.task(choice.key) for choice in choices)
+        harness.check_tools({task.language for task in tasks if harness.can_test(task)})
+    build_from_tasks(
+        spool, choices, selection.run_tests, job.name, folder := job.folder_for(True), job.runner, budget
+    )
+    return folder
+
+
+def _from_tables(job: _Job) -> Path:
+    selection, runner = job.selection, job.runner
+    with spooled(job.tables, runner.progress, runner.warn) as spool:
+        writers = _writers(spool, selection, runner)
+        choices = choose(spool, selection.datasets, writers, selection.limit or _within(job.budget))
+        if not writers:
+            folder = _from_tasks(job, spool, choices)
+        elif selection.run_tests and not selection.tested:
+            raise CaveatError(f"--run-tests is for tasks, and {job.source} holds generations")
+        else:
+            folder = job.folder_for(False)
+            build_from_generations(spool, choices, writers, job.name, folder, runner, selection.tested)
+    if set(selection.judges) - {RULE} and read_manifest(folder).content == ANSWERS:
+        vote_on_types(folder, selection.judges, runner)
+    return folder
+
+
+# The first whose condition holds builds the data set.
+_SOURCES: tuple[tuple[Callable[[_Job], object], Callable[[_Job], Path]], ...] = (
+    (lambda job: job.selection.history, _from_history),
+    (lambda job: job.tables, _from_tables),
+    (lambda job: job.selection.tested, _from_tested_project),
+    (lambda job: job.selection.role == DEFECT, _from_planted_slips),
+    (lambda job: True, _from_code),
+)
 
 
 @contextmanager
@@ -145,10 +239,9 @@ def prepared(
         return
     tables = [] if selection.history else tables_of(source, runner.warn, selection.exclude)
     with ExitStack() as stack:
-        tested = selection.role == DEFECT and selection.run_tests
 
         def folder_for(generated: bool) -> Path:
-            kind = "history" if selection.history else DEFECT if tested else ""
+            kind = "history" if selection.history else DEFECT if selection.tested else ""
             folder = output or workspace_for(
                 source, (runner.model.identity.fingerprint if generated else "") + kind
             )
@@ -159,78 +252,5 @@ def prepared(
                 record_sources(folder, source, selection.exclude)
             return folder
 
-        if selection.history:
-            from caveat.trainer.sources.defects.history import build_from_history
-
-            _refuse_filters(selection, source, "a repository")
-            build_from_history(
-                source, selection.exclude, selection.limit, name, folder := folder_for(False), runner
-            )
-            yield folder
-            return
-        if not tables and tested:
-            from caveat.trainer.sources.defects.build import build_tested, exercises_of_project
-
-            _refuse_filters(replace(selection, run_tests=False), source, "a folder of code")
-            folder = folder_for(True)
-            exercises = exercises_of_project(source, selection.exclude, selection.python, runner)
-            build_tested(exercises, selection.limit, name, runner, folder, budget.share(_SOLVING_SHARE))
-            yield folder
-            return
-        if not tables:
-            _refuse_filters(selection, source, "a folder of code")
-            if selection.role in (REVIEW, DEFECT):
-                lines = selection.limit or DEFAULT_LIMIT
-                files, shares = source_files(source, selection.exclude), SHARES.items()
-                build_with_mutations(
-                    files,
-                    {split: share * lines for split, share in shares},
-                    name,
-                    folder := folder_for(False),
-                    runner.warn,
-                )
-                yield folder
-                return
-            limit = selection.limit or DEFAULT_LIMIT
-            plan(
-                source, min(limit, FEWEST_COMPLETIONS), selection.exclude, ignore_warning, ANCHORED
-            )  # before any download
-            passages = plan(
-                source, limit, selection.exclude, runner.warn, layout_in_use(selection.detector, runner)
-            )
-            from caveat.trainer.sources.code.build import build_dataset
-
-            build_dataset(passages, name, runner, folder := folder_for(True), budget.share(_GENERATING_SHARE))
-            yield folder
-            return
-        with spooled(tables, runner.progress, runner.warn) as spool:
-            writers = _writers(spool, selection, runner)
-            choices = choose(spool, selection.datasets, writers, selection.limit or _within(budget))
-            if writers:
-                if selection.run_tests and not tested:
-                    raise CaveatError(f"--run-tests is for tasks, and {source} holds generations")
-                build_from_generations(
-                    spool, choices, writers, name, folder := folder_for(False), runner, tested
-                )
-            elif selection.role == DEFECT:
-                if not tested:
-                    raise CaveatError(
-                        "only tests can tell which of the model's answers work: give --run-tests"
-                    )
-                harness.check_tools(set())
-                build_from_tested_tasks(
-                    spool, choices, name, folder := folder_for(True), runner, budget.share(_SOLVING_SHARE)
-                )
-            else:
-                if not output and 2 * len(choices) < FEWEST_SAMPLES:
-                    raise CaveatError(
-                        f"too few rows: {len(choices)} tasks, and fitting needs {FEWEST_SAMPLES // 2}"
-                    )
-                if selection.run_tests:
-                    tasks = (spool.task(choice.key) for choice in choices)
-                    harness.check_tools({task.language for task in tasks if harness.can_test(task)})
-                folder, solving_budget = folder_for(True), budget.share(_SOLVING_SHARE)
-                build_from_tasks(spool, choices, selection.run_tests, name, folder, runner, solving_budget)
-        if set(selection.judges) - {RULE} and read_manifest(folder).content == ANSWERS:
-            vote_on_types(folder, selection.judges, runner)
-        yield folder
+        job = _Job(source, name, tables, selection, runner, budget, bool(output), folder_for)
+        yield next(build for applies, build in _SOURCES if applies(job))(job)

@@ -1,6 +1,5 @@
 """A split as a detector's inputs, in batches that wait on disk, so that memory does not grow with it."""
 
-import copy
 import random
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -34,7 +33,6 @@ class Batch:
     lines: torch.Tensor  # the targets
     tokens: torch.Tensor
     offsets: torch.Tensor  # [example, 1]: what is added to the lines' scores
-    own: bool  # All its examples are the model's own completions, or none is.
 
 
 class Batches:
@@ -44,7 +42,7 @@ class Batches:
         self, detector: TrainableDetector, examples: Iterable[Example], size: int, folder: Path
     ) -> None:
         """They are kept under `folder`, since the system's temporary one may be in memory."""
-        self._extents: list[tuple[int, int, bool]] = []
+        self._extents: list[tuple[int, int]] = []
         self.origins: list[Origin] = []  # by place
         rng, waiting, tokens = random.Random(0), list[Batch](), 0
         try:
@@ -57,7 +55,7 @@ class Batches:
                     torch.tensor([_OF_ANSWERS if raised else 0.0]),
                     (example.line_targets, example.token_targets),
                 )
-                waiting.append(Batch(inputs, torch.tensor(place), *targets, offset, example.origin.own))
+                waiting.append(Batch(inputs, torch.tensor(place), *targets, offset))
                 if (tokens := tokens + len(inputs.log_odds)) >= _SORTED_TOKENS:
                     self._write(waiting, size, rng)
                     waiting, tokens = [], 0
@@ -68,8 +66,7 @@ class Batches:
     def _write(self, singles: list[Batch], size: int, rng: random.Random) -> None:
         """Examples of like length go together, so that little is padding."""
         order = sorted(singles, key=lambda single: len(single.tokens) * rng.uniform(1, 1.5))
-        kinds = ([single for single in order if single.own == own] for own in (False, True))
-        for chosen in (kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)):
+        for chosen in (order[start : start + size] for start in range(0, len(order), size)):
             inputs = batched([single.inputs for single in chosen])
             tensors = {name: getattr(inputs, name).contiguous() for name in _INPUTS}
             tensors |= {
@@ -80,30 +77,19 @@ class Batches:
             for name in ("lines", "tokens"):
                 targets = [getattr(single, name) for single in chosen]
                 tensors[f"{name}_targets"] = pad_sequence(targets, batch_first=True, padding_value=UNKNOWN)
-            self._extents.append((self._file.tell(), self._file.write(save(tensors)), chosen[0].own))
+            self._extents.append((self._file.tell(), self._file.write(save(tensors))))
         self._file.flush()
-
-    def of_author(self, own: bool) -> "Batches":
-        """A view, which is not to be closed."""
-        view = copy.copy(self)
-        view._extents = [extent for extent in self._extents if extent[2] == own]
-        return view
 
     def __len__(self) -> int:
         return len(self._extents)
 
     def __getitem__(self, index: int) -> Batch:
-        start, size, own = self._extents[index]
+        start, size = self._extents[index]
         self._file.seek(start)
         tensors = load(self._file.read(size))
         inputs = Inputs(**{name: tensors[name] for name in _INPUTS} | {"states": tensors["states"].float()})
         return Batch(
-            inputs,
-            tensors["places"],
-            tensors["lines_targets"],
-            tensors["tokens_targets"],
-            tensors["offsets"],
-            own,
+            inputs, tensors["places"], tensors["lines_targets"], tensors["tokens_targets"], tensors["offsets"]
         )
 
     def __iter__(self) -> Iterator[Batch]:

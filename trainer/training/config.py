@@ -1,9 +1,9 @@
 """The hyperparameters of a fit, and the table of estimators. The command line imports it, so no torch."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
-from caveat.core.detectors.card import COMPLETION, DEFECT, REVIEW, Estimator
-from caveat.core.features.names import DEFECT_FEATURES, PREDICTING_STATES, RIVALS, STATISTICS, TEXT
+from caveat.core.detectors.card import COMPLETION, DEFECT, Estimator
+from caveat.core.features.names import DEFECT_FEATURES, PREDICTING_STATES, STATISTICS, TEXT
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,6 @@ class Hyperparameters:
     token_weight: float = 0.5
     positive_weight: float = 1.0
 
-    def __repr__(self) -> str:
-        """The names of a data set's cached searches and scores are digests of this very text."""
-        return f"Recipe({', '.join(f'{name}={value!r}' for name, value in asdict(self).items())})"
-
 
 @dataclass(frozen=True)
 class EstimatorKind:
@@ -32,9 +28,7 @@ class EstimatorKind:
 
     name: str  # in a card
     option: str  # as --estimator spells it
-    role: (
-        str  # A completion's lines are scored as they end, and from their probability on. Others need not be.
-    )
+    role: str  # A completion detector scores each line as it ends, and a defect detector may look further.
     defaults: Hyperparameters
     searched: tuple[str, ...]  # the hyperparameters that --search varies
     ensemble: bool = True  # several members are averaged
@@ -45,7 +39,7 @@ class EstimatorKind:
         return Estimator(self.name, hyperparameters.width, members, hyperparameters.depth)
 
 
-SLIPS = "slips"  # the estimator for mutations: for review alone, and not among those that are compared
+SLIPS = "slips"  # the estimator for mutations: for defects alone, and not among those that are compared
 ESTIMATORS = ("linear", "mlp", "transformer")  # the other options
 
 _OPTIMISER = ("learning_rate", "weight_decay", "positive_weight", "epochs")
@@ -66,7 +60,7 @@ _MUTATIONS = Hyperparameters(
     members=3, components=32, epochs=6, batch=16, learning_rate=3e-3, state_decay=0.05, token_weight=1
 )
 _DEFECTS = replace(
-    _MUTATIONS, members=6, components=96, learning_rate=1.5e-3, state_decay=1.0, dropout=0.2, token_weight=0.7
+    _MUTATIONS, components=96, learning_rate=1.5e-3, state_decay=1.0, dropout=0.2, token_weight=0.7
 )
 KINDS = {
     kind.name: kind
@@ -77,34 +71,35 @@ KINDS = {
         EstimatorKind(
             "published-linear",
             "linear",
-            REVIEW,
+            DEFECT,
             replace(_PUBLISHED, epochs=20),
             _OPTIMISER,
             ensemble=False,
             starts_at_base_rate=True,
         ),
-        EstimatorKind("published-mlp", "mlp", REVIEW, _PUBLISHED, _NETWORK, starts_at_base_rate=True),
+        EstimatorKind("published-mlp", "mlp", DEFECT, _PUBLISHED, _NETWORK, starts_at_base_rate=True),
         EstimatorKind(
             "published-transformer",
             "transformer",
-            REVIEW,
+            DEFECT,
             replace(_PUBLISHED, width=32, members=2),
             (*_NETWORK, "depth"),
             starts_at_base_rate=True,
         ),
-        EstimatorKind(SLIPS, SLIPS, REVIEW, _MUTATIONS, _NETWORK),
+        EstimatorKind(SLIPS, SLIPS, DEFECT, _MUTATIONS, _NETWORK),
         EstimatorKind("defects", "defects", DEFECT, _DEFECTS, _NETWORK),
     )
 }
 DEFAULT_FEATURES = {
     COMPLETION: (PREDICTING_STATES, STATISTICS, TEXT),
-    REVIEW: ("lookback", STATISTICS, TEXT, RIVALS),
     DEFECT: DEFECT_FEATURES,
 }
 
 
-def kind_for(option: str, role: str) -> EstimatorKind:
-    return next(kind for kind in KINDS.values() if (kind.option, kind.role) == (option, role))
+def kind_for(option: str | None, role: str) -> EstimatorKind:
+    """Without an option, the role's default."""
+    wanted = (option or "transformer", role) if role == COMPLETION else (option or "defects", DEFECT)
+    return next(kind for kind in KINDS.values() if (kind.option, kind.role) == wanted)
 
 
 def refinement_of(name: str) -> Hyperparameters:

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 from sklearn.metrics import average_precision_score
 
+from caveat.core.checksums import digest
 from caveat.core.detectors.card import DEFECT
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.trainer.features.examples import Splits
 from caveat.trainer.features.lines import lines_of
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
-from caveat.trainer.runtime.runner import Runner, digest
+from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import (
     DEFAULT_FEATURES,
@@ -49,7 +50,7 @@ def refine(current: TrainableDetector, data: Splits, runner: Runner, budget: Bud
     train, validation = _batches(current, data, hyperparameters)
     with train, validation:
         detector = fit(current, train, validation, hyperparameters, runner.progress, budget)
-    detector.card = replace(detector.card, model=runner.model.identity, decides_flags=False)
+    detector.card = replace(detector.card, model=runner.model.identity)
     return Fitted(detector)
 
 
@@ -61,17 +62,9 @@ def fit_new(
     budget: Budget = UNLIMITED,
     hyperparameters: Hyperparameters | None = None,
 ) -> Fitted:
-    if role == DEFECT:
-        return Fitted(
-            fit_defects(
-                spec.features or DEFAULT_FEATURES[role],
-                data["train"],
-                data["validation"],
-                runner,
-                budget=budget,
-            )
-        )
-    kind, names = kind_for(spec.estimator or "transformer", role), spec.features or DEFAULT_FEATURES[role]
+    kind, names = kind_for(spec.estimator, role), spec.features or DEFAULT_FEATURES[role]
+    if role == DEFECT and not (spec.estimator or spec.trials):
+        return Fitted(fit_defects(names, data["train"], data["validation"], runner, budget))
     train_sample, model, hyperparameters, found = (
         TrainSample(data["train"]),
         runner.model,
@@ -81,7 +74,7 @@ def fit_new(
 
     def start(hyperparameters: Hyperparameters) -> TrainableDetector:
         return new_detector(
-            train_sample, kind, names, model.probed_layers, hyperparameters, model.identity, role
+            train_sample, kind, names, data["train"].wanted.layers, hyperparameters, model.identity, role
         )
 
     runner.progress("Preparing", 0, 0)

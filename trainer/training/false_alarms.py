@@ -11,12 +11,17 @@ _FEWEST_LINES, _FEWEST_FUNCTIONS = 1000, 30
 
 
 def check_levels(working: np.ndarray) -> dict[str, float] | None:
-    """From working lines' log-odds. So few reach a level that an exponential is fitted to their tail."""
+    """From working lines' log-odds. Too few exceed these quantiles, so an exponential tail is fitted."""
     if len(working) < _FEWEST_LINES:
         return None
     start = np.quantile(working, 1 - _TAIL)
     scale = (working[working >= start] - start).mean()
     return {name: float(start + scale * np.log(_TAIL / share)) for name, share in _OF_WORKING_LINES.items()}
+
+
+def levels_by_quantiles(right: np.ndarray) -> dict[str, float]:
+    """From any right lines' log-odds, where there are too few of working code."""
+    return {name: float(np.quantile(right, 1 - share)) + 1e-3 for name, share in _OF_WORKING_LINES.items()}
 
 
 def own_levels(scores: np.ndarray, targets: np.ndarray, functions: np.ndarray) -> dict[str, float] | None:

@@ -12,14 +12,15 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from caveat.core.detectors.card import COMPLETION, DEFECT, Card, Features
+from caveat.core.detectors.card import COMPLETION, DEFECT, Calibration, Card, Features
 from caveat.core.detectors.networks.trainable import Scale, TrainableDetector
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures
-from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
+from caveat.core.features.names import RIVALS, STATISTICS, TEXT
 from caveat.core.features.votes import VOTE_GAIN
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.ngram_rescoring import COUNTS, OUTCOME
+from caveat.core.records import Thresholds
 from caveat.trainer.features.examples import Examples, Mixture
 from caveat.trainer.training.config import EstimatorKind, Hyperparameters
 
@@ -45,7 +46,7 @@ class TrainSample:
     """An even sample of the train split, of a size that does not grow with it."""
 
     def __init__(self, train: Examples | Mixture) -> None:
-        self._train, self.layout = train, train.layout
+        self._train, self.layout, self.author = train, train.layout, train.author
         self._reductions: dict[tuple[str, int], _Reduction] = {}
 
     @cached_property
@@ -127,26 +128,32 @@ def new_detector(
     line_names = tuple(
         name for name in first.lines.names if TEXT in names and (role == COMPLETION or name not in _POSITIONS)
     )
-    implied = inner in ((), (PREDICTING_STATES,))
     features = Features(
         token_names,
         line_names,
         layers if set(inner) - {RIVALS} else (),
         basis.shape[0],
         basis.shape[1],
-        () if implied else inner,
+        inner,
     )
     torch.manual_seed(0)
-    detector = TrainableDetector(
-        Card(
-            model,
-            features,
-            kind.estimator(hyperparameters),
-            role=role,
-            layout=train_sample.layout,
-            decides_flags=False,
-        )
+    card = Card(
+        model=model,
+        role=role,
+        author=train_sample.author,
+        features=features,
+        estimator=kind.estimator(hyperparameters),
+        calibration=Calibration(),
+        thresholds=Thresholds(),
+        layout=train_sample.layout,
+        fixed_windows=False,
+        number_format=None,
+        belief=None,
+        data={},
+        metrics={},
+        weights_sha256="",
     )
+    detector = TrainableDetector(card)
     detector.token_scale = _scale(tokens[:, [first.tokens.names.index(name) for name in token_names]])
     detector.line_scale = _scale(lines[:, [first.lines.names.index(name) for name in line_names]])
     detector.state_scale.mean = torch.cat(
@@ -164,26 +171,26 @@ def new_detector(
     return detector
 
 
-def start_from(detector: TrainableDetector, reviewer: TrainableDetector) -> None:
-    """Give a new defect detector what a generic review detector has learnt of mutations.
+def start_from(detector: TrainableDetector, pretrained: TrainableDetector) -> None:
+    """Give a new defect detector what the pretrained one has learnt of planted slips, if it can take that.
 
-    That is for others' code alone. The reviewer's features come first for a token, and last among the inner.
+    The pretrained one's features come first for a token, and last among the inner.
     """
-    ours, theirs = detector.card.features, reviewer.card.features
+    ours, theirs = detector.card.features, pretrained.card.features
     known = len(theirs.tokens)
-    shared = ours.tokens[:known], ours.lines, ours.inner_names[-1:]
-    if shared != (theirs.tokens, theirs.lines, theirs.inner_names):
+    shared = ours.tokens[:known], ours.lines, ours.inner[-1:]
+    if shared != (theirs.tokens, theirs.lines, theirs.inner):
         return
-    detector.line_scale = reviewer.line_scale
+    detector.line_scale = pretrained.line_scale
     for part in ("mean", "spread"):
-        getattr(detector.token_scale, part)[:known] = getattr(reviewer.token_scale, part)
-        getattr(detector.state_scale, part)[-theirs.state_size :] = getattr(reviewer.state_scale, part)
-    for number, other in zip(detector.card.members_for(own=False), cycle(reviewer.members)):
+        getattr(detector.token_scale, part)[:known] = getattr(pretrained.token_scale, part)
+        getattr(detector.state_scale, part)[-theirs.state_size :] = getattr(pretrained.state_scale, part)
+    for member, other in zip(detector.members, cycle(pretrained.members)):
         weights = other.state_dict()
         of_tokens, of_lines = weights["features.weight"].tensor_split([known], 1)
         weights["features.weight"] = torch.cat([F.pad(of_tokens, (0, len(ours.tokens) - known)), of_lines], 1)
         weights["states.1.weight"] = F.pad(
             weights["states.1.weight"], (ours.components - theirs.components, 0)
         )
-        weights["probe.1.weight"] = torch.zeros_like(detector.members[number].state_dict()["probe.1.weight"])
-        detector.members[number].load_state_dict(weights, strict=False)
+        weights["probe.1.weight"] = torch.zeros_like(member.state_dict()["probe.1.weight"])
+        member.load_state_dict(weights, strict=False)

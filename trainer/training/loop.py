@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from scipy.special import expit, logit
 from torch import nn
 
-from caveat.core.detectors.card import DEFECT, REVIEW, Calibration, Serving
+from caveat.core.detectors.card import DEFECT, MODEL, Calibration, Card
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.progress import Progress, silent
 from caveat.core.records import SENSITIVITIES, Thresholds
@@ -21,11 +21,7 @@ from caveat.trainer.features.examples import SUSPECT, UNKNOWN
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import Hyperparameters
-from caveat.trainer.training.false_alarms import check_levels, own_levels
-
-# Most code that is reviewed is right, so a threshold is set by the share of right lines that it flags.
-# Packages differ: quiet and balanced leave a margin below the 0.2% and 1% that they may flag in others.
-_FALSE_ALARMS = {"quiet": 0.0006, "balanced": 0.004, "strict": 0.03}
+from caveat.trainer.training.false_alarms import check_levels, levels_by_quantiles, own_levels
 
 
 def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 1.0) -> torch.Tensor:
@@ -117,7 +113,7 @@ def line_scores(
         found.append(
             (
                 batch.places[:, None].expand_as(known)[known],
-                (detector(batch.inputs, batch.own)[0] + batch.offsets)[known],
+                (detector(batch.inputs)[0] + batch.offsets)[known],
                 batch.lines[known],
             )
         )
@@ -126,15 +122,10 @@ def line_scores(
     return places[order], values[order], targets[order]
 
 
-def scores(
-    detector: TrainableDetector, batches: Batches, domain: str | None = None
-) -> tuple[torch.Tensor, torch.Tensor]:
+def scores(detector: TrainableDetector, batches: Batches) -> tuple[torch.Tensor, torch.Tensor]:
     """The uncalibrated score and the target of every labelled line, in the examples' order."""
-    places, values, targets = line_scores(detector, batches)
-    wanted = torch.tensor([domain in (None, origin.domain) for origin in batches.origins])[places] & (
-        targets >= 0
-    )
-    return values[wanted], targets[wanted]
+    _, values, targets = line_scores(detector, batches)
+    return values[targets >= 0], targets[targets >= 0]
 
 
 def _calibration(scores: torch.Tensor, targets: torch.Tensor, prior: Calibration) -> Calibration:
@@ -153,43 +144,25 @@ def _calibration(scores: torch.Tensor, targets: torch.Tensor, prior: Calibration
     return Calibration(*(round(value, 5) for value in line.tolist()))
 
 
-def thresholds_by_false_alarms(risks_of_right_lines: np.ndarray) -> Thresholds:
-    levels = {name: np.quantile(risks_of_right_lines, 1 - share) for name, share in _FALSE_ALARMS.items()}
-    return Thresholds(**{name: min(round(float(level) + 1e-4, 4), 1.0) for name, level in levels.items()})
-
-
-def _set_up_for_defects(detector: TrainableDetector, validation: Batches) -> None:
-    """Own completions and others' code each get a calibration and thresholds, if there is enough of them."""
-    places, values, targets = line_scores(detector, validation)
-    origins = [validation.origins[place] for place in places.tolist()]
-    found = {}
-    for own in (False, True):
-        before, ours = detector.card.serving(own), torch.tensor([origin.own == own for origin in origins])
-        known = ours & (targets >= 0)
-        calibration = _calibration(values[known], targets[known], before.calibration)
-        working = np.array([origin.domain == WORKING for origin in origins])
-        levels = (
-            own_levels(values[ours].numpy(), targets[ours].numpy(), places[ours].numpy())
-            if own
-            else check_levels(values[ours.numpy() & working].numpy())
-        )
-        if levels is None:  # The same scores are flagged as before, since other thresholds cannot be checked.
-            line = before.calibration
-            levels = {
-                name: (logit(getattr(before.thresholds, name)) - line.intercept) / line.slope
-                for name in SENSITIVITIES
-            }
-        risks = {
-            name: expit(calibration.slope * level + calibration.intercept) for name, level in levels.items()
+def _thresholds(start: Card, detector: TrainableDetector, validation: Batches) -> Thresholds:
+    """A defect detector's, by its false alarms on the validation split."""
+    places, values, targets = (column.numpy() for column in line_scores(detector, validation))
+    working = np.array([origin.domain == WORKING for origin in validation.origins])[places]
+    levels = own_levels(values, targets, places) if start.author == MODEL else check_levels(values[working])
+    if (
+        levels is None and start.weights_sha256
+    ):  # With too little to go by, the same scores are flagged as before.
+        line = start.calibration
+        levels = {
+            name: (logit(getattr(start.thresholds, name)) - line.intercept) / line.slope
+            for name in SENSITIVITIES
         }
-        found[own] = Serving(
-            calibration, Thresholds(**{name: round(float(risk), 4) for name, risk in risks.items()})
-        )
-    detector.card = replace(
-        detector.card,
-        calibration=found[False].calibration,
-        thresholds=found[False].thresholds,
-        own=found[True],
+    line = detector.card.calibration
+    return Thresholds(
+        **{
+            name: round(float(expit(line.slope * level + line.intercept)), 4)
+            for name, level in (levels or levels_by_quantiles(values[targets == 0])).items()
+        }
     )
 
 
@@ -205,29 +178,17 @@ def fit(
     detector = copy.deepcopy(start)
     torch.manual_seed(0)
     for number, member in enumerate(detector.members):
-        data, settings = (train, validation), hyperparameters
         share = budget.share(1 / (len(detector.members) - number))
-        if detector.card.role == DEFECT:
-            own = number in detector.card.members_for(own=True)
-            data = train.of_author(own), validation.of_author(own)
-            # On the model's own lines, the states overfit long before they help.
-            settings = replace(settings, state_decay=settings.state_decay * (10 if own else 1))
-        for epoch, _ in enumerate(_epochs(member, *data, settings, number, share) if all(data) else (), 1):
+        for epoch, _ in enumerate(_epochs(member, train, validation, hyperparameters, number, share), 1):
             progress(
                 "Fitting",
                 number * hyperparameters.epochs + epoch,
                 len(detector.members) * hyperparameters.epochs,
             )
-    if detector.card.role == DEFECT:
-        _set_up_for_defects(detector, validation)
-        return detector
     values, targets = scores(detector, validation)
     prior = start.card.calibration
     prior = replace(prior, intercept=prior.intercept - math.log(hyperparameters.positive_weight))
     detector.card = replace(detector.card, calibration=_calibration(values, targets, prior))
-    if detector.card.role == REVIEW:
-        if any(origin.domain == WORKING for origin in validation.origins):
-            values, targets = scores(detector, validation, WORKING)
-        thresholds = thresholds_by_false_alarms(detector.calibrated(values[targets == 0]).numpy())
-        detector.card = replace(detector.card, thresholds=thresholds)
+    if detector.card.role == DEFECT:
+        detector.card = replace(detector.card, thresholds=_thresholds(start.card, detector, validation))
     return detector

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -13,15 +13,15 @@ from safetensors.torch import save
 from torch import nn
 
 from caveat.core.detectors import scorers
-from caveat.core.detectors.card import CARD, COMPLETION, WEIGHTS, Card
-from caveat.core.detectors.choice import detector_for
-from caveat.core.detectors.detector import Detector, inputs_of, load_detector
+from caveat.core.detectors.card import CARD, DEFECT, MODEL, WEIGHTS, Card
+from caveat.core.detectors.detector import Detector, inputs_of, numpy_scorer
+from caveat.core.detectors.files import COMPLETIONS
 from caveat.core.detectors.networks import defect, estimators, mutation, published
 from caveat.core.detectors.networks.belief import Classifier
 from caveat.core.detectors.networks.estimators import Inputs, Shape, batched
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures
-from caveat.core.llm.model import Model
+from caveat.core.llm.identity import ModelIdentity
 from caveat.core.numerics import standardised
 from caveat.core.storage import write_atomically
 
@@ -73,20 +73,25 @@ class TrainableDetector(nn.Module):
         self.eval()
 
     @classmethod
-    def of(cls, served: Detector) -> "TrainableDetector":
-        estimator = served.card.estimator
-        if estimator.members * max(estimator.depth, 1) > len(served.weights):
+    def with_weights(
+        cls, card: Card, weights: Mapping[str, np.ndarray], name: str = ""
+    ) -> "TrainableDetector":
+        if card.estimator.members * max(card.estimator.depth, 1) > len(weights):
             raise ValueError("too few members or layers")
         with torch.device("meta"):  # The card's sizes claim no memory until the weights bear them out.
-            detector = cls(served.card, served.name)
-        detector.load_state_dict(
-            {name: torch.tensor(array) for name, array in served.weights.items()}, assign=True
-        )
+            detector = cls(card, name)
+        detector.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, assign=True)
         return detector
 
+    @classmethod
+    def of(cls, served: Detector) -> "TrainableDetector":
+        return cls.with_weights(served.card, served.weights, served.name)
+
     def served(self) -> Detector:
+        weights = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        in_numpy = self.card.estimator.kind in scorers.SCORERS
         return Detector(
-            self.card, {name: tensor.numpy() for name, tensor in self.state_dict().items()}, self.name
+            self.card, weights, numpy_scorer(self.card, weights) if in_numpy else self.score, self.name
         )
 
     def believe_as(self, classifier: Classifier | None) -> None:
@@ -97,53 +102,46 @@ class TrainableDetector(nn.Module):
         buffers = {name: buffer.numpy() for name, buffer in self.named_buffers()}
         return _in_torch(inputs_of(self.card, buffers, features))
 
-    def forward(self, batch: Inputs, own: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, batch: Inputs) -> tuple[torch.Tensor, torch.Tensor]:
         """The members' mean scores for lines and for tokens, before calibration."""
-        lines, tokens = zip(*(self.members[n](batch) for n in self.card.members_for(own)), strict=True)
+        lines, tokens = zip(*(member(batch) for member in self.members), strict=True)
         return torch.stack(lines).mean(0), torch.stack(tokens).mean(0)
 
-    def calibrated(self, scores: torch.Tensor, own: bool = False) -> torch.Tensor:
-        calibration = self.card.serving(own).calibration
-        return torch.sigmoid(calibration.slope * scores + calibration.intercept)
+    @torch.inference_mode()
+    def score(self, inputs: scorers.Inputs) -> scorers.Scores:
+        """For serving a kind that has no version in numpy."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # Its other threads would spin, and take the cores from the kernel's.
+        try:
+            lines, tokens = self(batched([_in_torch(inputs)]))
+        finally:
+            torch.set_num_threads(threads)
+        return lines[0].numpy(), tokens[0].numpy()
 
-    def save(self, folder: Path) -> None:
-        """The folder appears whole or not at all, and never replaces another."""
+    def calibrated(self, scores: torch.Tensor) -> torch.Tensor:
+        return torch.sigmoid(self.card.calibration.slope * scores + self.card.calibration.intercept)
+
+    def _write(self, folder: Path, model: ModelIdentity | None) -> None:
         tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
         large = [name for name in tensors if name.startswith(("basis", "belief.layers."))]
         weights = save(tensors | {name: tensors[name].half() for name in large})
-        card = replace(self.card, weights_sha256=hashlib.sha256(weights).hexdigest())
+        card = replace(self.card, model=model, weights_sha256=hashlib.sha256(weights).hexdigest())
+        place = folder / COMPLETIONS if (card.role, card.author) == (DEFECT, MODEL) else folder
+        write_atomically(place / WEIGHTS, weights)
+        write_atomically(place / CARD, card.to_json())
+
+    def save(self, folder: Path, companion: "TrainableDetector | None" = None) -> None:
+        """A defect detector needs its companion, which is for the other author's code.
+
+        The folder appears whole or not at all, and never replaces another.
+        """
+        assert bool(companion) == (self.card.role == DEFECT)
         partial = folder.with_name(f".{folder.name}.partial")
         try:
-            write_atomically(partial / WEIGHTS, weights)
-            write_atomically(partial / CARD, card.to_json())
+            for detector in filter(None, (self, companion)):
+                detector._write(partial, self.card.model or detector.card.model)
             partial.rename(folder)
         except OSError as error:
             raise CaveatError(f"cannot write {folder}: {error.strerror}") from error
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-
-
-def scorer_in_torch(served: Detector) -> Callable[[scorers.Inputs, bool], scorers.Scores]:
-    detector = TrainableDetector.of(served)
-
-    @torch.inference_mode()
-    def score(inputs: scorers.Inputs, own: bool) -> tuple[np.ndarray, np.ndarray]:
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)  # Its other threads would spin, and take the cores from the kernel's.
-        try:
-            lines, tokens = detector(batched([_in_torch(inputs)]), own)
-        finally:
-            torch.set_num_threads(threads)
-        return lines[0].numpy(), tokens[0].numpy()
-
-    return score
-
-
-def load_trainable(folder: Path) -> TrainableDetector:
-    return TrainableDetector.of(load_detector(folder))
-
-
-def trainable_for(
-    model: Model, name: str | None, role: str = COMPLETION, path: Path | None = None
-) -> TrainableDetector:
-    return TrainableDetector.of(detector_for(model, name, role, path))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
+from xml.etree import ElementTree
 
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.project import Project, nearest, text_at
@@ -27,9 +28,6 @@ from caveat.core.requests import Origin
 BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "build.xml", "BUILD", "BUILD.bazel")
 _PACKAGE = re.compile(r"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
 _IMPORT = re.compile(r"\s*import\s+(?:static\s+)?([\w.*]+)")
-_DEPENDENCY = re.compile(
-    r"<groupId>([\w.-]+)</groupId>\s*<artifactId>([\w.-]+)</artifactId>\s*<version>([\w.-]+)</version>"
-)
 _NO_LIBRARIES = Skipped(IMPORTS, "some of its libraries were not found: put their jars on CLASSPATH")
 
 
@@ -51,11 +49,28 @@ def _source_roots(root: Path) -> list[Path]:
     return sorted(set(map(_source_root, files.values())))
 
 
+def _dependencies(pom: Path) -> list[list[str]]:
+    """The group, name and version of each. A file that does not parse has none, and their absence is told."""
+    try:
+        project = ElementTree.fromstring(text_at(pom))
+    except ElementTree.ParseError:
+        return []
+    values = {
+        f"${{{one.tag.rpartition('}')[2]}}}": one.text or "" for one in project.iterfind("{*}properties/*")
+    }
+    found = (
+        [one.findtext(f"{{*}}{part}", "").strip() for part in ("groupId", "artifactId", "version")]
+        for one in project.iterfind(".//{*}dependency")
+    )
+    found = ([values.get(part, part) for part in parts] for parts in found)
+    return [parts for parts in found if all(re.fullmatch(r"\w[\w.-]*", part) for part in parts)]
+
+
 def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
     own = _source_root(path)
     root = repository_of(path) or nearest(path, BUILD_FILES) or own
     sources = dict.fromkeys([*_source_roots(root), own])
-    declared = _DEPENDENCY.findall(text_at((nearest(path, ["pom.xml"]) or root) / "pom.xml"))
+    declared = _dependencies((nearest(path, ["pom.xml"]) or root) / "pom.xml")
     jars = [
         Path.home().joinpath(".m2", "repository", *group.split("."), name, version, f"{name}-{version}.jar")
         for group, name, version in declared

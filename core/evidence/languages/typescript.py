@@ -1,10 +1,13 @@
 """TypeScript and JavaScript, with TypeScript's own language server."""
 
 import glob
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.project import text_at
@@ -19,7 +22,6 @@ from caveat.core.records import (
 )
 from caveat.core.requests import Origin
 
-_DEPENDENCIES = re.compile(r'"\w*[dD]ependencies"\s*:\s*\{([^}]*)\}')
 _PACKAGE = re.compile(r"(?:@[\w.-]+/)?[\w.-]+(?=/|$)")
 _NODE_GLOBALS = ("setImmediate", "clearImmediate", "global", "exports", "__dirname", "__filename", "gc")
 _OWNER = re.compile(r"(?:on|in) type '(?:typeof )?([^']*)'")
@@ -47,10 +49,22 @@ def prepare(source: Source, origin: Origin) -> tuple[str, str]:
     return ("// @ts-check\n" if source.language == "javascript" else ""), text
 
 
+def _packages(path: Path) -> list[dict[str, Any]]:
+    """Each package.json around the file that npm could read."""
+    found = []
+    for folder in path.parents:
+        with suppress(ValueError, TypeError, RecursionError):
+            found.append({**json.loads(text_at(folder / "package.json"))})
+    return found
+
+
 def _not_installed(path: Path) -> set[str]:
     """The packages that a package.json around the file declares, and that no node_modules holds."""
-    tables = (_DEPENDENCIES.findall(text_at(folder / "package.json")) for folder in path.parents)
-    declared = {name for found in tables for table in found for name in re.findall(r'"([^"]+)"\s*:', table)}
+    fields = (field for package in _packages(path) for field in package.items())
+    tables = (
+        table for key, table in fields if key.lower().endswith("dependencies") and isinstance(table, dict)
+    )
+    declared = {name for table in tables for name in table}
     return {
         name
         for name in declared
@@ -71,9 +85,7 @@ def _unknown_module(
     if package and package[0] in missing:
         return Skipped(IMPORTS, f"{package[0]} is declared in package.json but not installed")
     installed = package and any((folder / "node_modules" / package[0]).exists() for folder in path.parents)
-    if package and any(
-        f'"name": "{package[0]}"' in text_at(folder / "package.json") for folder in path.parents
-    ):
+    if package and any(own.get("name") == package[0] for own in _packages(path)):
         installed = True  # It is this very package, once it is built.
     quoted = (f"{quote}{name}{quote}" for quote in "'\"")
     if (

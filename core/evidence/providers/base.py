@@ -11,11 +11,18 @@ from typing import Any, Protocol
 
 import psutil
 
+from caveat.core.records import LATE
+
 SECONDS_TO_ANSWER = 90.0  # gopls reads a large module before its first answer
 
 
 class CheckerFailed(Exception):
     """The checker could not start, ended, or did not answer. The message says which, for the user."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        """`cause` is as in `Unchecked`."""
+        super().__init__(message)
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -106,7 +113,7 @@ class Process:
     def failure(self) -> CheckerFailed:
         """For when its output has ended."""
         if self._late:
-            return CheckerFailed(f"{self.name} did not answer within {SECONDS_TO_ANSWER:g} s")
+            return CheckerFailed(f"{self.name} did not answer within {SECONDS_TO_ANSWER:g} s", LATE)
         self._kill()
         said = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
         cause = next((line for line in said if "error" in line.lower()), "").strip()[:200]

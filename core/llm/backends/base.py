@@ -1,10 +1,12 @@
 """What decoding needs of a neural network. numpy goes in and comes out, whatever computes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+from caveat.core.progress import never
 
 NEIGHBOURS = 8
 # What is kept of a head's attention: its weight on the whole prompt, on the token itself, and on each of the
@@ -26,11 +28,17 @@ class Cache(Protocol):
     """The keys and values of the tokens that a backend has read."""
 
     def forward(
-        self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
+        self,
+        ids: Sequence[int],
+        layers: Sequence[int],
+        count: int,
+        prompt_length: int = 0,
+        cancelled: Callable[[], bool] = never,
     ) -> list[Prediction]:
         """Append tokens, and return the predictions after the last `count` of them.
 
         Layers count from 1; the last one's state is normalised. With a `prompt_length`, attention is kept.
+        It may look at `cancelled` on the way. If it then raises Cancelled, the cache is as it was.
         """
 
     def truncate(self, length: int) -> int:

@@ -1,6 +1,6 @@
 """A lean forward pass in torch, for the families of families.py on any device."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from caveat.core.errors import CaveatError, first_line
+from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.llm.backends.base import Backend
 from caveat.core.llm.backends.transformers_backend import (
     TorchLens,
@@ -21,6 +21,7 @@ from caveat.core.llm.checkpoint import context_of, load_weights
 from caveat.core.llm.devices import DoesNotFit
 from caveat.core.llm.families import ModelConfig, model_config, projections
 from caveat.core.llm.prompt import MAX_TOKENS
+from caveat.core.progress import never
 
 
 class _Projection:
@@ -67,7 +68,9 @@ class TorchDecoder(TreeBackend, TorchLens):
         return torch.zeros(shape, dtype=self._dtype, device=self._device)
 
     @torch.inference_mode()
-    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def append(
+        self, batch: Sequence[Tokens], layers: Sequence[int], cancelled: Callable[[], bool] = never
+    ) -> tuple[np.ndarray, np.ndarray]:
         config, counts = self.config, [len(tokens.ids) for tokens in batch]
         ids = torch.tensor([id for tokens in batch for id in tokens.ids], device=self._device)
         positions = torch.tensor(np.concatenate([tokens.positions for tokens in batch]), device=self._device)
@@ -80,6 +83,8 @@ class TorchDecoder(TreeBackend, TorchLens):
             masks.append(mask.to(x).repeat(config.query_heads // config.key_heads, 1))
         states = {}
         for index, layer in enumerate(self._layers[: batch[0].cache.depth]):
+            if cancelled():
+                raise Cancelled
             heads = layer.qkv(layer.attention_norm(x)).view(len(x), -1, config.head_size).transpose(0, 1)
             queries, keys, values = heads.split([config.query_heads, config.key_heads, config.key_heads])
             if layer.qk_norms:

@@ -1,7 +1,7 @@
 """Run any causal model through transformers. It is the slowest backend, and the others' reference."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch.nn.functional as F
 
 from caveat.core.errors import CaveatError
 from caveat.core.llm.backends.base import NEIGHBOURS, Cache, Prediction
+from caveat.core.progress import never
 
 _FINAL_NORMS = ("norm", "ln_f", "final_layernorm", "final_layer_norm", "norm_f")
 
@@ -78,7 +79,12 @@ class _TransformersCache:
 
     @torch.inference_mode()
     def forward(
-        self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
+        self,
+        ids: Sequence[int],
+        layers: Sequence[int],
+        count: int,
+        prompt_length: int = 0,
+        cancelled: Callable[[], bool] = never,
     ) -> list[Prediction]:
         if self._recurrent and len(ids) > 1:
             self._cache = None

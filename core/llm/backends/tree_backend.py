@@ -13,6 +13,7 @@ from caveat.core.llm.families import ModelConfig
 from caveat.core.progress import never
 
 _GROWTH = 256  # slots
+_LOGITS_BETWEEN_LOOKS = 16  # tokens
 
 
 @dataclass
@@ -43,28 +44,33 @@ class KVCache:
         ancestors = np.tri(len(ids), self.length + len(ids), self.length, dtype=bool)
         return Tokens(ids, ancestors, self, attention, prompt_length)
 
-    def prefill(self, ids: Sequence[int], cancelled: Callable[[], bool] = never) -> None:
-        """If it is cancelled or fails, the cache stays as it was."""
-        length = self.length
-        try:
-            self.backend.prefill(self.chain(ids), cancelled)
-        except BaseException:
-            self.length = length
-            raise
-
     def forward(
-        self, ids: Sequence[int], layers: Sequence[int], count: int, prompt_length: int = 0
+        self,
+        ids: Sequence[int],
+        layers: Sequence[int],
+        count: int,
+        prompt_length: int = 0,
+        cancelled: Callable[[], bool] = never,
     ) -> list[Prediction]:
-        if count <= 0:
-            self.prefill(ids)
-            return []
-        backend, attention = self.backend, None
+        backend, attention, length = self.backend, None, self.length
         if prompt_length:
             attention = np.zeros((len(ids), backend.depth, backend.config.query_heads, SUMMARY), np.float32)
-        final, states = backend.append([self.chain(ids, attention, prompt_length)], layers)
+        tokens, logits = self.chain(ids, attention, prompt_length), list[np.ndarray]()
+        try:
+            if count <= 0:
+                backend.prefill(tokens, cancelled)
+                return []
+            final, states = backend.append([tokens], layers, cancelled)
+            final, together = final[-count:], count if cancelled is never else _LOGITS_BETWEEN_LOOKS
+            for start in range(0, count, together):
+                if cancelled():
+                    raise Cancelled
+                logits.extend(backend.logits(final[start : start + together]))
+        except Cancelled:
+            self.length = length
+            raise
         summaries = [None] * count if attention is None else attention[-count:]
-        final = final[-count:]
-        return list(map(Prediction, backend.logits(final), states[-count:], summaries, final))
+        return list(map(Prediction, logits, states[-count:], summaries, final))
 
     def truncate(self, length: int) -> int:
         self.length = min(self.length, length)
@@ -112,16 +118,16 @@ class TreeBackend(ABC):
         return self._zeros((depth, 2, self.config.key_heads, count, self.config.head_size))
 
     def prefill(self, tokens: Tokens, cancelled: Callable[[], bool]) -> None:
-        """As `append`, where only the cache is wanted. It may raise Cancelled on the way."""
-        if cancelled():
-            raise Cancelled
-        self.append([tokens], ())
+        """As `append`, where only the cache is wanted."""
+        self.append([tokens], (), cancelled)
 
     @abstractmethod
     def _zeros(self, shape: tuple[int, ...]) -> Any: ...
 
     @abstractmethod
-    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def append(
+        self, batch: Sequence[Tokens], layers: Sequence[int], cancelled: Callable[[], bool] = never
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Read tokens into the next slots of their caches.
 
         Returns the final states [token, width], for `logits`, and the chosen ones [token, layer, width].

@@ -1,6 +1,5 @@
 """Choose where the model is asked to complete: passages of files, and a typist's pauses in each."""
 
-import hashlib
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
+from caveat.core.checksums import digest
 from caveat.core.context.index import IndexKey, family_of, segments_of
 from caveat.core.context.segment import Segment
 from caveat.core.context.snippets import REFRESH, Snippet
@@ -35,7 +35,6 @@ _WITHOUT_SNIPPETS, _WITHOUT_PROJECT = 0.12, 0.06
 class Cutting:
     """How files are divided."""
 
-    layout: str = PROJECT
     blocks: float = 0.15  # the share of cuts at which the model may write several lines
     size: int = (
         REFRESH  # of a passage, in characters: as much as the editor writes with one choice of snippets
@@ -68,7 +67,6 @@ class Passage:
     text: str  # the header, and the file from the anchor to the passage's end
     cuts: tuple[Cut, ...]
     below: str = ""  # what stands below the cursor's line meanwhile, from a line end on
-    layout: str = PROJECT
     start: int = 0  # of its first line, in `text`
     above: str = ""  # the file up to there
     name: str = ""  # of the file in its project
@@ -80,7 +78,7 @@ class Passage:
         others = [source.segment.digest for source in self.project]
         parts = (
             self.language.name,
-            self.layout,
+            PROJECT,
             self.text,
             self.cuts,
             self.above,
@@ -88,14 +86,12 @@ class Passage:
             self.snippets,
             others,
         )
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
+        return digest(*parts)[:20]
 
     def window(self, cut: Cut) -> Window:
         window = Window(
             self.text[: cut.offset], cut.right + self.below[: line_end(self.below, _BELOW)], self.language
         )
-        if not LAYOUTS[self.layout].uses_project:
-            return window
         return replace(window, path=self.name, snippets=self.snippets, sources=self.sources_at(cut.offset))
 
     def sources_at(self, offset: int) -> Sources:
@@ -202,7 +198,7 @@ def passages_in(
     short_too: bool = True,
 ) -> Iterator[Passage]:
     """`segments` gives the index of the file's project. With `short_too`, even a few lines give a passage."""
-    lines, layout = scan_lines(text, language), cutting.layout
+    lines = scan_lines(text, language)
     stretches = list(_stretches(lines, cutting.size))
     stretches = [rows for rows in stretches if _worth_a_prefill(lines, rows, language)] or (
         stretches if short_too else []
@@ -212,10 +208,12 @@ def passages_in(
         start, end = lines[rows.start].start, lines[rows.stop - 1].end
         rng = random.Random(text[start:end])
         below, draw = _below(lines, rows, text, rng), rng.random()
-        window = LAYOUTS[layout].at_cursor(text[:start] + below, start, language)
+        window = LAYOUTS[PROJECT].at_cursor(text[:start] + below, start, language)
         if not (cuts := _cuts(lines, rows, text, len(window.before) - start, language, cutting.blocks, rng)):
             continue
-        passage = Passage(
+        project = without(segments(), [file.name_in_project]) if draw > _WITHOUT_PROJECT else ()
+        window = replace(window, sources=sources_at(text[:start] + below, start, project))
+        yield Passage(
             file.name,
             file.group,
             file.split,
@@ -223,20 +221,12 @@ def passages_in(
             window.before + text[start:end],
             tuple(cuts),
             below,
-            layout,
+            start=len(window.before),
+            above=text[:start][-2 * REACH :],
+            name=file.name_in_project,
+            snippets=snippets_for(window) if draw > _WITHOUT_SNIPPETS else (),
+            project=project,
         )
-        if LAYOUTS[layout].uses_project:
-            project = without(segments(), [file.name_in_project]) if draw > _WITHOUT_PROJECT else ()
-            window = replace(window, sources=sources_at(text[:start] + below, start, project))
-            passage = replace(
-                passage,
-                start=len(window.before),
-                above=text[:start][-2 * REACH :],
-                name=file.name_in_project,
-                snippets=snippets_for(window) if draw > _WITHOUT_SNIPPETS else (),
-                project=project,
-            )
-        yield passage
 
 
 def passages(

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from caveat.core.prompt.layouts import PROJECT
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import TooLittle, read_task_rows
 from caveat.trainer.data.splits import SPLITS, in_split_turns
-from caveat.trainer.sources.code.cuts import Cutting, Passage, passages, passages_in
+from caveat.trainer.sources.code.cuts import AS_TYPED, Passage, passages, passages_in
 from caveat.trainer.sources.code.folder import SourceFile, source_files
 
 DEFAULT_LIMIT = 5000
@@ -35,16 +34,12 @@ def _first(candidates: Iterable[Passage], limit: int, source: object) -> list[Pa
     return list(chosen.values())
 
 
-def plan(
-    source: Path, limit: int, exclude: Sequence[str], skipped: Callable[[str], None], layout: str = PROJECT
-) -> list[Passage]:
+def plan(source: Path, limit: int, exclude: Sequence[str], skipped: Callable[[str], None]) -> list[Passage]:
     """In a folder of code."""
-    return _first(
-        passages(source_files(source, exclude), skipped, Cutting(layout), tuple(exclude)), limit, source
-    )
+    return _first(passages(source_files(source, exclude), skipped, AS_TYPED, tuple(exclude)), limit, source)
 
 
-def plan_in_solutions(dataset: Path, limit: int, layout: str = PROJECT) -> list[Passage]:
+def plan_in_solutions(dataset: Path, limit: int) -> list[Passage]:
     """In a correct solution of each task of a data set of answers. A task keeps its split."""
 
     def of_split(split: str) -> Iterator[Passage]:
@@ -52,7 +47,7 @@ def plan_in_solutions(dataset: Path, limit: int, layout: str = PROJECT) -> list[
             task = row.task
             code = task.solution or next((answer.code for answer in row.answers if answer.passed), "")
             file = SourceFile(Path(task.id), task.id, task.key, split)
-            yield from islice(passages_in(code, file, named(task.language), Cutting(layout)), 1)
+            yield from islice(passages_in(code, file, named(task.language)), 1)
 
     return _first(
         in_split_turns({split: of_split(split) for split in SPLITS}), limit, "the set of correct solutions"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-from caveat.core.checksums import read_sealed, sealed
+from caveat.core.checksums import digest, read_sealed, sealed
 from caveat.core.context.sources import REACH, Project, sources_at
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.prompt.layouts import LAYOUTS, PROJECT, snippets_for
@@ -17,7 +17,7 @@ from caveat.core.text import indentation
 from caveat.trainer.data.rows import Patch, Sample
 from caveat.trainer.data.task import Task
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
-from caveat.trainer.runtime.runner import Runner, digest
+from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.cuts import Cut, Passage
 from caveat.trainer.sources.code.folder import SourceFile

@@ -1,1 +1,1 @@
-"""Working code with mutations planted in it, which teaches a review detector what to look for."""
+"""Working code with mutations planted in it, which teaches a defect detector what to look for."""

@@ -1,4 +1,4 @@
-"""Build a data set for the review role from a folder of working code. It needs no model."""
+"""Build a data set for the defect role from a folder of working code. It needs no model."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from caveat.core.checksums import is_intact, read_sealed, sealed, sealed_text
+from caveat.core.checksums import digest, is_intact, read_sealed, sealed, sealed_text
 from caveat.core.storage import write_atomically
 from caveat.trainer.data.dataset import ANSWERS, Manifest, write_splits
 from caveat.trainer.data.rows import REFERENCE, TaskRow
 from caveat.trainer.data.task import Task
 from caveat.trainer.runtime.budget import Budget
-from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner, digest
+from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner
 from caveat.trainer.sources.tables.selection import Choice, samples_of
 from caveat.trainer.sources.tables.spool import Spool
 from caveat.trainer.sources.tasks import harness, sandbox

@@ -39,7 +39,7 @@ def _likelihoods(model: Model, case: Case) -> np.ndarray:
     return np.array(means)
 
 
-def with_threshold(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, bytes]]:
+def judged(model: Model, jobs: Iterable[tuple[str, Case]]) -> Iterator[tuple[str, bytes]]:
     # Some meanings are likelier words than others. What the model says of no case at all is taken off.
     leaning = _likelihoods(model, Case("N/A", "N/A", "N/A"))
     for name, case in jobs:

@@ -11,7 +11,7 @@ from caveat.core.syntax.languages import named
 from caveat.core.syntax.loops import repeated_tail, runs_away
 from caveat.core.syntax.scan import scan_lines, state_at_end
 from caveat.trainer.data.task import Task
-from caveat.trainer.sources.tasks.prompts import given_start, open_for_writing, question
+from caveat.trainer.sources.tasks.prompts import begun, given_start, question
 
 _MOST_TOKENS = 320
 _LINES_BEYOND_THE_SPAN = 4
@@ -52,7 +52,7 @@ def _end(task: Task, written: str) -> int | None:
 class _Solver:
     def __init__(self, task: Task, model: Model) -> None:
         self._task, self._lines = task, 0
-        self.prompt = model.chat_prompt(question(task), open_for_writing(task, given_start(task)))
+        self.prompt = model.chat_prompt(question(task), begun(task, given_start(task)))
         self._state = DecodeState(self.prompt, model.tokenizer)
         self._room = min(_MOST_TOKENS, model.context - len(self.prompt.ids))
 
@@ -80,10 +80,10 @@ class _Solver:
 def solved(model: Model, jobs: Iterable[tuple[str, Task]]) -> Iterator[tuple[str, bytes]]:
     under_way: dict[str, _Solver] = {}
 
-    def bundles() -> Iterator[PromptGroup]:
+    def groups() -> Iterator[PromptGroup]:
         for name, task in jobs:
             solver = under_way[name] = _Solver(task, model)
             yield PromptGroup(name, [solver.prompt], [solver.step])
 
-    for bundle in model.decode_many(bundles(), ()):
+    for bundle in model.decode_many(groups(), ()):
         yield bundle.name, sealed(under_way.pop(bundle.name).program.encode())

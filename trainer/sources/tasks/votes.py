@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from caveat.core.checksums import is_intact, sealed_text
+from caveat.core.checksums import digest, is_intact, sealed_text
 from caveat.trainer.data.dataset import RULE, read_manifest, read_task_rows, write_splits
 from caveat.trainer.data.rows import Answer, TaskRow
 from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.data.task import Task
 from caveat.trainer.runtime.budget import UNLIMITED
-from caveat.trainer.runtime.runner import Runner, digest
+from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.tasks.fault_types import majority, type_by_rule
 
 _CASES_A_WORKER = 24

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from caveat.core.belief.consistency import Samples
 from caveat.core.belief.sampling import Sampling
-from caveat.core.checksums import read_sealed, sealed
+from caveat.core.checksums import digest, read_sealed, sealed
 from caveat.core.features.line_features import LineFeatures
 from caveat.core.llm.model import Model
 from caveat.core.llm.tree import PromptGroup
@@ -19,7 +19,7 @@ from caveat.trainer.features import cache
 from caveat.trainer.features.examples import Examples, Splits
 from caveat.trainer.features.shards import PassageShard, Shard
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
-from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner, digest
+from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner
 
 # Confident lines are few, and nearly all are likely ones. Each of those is sampled, and some of the others.
 LIKELY, SHARE_OF_THE_OTHERS = 0.8, 0.2

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from caveat.core.evidence.check_context import CheckContext, Skipped
-from caveat.core.evidence.languages.python.code import ancestors, code_of
+from caveat.core.evidence.languages.python.code import ancestors, code_of, text_of
 from caveat.core.evidence.languages.python.declarations import is_declared
 from caveat.core.evidence.languages.python.environment import environment_of, holds, modules_in, top_package
 from caveat.core.evidence.languages.python.guards import is_expected
@@ -122,6 +122,19 @@ _STANDARD = {
 }
 
 
+def _joined(case: CheckContext, statement: str) -> str | None:
+    """The text with the statement's name added to an import from the same module, if there is one."""
+    source, _, name = statement.partition(" import ")
+    for node in code_of(case.source.text).root.named_children:
+        names = node.children_by_field_name("name") if node.type == "import_from_statement" else []
+        if names and f"from {text_of(node.child_by_field_name('module_name'))}" == source:
+            lines, (row, end) = [*case.lines], names[-1].end_point
+            line = lines[row].encode(errors="replace")
+            lines[row] = f"{line[:end].decode()}, {name}{line[end:].decode()}"
+            return "\n".join(lines)
+    return None
+
+
 def with_import(case: CheckContext, name: str) -> Iterator[str]:
     """Below the imports at the top, or else below the docstring."""
     row = 0
@@ -132,4 +145,4 @@ def with_import(case: CheckContext, name: str) -> Iterator[str]:
         elif node.type != "comment":
             break
     for statement in dict.fromkeys(_statements(case, name)):
-        yield "\n".join([*case.lines[:row], statement, *case.lines[row:]])
+        yield _joined(case, statement) or "\n".join([*case.lines[:row], statement, *case.lines[row:]])

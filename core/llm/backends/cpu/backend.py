@@ -101,8 +101,10 @@ class CpuBackend(TreeBackend):
     def prefill(self, tokens: Tokens, cancelled: Callable[[], bool]) -> None:
         self._forward([tokens], (), True, cancelled)
 
-    def append(self, batch: Sequence[Tokens], layers: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        return self._forward(batch, layers, False, never)
+    def append(
+        self, batch: Sequence[Tokens], layers: Sequence[int], cancelled: Callable[[], bool] = never
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self._forward(batch, layers, False, cancelled)
 
     def _forward(
         self, batch: Sequence[Tokens], layers: Sequence[int], cache_only: bool, cancelled: Callable[[], bool]

@@ -7,31 +7,28 @@ Beside each packed file lies a note of the stamp with which it was last verified
 verified before it is used. Any other is verified on a thread, while the first prompt is read.
 """
 
-import hashlib
 import json
 import logging
 import os
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from caveat.core.checksums import MappedFile, is_intact, read_sealed, sealed, stamp_of
+from caveat.core.checksums import MappedFile, digest, is_intact, read_sealed, sealed, stamp_of
 from caveat.core.errors import CaveatError
 from caveat.core.llm.backends.cpu.build import source_digest
 from caveat.core.llm.backends.cpu.library import Kernel
 from caveat.core.llm.backends.cpu.packed_file import FORMAT, PackedModel, read_packed
 from caveat.core.llm.identity import file_stamps, fingerprint
 from caveat.core.requests import AUTO
-from caveat.core.storage import cache_folder, make_private, write_atomically
+from caveat.core.storage import cache_folder, delete_unused, make_private, write_atomically
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LOOKS = 0.1
-_SECONDS_KEPT_UNUSED = 30 * 24 * 3600
 
 
 class NoFastPath(Exception):
@@ -44,8 +41,11 @@ class Refused(NoFastPath):
 
 def packed_path(folder: Path, format_name: str = AUTO) -> Path:
     """Its name changes with any file of the checkpoint. It serves every processor."""
-    digest = hashlib.sha256(ascii((FORMAT, file_stamps(folder))).encode()).hexdigest()[:12]
-    return cache_folder() / "models" / f"{fingerprint(folder)}-{format_name}-{digest}.packed"
+    return (
+        cache_folder()
+        / "models"
+        / f"{fingerprint(folder)}-{format_name}-{digest(FORMAT, file_stamps(folder))[:12]}.packed"
+    )
 
 
 def verdict_path(path: Path, kernel: Kernel) -> Path:
@@ -84,11 +84,10 @@ def _note_of(path: Path) -> Path:
 
 
 def _pack(folder: Path, path: Path, format_name: str, waiting: Callable[[], None]) -> None:
-    for old in path.parent.iterdir():
-        with suppress(OSError):  # Another process has removed it, or on Windows has it mapped.
-            used = max(file.stat().st_mtime for file in (old, _note_of(old)) if file is old or file.exists())
-            if old.stem != path.stem and time.time() - used > _SECONDS_KEPT_UNUSED:
-                old.unlink()
+    delete_unused(path.parent.glob("*.verified"))
+    delete_unused(
+        old for old in path.parent.iterdir() if old.stem != path.stem and not _note_of(old).exists()
+    )
     partial = path.with_suffix(".partial")
     try:
         outcome = _run("packer", (folder.absolute(), partial, format_name), waiting)

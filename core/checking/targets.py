@@ -1,21 +1,30 @@
 """The texts and lines that a check scores, and those of files and folders. No model is needed."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from caveat.core.errors import CaveatError
+from caveat.core.errors import CaveatError, FileSkipped
 from caveat.core.files import notebooks
 from caveat.core.files.listing import names_in
 from caveat.core.files.policy import Policy
 from caveat.core.files.repository import added_rows
 from caveat.core.files.source import decoded, read_source, refusal
 from caveat.core.records import FILE, Unchecked
-from caveat.core.requests import Check
+from caveat.core.requests import Check, Origin, Scope
 from caveat.core.syntax.languages import Language, named, of_file
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """For a text that an editor or a program hands over. A file's follow from its place and settings."""
+
+    sensitivity: str
+    scope: Scope
+    origin: Origin | None
+    interactive: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Target:
     earlier: str = ""  # its text before the change
     numbers: tuple[int, ...] = ()  # where only a patch's hunks are known: each line's number in the file
     notebook: notebooks.Notebook | None = None
+    surroundings: Surroundings | None = None
 
     def position(self, row: int) -> dict[str, int]:
         """Its line, from 1; in a notebook, its cell and its line there."""
@@ -44,8 +54,10 @@ class Selection:
     loaders: list[Loader] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     refused: list[Unchecked] = field(default_factory=list)  # those of them that the user wants left out
+    failure: CaveatError | None = None  # of the last file that was skipped
 
     def skip(self, path: Path, reason: str) -> None:
+        self.failure = FileSkipped(path, reason)
         self.unchecked.append(Unchecked(str(path), FILE, reason))
 
     def admits(self, path: Path, policy: Policy) -> bool:
@@ -60,7 +72,8 @@ class Selection:
         try:
             self.loaders += [load] if load().rows else []
         except CaveatError as error:
-            self.skip(path, re.sub(r"^.* is skipped: ", "", str(error), flags=re.DOTALL))
+            self.skip(path, error.reason if isinstance(error, FileSkipped) else str(error))
+            self.failure = error
 
 
 def target_of(path: Path, place: Path, text: str, earlier: str | None = None) -> Target:
@@ -70,7 +83,7 @@ def target_of(path: Path, place: Path, text: str, earlier: str | None = None) ->
         notebook = notebooks.notebook_in(text, path)
         text, language = notebook.script, named(notebook.language)
         if reason := refusal(text):
-            raise CaveatError(f"{path} is skipped: {reason}")
+            raise FileSkipped(path, reason)
         try:
             earlier = earlier and notebooks.notebook_in(earlier, path).script
         except CaveatError:  # Then every line counts as added.
@@ -90,7 +103,7 @@ def read_file(path: Path, policy: Policy) -> str:
         return read_source(path)
     try:
         if path.stat().st_size > notebooks.MAX_BYTES:
-            raise CaveatError(f"{path} is skipped: it is over {notebooks.MAX_BYTES // 10**6} MB")
+            raise FileSkipped(path, f"it is over {notebooks.MAX_BYTES // 10**6} MB")
         return decoded(path.read_bytes(), str(path))
     except OSError as error:
         raise CaveatError(f"cannot read {path}: {error.strerror}") from error
@@ -137,10 +150,8 @@ def in_paths(paths: Sequence[Path], exclude: Sequence[str]) -> Selection:
     for path in files:
         if distinct[os.path.realpath(path)] == path:
             selection.add(path, partial(whole_file, path, policy))
-    if not selection.loaders and selection.unchecked:
-        last = selection.unchecked[-1]
-        named = last.reason.startswith(("cannot read", last.path))
-        raise CaveatError(last.reason if named else f"{last.path} is skipped: {last.reason}")
+    if not selection.loaders and selection.failure:
+        raise selection.failure
     if not selection.loaders:
         raise CaveatError(f"there is no source file in {paths[0]} that is not ignored")
     return selection

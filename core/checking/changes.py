@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from caveat.cli.targets import (
+from caveat.core.checking.targets import (
     Loader,
     Selection,
     Target,
@@ -18,7 +18,7 @@ from caveat.cli.targets import (
     target_of,
     whole_file,
 )
-from caveat.core.errors import CaveatError
+from caveat.core.errors import CaveatError, FileSkipped
 from caveat.core.files import notebooks, patches
 from caveat.core.files.git import root_of
 from caveat.core.files.policy import Policy
@@ -100,15 +100,15 @@ def _patched(file: patches.PatchedFile, roots: Sequence[Path], policy: Policy) -
 
     old, new = patches.names_of(file)
     if file.is_binary_file:
-        raise CaveatError(f"{new} is skipped: the patch has it as binary")
+        raise FileSkipped(new, "the patch has it as binary")
     place, after = present(new)
     result = patches.patched(file, present(old)[1], after)
     if new.endswith(notebooks.SUFFIX):
         if result.numbers:
-            raise CaveatError(f"{new} is skipped: the patch does not fit the notebook that is here")
+            raise FileSkipped(new, "the patch does not fit the notebook that is here")
         return target_of(Path(new), place, result.text, result.earlier)
     if reason := refusal(result.text):
-        raise CaveatError(f"{new} is skipped: {reason}")
+        raise FileSkipped(new, reason)
     whole = target_of(Path(new), place, result.text)
     return replace(whole, rows=result.rows, earlier=result.earlier, numbers=result.numbers)
 

@@ -1,13 +1,13 @@
-"""What every format is made from."""
+"""The result of a check, from which every format is made."""
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from caveat.core.files.folders import repository_of
-from caveat.core.records import ScoredLine, Unchecked, check_document
+from caveat.core.records import ScoredLine, ServedBy, Unchecked
 
 CELL = "cell"
 _USUALLY_LISTED = 5
@@ -43,11 +43,14 @@ class CheckedFile:
 
 
 @dataclass(frozen=True)
-class Checked:
-    model: str
-    detector: str
+class Report:
+    served_by: ServedBy
     files: list[CheckedFile]
     unchecked: list[Unchecked]
+
+    def with_file(self, file: CheckedFile, gaps: list[Unchecked]) -> "Report":
+        own = dict.fromkeys(replace(gap, path=file.path) for gap in gaps)
+        return Report(self.served_by, [*self.files, file], [*self.unchecked, *own])
 
     @property
     def flagged(self) -> list[tuple[CheckedFile, ScoredLine]]:
@@ -90,8 +93,14 @@ class Checked:
         )
 
     def document(self, top: int | None = None) -> dict[str, Any]:
-        files = [(file.path, list(map(file.record, file.lines))) for file in self.files]
-        document = check_document(self.model, self.detector, files, self.unchecked)
+        document = asdict(self.served_by) | {
+            "files": [
+                {"path": file.path, "lines": list(map(file.record, file.lines))} for file in self.files
+            ],
+            "unchecked": [
+                {"path": gap.path, "what": gap.what, "reason": gap.reason} for gap in self.unchecked
+            ],
+        }
         if top is not None:
             document["top"] = [
                 {"path": file.path} | file.record(line) for file, line in self.worth_reading(top)

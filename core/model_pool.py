@@ -1,0 +1,92 @@
+"""Keep a small and a large model loaded, with their detectors, for as long as requests ask for them."""
+
+import gc
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+import psutil
+
+from caveat.core import memory
+from caveat.core.detectors import store
+from caveat.core.detectors.card import COMPLETION, DEFECT, OTHERS, REVIEW
+from caveat.core.detectors.choice import detector_for
+from caveat.core.detectors.detector import Detector
+from caveat.core.detectors.files import read_card
+from caveat.core.llm.choice import chosen_large_model, chosen_model
+from caveat.core.llm.load import load_model
+from caveat.core.llm.model import Model
+from caveat.core.pipelines.scored_lines import Detectors
+from caveat.core.progress import Progress, Warn, silent
+from caveat.core.records import ServedBy
+from caveat.core.requests import NONE, ModelOptions
+
+Loader = Callable[[ModelOptions, Progress, Warn], Model]
+
+_MEMORY_SHARE = 0.6  # of the machine's. Past that, the model that is not in use is freed.
+_MOST_DETECTORS = 8  # sets of them
+
+
+def load(options: ModelOptions, progress: Progress, warn: Warn) -> Model:
+    return load_model(options.name, options.device, options.threads, progress, warn, options.infill)
+
+
+@dataclass(frozen=True)
+class Served:
+    model: Model
+    detectors: Detectors
+    names: ServedBy
+
+
+class ModelPool:
+    def __init__(self, warn: Warn, loader: Loader | None = None) -> None:
+        self._warn, self._loader = warn, loader or load
+        self._models: dict[bool, tuple[ModelOptions, Model]] = {}  # by whether it is the large one
+        self._detectors: dict[Hashable, Detectors] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._models)
+
+    def clear(self, *slots: bool) -> None:
+        """Free both models; or the large one for True, and the small one for False."""
+        if [slot for slot in slots or (False, True) if self._models.pop(slot, None)]:
+            self._detectors.clear()
+            gc.collect()
+            memory.release()
+
+    def _model(self, options: ModelOptions, large: bool, progress: Progress) -> Model:
+        if model := next((model for loaded, model in self._models.values() if loaded == options), None):
+            return model
+        self.clear(large)
+        if psutil.Process().memory_info().rss > _MEMORY_SHARE * psutil.virtual_memory().total:
+            self.clear()
+        model = self._loader(options, progress, self._warn)
+        self._models[large] = options, model
+        return model
+
+    def _choose(self, model: Model, name: str | None, author: str, path: str) -> Detectors:
+        def of_role(role: str) -> Detector:
+            return detector_for(model, store.named_for(role, name), role, path, author)
+
+        review = store.named_for(REVIEW, name) or store.active(model.identity, REVIEW, path)
+        return Detectors(
+            of_role(COMPLETION), of_role(DEFECT), of_role(REVIEW) if review and author == OTHERS else None
+        )
+
+    def served(
+        self, options: ModelOptions, large: bool, author: str, path: str = "", progress: Progress = silent
+    ) -> Served:
+        """`large` asks for the large model, if there is one. Any process may switch models and detectors."""
+        name, small = options.detector, options.name or chosen_model()
+        stamps = store.stamp(), name and store.stamp(name), store.projects_around(path)  # before any download
+        wanted = options.large or chosen_large_model() if large else NONE
+        large = wanted != NONE
+        loading = replace(options, name=wanted if large else small, large=NONE, detector=None)
+        model = self._model(loading, large, progress)
+        if (key := (model.identity, author, stamps)) not in self._detectors:
+            if large and name and not read_card(store.find(name)).suits(model.identity):
+                name = None  # It is the small model's.
+            kept = list(self._detectors.items())[-_MOST_DETECTORS:]
+            self._detectors = dict([*kept, (key, self._choose(model, name, author, path))])
+        detectors, named = self._detectors[key], model.identity.name
+        names = ServedBy(small if large else named, named if large else None, detectors.defect.name)
+        return Served(model, detectors, names)
