@@ -2,28 +2,44 @@
 import * as vscode from "vscode";
 import { Server } from "./server";
 
-interface Line {
-  flagged: boolean;
+interface Result {
+  files: { lines: { flagged: boolean }[] }[];
+  unchecked: { what: string; reason: string }[];
 }
 
-/** Undefined when the user cancels. */
+const SUBJECTS: Record<string, string> = { file: "A file was", names: "Names were", imports: "Some imports were" };
+
+/** One after another. Undefined when the user cancels. */
 async function check(
   server: Server,
-  document: vscode.TextDocument,
-  argument: object = {},
+  parts: [vscode.TextDocument, object][],
   token?: vscode.CancellationToken,
-): Promise<Line[] | undefined> {
-  const whole = { uri: server.uriOf(document), ...argument };
-  const result = await server.execute<{ files: { lines: Line[] }[] } | null>("caveat.check", whole, token);
-  return result?.files[0]?.lines;
+): Promise<Result[] | undefined> {
+  const results = [];
+  for (const [document, argument] of parts) {
+    const whole = { uri: server.uriOf(document), ...argument };
+    const result = await server.execute<Result | null>("caveat.check", whole, token);
+    if (!result) {
+      return undefined;
+    }
+    results.push(result);
+  }
+  return results;
 }
 
-async function report(lines: Line[] | undefined): Promise<void> {
-  if (!lines) {
+const linesOf = (results: Result[]) => results.flatMap((result) => result.files.flatMap((file) => file.lines));
+
+/** `empty` says why there may have been no line. */
+async function report(results: Result[] | undefined, empty = "there is no line of code to check"): Promise<void> {
+  if (!results) {
     return;
   }
+  const lines = linesOf(results);
   const flagged = lines.filter((line) => line.flagged).length;
-  const message = `Caveat: ${flagged} of ${lines.length} lines flagged.`;
+  const gaps = results.flatMap((result) => result.unchecked);
+  const sentences = new Set(gaps.map((gap) => ` ${SUBJECTS[gap.what] ?? "A part was"} not checked: ${gap.reason}.`));
+  const summary = lines.length ? `${flagged} of ${lines.length} lines flagged` : empty;
+  const message = `Caveat: ${summary}.${[...sentences].join("")}`.replaceAll("](", "]\u200b(");
   if (await vscode.window.showInformationMessage(message, ...(flagged ? ["Show Problems"] : []))) {
     await vscode.commands.executeCommand("workbench.actions.view.problems");
   }
@@ -36,21 +52,34 @@ function activeEditor(): vscode.TextEditor {
   return vscode.window.activeTextEditor;
 }
 
+function cellsOf(notebook: vscode.NotebookDocument, argument: object): [vscode.TextDocument, object][] {
+  const cells = notebook.getCells().filter((cell) => cell.kind === vscode.NotebookCellKind.Code);
+  return cells.map((cell) => [cell.document, argument]);
+}
+
 export async function checkFile(server: Server): Promise<void> {
-  await report(await check(server, activeEditor().document));
+  const notebook = vscode.window.activeNotebookEditor?.notebook;
+  await report(await check(server, notebook ? cellsOf(notebook, {}) : [[activeEditor().document, {}]]));
 }
 
 export async function checkSelection(server: Server): Promise<void> {
   const { document, selections } = activeEditor();
-  const lines = [];
-  for (const { start, end } of selections) {
-    const found = await check(server, document, { range: { start, end } });
-    if (!found) {
-      return;
-    }
-    lines.push(...found);
+  await report(await check(server, selections.map(({ start, end }) => [document, { range: { start, end } }])));
+}
+
+/** VS Code soon closes a document that has no tab, and its marks would go with it. So one with marks is shown. */
+async function checkChanged(server: Server, uri: vscode.Uri, token: vscode.CancellationToken) {
+  const [argument, how] = [{ uncommitted: true }, { preview: false, preserveFocus: true }];
+  const notebook = uri.path.endsWith(".ipynb") ? await vscode.workspace.openNotebookDocument(uri) : undefined;
+  const parts = notebook ? cellsOf(notebook, argument) : [];
+  if (!notebook) {
+    parts.push([await vscode.workspace.openTextDocument(uri), argument]);
   }
-  await report(lines);
+  const results = await check(server, parts, token);
+  if (results && linesOf(results).some((line) => line.flagged)) {
+    await (notebook ? vscode.window.showNotebookDocument(notebook, how) : vscode.window.showTextDocument(uri, how));
+  }
+  return results;
 }
 
 /** A folder outside git is no fault, as long as another is inside. */
@@ -71,19 +100,14 @@ export async function checkUncommitted(server: Server): Promise<void> {
   }
   const uris = await changedFiles(server);
   const options = { location: vscode.ProgressLocation.Notification, title: "Caveat: checking", cancellable: true };
-  const lines = await vscode.window.withProgress(options, async (progress, token) => {
-    const all: Line[] = [];
+  const results = await vscode.window.withProgress(options, async (progress, token) => {
+    const all: Result[] = [];
     for (const uri of uris.map((one) => vscode.Uri.parse(one))) {
       progress.report({ message: vscode.workspace.asRelativePath(uri).replaceAll("](", "]\u200b(") });
       try {
-        const document = await vscode.workspace.openTextDocument(uri);
-        const found = await check(server, document, { uncommitted: true }, token);
+        const found = await checkChanged(server, uri, token);
         if (!found) {
           return undefined;
-        }
-        // VS Code soon closes a document that has no tab, and its marks would go with it.
-        if (found.some((line) => line.flagged)) {
-          await vscode.window.showTextDocument(document, { preview: false, preserveFocus: true });
         }
         all.push(...found);
       } catch (error) {
@@ -96,5 +120,5 @@ export async function checkUncommitted(server: Server): Promise<void> {
     }
     return all;
   });
-  await report(lines);
+  await report(results, "no line of code is uncommitted");
 }

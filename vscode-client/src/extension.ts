@@ -26,7 +26,10 @@ export function activate(context: vscode.ExtensionContext): void {
   const retraining = new Retraining(running);
 
   const commands: Record<string, () => unknown> = {
-    completeBlock: () => ghost.completeBlock(),
+    completeBlock: () => {
+      running.requireRunning();
+      return ghost.completeBlock();
+    },
     hideSuggestion: () => ghost.hide(),
     checkFile: () => checkFile(running),
     checkSelection: () => checkSelection(running),

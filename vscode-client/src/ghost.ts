@@ -15,6 +15,11 @@ interface LineRecord {
   flagged: boolean;
 }
 
+interface Offer {
+  lines: LineRecord[];
+  unfinished: boolean;
+}
+
 function placeOf(document: vscode.TextDocument, position: vscode.Position): string {
   return `${document.uri.toString()} ${document.version} ${position.line}:${position.character}`;
 }
@@ -52,10 +57,8 @@ export class GhostText implements vscode.Disposable {
     this.clear();
     if (items[0]) {
       this.shown = { editor, place, items };
-      this.decorate(editor, position, (items[0].command?.arguments?.[0] as { lines: LineRecord[] }).lines);
+      this.decorate(editor, position, items[0].command?.arguments?.[0] as Offer);
       void vscode.commands.executeCommand("setContext", "caveat.offering", true);
-    } else if (invoked) {
-      vscode.window.setStatusBarMessage("Caveat has nothing to add here.", 3000);
     }
     return items;
   }
@@ -78,17 +81,24 @@ export class GhostText implements vscode.Disposable {
     vscode.Disposable.from(this.decoration, ...this.listeners).dispose();
   }
 
-  /** A decoration cannot reach the later lines of ghost text, so the first line lists every risk in order. */
-  private decorate(editor: vscode.TextEditor, position: vscode.Position, records: LineRecord[]): void {
-    const ahead = records.filter((record) => record.line > position.line);
-    if (ahead.length === 0) {
+  /** A decoration cannot reach the later lines of ghost text, so the first line names those that would be marked. */
+  private decorate(editor: vscode.TextEditor, position: vscode.Position, offer: Offer): void {
+    const notes = offer.lines
+      .filter((record) => record.flagged && record.line > position.line)
+      .map((record) => {
+        const down = record.line - 1 - position.line;
+        const where = down === 0 ? "" : down === 1 ? " in the next line" : ` ${down} lines down`;
+        return `${Math.round(record.defect_risk * 100)}% bug risk${where}`;
+      });
+    if (offer.unfinished) {
+      notes.push("unfinished");
+    }
+    if (notes.length === 0) {
       return;
     }
-    const risks = ahead.map((record) => `${Math.round(record.defect_risk * 100)}%${record.flagged ? "!" : ""}`);
-    const color = ahead.some((record) => record.flagged) ? "editorWarning.foreground" : "editorCodeLens.foreground";
     const after = {
-      contentText: `${ahead.length > 1 ? "bug risk by line" : "bug risk"} ${risks.join(" · ")}`,
-      color: new vscode.ThemeColor(color),
+      contentText: notes.join(" · "),
+      color: new vscode.ThemeColor("editorWarning.foreground"),
       margin: "0 0 0 3em",
     };
     const end = editor.document.lineAt(position.line).range.end;

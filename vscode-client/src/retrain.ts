@@ -15,7 +15,6 @@ interface Outcome {
   name: string;
   role: string;
   active: boolean;
-  verdict: string;
   project: string | null;
   metrics: Metrics;
   previous: { name: string; metrics: Metrics };
@@ -23,13 +22,13 @@ interface Outcome {
 
 const SCHEME = "caveat-report";
 const FIGURES = [
-  ["roc_auc", "ROC-AUC", "higher is better"],
-  ["brier_skill", "Brier skill", "higher is better"],
-  ["calibration_error", "Calibration error", "lower is better"],
+  ["roc_auc", "ROC-AUC", "↑ better"],
+  ["brier_skill", "Brier skill", "↑ better"],
+  ["calibration_error", "Calibration error", "↓ better"],
 ] as const;
 const BASELINES = { random: "chance", "text-only": "the text alone", "line-probability": "the line's probability" };
 
-const PURPOSES: Record<string, string> = { completion: "completions", review: "checking files", defect: "squiggles" };
+const PURPOSES: Record<string, string> = { completion: "completions", defect: "squiggles" };
 const COLLU_BENCH = "lt-asset/collu-bench";
 
 interface Source {
@@ -38,19 +37,24 @@ interface Source {
 }
 
 function verdict(outcome: Outcome): string {
-  return `For ${PURPOSES[outcome.role] ?? outcome.role}: ${outcome.verdict}`;
+  const purpose = `For ${PURPOSES[outcome.role] ?? outcome.role}`;
+  return outcome.active
+    ? `${purpose}, the new detector is better, and is now in use.`
+    : `${purpose}, no clear gain was found, so nothing changes.`;
 }
 
 function report(outcome: Outcome): string {
   const [before, after] = [outcome.previous.metrics, outcome.metrics];
   const row = (label: string, ...cells: string[]) =>
-    label.padEnd(26) +
+    label.padEnd(25) +
     cells
       .map((cell) => cell.padEnd(8))
       .join("")
       .trimEnd();
   return [
-    verdict(outcome),
+    verdict(outcome).replaceAll(", ", ",\n"),
+    `New: ${outcome.name}`,
+    `Old: ${outcome.previous.name}`,
     "",
     row(`${after.lines} held-out lines`, "before", "after"),
     ...FIGURES.map(([key, label, note]) => row(label, before[key].toFixed(3), after[key].toFixed(3), note)),
@@ -104,7 +108,7 @@ export class Retraining implements vscode.Disposable {
       this.reports.set(uri.path, outcomes.map(report).join("\n"));
       await vscode.window.showTextDocument(uri, { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true });
     }
-    await Promise.all(outcomes.map((outcome) => this.offerTheOther(outcome)));
+    await this.tell(outcomes);
   }
 
   dispose(): void {
@@ -121,10 +125,14 @@ export class Retraining implements vscode.Disposable {
     return result?.detectors ?? [];
   }
 
-  private async offerTheOther(outcome: Outcome): Promise<void> {
-    const [action, other] = outcome.active ? ["Go Back", outcome.previous.name] : ["Use It Anyway", outcome.name];
-    if (await vscode.window.showInformationMessage(`Caveat: ${verdict(outcome)}`, action)) {
-      await useDetector(this.server, other, outcome.project ?? undefined);
+  /** In one notice, however many detectors were trained. */
+  private async tell(outcomes: Outcome[]): Promise<void> {
+    const switched = outcomes.filter((outcome) => outcome.active);
+    const [action, message] = [switched.length ? "Go Back" : "Use It Anyway", outcomes.map(verdict).join(" ")];
+    if (outcomes.length && (await vscode.window.showInformationMessage(`Caveat: ${message}`, action))) {
+      for (const { active, previous, name, project } of switched.length ? switched : outcomes) {
+        await useDetector(this.server, active ? previous.name : name, project ?? undefined);
+      }
     }
   }
 }

@@ -62,11 +62,15 @@ export class Server {
     }
   }
 
-  async execute<T>(command: string, argument: object, token?: vscode.CancellationToken): Promise<T> {
+  requireRunning(): Client {
     if (!this.client?.isRunning()) {
       throw new Error("the server is not running: try Caveat: Restart");
     }
-    return (await this.client.sendRequest(
+    return this.client;
+  }
+
+  async execute<T>(command: string, argument: object, token?: vscode.CancellationToken): Promise<T> {
+    return (await this.requireRunning().sendRequest(
       lsp.ExecuteCommandRequest.type,
       { command, arguments: [argument] },
       token,
@@ -140,6 +144,9 @@ export class Server {
       if (status.state === "ready") {
         this.onReady?.();
       }
+    });
+    client.onNotification("caveat/noSuggestion", ({ message }: { message: string }) => {
+      vscode.window.setStatusBarMessage(message.replaceAll("$(", "$ ("), 5000);
     });
     client.onNotification("caveat/stats", (stats: Stats) => this.status.count(stats));
     client.onDidChangeState(({ newState }) => {

@@ -4,6 +4,7 @@ local status = require("caveat.status")
 
 local M = {}
 
+local SUBJECTS = { file = "a file was", names = "names were", imports = "some imports were" }
 local request
 
 --- Calls `done` with the result, unless the command fails or is cancelled.
@@ -22,11 +23,13 @@ end
 
 --- One after another. A file that cannot be checked is passed over, unless it is the only one.
 local function check_all(buffers, argument, done)
-  local lines, flagged = 0, {}
+  local lines, flagged, gaps = 0, {}, {}
   local function from(index)
     local buffer = buffers[index]
     if not buffer then
-      status.notify(("%d of %d lines flagged"):format(#flagged, lines))
+      local empty = argument.uncommitted and "no line of code is uncommitted" or "there is no line of code to check"
+      local summary = lines > 0 and ("%d of %d lines flagged"):format(#flagged, lines) or empty
+      status.notify(table.concat({ summary, unpack(vim.tbl_keys(gaps)) }, "; "))
       return done and done(flagged)
     end
     if not server.attached(buffer) then
@@ -37,11 +40,15 @@ local function check_all(buffers, argument, done)
         status.notify(cause, vim.log.levels.ERROR)
         return #buffers > 1 and from(index + 1)
       end
+      for _, gap in ipairs(result.unchecked) do
+        gaps[("%s not checked: %s"):format(SUBJECTS[gap.what], gap.reason)] = true
+      end
       for _, line in ipairs(result.files[1].lines) do
         lines = lines + 1
         if line.flagged then
           local why = line.evidence[1] and line.evidence[1].message or ("%.0f%% risk of a bug"):format(100 * line.defect_risk)
-          table.insert(flagged, { bufnr = buffer, lnum = line.line, text = why .. ": " .. vim.trim(line.text) })
+          why = line.cell and ("cell %d, line %d: %s"):format(line.cell, line.line, why) or why
+          table.insert(flagged, { bufnr = buffer, lnum = line.cell and 1 or line.line, text = why .. ": " .. vim.trim(line.text) })
         end
       end
       from(index + 1)

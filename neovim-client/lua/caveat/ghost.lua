@@ -65,16 +65,19 @@ local function draw(buffer, row, column, text)
   local widest = math.max(unpack(widths))
   for _, record in ipairs(offer.item.command.arguments[1].lines) do
     local index = record.line - row
-    if lines[index] then
+    if lines[index] and record.flagged then
       local gap = (" "):rep(widest - widths[index] + (index == 1 and 1 or 2))
-      local label = ("%s%3d%%%s"):format(gap, math.floor(record.defect_risk * 100 + 0.5), record.flagged and " !" or "")
-      local chunk = { label, record.flagged and "CaveatFlagged" or "CaveatRisk" }
+      local label = ("%s%3d%% !"):format(gap, math.floor(record.defect_risk * 100 + 0.5))
+      local chunk = { label, "CaveatFlagged" }
       if index == 1 then -- after any closers right of the cursor
         vim.api.nvim_buf_set_extmark(buffer, namespace, row, column, { virt_text = { chunk }, virt_text_pos = "eol" })
       else
         table.insert(lines[index], chunk)
       end
     end
+  end
+  if offer.item.command.arguments[1].unfinished then
+    table.insert(lines[#lines], { "  (unfinished)", "CaveatFlagged" })
   end
   vim.api.nvim_buf_set_extmark(buffer, namespace, row, column, {
     virt_text = lines[1],
@@ -163,6 +166,8 @@ function M.block()
       completor:reset_timer()
       completor:request(INVOKED)
     end)
+  else
+    require("caveat.status").notify("this buffer is not served: see :checkhealth caveat", vim.log.levels.WARN)
   end
 end
 
@@ -213,7 +218,6 @@ end
 function M.setup(bindings)
   keys.setup(bindings, M)
   vim.api.nvim_set_hl(0, "CaveatGhost", { link = "Comment", default = true })
-  vim.api.nvim_set_hl(0, "CaveatRisk", { link = "DiagnosticOk", default = true })
   vim.api.nvim_set_hl(0, "CaveatFlagged", { link = "DiagnosticWarn", default = true })
   local group = vim.api.nvim_create_augroup("caveat.ghost", {})
   -- Unlike InsertLeave, ModeChanged also fires for CTRL-C.

@@ -10,7 +10,7 @@ local FIGURES = {
   { "brier_skill", "Brier skill" },
   { "calibration_error", "Calibration error" },
 }
-local PURPOSES = { completion = "For completions", review = "For checking files", defect = "For squiggles" }
+local PURPOSES = { completion = "For completions", defect = "For squiggles" }
 local COLLU_BENCH = "lt-asset/collu-bench"
 M.SOURCES = { "history", COLLU_BENCH }
 local request
@@ -27,9 +27,8 @@ local function lines_of(outcome)
   local baselines = new.baselines
   vim.list_extend(lines, {
     ("ROC-AUC of chance %.3f, text alone %.3f"):format(baselines.random.roc_auc, baselines["text-only"].roc_auc),
-    outcome.summary,
-    "",
   })
+  vim.list_extend(lines, vim.split((outcome.summary:gsub("([.;]) ", "%1\n")) .. "\n", "\n"))
   return lines
 end
 

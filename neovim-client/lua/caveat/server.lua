@@ -51,6 +51,9 @@ local function configuration(command)
     capabilities = { experimental = { caveatStatus = true } },
     settings = { caveat = M.settings },
     handlers = {
+      ["caveat/noSuggestion"] = function(_, params)
+        vim.notify(params.message)
+      end,
       ["caveat/stats"] = function(_, stats)
         status.count(stats)
       end,
