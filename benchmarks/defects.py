@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import logit
 from benchmarks.tables import table
 from caveat.core.detectors.card import COMPLETION, DEFECT
 from caveat.core.detectors.choice import detector_for
-from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
+from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.detectors.store import GENERIC
 from caveat.core.features.names import DEFECT_FEATURES
 from caveat.core.llm.load import load_model
@@ -21,6 +22,7 @@ from caveat.trainer.experiments.defect_comparison import Scorer, baselines, cell
 from caveat.trainer.features.examples import UNKNOWN, Examples, Mixture, Splits, examples
 from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.starting_points import trainable_for
 
 TESTED = ("tasks", "packages", "members", "answers", "bugsinpy", "defects4j", "planted", "working")
 
@@ -31,14 +33,14 @@ def held_out(work: Path, runner: Runner) -> dict[str, Splits]:
     return {folder.name: examples(folder, wanted, runner) for folder in folders}
 
 
-def mixture(data: dict[str, Splits], split: str) -> Mixture:
-    return Mixture(tuple(splits[split] for splits in data.values()))
+def mixture(data: dict[str, Splits], split: str, author: str) -> Mixture:
+    return Mixture(tuple(splits[split] for splits in data.values() if splits[split].author == author))
 
 
 def as_served(detector: TrainableDetector, runner: Runner) -> Scorer:
     """A completion's risk of a defect is never above its risk of differing from the author's line."""
     plain, completion = of_detector(detector), detector_for(runner.model, None, COMPLETION)
-    calibration = detector.card.serving(own=True).calibration
+    calibration = detector.card.calibration
 
     def scores(test: Examples | Mixture, lines: DefectLines) -> np.ndarray:
         if not lines.own.any():
@@ -63,16 +65,19 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     runner = Runner(DEFAULT_MODEL, load_model)
     data = held_out(parser.parse_args().work, runner)
-    scorers = {
-        title: as_served(trainable_for(runner.model, name, DEFECT), runner)
-        for title, name in {"With hidden states": None, "Without": GENERIC[DEFECT]}.items()
-    }
-    scorers |= baselines(*(defect_lines(mixture(data, split)) for split in ("train", "validation")))
+
+    @cache
+    def scorers(author: str) -> dict[str, Scorer]:
+        return {
+            title: as_served(trainable_for(runner.model, name, DEFECT, author=author), runner)
+            for title, name in {"With hidden states": None, "Without": GENERIC[DEFECT]}.items()
+        } | baselines(*(defect_lines(mixture(data, split, author)) for split in ("train", "validation")))
+
     for source in TESTED:
         if source not in data:
             print(f"{source}: not measured, since the folder has no such data set\n")
             continue
-        header, rows = cells(figures(data[source]["test"], scorers))
+        header, rows = cells(figures(test := data[source]["test"], scorers(test.author)))
         table([source, *header[1:]], rows)
 
 

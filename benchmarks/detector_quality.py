@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.tables import table
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
 from caveat.core.records import Thresholds
@@ -23,6 +22,7 @@ from caveat.trainer.features.lines import Lines, lines_of
 from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.config import DEFAULT_FEATURES
+from caveat.trainer.training.starting_points import trainable_for
 
 RESAMPLES = 1000
 

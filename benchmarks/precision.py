@@ -9,7 +9,6 @@ from unittest.mock import patch
 
 from benchmarks.detector_quality import examples_of
 from benchmarks.tables import table
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.llm.load import load_model
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.threads import one_blas_thread
@@ -22,6 +21,7 @@ from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.cuts import passages
 from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.training.starting_points import trainable_for
 
 
 def same_tokens(old: list[Row], new: list[Row]) -> list[bool]:

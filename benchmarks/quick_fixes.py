@@ -8,11 +8,13 @@ from pathlib import Path
 
 from benchmarks.tables import table
 from caveat.cli import options
+from caveat.core.detectors.card import DEFECT, MODEL
 from caveat.core.detectors.choice import detector_for
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.labels.diff import label_completion
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
+from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.progress import silent
 from caveat.core.requests import FixRequest
 from caveat.core.text import indentation
@@ -53,7 +55,7 @@ def trial(completer: Completer, row: Row, sample: Sample, above: str, code: str)
     text = window.before + above + code + window.after
     doubted = FixRequest(text, window.language, (window.before + above).count("\n"), start, end)
     fixed = (
-        above + fix.applied_to(left + code)[len(left) :] + window.right
+        above + code[: start - len(left)] + fix.edit.text + window.right
         for fix in Fixer(completer).fixes(doubted)
     )
     reference = sample.reference + window.right
@@ -73,7 +75,15 @@ def main() -> None:
     options.add_model(parser)
     arguments = parser.parse_args()
     model = options.model_from(arguments, silent)
-    completer, rows = Completer(model, detector_for(model, arguments.detector)), []
+    completer, rows = (
+        Completer(
+            model,
+            Detectors(
+                detector_for(model, arguments.detector), detector_for(model, None, DEFECT, author=MODEL)
+            ),
+        ),
+        [],
+    )
     for verdict, lines in sorted(doubted_lines(arguments.dataset, completer).items()):
         passages = list(dict.fromkeys(line[0].id for line in lines))[: arguments.passages]
         own = [[line for line in lines if line[0].id == passage] for passage in passages]

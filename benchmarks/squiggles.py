@@ -16,14 +16,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.tables import table
-from caveat.core.detectors.card import DEFECT
+from caveat.core.checksums import digest
+from caveat.core.detectors.card import MODEL
 from caveat.core.engine import Engine
-from caveat.core.requests import DEFAULT_MODEL, ModelOptions, Origin, Request, Scope
+from caveat.core.requests import DEFAULT_MODEL, NONE, ModelOptions, Origin, Request, Scope
 from caveat.core.storage import write_atomically
 from caveat.core.syntax.languages import named
 from caveat.core.text import indentation
 from caveat.trainer.evaluation.defects import mean
-from caveat.trainer.runtime.runner import digest
 from caveat.trainer.sources.defects.bodies import MAX_LINES, PLACEHOLDER, Exercise
 from recipes.defect_datasets import package_exercises, task_exercises
 
@@ -40,7 +40,7 @@ class Written:
     by_evidence: list[bool]
 
 
-def write(engine: Engine, exercise: Exercise, work: Path) -> Written:
+def write(engine: Engine, models: ModelOptions, exercise: Exercise, work: Path) -> Written:
     passage, path = exercise.passage, exercise.path
     indent = indentation(passage.text[passage.start :])
     root = path and next(folder for folder in path.parents if folder.parent == work / "tested")
@@ -51,6 +51,7 @@ def write(engine: Engine, exercise: Exercise, work: Path) -> Written:
         MAX_LINES,
         origin=Origin(str(path), str(work / "pytest/bin/python")) if path else Origin("", sys.executable),
         scope=Scope(str(path), str(root), indexed=True) if path else Scope(),
+        models=models,
     )
     completion = engine.complete(request)
     body, lines = indent + completion.text, completion.lines
@@ -66,12 +67,14 @@ def write(engine: Engine, exercise: Exercise, work: Path) -> Written:
     )
 
 
-def all_written(engine: Engine, exercises: Iterator[Exercise], work: Path) -> Iterator[Written]:
-    folder = work / "squiggles" / digest(engine.detector(DEFECT).card)
+def all_written(
+    engine: Engine, models: ModelOptions, exercises: Iterator[Exercise], work: Path
+) -> Iterator[Written]:
+    folder = work / "squiggles" / digest(engine.models.served(models, False, MODEL).detectors.defect.card)
     for exercise in exercises:
         kept = folder / digest(exercise.above)
         if not kept.exists():
-            write_atomically(kept, json.dumps(asdict(write(engine, exercise, work))).encode())
+            write_atomically(kept, json.dumps(asdict(write(engine, models, exercise, work))).encode())
         yield Written(**json.loads(kept.read_bytes()))
 
 
@@ -118,13 +121,13 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=0)
     arguments = parser.parse_args()
     work, engine = arguments.work.resolve(), Engine(print)
-    engine.load(ModelOptions(DEFAULT_MODEL, threads=arguments.threads))
+    models = ModelOptions(DEFAULT_MODEL, threads=arguments.threads, large=NONE)
     kinds = {
         "Benchmark tasks": islice(task_exercises(arguments.split), TASKS),
         "Functions of real packages": islice(package_exercises(work, arguments.split), FUNCTIONS),
     }
     for title, exercises in kinds.items():
-        report(title, list(all_written(engine, exercises, work)))
+        report(title, list(all_written(engine, models, exercises, work)))
     engine.unload()
 
 

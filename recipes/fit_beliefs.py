@@ -11,7 +11,7 @@ from fit_shipped import ship
 from caveat.cli.terminal import progress_bar, warn
 from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors import store
-from caveat.core.detectors.networks.trainable import load_trainable
+from caveat.core.detectors.card import COMPLETION
 from caveat.core.features.names import PREDICTING_STATES
 from caveat.core.llm.load import load_model
 from caveat.trainer.data.dataset import read_manifest
@@ -20,6 +20,7 @@ from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.belief.classifier import train_belief
+from caveat.trainer.training.starting_points import load_trainable
 
 
 def main() -> None:
@@ -34,10 +35,15 @@ def main() -> None:
         classifier = train_belief(None, data, Sampling(), runner, Budget.of(arguments.minutes))
     warn(str(classifier.spec.metrics))
     for entry in store.entries():
-        if entry.shipped and entry.card.model and entry.card.suits(identity):
+        if (
+            entry.shipped
+            and entry.card.role == COMPLETION
+            and entry.card.model
+            and entry.card.suits(identity)
+        ):
             detector = load_trainable(entry.folder)
             detector.believe_as(classifier)
-            ship(detector, entry.folder.name)
+            ship(detector, entry.folder)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
     python recipes/fit_shipped.py DATASET
 
-Completions give the completion detectors, and answers the review detectors. Each model keeps its belief
-classifier, which fit_beliefs.py makes.
+Completions give the completion detectors, and answers the weights that a new defect detector starts from.
+Each model keeps its belief classifier, which fit_beliefs.py makes.
 """
 
 import copy
@@ -16,9 +16,9 @@ from sklearn.metrics import log_loss
 
 from caveat.cli.terminal import progress_bar, warn
 from caveat.core.detectors.card import COMPLETION, REVIEW
-from caveat.core.detectors.networks.trainable import TrainableDetector, load_trainable
+from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.detectors.store import GENERIC, SHIPPED
-from caveat.core.features.names import PREDICTING_STATES, RIVALS, STATISTICS, TEXT
+from caveat.core.features.names import RIVALS, STATISTICS, TEXT
 from caveat.core.llm.load import load_model
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.trainer.data.dataset import ANSWERS, read_manifest
@@ -29,18 +29,16 @@ from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.training.config import DEFAULT_FEATURES, SLIPS, DetectorSpec
 from caveat.trainer.training.detectors import fit_new
+from caveat.trainer.training.starting_points import PRETRAINED, load_trainable
 
-# These validate best.
-ESTIMATORS = {COMPLETION: "mlp", REVIEW: SLIPS}
-FEATURES = DEFAULT_FEATURES | {REVIEW: (PREDICTING_STATES, *DEFAULT_FEATURES[REVIEW])}
-FOR_ANY_MODEL = {COMPLETION: (STATISTICS, TEXT), REVIEW: (STATISTICS, TEXT, RIVALS)}
-NAMES = {COMPLETION: "smollm2-360m", REVIEW: "smollm2-360m-review"}
+ESTIMATOR = "mlp"  # It validates best.
+FEATURES, FOR_ANY_MODEL = DEFAULT_FEATURES[COMPLETION], (STATISTICS, TEXT)
 OTHER_SIZES = ("smollm2-135m", "smollm2-1.7b")  # They get the generic detector, beside their own classifier.
 
 
-def ship(detector: TrainableDetector, name: str) -> None:
-    shutil.rmtree(SHIPPED / name, ignore_errors=True)
-    detector.save(SHIPPED / name)
+def ship(detector: TrainableDetector, folder: Path, companion: TrainableDetector | None = None) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    detector.save(folder, companion)
 
 
 def ship_in_place(fitted: TrainableDetector, name: str) -> None:
@@ -48,28 +46,41 @@ def ship_in_place(fitted: TrainableDetector, name: str) -> None:
     detector, old = copy.deepcopy(fitted), load_trainable(SHIPPED / name)
     detector.card = replace(detector.card, model=old.card.model)
     detector.believe_as(old.belief)
-    ship(detector, name)
+    ship(detector, SHIPPED / name)
 
 
 def validation_loss(detector: TrainableDetector, data: Splits) -> float:
     return float(log_loss(lines_of(data["validation"]).wrong, risks(detector, data["validation"])))
 
 
+def pretrain(dataset: Path, runner: Runner) -> None:
+    names = (STATISTICS, TEXT, RIVALS)
+    data = examples(dataset, spec_for(names, runner.model), runner)
+    detector = fit_new(DetectorSpec(SLIPS, names), REVIEW, data, runner).detector
+    record_on_card(detector, data)
+    detector.card = replace(detector.card, model=None)
+    ship(detector, PRETRAINED)
+
+
 def main(dataset: Path) -> None:
-    role = REVIEW if read_manifest(dataset).content == ANSWERS else COMPLETION
     with progress_bar() as progress:
         runner = Runner(DEFAULT_MODEL, lambda name: load_model(name, progress=progress), progress, warn)
-        data = examples(dataset, spec_for(FEATURES[role], runner.model), runner)
+        if read_manifest(dataset).content == ANSWERS:
+            pretrain(dataset, runner)
+            return
+        data = examples(dataset, spec_for(FEATURES, runner.model), runner)
         # The two differ in the inner features alone, so the generic one shows what those are worth.
-        specs = (DetectorSpec(ESTIMATORS[role], features[role]) for features in (FOR_ANY_MODEL, FEATURES))
-        generic, own = (fit_new(spec, role, data, runner).detector for spec in specs)
+        specs = (DetectorSpec(ESTIMATOR, features) for features in (FOR_ANY_MODEL, FEATURES))
+        generic, own = (fit_new(spec, COMPLETION, data, runner).detector for spec in specs)
         losses = {detector: validation_loss(detector, data) for detector in (generic, own)}
         warn("validation loss without and with the inner features: {:.4f}, {:.4f}".format(*losses.values()))
-        best = min(losses, key=losses.__getitem__) if role == COMPLETION else own
+        best = min(losses, key=losses.__getitem__)
         for detector in {generic, best}:
             record_on_card(detector, data)
-        ship_in_place(best, NAMES[role])
-        for name in (GENERIC[role], *(OTHER_SIZES if role == COMPLETION else ())):
+        ship_in_place(best, "smollm2-360m")
+        ship_in_place(generic, GENERIC[COMPLETION])
+        generic.card = replace(generic.card, metrics={})  # They are not these models' figures.
+        for name in OTHER_SIZES:
             ship_in_place(generic, name)
 
 

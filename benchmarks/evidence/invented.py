@@ -21,12 +21,13 @@ from benchmarks.evidence.bare import bare_reports
 from benchmarks.evidence.packages import HELD_OUT, OTHERS, environment, files_of, sources_of
 from benchmarks.tables import table
 from caveat.cli import options
+from caveat.core.detectors.card import MODEL
 from caveat.core.engine import Engine
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.table import checker_for
 from caveat.core.files.source import read_source
 from caveat.core.records import UNKNOWN_ATTRIBUTE
-from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, Origin, Request
+from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, ModelOptions, Origin, Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import pieces, scan_lines
 from caveat.trainer.data.splits import in_turn, shuffled
@@ -77,7 +78,7 @@ def _words_near(folder: Path) -> set[str]:
 
 
 def judged(checker_pool: CheckerPool, site: Site, written: str, origin: Origin, package: Path) -> str:
-    """A name is "ignore_warning of" if its receiver's type is not known, and the package has no such word."""
+    """A name is "unheard of" if its receiver's type is not known, and the package has no such word."""
     name, left = re.findall(r"^\w*", written)[0], site["line"][: site["column"]]
     assigned = re.fullmatch(r"\s*[\w.]+", left) and re.match(r"\w+\s*(?::[^=]+)?=[^=]", written)
     if name in ("", site["name"]) or (assigned and "real" in site):  # A Python line may make the member.
@@ -103,15 +104,21 @@ def judged(checker_pool: CheckerPool, site: Site, written: str, origin: Origin, 
     return (
         ""
         if name in _words_near(package) or any(hasattr(kind, name) for kind in (str, list, dict, set))
-        else "ignore_warning of"
+        else "unheard of"
     )
 
 
-def trial(site: Site, engine: Engine, python: str, package: Path, steered_first: bool) -> dict[str, Any]:
+def trial(
+    site: Site, engine: Engine, models: ModelOptions, python: str, package: Path, steered_first: bool
+) -> dict[str, Any]:
     text, column, language = read_source(Path(site["path"])), site["column"], of_file(Path(site["path"]))
     offset, origin = site["start"] + column, Origin(site["path"], python)
     request = Request(
-        text[:offset] + text[site["start"] + len(site["line"]) :], offset, language, max_lines=1
+        text[:offset] + text[site["start"] + len(site["line"]) :],
+        offset,
+        language,
+        max_lines=1,
+        models=models,
     )
     # Without a project or a pause to read in, the prompt is the file alone, and nearby sites share it.
     written = engine.complete(replace(request, automatic=True, interactive=True)).text
@@ -147,7 +154,7 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
     def counts(chosen: list[dict[str, Any]]) -> list[int]:
         by = {
             verdict: [result for result in chosen if result["verdict"] == verdict]
-            for verdict in ("invented", "ignore_warning of", "")
+            for verdict in ("invented", "unheard of", "")
         }
         caught = {verdict: sum(result["caught"] for result in found) for verdict, found in by.items()}
         ghost = (sum(result[side] == "invented" for result in chosen) for side in SIDES)
@@ -155,8 +162,8 @@ def report(language: str, results: list[dict[str, Any]]) -> None:
             len(chosen),
             len(by["invented"]),
             caught["invented"],
-            len(by["ignore_warning of"]),
-            caught["ignore_warning of"],
+            len(by["unheard of"]),
+            caught["unheard of"],
             caught[""],
             *ghost,
         ]
@@ -218,7 +225,9 @@ def main() -> None:
     options.add_model(parser)
     arguments = parser.parse_args()
     with options.engine() as engine:
-        engine.load(options.model_options(arguments))
+        identity = engine.models.served(
+            models := options.model_options(arguments), False, MODEL
+        ).model.identity
         for language in arguments.languages:
             results = []
             for name, root, python, files in packages_of(language, arguments.folder.absolute()):
@@ -227,13 +236,10 @@ def main() -> None:
                     [windows(by_name[key], files[by_name[key]]) for key in shuffled(list(by_name))]
                 )
                 for number, sites in enumerate(islice(every, WINDOWS[language])):
-                    kept = (
-                        arguments.folder
-                        / f"invented-{engine.model.identity.fingerprint}-{name}-{number}.json"
-                    )
+                    kept = arguments.folder / f"invented-{identity.fingerprint}-{name}-{number}.json"
                     if not kept.exists():
                         trials = [
-                            trial(site, engine, python, root, turn % 2 == 1)
+                            trial(site, engine, models, python, root, turn % 2 == 1)
                             for turn, site in enumerate(sites)
                         ]
                         kept.write_text(json.dumps(trials))

@@ -23,9 +23,10 @@ import numpy as np
 from benchmarks.evidence.bare import bare_reports
 from benchmarks.evidence.packages import environment
 from benchmarks.tables import table
-from caveat.cli import changes, options
+from caveat.cli import options
 from caveat.cli.review import review
-from caveat.cli.targets import Selection, Target
+from caveat.core.checking import changes
+from caveat.core.checking.targets import Selection, Target
 from caveat.core.engine import Engine
 from caveat.core.files.git import run_git
 from caveat.core.requests import Origin

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from caveat.core.detectors.card import DEFECT, REVIEW
+from caveat.core.detectors.card import COMPLETION, DEFECT
 from caveat.core.detectors.choice import detector_for
 from caveat.core.features.chunks import Chunk, extract_chunk_features
 from caveat.core.features.spans import Span
@@ -11,11 +11,11 @@ from caveat.core.pipelines.scored_lines import Detectors, Scores
 
 
 class ChunkScorer:
-    """With the shipped review and defect detectors."""
+    """With the shipped detectors."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._detectors = Detectors(*(detector_for(model, None, role) for role in (REVIEW, DEFECT)))
+        self._detectors = Detectors(*(detector_for(model, None, role) for role in (COMPLETION, DEFECT)))
 
     def lines(self, chunks: Iterable[Chunk]) -> list[tuple[int, Span, Scores]]:
         """Each with its row, from 0."""

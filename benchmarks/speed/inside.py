@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 
+from caveat.core.detectors.card import DEFECT, MODEL
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.features.line_features import LineFeatures
@@ -13,6 +14,7 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.load import load_model
 from caveat.core.llm.prefix_cache import CachedPrefix
 from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.records import Belief
 from caveat.core.requests import Request
 from caveat.core.threads import one_blas_thread
@@ -33,7 +35,9 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
     """Summed over the requests; and each completion's first line."""
     model, found, texts = load_model(name, "cpu", threads), Parts(), []
     steps: list[int] = []
-    completer = Completer(model, detector_for(model, None))
+    completer = Completer(
+        model, Detectors(detector_for(model, None), detector_for(model, None, DEFECT, author=MODEL))
+    )
     judge, beliefs, forward = Completer._judge, Detector.beliefs, CachedPrefix.forward
 
     def timed_judge(self: Completer, decoder: CompletionDecoder, *rest: Any) -> Any:

@@ -102,7 +102,7 @@ async def play(
 ) -> None:
     editor, projects = Editor(), Projects(print)
     settings = {"delay": 0, "evidence": False, "threads": arguments.threads} | json.loads(arguments.settings)
-    await editor.launch(SERVE, settings, PYTHONPATH=arguments.checkout.resolve() / ".ci" / "packages")
+    await editor.launch(SERVE, settings)
     try:
         for number, function in enumerate(chosen):
             results[NO_MODEL][number], _ = await write(function, by_longest_match(projects, function))
@@ -154,9 +154,6 @@ def main() -> None:
         "results", type=Path, help="a JSONL file. A rerun resumes, and other names are compared"
     )
     parser.add_argument("--name", default="Caveat")
-    parser.add_argument(
-        "--checkout", type=Path, default=Path(__file__).parents[2], help="whose server to run"
-    )
     parser.add_argument("--settings", default="{}", help="for the server, as JSON")
     parser.add_argument("--functions", type=int, default=32)
     parser.add_argument("--threads", type=int, default=0)
