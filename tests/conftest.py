@@ -51,11 +51,14 @@ def small_model():
 
 @pytest.fixture(scope="session")
 def plain_detector(tmp_path_factory):
+    """A completion detector. The scripted server also chooses the defect detector that lies beside it."""
     from support.detectors import save_detector
     from support.scripted import probability_detector
 
     folder = tmp_path_factory.mktemp("detectors") / "plain"
     save_detector(probability_detector(), folder)
+    others, own = (probability_detector(role="defect", author=author) for author in ("others", "model"))
+    save_detector(others, folder.with_name("plain-defect"), own)
     return folder
 
 

@@ -28,7 +28,7 @@ def test_each_setting_is_in_the_docs_and_the_manifest(setting):
     assert wanted.items() <= manifest[f"caveat.{name}"].items()
 
 
-@pytest.mark.parametrize("command", _COMMANDS)
+@pytest.mark.parametrize("command", [name for names in _COMMANDS.values() for name in names])
 def test_each_command_and_flag_is_in_the_docs(command, caveat, capsys):
     with pytest.raises(SystemExit):
         caveat(command, "--help")

@@ -99,7 +99,7 @@ class Session:
                 yield str(error)
 
     def use_dataset(self):
-        for name, *flags in (("slips", "--role", "review"), ("fixes", "--history"), ("completions",)):
+        for name, *flags in (("slips", "--role", "defect"), ("fixes", "--history"), ("completions",)):
             yield self.run(
                 "dataset", ".", "-o", self.folder / "stored" / name, "--limit", 20, *flags, statuses=[0]
             )

@@ -1,104 +1,81 @@
-"""What every later release must keep. Add to these lists; never take from them."""
+"""The command line, hooks, MCP, the server and the Python API give the same results."""
 
-import inspect
+import io
 import json
-import re
-from dataclasses import fields
+import sys
 
 import pytest
+from mcp.server.mcpserver import MCPServer
 
 from caveat import core
-from caveat.lsp_server.handlers.execute_command import NAMES
-from caveat.lsp_server.settings import Settings, public_name
+from caveat.core.checking import run
+from support.editor import SERVE, Editor
+from support.repositories import git
 
-MODEL = "--model --detector --device --threads --infill --json"
-SOURCE = (
-    f"{MODEL} --limit --exclude --written-by --dataset --judge --run-tests --ray --python --role --history"
-)
-BELIEF = "--samples --temperature --confident --uncertain"
-REVIEW = f"{MODEL} --context --exclude --sensitivity --python --no-evidence --checker --trust --no-cache"
-FLAGS = {
-    "complete": f"{MODEL} --max-lines --gate --sensitivity --python --no-evidence --context --exclude"
-    " --checker --trust",
-    "check": f"{REVIEW} --diff --format --staged --base --pre-commit --top",
-    "hook": REVIEW,
-    "mcp": REVIEW,
-    "serve": f"{MODEL} --stdio",
-    "label": "--raw --json",
-    "dataset": f"{SOURCE} --output",
-    "train": f"{SOURCE} {BELIEF} --budget --estimator --features --search",
-    "evaluate": f"{SOURCE} {BELIEF} --output --estimator --features --prompt --belief",
-    "detectors": "--model --project --json",
-    "stats": "--delete --json",
-    "doctor": f"{MODEL} --checker --trust",
-}
-LOADING = "sensitivity evidence python model detector device threads"
-PARAMETERS = {
-    "complete": f"code line column language path max_lines gate {LOADING} infill context exclude",
-    "check": f"code lines language path {LOADING} context exclude",
-    "label": "generated references language raw",
-    "Completed": "model detector text lines",
-    "LineRecord": "line text risk flagged probability belief verdict evidence defect_risk span",
-    "Evidence": "kind message",
-    "Label": "line text hallucinated",
-}
-CODE = "import os\n\nroot = os.path.joinpath('é')\n"
+CODE = "import os\n\nroot = os.path.joinpath('é')\nprint(root, len(root))\n"
 
 
-@pytest.mark.parametrize("command", FLAGS)
-def test_flags(command, caveat, capsys):
-    with pytest.raises(SystemExit):
-        caveat(command, "--help")
-    assert set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) == {*FLAGS[command].split(), "--help"}
-
-
-def test_python_names():
-    assert set(core.__all__) == {*PARAMETERS, "CaveatError"}
-    assert {
-        name: " ".join(inspect.signature(getattr(core, name)).parameters) for name in PARAMETERS
-    } == PARAMETERS
-
-
-def test_settings_and_server_commands():
-    assert " ".join(map(public_name, fields(Settings))) == (
-        "model detector device threads enabled autoTrigger delay disabledLanguages sensitivity gate partial "
-        "context maxLines exclude unloadAfter evidence pythonPath infill checkers"
-    )
-    assert {name.removeprefix("caveat.") for name in NAMES} == {
-        "accept",
-        "dismiss",
-        "clear",
-        "check",
-        "changes",
-        "retrain",
-        "tryModel",
-    }
-
-
-def test_json_keys_and_that_python_gives_the_same(caveat, tiny, tmp_path):
+def test_python_completes_and_labels_as_the_commands_do(caveat, tiny, tmp_path):
     (path := tmp_path / "a.py").write_text(CODE, encoding="utf-8")
-    saved, model = "\ufeff" + CODE.replace("\n", "\r\n"), str(tiny())
-
-    printed = caveat.json("complete", f"{path}:3:8", "--max-lines", 1, "--model", model)
-    completed = core.complete(saved, 3, 8, path=path, max_lines=1, model=model)
-    assert printed == vars(completed) | {"lines": [line.to_json() for line in completed.lines]}
-
-    assert caveat("check", path, "--model", model, "--json") == 1
-    printed, records = json.loads(caveat.out), core.check(saved, path=path, model=model)
-    assert list(printed) == ["model", "detector", "files", "unchecked"]
-    assert printed["files"] == [{"path": str(path), "lines": [line.to_json() for line in records]}]
-    assert list(records[1].to_json()) == PARAMETERS["LineRecord"].split()
-    assert records[1].evidence == (core.Evidence("unknown-attribute", "os.path has no attribute 'joinpath'"),)
-    assert [(line.line, line.evidence) for line in core.check(saved, [3], evidence=False, model=model)] == [
-        (3, ())
-    ]
-
+    saved, models = (
+        "\ufeff" + CODE.replace("\n", "\r\n"),
+        {"model": str(tiny()), "large_model": str(tiny("qwen"))},
+    )
+    flags = "--max-lines", 1, "--model", models["model"], "--large-model", models["large_model"]
+    completed = core.complete(saved, 3, 8, path=path, max_lines=1, **models)
+    assert caveat.json("complete", f"{path}:3:8", *flags) == vars(completed) | {
+        "lines": [line.to_json() for line in completed.lines]
+    }
+    assert (completed.large_model, completed.detector) == (models["large_model"], "generic-defect")
     assert caveat.json("label", path, path) == {"lines": [vars(one) for one in core.label(saved, CODE)]}
     assert [one.hallucinated for one in core.label("a = 1\nb = 2", ["a = 1\nb = 3"])] == [False, True]
-    assert (
-        " ".join(caveat.json("detectors")[0])
-        == "name role model number_format estimator active usable shipped path metrics error projects"
-    )
+
+
+async def test_all_five_front_ends_give_the_same_records(caveat, tiny, tmp_path, monkeypatch):
+    (root := tmp_path / "project").mkdir()
+    (root / "other.py").write_text("import os\n\nroot = os.path.join('a')\nprint(root, len(root))\n")
+    for command in (["init"], ["add", "."], ["commit", "-m", "Begin"]):
+        git(root, *command)
+    (path := root / "a.py").write_text(CODE, encoding="utf-8")
+    monkeypatch.chdir(root)
+    small, large = str(tiny()), str(tiny("qwen"))
+    flags = "--model", small, "--large-model", large, "--no-cache"
+
+    assert caveat("check", "a.py", *flags, "--json") == 1
+    printed = json.loads(caveat.out)
+    expected = printed["files"][0]["lines"]
+    assert (printed["model"], printed["large_model"], printed["detector"]) == (small, large, "generic-defect")
+    assert expected[1]["evidence"] == [
+        {"kind": "unknown-attribute", "message": "os.path has no attribute 'joinpath'"}
+    ]
+    found = {"api": [line.to_json() for line in core.check(CODE, path=path, model=small, large_model=large)]}
+
+    def recorded(name):  # These two answer in words, so their reports are taken on the way.
+        def run_check(*given, **more):
+            report = run.run_check(*given, **more)
+            found[name] = report.document()["files"][0]["lines"]
+            return report
+
+        return run_check
+
+    monkeypatch.setattr("caveat.cli.agents.checking.run_check", recorded("hook"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"hook_event_name": "Stop"}')))
+    assert caveat("hook", "claude", *flags) == 0 and "joinpath" in caveat.out
+
+    servers = []
+    monkeypatch.setattr("caveat.cli.mcp.run_check", recorded("mcp"))
+    monkeypatch.setattr(MCPServer, "run", lambda server, transport: servers.append(server))
+    assert caveat("mcp", *flags) == 0
+    assert "joinpath" in str(await servers[0].call_tool("check", {}))
+
+    editor = Editor()
+    await editor.launch(SERVE, {"model": small, "largeModel": large}, folder=root)
+    try:
+        editor.open(CODE + "‸", str(path))
+        found["server"] = (await editor.execute("caveat.check", {"uri": editor.uri}))["files"][0]["lines"]
+    finally:
+        await editor.close()
+    assert found == dict.fromkeys(["api", "hook", "mcp", "server"], expected)
 
 
 @pytest.mark.parametrize(

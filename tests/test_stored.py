@@ -2,18 +2,23 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from caveat import core
-from caveat.core.detectors.choice import detector_for
-from caveat.core.detectors.detector import load_detector
+from caveat.core.detectors import store
+from caveat.core.detectors.card import MODEL, OTHERS
+from caveat.core.detectors.choice import load_detector
 from caveat.core.evidence.checker_pool import CheckerPool
+from caveat.core.llm.choice import chosen_large_model, chosen_model
+from caveat.core.model_pool import ModelPool
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.review import Reviewer
-from caveat.core.requests import Check, Request
+from caveat.core.pipelines.scored_lines import Detectors
+from caveat.core.requests import Check, ModelOptions, Request
 from caveat.core.syntax.languages import named
 from caveat.trainer.data.dataset import read_manifest
 from caveat.trainer.evaluation import guard
@@ -23,48 +28,70 @@ from support.scripted import ScriptedModel
 STORED = Path(__file__).with_name("stored")
 
 
-def test_a_detector_of_format_1_gives_the_risks_that_it_gave():
-    completer = Completer(
-        ScriptedModel("total = ¿price\n    return total\n"), load_detector(STORED / "detector-1")
+def completed(detectors):
+    completer = Completer(ScriptedModel("total = ¿price\n    return total\n"), detectors)
+    return [line.record for line in completer.complete(Request("def f():\n    ", 13, named("python"))).lines]
+
+
+def checked(detectors):
+    (lines,) = Reviewer(ScriptedModel("a = 1\nb = 2"), detectors, CheckerPool()).check(
+        Check("a = 1\nb = a\n", named("python"))
     )
-    lines = completer.complete(Request("def f():\n    ", 13, named("python"))).lines
-    assert [line.record.risk for line in lines] == pytest.approx([0.7756, 0.002], abs=2e-4)
-    assert [line.record.belief for line in lines] == ["uncertain", "confident"]
+    return [line.record for line in lines]
 
 
-def test_a_detector_of_format_2_gives_the_risks_that_it_gave():
-    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), load_detector(STORED / "detector-2"), CheckerPool())
-    (lines,) = reviewer.check(Check("a = 1\nb = a\n", named("python")))
-    assert [line.record.risk for line in lines] == pytest.approx([0.2933, 0.3557], abs=2e-4)
+def served(author, path=""):
+    pool = ModelPool(pytest.fail, lambda *_: ScriptedModel(""))
+    return pool.served(ModelOptions(), False, author, path).detectors
+
+
+def test_a_detector_of_format_1_gives_the_risks_that_it_gave():
+    lines = completed(replace(served(MODEL), completion=load_detector(STORED / "detector-1")))
+    assert [line.risk for line in lines] == pytest.approx([0.7756, 0.002], abs=2e-4)
+    assert [line.belief for line in lines] == ["uncertain", "confident"]
+
+
+def test_a_review_detector_of_format_2_gives_the_risks_that_it_gave():
+    lines = checked(replace(served(OTHERS), review=load_detector(STORED / "detector-2")))
+    assert [line.risk for line in lines] == pytest.approx([0.2933, 0.3557], abs=2e-4)
 
 
 def test_the_detector_of_format_3_that_active_json_names_gives_the_risks_and_beliefs_that_it_gave(home):
     shutil.copytree(STORED / "home-1", home)
-    model = ScriptedModel("total = ¿price\n    return total\n")
-    detector = detector_for(model, None)
-    lines = Completer(model, detector).complete(Request("def f():\n    ", 13, named("python"))).lines
+    detector, lines = served(MODEL).completion, completed(served(MODEL))
     assert (detector.name, detector.card.belief.token) == ("detector-3", "line-mean")
-    assert [line.record.risk for line in lines] == pytest.approx([0.8028, 0.0071], abs=2e-4)
-    assert [line.record.belief for line in lines] == ["uncertain", "confident"]
+    assert [line.risk for line in lines] == pytest.approx([0.8028, 0.0071], abs=2e-4)
+    assert [line.belief for line in lines] == ["uncertain", "confident"]
 
 
-def test_a_detector_of_format_4_gives_the_defect_risks_that_it_gave():
-    completion, review, defect = (load_detector(STORED / f"detector-{format}") for format in (1, 2, 4))
-    completer = Completer(
-        ScriptedModel("total = ¿price\n    return total\n"), completion, defect_detector=defect
-    )
-    own = completer.complete(Request("def f():\n    ", 13, named("python"))).lines
-    reviewer = Reviewer(ScriptedModel("a = 1\nb = 2"), review, CheckerPool(), defect)
-    (others,) = reviewer.check(Check("a = 1\nb = a\n", named("python")))
-    risks = [line.record.defect_risk for line in (*own, *others)]
-    assert risks == pytest.approx([0.5605, 0.002, 0.9878, 0.9948], abs=2e-4)
+def test_both_halves_of_a_defect_detector_of_format_4_give_the_risks_that_they_gave():
+    completion, review = (load_detector(STORED / f"detector-{format}") for format in (1, 2))
+    own, others = (load_detector(STORED / "detector-4", author) for author in (MODEL, OTHERS))
+    lines = *completed(Detectors(completion, own)), *checked(Detectors(completion, others, review))
+    assert [line.defect_risk for line in lines] == pytest.approx([0.5605, 0.002, 0.9878, 0.9948], abs=2e-4)
+
+
+def test_the_last_releases_choices_and_counts_hold(home, caveat):
+    shutil.copytree(STORED / "home-2", home)
+    lines = *completed(served(MODEL, "/shop/a.py")), *checked(served(OTHERS, "/shop/a.py"))
+    assert [line.risk for line in lines] == pytest.approx([0.725, 0.0822, 0.6602, 0.9527], abs=2e-4)
+    assert [line.defect_risk for line in lines] == pytest.approx([0.2096, 0.0188, 0.8592, 0.9828], abs=2e-4)
+    assert served(OTHERS).review is None  # Elsewhere it names one that was shipped then.
+    assert (chosen_model(), chosen_large_model()) == (SMALL_MODEL, "none")
+    assert caveat.json("stats")["characters_saved"] == 90
+    assert [row["role"] for row in caveat.json("detectors") if not row["shipped"]] == ["completion", "review"]
+    store.activate(store.find("generic-defect"), ScriptedModel("").identity, Path("/shop"))
+    assert served(OTHERS, "/shop/a.py").review is None
 
 
 @pytest.mark.real
 def test_the_real_model_gives_the_risks_that_it_gave():
     stored = json.loads((STORED / "risks-135m.json").read_text())
     options = {"model": SMALL_MODEL, "evidence": False}
-    now = [line.risk for line in core.check(stored["code"], detector="generic-review", **options)]
+    now = [
+        line.risk
+        for line in core.check(stored["code"], detector=STORED / "home-2/detectors/review-4", **options)
+    ]
     before, lines = stored["check"], stored["code"].split("\n")
     for case in stored["complete"]:
         *above, line = lines[: case["line"]]
@@ -83,7 +110,7 @@ def test_the_real_model_gives_the_risks_that_it_gave():
     ("format", "role", "detector"),
     [
         (1, "completion", STORED / "detector-1"),
-        (2, "review", STORED / "detector-2"),
+        (2, "defect", STORED / "detector-4"),
         (3, "completion", "generic"),
     ],
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from caveat.cli import changes, targets
+from caveat.core.checking import changes, targets
 from support.detectors import flagging_from
 
 OLD = "".join(f"keep_{n} = {n}\n" for n in range(12))

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,7 @@ def test_each_line_of_code_has_a_record_however_the_file_was_saved(check, tmp_pa
         path.write_bytes((CODE if path.stem == "utf-8" else CODE.replace("\n", "\r\n")).encode(path.stem))
     document = check(*paths)
     assert (document["detector"], [file["path"] for file in document["files"]]) == (
-        "generic-review",
+        "generic-defect",
         list(map(str, paths)),
     )
     clean, *others = (file["lines"] for file in document["files"])
@@ -78,7 +79,10 @@ def test_what_cannot_be_checked(check, caveat, tiny, tmp_path):
     assert "it is binary" in caveat.err
     assert "may hold secrets" in caveat.refusal("check", tmp_path / ".env")
     assert "cannot read" in caveat.refusal("check", tmp_path / "a.py", tmp_path / "gone.py")
-    for command, detector in (("check", "generic"), ("complete", "generic-review")):
+    for command, detector in (
+        ("check", "generic"),
+        ("complete", Path(__file__).parents[1] / "stored" / "detector-2"),
+    ):
         assert "has the role" in caveat.refusal(
             command, tmp_path / "a.py", "--model", tiny(), "--detector", detector
         )

@@ -7,16 +7,17 @@ import shutil
 import statistics
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from caveat.core.detectors.detector import load_detector
+from caveat.core.detectors.choice import load_detector
 from caveat.core.detectors.store import SHIPPED
 from caveat.core.llm.backends.cpu.backend import CpuBackend
 from caveat.core.llm.backends.cpu.pack_cache import packed_path
 from caveat.core.records import Thresholds
 from support.damage import overwrite
-from support.detectors import flagging_from, save_detector
+from support.detectors import save_detector
 from support.tiny import pack_here
 
 NAMES = ("price", "count", "total", "items", "order", "limit", "self.width", "parser")
@@ -83,11 +84,17 @@ def project(tmp_path, caveat, tiny, monkeypatch):
     return project
 
 
+STORED_REVIEW = Path(__file__).parents[1] / "stored" / "home-2" / "detectors" / "review-4"
+
+
 def defect_detector(folder, threshold):
     """The shipped one, which reads the project's n-grams, with other thresholds."""
     detector = load_detector(SHIPPED / "generic-defect")
     thresholds = Thresholds(min(2 * threshold, 1), threshold, threshold / 2)
-    return save_detector(replace(detector, card=replace(detector.card, thresholds=thresholds)), folder)
+    companion = load_detector(SHIPPED / "generic-defect", "model")
+    return save_detector(
+        replace(detector, card=replace(detector.card, thresholds=thresholds)), folder, companion
+    )
 
 
 def edit(path, rng):
@@ -105,8 +112,8 @@ def records(output):
 def test_after_any_edit_a_cached_check_equals_a_fresh_one(project, tmp_path, monkeypatch, seed):
     rng, root = random.Random(seed), project.root
     lines = records(project.check("--no-cache")[1])
-    defect_risk, risk = (statistics.median(line[name] for line in lines) for name in ("defect_risk", "risk"))
-    detectors = [defect_detector(tmp_path / "defect", defect_risk), flagging_from(risk, tmp_path / "review")]
+    defect_risk = statistics.median(line["defect_risk"] for line in lines)
+    detectors = [defect_detector(tmp_path / "defect", defect_risk), STORED_REVIEW]
     flags = {"--detector": detectors[0], "--sensitivity": "balanced"}
 
     def add_a_file():
@@ -169,13 +176,15 @@ def test_an_edit_spares_the_chunks_that_do_not_read_it(project):
     assert 0 < tokens < project.tokens / 2
 
 
-def test_a_hook_does_not_get_the_scores_of_a_check_that_read_more(project, tmp_path, monkeypatch):
+def test_the_hook_after_an_edit_does_not_get_the_scores_of_a_longer_reading(project, tmp_path, monkeypatch):
     (path := project.root / "app.py").write_text(source(random.Random(0), 12))
     git("commit", "-am", "Longer")
     path.write_text(path.read_text() + "total = price\n")
     flags = "--context", "file", "--detector", defect_detector(tmp_path / "defect", 0.0)
     project.check("--diff", *flags)
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b'{"hook_event_name": "Stop"}')))
+    written = {"file_path": str(path), "old_string": "", "new_string": "total = price\n"}
+    edited = {"hook_event_name": "PostToolUse", "tool_name": "Edit", "tool_input": written}
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(edited).encode())))
     assert "total = price" in project.run("hook", *flags)[1]
     assert project.tokens > 0
 

@@ -10,11 +10,12 @@ import pytest
 
 from caveat import core
 from caveat.core.engine import Engine
+from caveat.core.model_pool import ModelPool
 from caveat.core.prompt.layouts import ANCHORED, PROJECT
 from support import SMALL_MODEL
 from support.editor import environment
 from support.hub import NAME
-from support.scripted import ScriptedModel, probability_detector
+from support.scripted import ScriptedModel, plain_detectors
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "inventory.py"
 
@@ -28,8 +29,8 @@ def file(tmp_path):
 @pytest.fixture
 def scripted(monkeypatch):
     model = ScriptedModel("a = 1\n    return ¿a  # \x1b[2J\n")
-    monkeypatch.setattr("caveat.core.engine.load", lambda *_: model)
-    monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector())
+    monkeypatch.setattr("caveat.core.model_pool.load", lambda *_: model)
+    monkeypatch.setattr(ModelPool, "_choose", lambda *_: plain_detectors())
     return model
 
 
@@ -41,7 +42,7 @@ def command(*arguments, **env):
 @pytest.mark.usefixtures("scripted")
 def test_json_and_the_gate(caveat, file):
     result = caveat.json("complete", f"{file}:2")
-    assert list(result) == ["model", "detector", "text", "lines"]
+    assert list(result) == ["model", "large_model", "detector", "text", "unfinished", "lines"]
     assert [(line["line"], line["flagged"]) for line in result["lines"]] == [(2, False), (3, True)]
     assert caveat.json("complete", f"{file}:2:5", "--gate")["text"] == "a = 1"
     assert caveat.json("complete", f"{file}:2", "--max-lines", 1)["text"] == "a = 1"
@@ -54,7 +55,7 @@ def test_text_shows_each_risk_and_no_terminal_escape(caveat, file):
     assert above.split() == ["1", "def", "f(é):"]
     assert "%" in right
     assert wrong.endswith("% !     return a  # \\x1b[2J")
-    assert note.strip().startswith("^ Probably not what you want (76%): check `a`. The model was guessing")
+    assert note.strip().startswith("^ Probably a bug (76%): check `a`. The model was guessing")
 
 
 @pytest.mark.usefixtures("scripted")
@@ -62,12 +63,12 @@ def test_text_shows_each_risk_and_no_terminal_escape(caveat, file):
     ("layout", "advice"), [(PROJECT, "`caveat train` can fit one"), (ANCHORED, "do not draw on your project")]
 )
 def test_advice_on_the_detector_is_given_once(caveat, file, monkeypatch, layout, advice):
-    monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector(layout=layout))
+    monkeypatch.setattr(ModelPool, "_choose", lambda *_: plain_detectors(layout=layout))
     assert [advice in (caveat.json("complete", file) and caveat.err) for _ in range(2)] == [True, False]
 
 
 def test_the_command_and_the_python_api_draw_on_the_repository(caveat, scripted, tmp_path, monkeypatch):
-    monkeypatch.setattr("caveat.core.engine.detector_for", lambda *_: probability_detector(layout=PROJECT))
+    monkeypatch.setattr(ModelPool, "_choose", lambda *_: plain_detectors(layout=PROJECT))
     monkeypatch.setattr("caveat.core.api._engine", cache(lambda: Engine(pytest.fail)))
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     (tmp_path / "other.py").write_text(
@@ -141,7 +142,7 @@ def test_a_download_cut_short_then_whole_then_never_again(hub, file):
     hub.fault = None
     assert json.loads(complete().stdout)["model"] == NAME
     hub.requests.clear()
-    assert json.loads(complete().stdout)["detector"] == "generic"
+    assert json.loads(complete().stdout)["detector"] == "generic-defect"
     assert hub.requests == []
 
 

@@ -1,4 +1,9 @@
+import os
+import subprocess
+
 import pytest
+
+PATH = os.environ["PATH"]
 
 
 @pytest.fixture(autouse=True)
@@ -20,3 +25,12 @@ def test_it_reports_what_is_loaded(caveat, tiny):
 def test_it_says_what_is_missing_and_downloads_nothing(caveat):
     assert caveat("doctor", "--model", "no/such") == 0
     assert "! no/such is not on this machine" in caveat.out
+
+
+def test_it_names_a_language_of_this_project_that_it_cannot_check(caveat, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", PATH)
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    (tmp_path / "shelf.rb").write_text("puts 1\n")
+    monkeypatch.chdir(tmp_path)
+    (problem,) = caveat.json("doctor", "--model", tiny())["problems"]
+    assert problem.startswith("names are not checked in this project's ruby files")

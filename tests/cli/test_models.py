@@ -78,3 +78,20 @@ def test_a_switch_is_recommended_only_for_a_clear_gain_at_a_usable_speed(millise
 def test_a_model_that_takes_far_longer_to_read_a_place_is_not_recommended(seconds, recommended):
     old, new = Figures("old", "", 0, 0, 0, 100, 7), Figures("new", "", 0, 0, 0, 450, seconds)
     assert recommendation(old, new, [30, 10, 25, 5])[0] == recommended
+
+
+def test_the_large_model_is_chosen_overruled_and_turned_off(caveat, tiny, tmp_path):
+    small, large = str(tiny()), str(tiny("qwen"))
+    (tmp_path / "a.py").write_text("x = 1\n")
+    caveat.json("models", "use", small)
+    rows = caveat.json("models", "use", large, "--large")
+    assert (active(rows), [row["name"] for row in rows if row["large"]]) == ([small], [large])
+
+    def models(*flags):
+        result = caveat.json("complete", tmp_path / "a.py:1:5", "--no-evidence", "--max-lines", 1, *flags)
+        return result["model"], result["large_model"]
+
+    assert (models(), models("--large-model", "none")) == ((small, large), (small, None))
+    assert core.complete("x = ", max_lines=1, evidence=False).large_model == large
+    caveat.json("models", "use", "--large", "none")
+    assert models() == (small, None)

@@ -38,6 +38,14 @@ def until(condition, seconds=120):
     return value
 
 
+def words_of(process):
+    """A short-lived child, such as git, may have ended since it was listed."""
+    try:
+        return process.cmdline()
+    except psutil.NoSuchProcess:
+        return []
+
+
 class Neovim:
     def __init__(self, tools, folder, options):
         self.program, self.socket = tools / "nvim" / "bin" / "nvim", folder / "nvim.sock"
@@ -151,7 +159,7 @@ def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     neovim.keys("<Esc>u")
 
     neovim.keys("Go<M-\\>")
-    until(lambda: len(neovim.risks()) > 1)
+    until(lambda: "\n" in neovim.ghost() and neovim.risks())
     ghost, flagged = neovim.ghost(), sum("!" in risk for risk in neovim.risks())
     neovim.keys("<Tab>")
     squiggles = until(neovim.squiggles)
@@ -161,7 +169,7 @@ def test_type_accept_squiggle_hover_edit_check_and_quit(start, project):
     assert text in neovim.lines()[line - 1].strip()
 
     neovim.keys(f"<Esc>{line}G$K")
-    until(lambda: "The model " in neovim.windows())
+    until(lambda: "Chance of a bug" in neovim.windows())
     neovim.keys("x")
     until(lambda: neovim.squiggles() == squiggles[1:])
     neovim.keys("u")
@@ -315,7 +323,7 @@ def test_commands_health_and_help(start, project):
 
     neovim.command(f"Caveat retrain {project}")
     (server,) = neovim.servers()
-    (child,) = until(lambda: [one for one in server.children() if "train" in one.cmdline()])
+    (child,) = until(lambda: [one for one in server.children() if "train" in words_of(one)])
     neovim.command("Caveat cancel")
     until(lambda: gone([child]) and neovim.status() == "Caveat: ready")
 
@@ -343,5 +351,5 @@ def test_screenshot(start, project):
     neovim.command("set number signcolumn=yes termguicolors")
     neovim.api.options["statusline"] = "%t %= %{v:lua.require'caveat'.status()} "
     neovim.open(project / "inventory.py")
-    neovim.screenshot("neovim.png", "Go<M-\\>", lambda: len(neovim.risks()) > 1)
+    neovim.screenshot("neovim.png", "Go<M-\\>", neovim.risks)
     assert (OUTPUT / "neovim.png").stat().st_size > 10_000

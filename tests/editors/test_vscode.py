@@ -39,9 +39,9 @@ def test_check_uncommitted_changes_and_a_selection_then_fix_a_name(play):
 
 
 @pytest.mark.long
-def test_a_file_in_collu_benchs_layout_retrains_every_role(play, project):
+def test_a_file_in_collu_benchs_layout_retrains_both_roles(play, project):
     write_csv(project / "collu.csv", collu_rows()[:15])
-    play("every_role", {"caveat.model": SMALL_MODEL})
+    play("both_roles", {"caveat.model": SMALL_MODEL})
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ const notified = (text) =>
 async function typeAndSeeGhostText(field = "sold") {
   await code.goTo(11);
   await code.keys.type(`\n${field}: bool = F`, { delay: 30 });
-  await until(async () => (await code.ghost()).startsWith("alse") && /risk.* \d+%/.test(await code.risks()));
+  await until(async () => (await code.ghost()).startsWith("alse"));
 }
 
 /** Returns the flagged lines' numbers, as the risks shown before accepting give them. */
@@ -22,10 +22,10 @@ async function acceptBlock(picture) {
   await code.keys.press("Backspace");
   await code.keys.press("Enter");
   await code.keys.press("Alt+\\");
-  const risks = await until(async () => ((await code.risks()).includes("!") ? code.risks() : false));
+  const risks = await until(() => code.risks());
   await until(async () => (await code.ghost()).includes("\n"));
   await picture?.();
-  const flagged = risks.split("!").length - 1;
+  const flagged = risks.split("bug risk").length - 1;
   await code.keys.press("Tab");
   await until(async () => (await code.squiggles()).length === flagged);
   return code.squiggles();
@@ -34,7 +34,7 @@ async function acceptBlock(picture) {
 async function hoverOver({ x, y }) {
   await code.page.mouse.move(x - 2, y);
   await code.page.mouse.move(x, y);
-  await until(async () => (await code.texts(".monaco-hover")).join().match(/a bug \(\d+%\): check.*The model|The model.*a bug \(\d+%\)/s));
+  await until(async () => (await code.texts(".monaco-hover")).join().match(/Chance of a bug.* \d+%/s));
 }
 
 async function retrain() {
@@ -56,7 +56,7 @@ const scenarios = {
     assert.ok(squiggles[0].line >= 27, lines);
     await hoverOver(squiggles[0]);
     await code.goTo(squiggles[0].line);
-    await code.keys.press("Backspace");
+    await code.keys.type("x");
     await until(
       async () =>
         (await code.squiggledLines()) ===
@@ -128,7 +128,7 @@ const scenarios = {
     await code.keys.press("Control+s");
   },
 
-  async every_role() {
+  async both_roles() {
     await code.open("inventory.py");
     await code.ready();
     await code.palette("Caveat: Retrain Detector");
@@ -136,13 +136,14 @@ const scenarios = {
     await code.page.locator(".quick-input-list .monaco-list-row", { hasText: "collu.csv" }).click();
     await code.page.locator(".quick-input-title", { hasText: "Retrain for" }).waitFor();
     await code.pick("About 3 minutes");
-    const report = /For checking files.*For completions.*For squiggles/;
+    const report = /For squiggles.*For completions/;
     await until(async () => report.test((await code.texts(".view-line")).join()), 400);
-    await code.page.locator(".tab", { hasText: "collu-csv-review" }).waitFor();
-    await code.palette("Notifications: Show Notifications"); // VS Code need not pop up all three at once.
-    for (const purpose of ["checking files", "completions", "squiggles"]) {
-      await notified(`Caveat: For ${purpose}: `);
-    }
+    await code.page.locator(".tab", { hasText: "collu-csv" }).waitFor();
+    await code.palette("Notifications: Show Notifications");
+    await notified("For squiggles, ");
+    const notices = (await code.texts(".notifications-center .notification-list-item")).filter((one) => /For /.test(one));
+    assert.equal(notices.length, 1);
+    assert.match(notices[0], /^(?!.*Brier).*For squiggles, .*For completions, /);
   },
 
   // The scripted model writes `total = price * count` and `return total`, both flagged; the gate is off.
@@ -225,7 +226,7 @@ const scenarios = {
     await code.keys.type(" ");
     await until(async () => (await code.ghost()) === "total + price(");
     await code.keys.press("Tab");
-    await until(async () => (await code.texts(".view-line"))[0].split("price(").length === 3 && (await code.risks()));
+    await until(async () => (await code.texts(".view-line"))[0].split("price(").length === 3);
     await code.screenshot("vscode-parts");
     await code.keys.type("9)", { delay: 100 });
     await code.keys.press("Control+s");

@@ -165,7 +165,9 @@ export class Workbench {
 
   /** The language servers that this VS Code has started. */
   servers() {
-    const table = execFileSync("ps", ["-o", "pid=,args=", "-g", String(this.process.pid)], { encoding: "utf8" });
+    // Without -ww, ps cuts a long path off at $COLUMNS, which pytest's workers have.
+    const flags = ["-ww", "-o", "pid=,args=", "-g", String(this.process.pid)];
+    const table = execFileSync("ps", flags, { encoding: "utf8" });
     return table
       .split("\n")
       .filter((row) => / serve$/.test(row))

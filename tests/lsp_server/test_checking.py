@@ -40,9 +40,9 @@ async def test_marks_hovers_ranges_and_refusals(editor):
     assert squiggles == [
         (line["line"] - 1, line["text"][slice(*line["span"])]) for line in result["files"][0]["lines"]
     ]
-    assert [word for _, word in squiggles if word not in ("a", "=", "'🙂'", "if", "b", "2")] == []
+    assert {text for _, text in squiggles} <= {"=", "'🙂'", "if", "a", "2", "a = '🙂'", "if a:", "b = 2"}
     assert "a bug" in editor.diagnostics[2].message
-    assert (await editor.hover(3)).contents.value.startswith("The model ")
+    assert (await editor.hover(3)).contents.value.startswith("Chance of a bug")
 
     await editor.execute("caveat.clear")
     lines = {"start": {"line": 2, "character": 0}, "end": {"line": 3, "character": 0}}
@@ -94,6 +94,6 @@ async def test_uncommitted_lines_are_those_of_the_editors_text(editor, tmp_path)
     changes = await editor.execute("caveat.changes", {"uri": tmp_path.as_uri()})
     assert changes == {"uris": [(tmp_path / "saved.py").as_uri(), editor.uri]}
     await editor.execute("caveat.check", {"uri": editor.uri, "uncommitted": True})
-    assert await editor.squiggles() in ([(0, "b")], [(0, "=")], [(0, "1")])
+    assert await editor.squiggles() in ([(0, "b = 1")], [(0, "=")], [(0, "1")])
     with pytest.raises(JsonRpcException, match="not a git repository"):
         await editor.execute("caveat.changes", {"uri": tmp_path.parent.as_uri()})

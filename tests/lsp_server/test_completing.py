@@ -69,7 +69,7 @@ async def test_item_shape_and_the_gate(scripted):
     (item,) = await editor.request(invoked=True)
     assert item.range.start.line == item.range.end.line == 1
     assert item.command.command == "caveat.accept"
-    assert set(item.command.arguments[0]) == {"id", "lines"}
+    assert set(item.command.arguments[0]) == {"id", "lines", "unfinished"}
     editor.configure(gate=False)
     assert [item.insert_text for item in await editor.request(invoked=False)] == ["a = 1\n    return a"]
 
@@ -256,9 +256,14 @@ async def test_accept_dismiss_and_clear(scripted):
 
 
 async def test_the_sensitivity_decides_which_accepted_lines_are_squiggled(scripted, tmp_path):
-    detector = probability_detector(thresholds=Thresholds(quiet=1.0, balanced=0.5, strict=0.0))
+    detector = probability_detector(role="defect", thresholds=Thresholds(quiet=1.0, balanced=0.5, strict=0.0))
     editor = await scripted(
-        "a = ¿1\n    return a", {"detector": save_detector(detector, tmp_path / "spread")}
+        "a = ¿1\n    return a",
+        {
+            "detector": save_detector(
+                detector, tmp_path / "spread", probability_detector(role="defect", author="others")
+            )
+        },
     )
     editor.open("def f():\n    ‸")
     await editor.accept(*await editor.request())

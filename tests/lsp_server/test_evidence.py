@@ -7,6 +7,7 @@ import pytest
 from lsprotocol import types
 
 from support import SMALL_MODEL
+from support.detectors import flagging_from
 from support.editor import SERVE, until
 
 
@@ -14,8 +15,8 @@ def warnings(editor):
     return [one for one in editor.diagnostics if one.severity == types.DiagnosticSeverity.Warning]
 
 
-def actions(editor, line, **context):
-    place = {"line": line, "character": 0}
+def actions(editor, line, character=0, **context):
+    place = {"line": line, "character": character}
     params = {"range": {"start": place, "end": place}, "context": {"diagnostics": []} | context}
     return editor.send_raw("textDocument/codeAction", params | {"textDocument": {"uri": editor.uri}})
 
@@ -28,7 +29,7 @@ async def test_evidence_flags_an_accepted_line_whatever_its_risk_and_goes_when_i
     await editor.accept(item)
     (warning,) = await until(lambda: warnings(editor))
     assert await editor.squiggles() == [(0, "json")]
-    assert (warning.code, warning.data["flagged"]) == ("overconfident", True)
+    assert (warning.code, warning.data["flagged"]) == ("undefined-name", True)
     assert warning.message == "`json` is not defined."
     assert warning.data["evidence"] == [{"kind": "undefined-name", "message": "'json' is not defined"}]
     assert "is not defined" not in (await editor.hover(0)).contents.value
@@ -147,3 +148,65 @@ async def test_a_missing_checker_is_told_once_and_a_project_has_its_own_settings
         await editor.accept((await editor.request())[0])
         await until(lambda: told in editor.messages)
     assert editor.messages.count(told) == 1
+
+
+@pytest.fixture
+async def checking(editor, tiny, tmp_path):
+    """With a detector that flags nothing, so that every squiggle is a finding."""
+    never = flagging_from(1.0, tmp_path / "never")
+    await editor.launch(SERVE, {"model": str(tiny()), "detector": str(never), "threads": 1})
+    return editor
+
+
+def apply(editor, action):
+    (edits,) = action["edit"]["changes"].values()
+    for edit in reversed(edits):
+        start, end = (editor.offset(types.Position(**edit["range"][side])) for side in ("start", "end"))
+        editor.replace(start, end, edit["newText"])
+
+
+async def test_each_finding_has_its_own_fixes_and_outlives_those_of_another(checking):
+    line = "print(os.path.basenam(os.sep) + os.path.dirnam(os.sep))"
+    checking.open(f"import os\n{line}\n‸")
+    await checking.execute("caveat.check", {"uri": checking.uri})
+    assert await checking.squiggles() == [(1, "basenam"), (1, "dirnam")]
+    offered = await actions(checking, 1, line.index("dirnam") + 1)
+    apply(checking, next(one for one in offered if one["title"] == "Change to dirname"))
+    assert checking.text == f"import os\n{line.replace('dirnam', 'dirname')}\n"
+    assert await checking.squiggles() == [(1, "basenam")]
+
+
+async def test_mark_as_correct_outlasts_a_check(checking):
+    checking.open("print(first)\nprint(second)\n‸")
+    await checking.execute("caveat.check", {"uri": checking.uri})
+    await checking.execute("caveat.dismiss", {"uri": checking.uri, "line": 1})
+    await checking.execute("caveat.check", {"uri": checking.uri})
+    assert await checking.squiggles() == [(1, "second")]
+
+
+async def test_a_missing_import_joins_one_from_its_module(checking):
+    checking.open("from collections import Counter\n\nprint(Counter(), defaultdict(int))\n‸")
+    await checking.execute("caveat.check", {"uri": checking.uri})
+    apply(checking, (await actions(checking, 2))[0])
+    assert checking.text.startswith("from collections import Counter, defaultdict\n\nprint(")
+
+
+async def test_a_warning_goes_when_the_file_that_now_has_the_name_is_saved(checking, tmp_path):
+    (shelf := tmp_path / "shelf.py").write_text("class Shelf:\n    pass\n")
+    (user := tmp_path / "user.py").write_text("from shelf import Shelf\n\nShelf().count()\n")
+    checking.open("‸" + user.read_text(), user)
+    await checking.execute("caveat.check", {"uri": checking.uri})
+    assert await checking.squiggles() == [(2, "count")]
+    shelf.write_text("class Shelf:\n    def count(self):\n        return 0\n")
+    checking.text_document_did_save(
+        types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(shelf.as_uri()))
+    )
+    await until(lambda: not checking.diagnostics, 30)
+
+
+async def test_a_model_that_does_not_exist_is_an_error_with_no_file_open(checking):
+    for _ in range(2):  # By then the server has asked for its settings, and has them.
+        await checking.execute("caveat.clear")
+    checking.configure(model="/no/such/model")
+    await until(lambda: checking.states[-1:] == ["failed"], 30)
+    await until(lambda: any("/no/such/model" in message for message in checking.messages), 30)

@@ -1,10 +1,12 @@
 """The server outlives an exception in a pass of the model."""
 
+import shutil
 import sys
 
 import pytest
 from pygls.exceptions import JsonRpcException
 
+from caveat.core.storage import cache_folder
 from support.editor import until
 
 # While the file that is named first exists, each pass fails after it has changed its key-value cache.
@@ -36,10 +38,13 @@ async def test_a_failed_pass_is_reported_and_the_next_results_are_right(editor, 
     fault.touch()
     assert not await editor.request()
     await until(lambda: "failed" in editor.states)
+    editor.insert("3")  # The check of the text without it is cached.
     with pytest.raises(JsonRpcException, match="the device is out of memory"):
         await editor.execute("caveat.check", {"uri": editor.uri})
 
     fault.unlink()
+    editor.open("price = 2\ntotal = price * ‸")
+    shutil.rmtree(cache_folder() / "checks")
     assert await editor.execute("caveat.check", {"uri": editor.uri}) == checked
     assert await editor.request()
     await editor.ready()

@@ -192,9 +192,7 @@ async def test_a_whole_session_with_the_real_model(editor):
     squiggles = await editor.squiggles()
     assert [line + 1 for line, _ in squiggles] == [record["line"] for record in flagged]
     assert [diagnostic.data for diagnostic in editor.diagnostics] == flagged
-    assert {(one.source, one.code) for one in editor.diagnostics} == {
-        ("caveat", r["verdict"]) for r in flagged
-    }
+    assert {(one.source, one.code) for one in editor.diagnostics} == {("caveat", "risky-line")}
     line, text = squiggles[0]
     assert flagged[0]["text"][slice(*flagged[0]["span"])] == text
     assert f"a bug ({flagged[0]['defect_risk']:.0%}): check `{text}`." in editor.diagnostics[0].message

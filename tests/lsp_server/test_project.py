@@ -148,3 +148,13 @@ async def test_a_cell_or_an_old_version_of_an_excluded_file_is_refused_too(edito
     assert re.findall(r"ledger\.(\w+)", await prompt(editor)) == ["untunt"]
     with pytest.raises(JsonRpcException, match="it is excluded by"):
         await editor.execute("caveat.check", {"uri": f"git:{(folder / 'private/a.py').as_posix()}#1"})
+
+
+async def test_a_snippet_has_whole_lines_and_its_heading_is_never_suggested(scripted, tmp_path):
+    detector = save_detector(probability_detector(layout=PROJECT), tmp_path / "detector")
+    editor = await scripted("1)\n\n# one.py\nwriter = 2\n", {"detector": detector}, folder=tmp_path)
+    code = "ledger = open_ledger(path)\nrows = ledger.read_rows(limit)\nwriter.write_rows(rows, "
+    editor.open(f"{code}limit)\nwriter.close_everything(now)\nunfinished_‸", tmp_path / "one.py")
+    editor.open(code + "‸", tmp_path / "two.py")
+    assert "unfinished_" not in await prompt_with(editor, "# one.py")
+    assert (await editor.request())[0].insert_text == "1)"

@@ -16,7 +16,15 @@ def scheduler():
 def test_the_most_urgent_goes_first_and_only_the_newest_completion_runs(scheduler):
     gate, order = threading.Event(), []
     scheduler.submit(Task(Priority.LOAD, lambda _: gate.wait()))
-    names = ["PREFETCH old", "CHECK first", "COMPLETION old", "CHECK second", "FIX", "COMPLETION", "PREFETCH"]
+    names = [
+        "PREFETCH old",
+        "BACKGROUND first",
+        "COMPLETION old",
+        "BACKGROUND second",
+        "FIX",
+        "COMPLETION",
+        "PREFETCH",
+    ]
     tasks = [
         Task(Priority[name.split()[0]], lambda _, name=name: order.append(name) or name) for name in names
     ]
@@ -24,25 +32,31 @@ def test_the_most_urgent_goes_first_and_only_the_newest_completion_runs(schedule
         scheduler.submit(task)
     gate.set()
     assert [task.result.result(30) for task in tasks] == [None if "old" in name else name for name in names]
-    assert order == ["COMPLETION", "FIX", "CHECK first", "CHECK second", "PREFETCH"]
+    assert order == ["COMPLETION", "FIX", "PREFETCH", "BACKGROUND first", "BACKGROUND second"]
 
 
-def test_a_task_gives_way_and_is_taken_up_again_until_it_is_cancelled(scheduler):
-    turns = threading.Semaphore(0)
+def test_a_task_waits_where_it_is_while_a_more_urgent_one_runs_and_goes_on_from_there(scheduler):
+    begun, steps = threading.Event(), []
 
     def endless(should_stop):
-        turns.release()
+        steps.append("begun")
         while not should_stop():
-            pass
+            steps.append("step")
+            begun.set()
         raise Cancelled
 
-    check = scheduler.submit(Task(Priority.CHECK, endless))
-    assert turns.acquire(timeout=30)
-    assert scheduler.submit(Task(Priority.COMPLETION, lambda _: "done")).result.result(30) == "done"
-    assert turns.acquire(timeout=30)
-    assert not check.result.done()
+    def urgent(_):
+        count = len(steps)
+        begun.clear()
+        return not begun.wait(0.05) and len(steps) == count
+
+    check = scheduler.submit(Task(Priority.BACKGROUND, endless))
+    assert begun.wait(30)
+    assert scheduler.submit(Task(Priority.COMPLETION, urgent)).result.result(30)
+    assert begun.wait(30) and not check.result.done()
     check.cancelled.set()
     assert check.result.result(30) is None
+    assert steps.count("begun") == 1
 
 
 def test_a_failure_is_the_tasks_and_the_next_one_runs(scheduler):

@@ -1,5 +1,7 @@
 """What was shown, accepted and kept."""
 
+from lsprotocol import types
+
 from support.editor import until
 
 
@@ -28,3 +30,20 @@ async def test_the_counts_follow_what_stays_hold_no_code_and_can_be_deleted(scri
     assert caveat("stats") == 0 and " ".join(caveat.out.splitlines()) == editor.stats.message
     assert "first" not in (home / "stats.json").read_text()
     assert caveat.json("stats", "--delete")["shown"] == 0 and not (home / "stats.json").exists()
+
+
+async def test_an_undo_is_no_accept_and_a_block_that_is_thrown_away_is_not_kept(scripted, caveat):
+    editor = await scripted("price * count", {"seconds_to_keep": 1})
+    editor.open("total = price * count‸")
+    editor.replace(8, len(editor.text), "")
+    assert (await editor.request())[0].insert_text == "price * count"
+    editor.insert("price * count")
+    await editor.settle()
+
+    editor.open("total = ‸", "other.py")
+    await editor.accept((await editor.request())[0])
+    editor.text_document_did_close(types.DidCloseTextDocumentParams(editor.id))
+    editor.open("total = ‸", "other.py")
+    await until(lambda: editor.stats and editor.stats.other_lines)
+    counts = caveat.json("stats")
+    assert (counts["shown"], counts["accepted"], counts["kept"]) == (2, 1, 0)

@@ -152,8 +152,8 @@ def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():
         replace(line, record=replace(line.record, risk=risk, flagged=False)) for risk in (0, 0.1)
     )
     tracked_lines = TrackedLines()
-    tracked_lines.add_all([TrackedLine(0, "x", 1, safe.with_findings([Finding("syntax", "", 0, 0, 1)]))])
-    tracked_lines.add_all(TrackedLine(row, "x", 1, doubtful) for row in range(1, 3000))
+    tracked_lines.add_checked([TrackedLine(0, "x", 1, safe.with_findings([Finding("syntax", "", 0, 0, 1)]))])
+    tracked_lines.add_checked(TrackedLine(row, "x", 1, doubtful) for row in range(1, 3000))
     assert len(tracked_lines.live) == 2000 and tracked_lines.at(0)
 
 
@@ -164,3 +164,18 @@ def test_the_sensitivity_decides_what_is_flagged_now():
     )
     assert (quiet.line, quiet.flagged, quiet.verdict) == (4, False, "ok")
     assert (strict.flagged, strict.verdict) == (True, "unaware")
+
+
+@pytest.mark.parametrize("added", [" ", "  # why"])
+def test_a_mark_stays_when_a_space_or_a_comment_is_typed_after_its_line(accepted, added):
+    for column, key in enumerate(added, 25):
+        accepted.change(change((1, column), (1, column), key))
+    assert marked(accepted) == BOTH
+
+
+def test_a_mark_follows_a_line_that_is_moved(accepted):
+    accepted.change(change((2, 16), (2, 16), "\n    total = price * count"))
+    accepted.change(change((1, 0), (2, 0), ""))
+    assert [code for _, code in marked(accepted)].count("return total") == 1
+    accepted.change(change((0, 0), (4, 0), "    return total\ndef f():\n    total = price * count\nend\n"))
+    assert marked(accepted)[0] == (0, "return total")

@@ -8,13 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from caveat.core.detectors.card import DEFECT, Card, Estimator, Features
-from caveat.core.detectors.detector import Detector
+from caveat.core.detectors.card import COMPLETION, DEFECT, MODEL, Calibration, Card, Estimator, Features
+from caveat.core.detectors.detector import Detector, numpy_scorer
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.hub import fetch
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.model import Model
 from caveat.core.llm.tokenizer import Tokenizer, token_table
+from caveat.core.pipelines.scored_lines import Detectors
+from caveat.core.prompt.layouts import ANCHORED
+from caveat.core.records import Thresholds
 from support import SMALL_MODEL
 
 # In a script: the next token is a guess; the real <file_sep> id; what follows repeats without end.
@@ -26,19 +29,29 @@ def real_tokenizer():
     return Tokenizer(token_table(Path(fetch(SMALL_MODEL), "tokenizer.json").read_text(encoding="utf-8")))
 
 
-def probability_detector(**card):
+def card_of(features, estimator, **fields):
+    fields = {"model": None, "role": COMPLETION, "author": MODEL, "layout": ANCHORED} | fields
+    fields = {"calibration": Calibration(), "thresholds": Thresholds(), "data": {}, "metrics": {}} | fields
+    fields = {"fixed_windows": False, "number_format": None, "belief": None, "weights_sha256": ""} | fields
+    return Card(features=features, estimator=estimator, **fields)
+
+
+def probability_detector(**fields):
     """Its risk rises as the line's probability falls, and nothing else moves it."""
     sizes = {"token": 1, "line": 1, "state": 0}
     weights = {f"{kind}_scale.mean": np.zeros(size) for kind, size in sizes.items()}
     weights |= {f"{kind}_scale.spread": np.ones(size) for kind, size in sizes.items()}
-    members = 2 if card.get("role") == DEFECT else 1
-    for n in range(members):
-        weights |= {f"members.{n}.weights.weight": np.zeros((1, 4)), f"members.{n}.weights.bias": np.zeros(1)}
+    weights |= {"members.0.weights.weight": np.zeros((1, 4)), "members.0.weights.bias": np.zeros(1)}
     weights = {
         name: array.astype(np.float32) for name, array in (weights | {"basis": np.zeros((0, 0))}).items()
     }
-    features = Features(("entropy",), ("later",), (), 0, 0)
-    return Detector(Card(None, features, Estimator("linear", 0, members), **card), weights, "plain")
+    card = card_of(Features(("entropy",), ("later",), (), 0, 0, ()), Estimator("linear", 0, 1, 1), **fields)
+    return Detector(card, weights, numpy_scorer(card, weights), "plain")
+
+
+def plain_detectors(author=MODEL, **fields):
+    """One of each role, as a request is served with."""
+    return Detectors(probability_detector(**fields), probability_detector(role=DEFECT, author=author))
 
 
 class ScriptedBackend:
@@ -53,7 +66,7 @@ class ScriptedBackend:
     def new_cache(self):
         return self
 
-    def forward(self, ids, layers, count, prompt_length=0):
+    def forward(self, ids, layers, count, prompt_length=0, cancelled=None):
         self.log("pass" if self.begun else "decode")
         self.begun = True
         time.sleep(self.seconds)
@@ -72,8 +85,9 @@ class ScriptedBackend:
 
 class ScriptedModel(Model):
     def __init__(self, script, seconds=0.0, log=lambda *event: None):
-        identity = ModelIdentity("scripted", None, "0" * 16)
-        super().__init__(identity, real_tokenizer(), ScriptedBackend(seconds, log), 8192)
+        super().__init__(
+            ModelIdentity("scripted", None, "0" * 16), real_tokenizer(), ScriptedBackend(seconds, log), 8192
+        )
         self.script, self.log = script, log
 
     def prefill(self, window, cancelled):

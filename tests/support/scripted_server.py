@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from caveat.core.detectors import store
+from caveat.core.llm.identity import ModelIdentity
 from caveat.lsp_server import tally
 from caveat.lsp_server.process import serve
 from caveat.lsp_server.settings import Settings
@@ -36,4 +38,6 @@ def load(options, progress, warn):
     return ScriptedModel(behaviour["script"], behaviour.get("seconds", 0), log)
 
 
+if (defect := Path(behaviour["detector"]).with_name("plain-defect")).exists():
+    store.activate(defect, ModelIdentity("scripted", None, "0" * 16))
 serve(Settings(detector=behaviour["detector"], evidence=behaviour.get("evidence", False)), load)

@@ -10,8 +10,8 @@ from filelock import FileLock
 
 from caveat.cli import options
 from caveat.core.detectors import store
-from caveat.core.detectors.card import REVIEW, Calibration, Card, Estimator, Features
-from caveat.core.detectors.networks.trainable import TrainableDetector, trainable_for
+from caveat.core.detectors.card import DEFECT, MODEL, OTHERS, Calibration, Estimator, Features
+from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
 from caveat.trainer.data.dataset import read_manifest, read_rows, write_splits
@@ -21,7 +21,9 @@ from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
 from caveat.trainer.sources.code.folder import record_sources
 from caveat.trainer.sources.code.plan import plan
+from caveat.trainer.training.starting_points import trainable_for
 from support.exercises import write_csv
+from support.scripted import card_of
 from support.shelves import write_shelves
 
 
@@ -115,10 +117,15 @@ def tiny_model(tiny):
 
 @pytest.fixture
 def plain_reviewer(tiny_model, home):
-    """The tiny model's active review detector. It reads one feature, where the shipped one reads many."""
-    features, estimator = Features(("log_odds",), (), (), 0, 0), Estimator("published-linear", 1, 1)
-    detector = TrainableDetector(Card(None, features, estimator, Calibration(0.0, -2.0), role=REVIEW))
-    detector.save(home / "detectors" / "plain")
+    """The tiny model's active defect detector. It reads one feature, where the shipped one reads many."""
+    features, estimator = Features(("log_odds",), (), (), 0, 0, ()), Estimator("published-linear", 1, 1, 1)
+    detector, companion = (
+        TrainableDetector(
+            card_of(features, estimator, calibration=Calibration(1.0, -2.0), role=DEFECT, author=author)
+        )
+        for author in (OTHERS, MODEL)
+    )
+    detector.save(home / "detectors" / "plain", companion)
     store.activate(home / "detectors" / "plain", tiny_model().identity)
     return detector
 
@@ -130,10 +137,10 @@ def source(tmp_path):
 
 @pytest.fixture
 def train(caveat, tiny, plain_reviewer, no_guard):
-    """Train the tiny model's review detector."""
+    """Train the tiny model's defect detector."""
 
     def train(source, *flags):
-        (outcome,) = caveat.json("train", source, "--model", tiny(), "--role", "review", *flags)["detectors"]
+        (outcome,) = caveat.json("train", source, "--model", tiny(), "--role", "defect", *flags)["detectors"]
         return outcome
 
     return train

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from caveat.core.detectors import store
-from caveat.core.detectors.card import read_card
-from caveat.core.detectors.networks.trainable import trainable_for
+from caveat.core.detectors.choice import load_detector
+from caveat.core.detectors.files import read_card
 from caveat.core.engine import Engine
-from caveat.core.requests import Check, ModelOptions, Scope
+from caveat.core.requests import Check, Scope
 from caveat.core.syntax.languages import named
 from caveat.trainer import pipeline
 from caveat.trainer.data.dataset import read_manifest, read_rows, write_splits
@@ -21,6 +21,7 @@ from caveat.trainer.evaluation.gain import Gain
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.overall import overall
 from caveat.trainer.training.config import KINDS
+from caveat.trainer.training.starting_points import trainable_for
 
 
 def invert_labels(dataset):
@@ -87,11 +88,7 @@ def test_a_better_detector_is_switched_to_and_nothing_is_overwritten(
 def test_collu_bench_trains_every_role(caveat, source, real_model, no_guard):
     outcomes = caveat.json("train", source, "--limit", 20, "--samples", 0)["detectors"]
     started = [(outcome["role"], outcome["previous"]["name"]) for outcome in outcomes]
-    assert started == [
-        ("review", "generic-review"),
-        ("completion", "smollm2-135m"),
-        ("defect", "generic-defect"),
-    ]
+    assert started == [("defect", "generic-defect"), ("completion", "smollm2-135m")]
     active = {row["name"] for row in caveat.json("detectors") if row["active"] and not row["shipped"]}
     assert active == {outcome["name"] for outcome in outcomes if outcome["active"]}
 
@@ -109,7 +106,7 @@ def test_a_fault_leaves_the_active_detector_whole_and_the_next_run_resumes(
         fsync(descriptor)
 
     monkeypatch.setattr(os, "fsync", failing)
-    assert caveat("train", source, "--model", tiny(), "--role", "review", "--limit", 20) == (
+    assert caveat("train", source, "--model", tiny(), "--role", "defect", "--limit", 20) == (
         2 if isinstance(fault, OSError) else 130
     )
     assert ("No space left" if isinstance(fault, OSError) else "interrupted") in caveat.err
@@ -141,7 +138,13 @@ def test_a_defect_detector_is_fitted_on_mutations_and_compared(
     assert (outcome["role"], outcome["previous"]["name"]) == ("defect", "generic-defect")
     card, shipped = (read_card(store.find(name)) for name in (outcome["name"], "generic-defect"))
     assert card.calibration != shipped.calibration
-    assert card.own == shipped.own  # The data has no completions to set those by.
+    assert outcome["metrics"]["roc_auc"] > max(
+        0.7, outcome["previous"]["metrics"]["roc_auc"]
+    )  # It has learnt.
+    own, before = (load_detector(store.find(name), "model") for name in (outcome["name"], "generic-defect"))
+    assert (
+        own.card.weights_sha256 == before.card.weights_sha256
+    )  # The data has no completions to change it by.
 
     figures = caveat.json("evaluate", tmp_path / "data", "-o", tmp_path / "r.html", *flags)["figures"]
     row = figures["A wrong line among the three riskiest"]
@@ -154,7 +157,11 @@ def test_a_defect_detector_is_fitted_on_mutations_and_compared(
         "Chance",
     ]
     assert "With hidden states" in (tmp_path / "r.html").read_text()
-    assert "no --estimator" in caveat.refusal("train", tmp_path / "data", "--estimator", "mlp", *flags)
+    (published,) = caveat.json("train", tmp_path / "data", "--estimator", "linear", *flags)["detectors"]
+    assert (published["role"], read_card(store.find(published["name"])).estimator.kind) == (
+        "defect",
+        "published-linear",
+    )
 
 
 def test_a_history_trains_the_defect_detector_of_its_own_project(
@@ -179,11 +186,9 @@ def test_a_history_trains_the_defect_detector_of_its_own_project(
     assert outcome["summary"].endswith(f"caveat detectors use generic-defect --project {project}")
 
     def in_use(path):
-        list(engine.check(Check("", named("python"), scope=Scope(str(path))), pytest.fail))
-        return engine.detector("defect").name
+        return engine.resolve(Check("", named("python"), scope=Scope(str(path)))).names.detector
 
     engine = Engine(pytest.fail, loader=lambda *_: tiny_model())
-    engine.load(ModelOptions())
     assert (in_use(project / "app.py"), in_use(tmp_path / "other.py")) == (outcome["name"], "generic-defect")
     caveat.json("detectors", "use", "generic-defect", "--model", tiny())
     assert in_use(project / "app.py") == "generic-defect"

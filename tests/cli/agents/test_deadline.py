@@ -19,7 +19,7 @@ from support.detectors import flagging_from
 HANGING = """
 import sys, threading, time
 from caveat.cli.main import main
-from caveat.core import engine
+from caveat.core import engine, model_pool
 
 def hang(*arguments):
     time.monotonic = lambda clock=time.monotonic: clock() + 1000
@@ -27,7 +27,7 @@ def hang(*arguments):
     threading.Event().wait()
 
 if sys.argv[1] == "load":
-    engine.load = hang
+    model_pool.load = hang
 else:
     check = engine.Engine.check
     engine.Engine.check = lambda self, one, *rest: hang() if "slow" in one.text else check(self, one, *rest)
@@ -36,7 +36,7 @@ sys.exit(main(sys.argv[2:]))
 # It runs the command line with half a second for a checker, and says for which files that is waited for.
 IMPATIENT = """
 import sys
-from caveat.cli.agents import checking
+from caveat.core.checking import run
 from caveat.cli.main import main
 from caveat.core.engine import Engine
 
@@ -44,7 +44,7 @@ def watched(engine, one, *rest, check=Engine.check):
     print("waits" if one.evidence_seconds else "hurries", file=sys.stderr)
     return check(engine, one, *rest)
 
-checking._CHECKER_SHARE, Engine.check = 0.005, watched
+run._CHECKER_SHARE, Engine.check = 0.005, watched
 sys.exit(main())
 """
 

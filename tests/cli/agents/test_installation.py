@@ -27,7 +27,7 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr("shutil.which", lambda name: "/usr/local/bin/caveat")
-    monkeypatch.setattr("caveat.core.engine.load", lambda *arguments: None)
+    monkeypatch.setattr("caveat.core.model_pool.ModelPool.served", lambda *arguments, **options: None)
 
 
 def write(agent, content):
@@ -222,7 +222,7 @@ def test_every_flag_is_written(caveat):
     flags = ["--exclude", "private/", "--exclude=-old $x/", "--no-cache", "--context", "file"]
     flags += ["--sensitivity", "quiet", "--python", str(Path("env/python").absolute()), "--no-evidence"]
     flags += ["--checker", "go=gopls 'a b'", "--checker", "java=false", "--trust", "--model", chosen_model()]
-    flags += ["--detector", "generic-review", "--device", "cpu", "--threads", "2", "--infill", "none"]
+    flags += ["--detector", "generic-defect", "--device", "cpu", "--threads", "2", "--infill", "none"]
     caveat.json("hook", "install", "claude", *(flag.removeprefix(f"{Path.cwd()}/") for flag in flags))
     assert shlex.split(command_in("claude")) == ["caveat", "hook", "claude", *flags]
     assert is_own(command_in("claude"))

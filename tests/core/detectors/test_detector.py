@@ -8,8 +8,10 @@ import torch
 from caveat.core.belief.classifier import confidence, line_log_odds, line_states
 from caveat.core.belief.sampling import BeliefSpec
 from caveat.core.detectors import store
-from caveat.core.detectors.card import Card, Estimator, Features, read_card
-from caveat.core.detectors.detector import inputs_of, load_detector
+from caveat.core.detectors.card import Estimator, Features
+from caveat.core.detectors.choice import load_detector
+from caveat.core.detectors.detector import inputs_of
+from caveat.core.detectors.files import read_card
 from caveat.core.detectors.networks.estimators import batched
 from caveat.core.detectors.networks.trainable import TrainableDetector
 from caveat.core.detectors.scorers import SCORERS
@@ -21,7 +23,7 @@ from caveat.core.prompt.window import Window
 from caveat.core.requests import DEFAULT_MODEL
 from caveat.core.syntax.languages import named
 from support.detectors import save_detector
-from support.scripted import ScriptedModel, probability_detector
+from support.scripted import ScriptedModel, card_of, probability_detector
 
 
 def features_of(lines):
@@ -35,9 +37,9 @@ def features_of(lines):
 
 
 def random_detector(kind, features, seed=0):
-    wanted = Features(features.tokens.names, features.lines.names, (1, 2), 8, 4)
+    wanted = Features(features.tokens.names, features.lines.names, (1, 2), 8, 4, ("predicting-states",))
     detector = TrainableDetector(
-        Card(None, wanted, Estimator(kind, 16, 2), belief=BeliefSpec(2, 4, "line-mean", True))
+        card_of(wanted, Estimator(kind, 16, 2, 1), belief=BeliefSpec(2, 4, "line-mean", True))
     )
     torch.manual_seed(seed)
     for parameter in detector.parameters():
@@ -71,7 +73,7 @@ def test_numpy_gives_the_scores_that_torch_was_fitted_to(kind):
         trainable = random_detector(kind, features, seed)
         served, inputs = trainable.served(), inputs_of(trainable.card, trainable.served().weights, features)
         for ours, theirs in zip(
-            served._score(inputs, False), trainable(batched([trainable.inputs(features)])), strict=True
+            served.scorer(inputs), trainable(batched([trainable.inputs(features)])), strict=True
         ):
             assert np.abs(ours - theirs[0].numpy()).max() < 1e-4
         states, odds = line_states(features, "line-mean")[:, -4:], line_log_odds(features)
@@ -85,7 +87,7 @@ def test_a_lines_probability_leaves_the_next_lines_indentation_out():
 
 def test_a_feature_that_does_not_exist_is_named():
     detector = TrainableDetector(
-        Card(None, Features(("mood",), ("later",), (), 0, 0), Estimator("linear", 0, 1))
+        card_of(Features(("mood",), ("later",), (), 0, 0, ()), Estimator("linear", 0, 1, 1))
     )
     with pytest.raises(CaveatError, match="feature 'mood', which needs a newer Caveat"):
         detector.served().predict(features_of(1))
@@ -102,18 +104,22 @@ def edit_card(folder, **changes):
         (lambda folder: (folder / "card.json").unlink(), "cannot read card.json"),
         (lambda folder: (folder / "card.json").write_text("{"), "not a valid card"),
         (lambda folder: (folder / "card.json").write_text("[]"), "not a valid card"),
-        (lambda folder: (folder / "card.json").write_text('{"format": 1}'), "lacks 'model'"),
+        (lambda folder: (folder / "card.json").write_text('{"format": 1}'), "lacks 'features'"),
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"x"), "does not match its checksum"),
-        (lambda folder: edit_card(folder, format=5), "needs a newer Caveat"),
+        (lambda folder: edit_card(folder, format=6), "needs a newer Caveat"),
         (lambda folder: edit_card(folder, layout="other"), "prompt layout other"),
         (lambda folder: edit_card(folder, thresholds={"gate": 7}), "not between 0 and 1"),
         (lambda folder: edit_card(folder, calibration={"slope": "nan"}), "calibration"),
         (
-            lambda folder: edit_card(folder, estimator={"kind": "mlp", "width": 10**6, "members": 1}),
+            lambda folder: edit_card(
+                folder, estimator={"kind": "mlp", "width": 10**6, "members": 1, "depth": 1}
+            ),
             "does not describe",
         ),
         (
-            lambda folder: edit_card(folder, estimator={"kind": "tree", "width": 1, "members": 1}),
+            lambda folder: edit_card(
+                folder, estimator={"kind": "tree", "width": 1, "members": 1, "depth": 1}
+            ),
             "does not describe",
         ),
     ],
@@ -146,14 +152,12 @@ def test_the_shipped_detectors():
     assert store.active(ModelIdentity(DEFAULT_MODEL, None, "other weights")).name == "generic"
 
 
-@pytest.mark.parametrize("size", ["135M", "360M", "1.7B"])
-def test_each_size_has_a_completion_detector_and_some_review_detector(size):
-    card = load_detector(store.SHIPPED / f"smollm2-{size.lower()}").card
-    assert card.model.name == DEFAULT_MODEL.replace("360M", size)
-    assert card.metrics["roc_auc"] > card.metrics["baselines"]["msp"]["roc_auc"]
-    review = store.active(card.model, "review")
-    assert review.name == ("smollm2-360m-review" if size == "360M" else "generic-review")
-    assert load_detector(review).card.role == "review"
+def test_only_a_model_that_was_measured_has_figures_on_its_card(caveat):
+    rows = {row["name"]: row for row in caveat.json("detectors")}
+    assert {row["role"] for row in rows.values()} == {"completion", "defect"}
+    assert rows["smollm2-135m"]["metrics"] == rows["smollm2-1.7b"]["metrics"] == {}
+    measured = rows["smollm2-360m"]["metrics"]
+    assert measured["roc_auc"] > measured["baselines"]["msp"]["roc_auc"]
 
 
 def test_list_switch_and_roll_back(caveat, home):

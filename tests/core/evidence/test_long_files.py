@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from caveat.core.detectors.choice import detector_for
 from caveat.core.evidence import checker_pool
 from caveat.core.evidence.excerpt import LONGEST_WHOLE, Excerpts
 from caveat.core.evidence.providers.javac import Javac
@@ -22,6 +21,7 @@ from caveat.core.requests import Origin, Request
 from caveat.core.syntax import line_table
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.tree import parse
+from support.detectors import shipped_detectors
 from support.evidence import EXAMINER, question
 from support.long_files import FORMS
 
@@ -102,7 +102,7 @@ def test_an_invented_member_is_prevented(small_model, tmp_path, shown):
     text = FORMS["python"].text(SIZE, 0.5, body)
     origin = Origin(str(tmp_path / "a.py"))
     request = Request(text, text.index(body) + len(body), PYTHON, max_lines=1, origin=origin)
-    completer = Completer(small_model, detector_for(small_model, None))
+    completer = Completer(small_model, shipped_detectors(small_model))
     first = completer.complete(request)
     assert first.text.startswith("joinpath(")
     assert redecode_unknown_names(completer, request, first, EXAMINER, 120).text.startswith("join(")

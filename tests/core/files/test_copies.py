@@ -26,7 +26,7 @@ def root(tmp_path, monkeypatch):
 def build(root, exclude=(), output=None):
     segments_of(IndexKey(root, "python", exclude), pytest.fail)
     runner = Runner("", pytest.fail)
-    with prepared(root, Selection(role="review", exclude=exclude), runner, output) as dataset:
+    with prepared(root, Selection(role="defect", exclude=exclude), runner, output) as dataset:
         write(dataset, {"cache/features": b"".join(path.read_bytes() for path in dataset.glob("*.jsonl"))})
 
 

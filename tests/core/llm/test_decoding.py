@@ -89,8 +89,8 @@ def test_a_batch_writes_what_each_prompt_would_alone(tiny, family):
         [(text[:cut], text[cut + 40 :]) for cut in rng.sample(range(800), 5)] for text in (CODE, CODE[::-1])
     ]
     batched = [[DecodeState(model.prompt(window(*cut)), model.tokenizer) for cut in cuts] for cuts in groups]
-    groups = [PromptGroup("", [one.prompt for one in ones], list(map(reader_of, ones))) for ones in batched]
-    assert len(list(model.decode_many(groups, LAYERS))) == 2
+    batch = [PromptGroup("", [one.prompt for one in ones], list(map(reader_of, ones))) for ones in batched]
+    assert len(list(model.decode_many(batch, LAYERS))) == 2
     for cuts, states in zip(groups, batched, strict=True):
         for cut, state in zip(cuts, states, strict=True):
             assert_same(state, generate(model, *cut))

@@ -3,19 +3,20 @@
 import pytest
 
 from caveat.core.pipelines.completion import Completer
+from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.prompt.layouts import LAYOUTS, Layout
 from caveat.core.prompt.window import Anchoring
 from caveat.core.records import Thresholds
 from caveat.core.requests import Request
 from caveat.core.syntax.languages import named
 from support import split_at_cursor
-from support.scripted import FILE_SEP, FOREVER, ScriptedModel, probability_detector
+from support.scripted import FILE_SEP, FOREVER, ScriptedModel, plain_detectors, probability_detector
 
 
 def complete(marked, model, language="python", **options):
     before, after = split_at_cursor(marked)
     model = ScriptedModel(model) if isinstance(model, str) else model
-    return Completer(model, probability_detector()).complete(
+    return Completer(model, plain_detectors()).complete(
         Request(before + after, len(before), named(language), **options)
     )
 
@@ -104,6 +105,13 @@ def test_loops():
     check("def f():\n    ‸", FOREVER + "a()\n    b()\n    ", "def f():\n    a()\n    b()")
     check("def f():\n    ‸", FOREVER + "a()\n    b()\n    ", "def f():\n    a()\n    b()", max_lines=3)
     check("def f():\n    ‸", "go()\n    " + FOREVER + "a()\n    ", "def f():\n    go()\n    a()")
+    check(
+        "def f():\n    ‸",
+        "if a:\n        if a:\n            if a:\n                if a:\n",
+        "def f():\n    if a:",
+    )
+    assert complete("def f():\n    ‸", FOREVER + "a()\n    ").unfinished
+    assert not complete("def f():\n    ‸", "a()\n\n\ndef g():\n").unfinished
     check("origin = ‸", "(0, 0, 0, 0)", "origin = (0, 0, 0, 0)")
     check("‸", "# " + "-" * 70 + "\n", "# " + "-" * 70)
     check("x = 1‸", FOREVER + "\n", None)
@@ -193,7 +201,9 @@ def test_records_are_for_code_lines_only():
 
 
 def test_a_flagged_line_that_the_model_was_sure_of_is_overconfident():
-    detector = probability_detector(thresholds=Thresholds(strict=0.0))
+    detector = Detectors(
+        probability_detector(), probability_detector(role="defect", thresholds=Thresholds(strict=0.0))
+    )
     request = Request("x = ", 4, named("python"), sensitivity="strict")
     (line,) = Completer(ScriptedModel("1\n"), detector).complete(request).lines
     assert line.record.verdict == "overconfident"
@@ -231,7 +241,18 @@ def test_the_detectors_card_chooses_the_prompts_layout(monkeypatch):
     text = "".join(f"a{number} = 1\n" for number in range(99)) + "x = "
     for layout, whole in (("anchored-1", True), ("short-1", False)):
         model = ScriptedModel("1\n")
-        Completer(model, probability_detector(layout=layout)).complete(
-            Request(text, len(text), named("python"))
-        )
+        Completer(model, plain_detectors(layout=layout)).complete(Request(text, len(text), named("python")))
         assert (b"a50 = 1" in model.tokenizer.bytes_of(model.last_prompt.ids)) == whole
+
+
+@pytest.mark.parametrize(
+    ("script", "kept"),
+    [
+        (f"rows = []\n    {FOREVER}rows.append(1)\n    ", "rows = []\n    rows.append(1)"),
+        ("if a:\n        if a:\n            if a:\n                if a:\n", "if a:"),
+    ],
+)
+def test_a_block_stops_at_a_loop_and_says_that_it_is_unfinished(script, kept):
+    completion = complete("def f():\n    ‸", script)
+    assert (completion.text, completion.unfinished) == (kept, True)
+    assert not complete("def f():\n    ‸", "a = 1\n    return a\n\n\ndef g():\n").unfinished

@@ -6,27 +6,25 @@ import pytest
 
 from caveat.core.context.segment import build_segment
 from caveat.core.context.sources import Source
-from caveat.core.detectors.card import DEFECT, REVIEW, Calibration, Serving
+from caveat.core.detectors.card import DEFECT, OTHERS, Calibration
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.review import Reviewer
-from caveat.core.records import Finding, Thresholds
+from caveat.core.pipelines.scored_lines import Detectors
+from caveat.core.records import Finding
 from caveat.core.requests import Check, Request
 from caveat.core.syntax.languages import named
-from caveat.core.wording import account, explanation, reassurance, statements
-from support.scripted import ScriptedModel, probability_detector
+from caveat.core.wording import account, explanation, in_hover
+from support.scripted import ScriptedModel, plain_detectors, probability_detector
 
 PYTHON, START = named("python"), "def f(items, index, other):\n    "
-CALM = Serving(Calibration(intercept=-4), Thresholds())
+CALM = Calibration(intercept=-4)
 
 
-def complete(script, own=None, decides_flags=False):
-    risk, defect = (
-        probability_detector(decides_flags=decides_flags),
-        probability_detector(role=DEFECT, own=own),
-    )
-    completer = Completer(ScriptedModel(script), risk, defect_detector=defect)
+def complete(script, calibration=None):
+    defect = probability_detector(role=DEFECT, calibration=calibration or Calibration())
+    completer = Completer(ScriptedModel(script), Detectors(probability_detector(), defect))
     return completer.complete(Request(START, len(START), PYTHON)).lines
 
 
@@ -38,35 +36,24 @@ def test_a_line_that_only_differs_from_the_authors_is_left_alone():
     (line,) = complete("return ¿index\n", CALM)
     assert line.record.risk > 0.7 and line.record.defect_risk < 0.1
     assert (line.record.flagged, line.record.verdict, line.record.span) == (False, "ok", None)
-    assert reassurance(line) == f"No sign of a problem ({line.record.defect_risk:.0%})."
+    assert in_hover(line, str) == f"Chance of a bug: {line.record.defect_risk:.0%}. No sign of a problem."
 
 
-def test_a_detector_of_the_first_release_still_decides_the_flag():
-    (line,) = complete("return ¿index\n", CALM, decides_flags=True)
-    assert line.record.flagged and line.record.defect_risk < 0.1
-    assert statements(line) == [f"Probably not what you want ({line.record.risk:.0%}): check `index`."]
-
-
-def test_checks_have_their_own_calibration():
-    detectors = (
-        probability_detector(role=REVIEW, decides_flags=False),
-        probability_detector(role=DEFECT, own=CALM),
-    )
-    ((line,),) = Reviewer(ScriptedModel("a = 1"), detectors[0], CheckerPool(), detectors[1]).check(
-        Check("a = b\n", PYTHON)
-    )
-    assert line.record.flagged and line.record.defect_risk > 0.9
+def test_in_a_check_the_defect_detector_gives_the_risk_too():
+    reviewer = Reviewer(ScriptedModel("a = 1"), plain_detectors(OTHERS, calibration=CALM), CheckerPool())
+    ((line,),) = reviewer.check(Check("a = b\n", PYTHON))
+    assert line.record.flagged and line.record.risk == line.record.defect_risk > 0.9
 
 
 def test_a_line_is_no_likelier_broken_than_different():
-    (line,) = complete("return index\n", Serving(Calibration(intercept=9), Thresholds()))
+    (line,) = complete("return index\n", Calibration(intercept=9))
     assert line.record.defect_risk == line.record.risk < 0.1
 
 
 def test_only_the_two_riskiest_lines_are_marked_and_none_for_following_one():
     lines = complete("a = ¿1\n    b = ¿2 + ¿3\n    c = a\n    d = ¿4 + ¿5 + ¿6\n")
     assert [line.record.flagged for line in lines] == [False, True, False, True]
-    assert lines[0].record.defect_risk > 0.5 and "Not doubtful enough" in reassurance(lines[0])
+    assert lines[0].record.defect_risk > 0.5 and "Only the riskiest" in in_hover(lines[0], str)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +67,8 @@ def test_only_the_two_riskiest_lines_are_marked_and_none_for_following_one():
         ("while index < other¿:", "other"),
         ("return 'no ¿such' + other", "'no such'"),
         ("return '🙂é' + ¿index", "index"),
+        ("¿start = index + 1", "start = index + 1"),  # The author may call it anything.
+        ("return ¿index + ¿other + ¿items", "return index + other + items"),
     ],
 )
 def test_the_span_is_a_whole_word_or_expression(script, word):
@@ -88,10 +77,10 @@ def test_the_span_is_a_whole_word_or_expression(script, word):
 
 def test_one_statement_has_one_percentage_and_whole_words():
     (line,) = complete("return ¿index\n")
-    assert account(line) == [
+    assert account(line, line.problems[0]) == (
         f"Probably a bug ({line.record.defect_risk:.0%}): check `index`. "
         "The model was guessing here, and also considered `other` or `else`."
-    ]
+    )
     sure = replace(line, record=replace(line.record, belief="confident"))
     assert explanation(sure) == "The model is sure of this line, so asking again will not change it."
 
@@ -103,7 +92,9 @@ def test_evidence_is_certain_and_names_what_was_meant():
         [Finding("unknown-attribute", "Huey has no attribute 'queue_count'", 1, 17, 28, names)]
     )
     assert (line.record.defect_risk, line.record.flagged, marked(line)) == (1, True, "queue_count")
-    assert account(line) == ["Huey has no attribute `queue_count`. Did you mean `pending_count`?"]
+    assert account(line, line.problems[0]) == (
+        "Huey has no attribute `queue_count`. Did you mean `pending_count`?"
+    )
     assert explanation(line) == "Names that exist here: `dequeue`."
     assert line.with_findings([]).record.defect_risk < 0.05
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from caveat.core.detectors.card import DEFECT
-from caveat.core.detectors.choice import detector_for
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.llm.constraints import Spot, allow_names, forced
 from caveat.core.pipelines.completion import Completer
@@ -17,6 +15,7 @@ from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
 from caveat.core.records import Finding
 from caveat.core.requests import EvidenceRequest, FixRequest, Origin, Request
 from caveat.core.syntax.languages import named
+from support.detectors import shipped_detectors
 
 pytestmark = pytest.mark.real
 
@@ -25,9 +24,7 @@ PYTHON = named("python")
 
 @pytest.fixture(scope="module")
 def completer(small_model):
-    return Completer(
-        small_model, detector_for(small_model, None), defect_detector=detector_for(small_model, None, DEFECT)
-    )
+    return Completer(small_model, shipped_detectors(small_model))
 
 
 @pytest.fixture(scope="module")
@@ -102,11 +99,11 @@ def test_real_names_come_first_and_then_other_lines_by_risk(completer):
     finding = Finding("unknown-attribute", "", 3, 19, 27, ("abspath", "isdir", "join", "normpath", "__doc__"))
     doubted = FixRequest(f"import os\n\ndef locate(root, name):\n{line}\n", PYTHON, 3, 4, 39, (finding,))
     fixes = Fixer(completer).fixes(doubted)
-    assert fixes[0].applied_to(line) == "    return os.path.join(root, name)  # whole"
+    assert fixes[0].edit.applied_to(doubted.text) == doubted.text.replace("joinpath", "join")
     risks = [fix.risk for fix in fixes[3:]]
     assert risks and risks == sorted(risks)
-    assert not any("joinpath" in fix.text or "__doc__" in fix.text for fix in fixes)
-    assert all(fix.applied_to(line).endswith("  # whole") for fix in fixes)
+    assert not any("joinpath" in fix.edit.text or "__doc__" in fix.edit.text for fix in fixes)
+    assert all(fix.edit.applied_to(doubted.text).endswith("  # whole\n") for fix in fixes)
 
 
 def test_no_fix_is_riskier_than_the_line_that_it_replaces(completer):
@@ -121,9 +118,13 @@ def test_names_that_share_a_word_lead_and_no_fix_invents_one(completer, checker_
     findings = checker_pool.findings(EvidenceRequest(text, "python", origin, (7,), 120))
     doubted = FixRequest(text, PYTHON, 7, 4, 29, tuple(findings), origin=origin)
     fixes = Fixer(completer, checker_pool=checker_pool).fixes(doubted)
-    assert {fix.text for fix in fixes[:2]} == {"pending_count", "result_count"} and fixes[2].text == "dequeue"
-    assert {name for fix in fixes for name in re.findall(r"huey\.(\w+)", fix.text)} <= set(findings[0].names)
+    assert {fix.edit.text for fix in fixes[:2]} == {"pending_count", "result_count"} and fixes[
+        2
+    ].edit.text == "dequeue"
+    assert {name for fix in fixes for name in re.findall(r"huey\.(\w+)", fix.edit.text)} <= set(
+        findings[0].names
+    )
     wrong = replace(doubted, findings=(replace(findings[0], names=("queue_counts",)),))
     assert "queue_counts" not in [
-        fix.text for fix in Fixer(completer, checker_pool=checker_pool).fixes(wrong)
+        fix.edit.text for fix in Fixer(completer, checker_pool=checker_pool).fixes(wrong)
     ]

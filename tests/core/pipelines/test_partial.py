@@ -6,15 +6,15 @@ from caveat.core.pipelines.completion import Completer
 from caveat.core.requests import Request
 from caveat.core.syntax.languages import named
 from support import split_at_cursor
-from support.scripted import ScriptedModel, probability_detector
+from support.scripted import ScriptedModel, plain_detectors
 
 
 def complete(marked, model, language="python", gate=True):
     before, after = split_at_cursor(marked)
     request = Request(before + after, len(before), named(language), gate=gate, partial=True)
-    return Completer(
-        ScriptedModel(model) if isinstance(model, str) else model, probability_detector()
-    ).complete(request)
+    return Completer(ScriptedModel(model) if isinstance(model, str) else model, plain_detectors()).complete(
+        request
+    )
 
 
 @pytest.mark.parametrize(

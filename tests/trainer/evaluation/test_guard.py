@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.trainer.evaluation import guard
 from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.starting_points import trainable_for
 
 
 def shifted(detector, log_odds):
@@ -30,7 +30,7 @@ def test_a_spoilt_completion_detector_is_refused_and_a_sound_one_accepted(real_g
     assert_only_the_spoilt_one_is_refused(trainable_for(small_model, None), Runner.of(small_model))
 
 
-def test_a_spoilt_review_detector_is_refused_and_a_sound_one_accepted(
+def test_a_spoilt_defect_detector_is_refused_and_a_sound_one_accepted(
     plain_reviewer, tiny_model, monkeypatch
 ):
     monkeypatch.setattr(guard, "_PASSAGES", 1)

@@ -1,6 +1,7 @@
 """The feature cache, and that a detector is given in use what it was given in training."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,6 @@ import pytest
 import torch
 
 from caveat.core.detectors import store
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.features.names import FEATURES
@@ -23,6 +23,8 @@ from caveat.trainer.features.examples import examples
 from caveat.trainer.features.shards import spec_for
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.plan import plan
+from caveat.trainer.training.starting_points import trainable_for
+from support.scripted import plain_detectors
 
 
 def read(dataset, split, model, names=("predicting-states",)):
@@ -43,12 +45,12 @@ def test_a_detector_sees_in_the_editor_what_it_saw_in_training(
         and caveat.json("train", dataset, "--features", features, "--samples", 0)["detectors"][0]["name"]
     )
     detector, (row,) = trainable_for(small_model, name), read_rows(dataset, "validation")
-    trained = risks(detector, read(dataset, "validation", small_model, detector.card.features.inner_names))
+    trained = risks(detector, read(dataset, "validation", small_model, detector.card.features.inner))
     (passage,) = (one for one in plan(shelves, 200, (), pytest.fail) if one.id == row.id)
     live, cuts = [], {cut.offset: cut for cut in passage.cuts}
     # test_plan.py shows that the editor would get the same windows.
     windows = SimpleNamespace(at=lambda request, *_: passage.window(cuts[request.offset]))
-    completer = Completer(small_model, detector.served(), windows)
+    completer = Completer(small_model, replace(plain_detectors(), completion=detector.served()), windows)
     for sample in row.samples:
         request = Request(
             row.text[: sample.offset] + sample.after, sample.offset, named("python"), sample.max_lines
@@ -89,20 +91,21 @@ def test_another_model_reads_the_same_lines(dataset, small_model, tiny_model):
 
 
 @pytest.mark.parametrize("estimator", ["linear", "mlp", "transformer"])
-def test_check_sees_what_training_saw(estimator, caveat, train, source, tiny_model, tmp_path):
+def test_check_sees_what_training_saw(estimator, caveat, train, source, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("caveat.trainer.training.batches._OF_ANSWERS", 0.0)  # as for real files
     caveat.json("dataset", source, "-o", tmp_path / "data", "--limit", 30)
     outcome = train(tmp_path / "data", "--estimator", estimator, "--features", "+".join(FEATURES))
     model = tiny_model()
-    detector = trainable_for(model, outcome["name"], "review")
-    assert (store.active(model.identity, "review").name == outcome["name"]) == outcome["active"]
+    detector = trainable_for(model, outcome["name"], "defect")
+    assert (store.active(model.identity, "defect").name == outcome["name"]) == outcome["active"]
     assert store.active(model.identity).name == "generic"
     live = []
     for row in read_task_rows(tmp_path / "data", "test"):
         for answer in row.answers:
             rows = range(answer.written[0].line - 1, answer.written[-1].line)
-            found = Reviewer(model, detector.served(), CheckerPool()).check(
-                Check(answer.code, named(row.task.language), rows=rows)
-            )
+            found = Reviewer(
+                model, replace(plain_detectors(), defect=detector.served()), CheckerPool()
+            ).check(Check(answer.code, named(row.task.language), rows=rows))
             live += [line.record.risk for lines in found for line in lines]
     data = examples(tmp_path / "data", spec_for((), model, detector), Runner.of(model))
     assert np.abs(live - risks(detector, data["test"])).max() < 0.03

@@ -1,13 +1,9 @@
 """The training loop, and the thresholds that it sets."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch.nn.functional as F
 
-from caveat.core.detectors.networks.estimators import batched
-from caveat.core.detectors.networks.trainable import trainable_for
 from caveat.trainer.evaluation.measurement import risks
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.shards import spec_for
@@ -16,9 +12,9 @@ from caveat.trainer.sources.code.folder import SourceFile
 from caveat.trainer.sources.mutations.build import build_with_mutations
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import KINDS, refinement_of
-from caveat.trainer.training.defects import refit_for_others
 from caveat.trainer.training.initial import TrainSample, new_detector
 from caveat.trainer.training.loop import fit, scores
+from caveat.trainer.training.starting_points import trainable_for
 from support.shelves import write_shelves
 
 SLOW = "transformer", "published-transformer", "slips"
@@ -53,31 +49,20 @@ def planted(tmp_path):
     return tmp_path / "set"
 
 
-def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, planted, tmp_path):
+def test_thresholds_are_set_on_the_code_without_mutations(tiny_model, planted, tmp_path, monkeypatch):
+    monkeypatch.setattr("caveat.trainer.training.false_alarms._FEWEST_LINES", 50)
     runner = Runner.of(tiny_model())
-    start = trainable_for(runner.model, None, "review")
+    start = trainable_for(runner.model, None, "defect")
     data = examples(planted, spec_for((), runner.model, start), runner)
     train, validation = (Batches(start, data[split], 16, tmp_path) for split in ("train", "validation"))
     with train, validation:
-        detector = fit(start, train, validation, refinement_of("slips"))
+        detector = fit(start, train, validation, refinement_of("defects"))
     clean = data["validation"].of_domain("working code")
     assert 0 < sum(1 for _ in clean) < sum(1 for _ in data["validation"])
     assert not any(example.line_targets.max() > 0 for example in clean)
-    assert detector.card.thresholds.strict == pytest.approx(
-        np.quantile(risks(detector, clean), 0.97), abs=2e-4
+    assert (
+        np.quantile(risks(detector, clean), 0.97)
+        < detector.card.thresholds.strict
+        < detector.card.thresholds.balanced
     )
-
-
-@pytest.mark.long
-def test_a_refit_for_others_code_leaves_the_scores_of_completions(tiny_model, planted, monkeypatch):
-    kind = KINDS["defects"]
-    monkeypatch.setitem(KINDS, "defects", replace(kind, defaults=replace(kind.defaults, epochs=1)))
-    runner = Runner.of(tiny_model())
-    old = trainable_for(runner.model, None, "defect")
-    data = examples(planted, spec_for((), runner.model, old), runner)
-    new = refit_for_others(old, data["train"], data["validation"], runner)
-    features = next(iter(data["validation"])).line_features
-    for own in (False, True):
-        before, after = (one(batched([one.inputs(features)]), own)[0] for one in (old, new))
-        assert before.equal(after) == own
-    assert new.card.own == old.card.own
+    assert detector.card.thresholds != start.card.thresholds

@@ -9,7 +9,7 @@ import pytest
 
 from caveat.core.context.ngrams import look_up
 from caveat.core.pipelines.windows import Windows
-from caveat.core.prompt.layouts import ANCHORED, LAYOUTS, PROJECT
+from caveat.core.prompt.layouts import LAYOUTS, PROJECT
 from caveat.core.requests import Request, Scope
 from caveat.trainer.sources.code.folder import source_files
 from caveat.trainer.sources.code.plan import plan
@@ -55,17 +55,16 @@ def code(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("layout", [ANCHORED, PROJECT])
-def test_training_sees_the_window_that_the_editor_would(code, layout):
+def test_training_sees_the_window_that_the_editor_would(code):
     compared = 0
-    for passage in plan(code, 1500, (), pytest.fail, layout):
+    for passage in plan(code, 1500, (), pytest.fail):
         windows, text = Windows(), (code / passage.path).read_text()
         shift = text.index(passage.text[-900:]) - max(len(passage.text) - 900, 0)
         scope = Scope(str(code / passage.path), str(code), indexed=True)
-        for cut in passage.cuts[:1] if layout == ANCHORED or passage.snippets else ():
+        for cut in passage.cuts[:1] if passage.snippets else ():
             typed = text[: cut.offset + shift]
             request = Request(typed + cut.right + passage.below, len(typed), passage.language, scope=scope)
-            ours, theirs = passage.window(cut), windows.at(request, LAYOUTS[layout], None)
+            ours, theirs = passage.window(cut), windows.at(request, LAYOUTS[PROJECT], None)
             assert (ours.before, ours.snippets) == (theirs.before, theirs.snippets)
             assert text.startswith(cut.reference, len(typed))
             compared += 1
@@ -108,5 +107,5 @@ def test_what_cannot_work_is_refused_before_the_model_loads(caveat, tmp_path):
     assert "too little code" in refusal(tmp_path)
     assert "has no rows of" in refusal(tmp_path / "a.py")
     assert "--written-by is for a table" in caveat.refusal("train", tmp_path, "--written-by", "a")
-    assert "too few rows" in caveat.refusal("train", tmp_path, "--role", "review")
+    assert "too few rows" in caveat.refusal("train", tmp_path, "--role", "defect")
     assert "is not empty" in caveat.refusal("dataset", LIBRARY, "-o", tmp_path)

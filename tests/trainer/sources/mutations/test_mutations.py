@@ -34,7 +34,7 @@ def test_each_kind_of_mutation_is_found_with_its_column():
     }
 
 
-def test_a_folder_trains_the_review_role_on_planted_mutations(
+def test_a_folder_trains_the_defect_role_on_planted_mutations(
     caveat, tiny, tmp_path, plain_reviewer, monkeypatch
 ):
     monkeypatch.setattr(guard, "_PASSAGES", 1)
@@ -44,8 +44,8 @@ def test_a_folder_trains_the_review_role_on_planted_mutations(
                 path.read_text().replace("best", f"best{copy}") * 3
             )
     command = "train", tmp_path / "code", "--model", tiny()
-    (outcome,) = caveat.json(*command, "--role", "review", "--limit", 1300)["detectors"]
-    assert (outcome["role"], outcome["previous"]["name"]) == ("review", "plain")
+    (outcome,) = caveat.json(*command, "--role", "defect", "--limit", 1300)["detectors"]
+    assert (outcome["role"], outcome["previous"]["name"]) == ("defect", "plain")
     assert outcome["metrics"]["baselines"]["random"]["pr_auc"] == pytest.approx(1 / 7, abs=0.03)
-    assert "for the review role" in caveat.refusal(*command, "--estimator", "slips")
-    assert "for the review role" in caveat.refusal(*command, "--features", "rivals")
+    assert "need --role defect" in caveat.refusal(*command, "--estimator", "slips")
+    assert "need --role defect" in caveat.refusal(*command, "--features", "rivals")

@@ -35,4 +35,4 @@ def test_the_model_solves_tasks_and_the_tests_say_how_well(caveat, real_model, t
     (own,) = tested["add"]
     assert (own.passed, own.written[-1].hallucinated) == (True, False)
     assert tested["sums/4"][0].passed is False
-    assert json.loads((tmp_path / "data" / "manifest.json").read_text())["format"] == 2
+    assert json.loads((tmp_path / "data" / "manifest.json").read_text())["format"] == 3

@@ -12,7 +12,7 @@ import transformers
 from caveat.core.errors import Cancelled
 from caveat.core.llm.backends.cpu import library
 from caveat.core.llm.backends.cpu.backend import CpuBackend
-from caveat.core.llm.backends.cpu.formats import default_format
+from caveat.core.llm.backends.cpu.formats import INT5, INT8, default_format
 from caveat.core.llm.backends.cpu.packed_file import read_packed
 from caveat.core.llm.backends.cpu.packer import pack
 from caveat.core.llm.backends.tree_backend import KVCache
@@ -43,21 +43,31 @@ def mean_error(ours, theirs):
     return (np.linalg.norm(ours - theirs, axis=-1) / np.linalg.norm(theirs, axis=-1)).mean()
 
 
+def by_transformers(folder, bits=None):
+    """The logits and states. With `bits`, each row of each matrix is first rounded to that many."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    for weights in model.parameters():
+        if bits and weights.ndim == 2:
+            step = weights.abs().amax(1, keepdim=True).clamp(min=1e-9) / (2 ** (bits - 1) - 1)
+            weights.copy_((weights / step).round() * step)
+    output = model(torch.tensor([IDS]), output_hidden_states=True)
+    return output.logits[0].numpy(), np.stack([output.hidden_states[layer][0] for layer in LAYERS], 1)
+
+
+# With 8 bits, rounding the inputs costs as much again as rounding the weights. With 5 it hardly counts.
 @pytest.mark.parametrize(
-    ("family", "format", "bound"),
-    [*((family, "int8", 0.06) for family in FAMILIES), ("smollm3", "int5", 0.35)],
+    ("family", "format", "ratio"), [*((family, INT8, 2) for family in FAMILIES), ("smollm3", INT5, 1.25)]
 )
 @torch.no_grad()
-def test_each_build_that_this_processor_can_run_is_close_to_transformers(
-    tiny, family, format, bound, tmp_path
+def test_each_build_that_this_processor_can_run_is_as_close_to_transformers_as_rounding_allows(
+    tiny, family, format, ratio, tmp_path
 ):
-    reference = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
-    expected = reference(torch.tensor([IDS]), output_hidden_states=True)
-    assert pack(tiny(family), tmp_path / "packed", format) is None
+    exact, rounded = by_transformers(tiny(family)), by_transformers(tiny(family), format.bits)
+    assert pack(tiny(family), tmp_path / "packed", format.name) is None
     for kernel in library.kernels():
-        logits, states = forward(CpuBackend(read_packed(tmp_path / "packed"), kernel, 2), 48)
-        assert mean_error(logits, expected.logits[0].numpy()) < bound
-        assert mean_error(states, np.stack([expected.hidden_states[layer][0] for layer in LAYERS], 1)) < bound
+        ours = forward(CpuBackend(read_packed(tmp_path / "packed"), kernel, 2), 48)
+        for found, expected, allowed in zip(ours, exact, rounded, strict=True):
+            assert mean_error(found, expected) < ratio * mean_error(allowed, expected)
 
 
 def test_a_model_of_three_billion_weights_gets_five_bits_and_one_of_half_that_gets_eight():
@@ -69,10 +79,10 @@ def test_a_prefill_that_is_given_up_between_two_layers_leaves_the_cache_as_it_wa
     monkeypatch.setattr("caveat.core.llm.backends.cpu.backend._WORK_BETWEEN_LOOKS", 1)
     backend = load_model(str(tiny()), "cpu").backend
     cache, looks = backend.new_cache(), iter([False, False, True])
-    cache.prefill(IDS[:100])
+    cache.forward(IDS[:100], (), 0)
     with pytest.raises(Cancelled):
-        cache.prefill(IDS[::-1], lambda: next(looks))
-    cache.prefill(IDS[100:-1], lambda: False)
+        cache.forward(IDS[::-1], (), 0, 0, lambda: next(looks))
+    cache.forward(IDS[100:-1], (), 0, 0, lambda: False)
     assert np.array_equal(cache.forward(IDS[-1:], (), 1)[0].logits, forward(backend, 48)[0][-1])
 
 

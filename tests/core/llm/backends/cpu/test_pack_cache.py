@@ -137,6 +137,7 @@ def test_a_model_that_is_damaged_while_it_is_loaded_is_packed_again(folder, pack
 
 def test_the_doctor_verifies_all_of_the_file(folder, packs, caveat, monkeypatch):
     monkeypatch.setattr("caveat.cli.doctor._checkers", lambda arguments: {})
+    monkeypatch.chdir(folder)
     monkeypatch.setattr(pack_cache, "_verify", lambda file: None)
     whole = (path := pack_here(folder)).read_bytes()
     decay(path)
@@ -234,6 +235,7 @@ def test_the_format_can_be_chosen(folder, packs, monkeypatch):
 
 def test_a_build_that_fails_its_check_is_never_used_and_the_doctor_says_so(folder, monkeypatch, caveat):
     monkeypatch.setattr("caveat.cli.doctor._checkers", lambda arguments: {})
+    monkeypatch.chdir(folder)
     path, good = pack_here(folder), kernels()[0]
     wrong, crashing = (replace(good, instructions=name) for name in ("wrong", "crashing"))
     pack_cache.verdict_path(path, wrong).write_bytes(sealed(b"it chose other tokens"))

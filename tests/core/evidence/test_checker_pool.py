@@ -91,7 +91,9 @@ def test_a_complaint_that_came_in_time_is_waited_for(checker_pool, monkeypatch):
     monkeypatch.setattr(inspection, "_in_place", slowly)
     monkeypatch.setattr("caveat.core.evidence.checker_pool._SECONDS_TO_CONFIRM", 120)
     assert len(checker_pool.examine(question("neither", seconds=2)).findings) == 1
-    assert "did not finish" in checker_pool.examine(question("print", seconds=0.1)).unchecked[0].reason
+    assert (
+        "did not answer in time" in checker_pool.examine(question("print", seconds=0.1)).unchecked[0].reason
+    )
 
 
 def test_a_checker_that_fails_or_is_late_or_missing_is_named(checker_pool, tmp_path, monkeypatch):
@@ -105,7 +107,7 @@ def test_a_checker_that_fails_or_is_late_or_missing_is_named(checker_pool, tmp_p
     assert reason(("sh", "-c", "echo Error: broken >&2; exit 3")) == "sh ended with status 3: Error: broken"
     assert reason(("no-such-checker",)) == "no-such-checker was not found"
     assert reason(()) == "the checker for python is turned off"
-    assert reason(("sleep", "2"), seconds=0.1) == "the checker did not finish within 0.1 s"
+    assert reason(("sleep", "2"), seconds=0.1) == "the checker did not answer in time"
     with pytest.raises(Cancelled):
         checker_pool.examine(question("nope"), lambda: True)
     with pytest.raises(CaveatError, match=r"cannot run the Python .*missing"):
