@@ -42,10 +42,11 @@ _LOG = logging.getLogger("caveat")
 @dataclass(frozen=True)
 class Completed:
     model: str
-    large_model: str | None
     detector: str
     text: str  # to insert at the cursor, with LF line ends
     lines: tuple[LineRecord, ...]
+    large_model: str | None = None
+    unfinished: bool = False  # It was cut short at a loop or at `max_lines`.
 
 
 def _text(code: str) -> str:
@@ -139,7 +140,9 @@ def complete(
         completion = _engine().complete(request)
     assert completion.served_by
     records = tuple(scored.record for scored in completion.lines)
-    return Completed(**vars(completion.served_by), text=completion.text, lines=records)
+    return Completed(
+        **vars(completion.served_by), text=completion.text, lines=records, unfinished=completion.unfinished
+    )
 
 
 def check(

@@ -5,7 +5,7 @@ business of `files/policy.py`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +20,9 @@ from caveat.core.requests import (
     Checkers,
     Origin,
     Scope,
-    checkers_from,
     origin_at,
 )
+from caveat.core.setting_values import checked
 
 _CHOICES = {"sensitivity": SENSITIVITIES, "context": CONTEXTS}
 
@@ -40,8 +40,8 @@ class Overrides:
 
 @dataclass(frozen=True)
 class FileSettings:
-    sensitivity: str = "balanced"
-    context: str = WHOLE_PROJECT
+    sensitivity: str = field(default="balanced", metadata={"enum": SENSITIVITIES})
+    context: str = field(default=WHOLE_PROJECT, metadata={"enum": CONTEXTS})
     evidence: bool = True
     exclude: tuple[str, ...] = ()  # the user's own globs; the policy finds the project's by itself
     checkers: Checkers = ()
@@ -61,21 +61,13 @@ class FileSettings:
 
 
 def _checked(key: str, value: Any) -> Any:
-    """A ValueError says what is wrong."""
-    if key in _CHOICES:
-        if value not in _CHOICES[key]:
-            raise ValueError(f"must be one of {', '.join(_CHOICES[key])}")
-    elif key == "evidence":
-        if not isinstance(value, bool):
-            raise ValueError("must be true or false")
-    elif key == "checkers":
-        if not isinstance(value, dict) or any(command is not False for command in value.values()):
-            raise ValueError("can only turn a language's checker off, with false")
-        return checkers_from(value)
-    else:
-        names = ", ".join(setting.name for setting in fields(FileSettings))
-        raise ValueError(f"is none of a project's settings: {names}")
-    return value
+    """A ValueError says what it should have been."""
+    settings = {setting.name: setting for setting in fields(FileSettings)}
+    if key not in settings:
+        raise ValueError(f"one of a project's settings: {', '.join(settings)}")
+    if key == "checkers" and not (isinstance(value, dict) and all(one is False for one in value.values())):
+        raise ValueError("a table that can only turn a language's checker off, with false")
+    return checked(settings[key], value)
 
 
 def _refuse(complaint: str) -> None:
@@ -100,7 +92,7 @@ def resolve_settings(
             try:
                 values[key] = _checked(key, value)
             except (ValueError, CaveatError) as error:
-                complain(f"in {file.path}, {key} {error}")
+                complain(f"in {file.path}, {key} must be {error}")
         checkers += values.pop("checkers", ())
     for key in ("sensitivity", "context", "evidence"):
         if (value := getattr(own, key)) is not None:

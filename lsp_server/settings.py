@@ -17,8 +17,8 @@ from caveat.core.requests import (
     OWN_FILE,
     WHOLE_PROJECT,
     ModelOptions,
-    checkers_from,
 )
+from caveat.core.setting_values import checked
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -101,32 +101,6 @@ def public_name(setting: Field[Any]) -> str:
     return re.sub(r"_(\w)", lambda match: match[1].upper(), setting.name)
 
 
-def _checked(setting: Field[Any], value: Any) -> Any:
-    """The value as the class holds it. A ValueError says what it should have been."""
-    limits, default = setting.metadata, setting.default
-    if setting.name == "checkers":
-        return checkers_from(value)
-    if isinstance(default, bool):
-        if not isinstance(value, bool):
-            raise ValueError("true or false")
-    elif isinstance(default, int | float):
-        number = isinstance(value, int | float) and not isinstance(value, bool)
-        if not number or not limits["minimum"] <= value <= limits["maximum"] or type(default)(value) != value:
-            kind = "whole number" if isinstance(default, int) else "number"
-            raise ValueError(f"a {kind} from {limits['minimum']} to {limits['maximum']}")
-        return type(default)(value)
-    elif isinstance(default, tuple):
-        value = [] if value == {} else value  # Lua has one kind of empty table.
-        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-            raise ValueError("a list of strings")
-        if setting.name == "exclude" and not all(map(is_glob, value)):
-            raise ValueError("a list of valid patterns")
-        return tuple(value)
-    elif not isinstance(value, str) or value not in limits.get("enum", [value]):
-        raise ValueError("one of " + ", ".join(limits["enum"]) if "enum" in limits else "a string")
-    return value
-
-
 def updated(settings: Settings, given: Any) -> tuple[Settings, list[str]]:
     """The settings with the given values, and a complaint for each that is ignored as wrong."""
     if isinstance(given, Mapping) and isinstance(given.get("caveat"), Mapping):
@@ -139,7 +113,7 @@ def updated(settings: Settings, given: Any) -> tuple[Settings, list[str]]:
         if value is None or value == "":
             continue
         try:
-            changes[setting.name] = _checked(setting, value)
+            changes[setting.name] = checked(setting, value)
         except ValueError as error:
             if setting.name == "exclude":  # It cannot be told what was meant to stay out.
                 globs = tuple(filter(is_glob, value if isinstance(value, list) else [value]))

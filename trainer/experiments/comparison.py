@@ -25,6 +25,7 @@ from caveat.trainer.experiments.candidates import (
 from caveat.trainer.features.examples import Splits, examples
 from caveat.trainer.features.lines import Lines, lines_of
 from caveat.trainer.features.shards import spec_for
+from caveat.trainer.runtime.overall import FITTING
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.tables.spool import plain_name
 from caveat.trainer.training.initial import TrainSample
@@ -167,11 +168,11 @@ def compare(dataset: Path, request: Request, runner: Runner) -> Comparison:
         list[Candidate](),
         TrainSample(data["train"]),
     )
-    runner.progress("Fitting", 0, len(columns) * len(request.estimators))
+    runner.progress(FITTING, 0, len(columns) * len(request.estimators))
     for column in columns:
         for candidate in fitted_candidates(data, train_sample, request.estimators, column):
             fitted.append(candidate)
-            runner.progress("Fitting", len(fitted), len(columns) * len(request.estimators))
+            runner.progress(FITTING, len(fitted), len(columns) * len(request.estimators))
     test, samples = lines["test"], samples_of(data["test"], lines["test"]) if answers else None
     best = max(fitted, key=lambda candidate: pr_auc(lines["validation"].wrong, candidate.validation) or 0.0)
     rival = max(baselines, key=lambda candidate: pr_auc(test.wrong, candidate.test) or 0.0)

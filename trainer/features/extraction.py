@@ -14,6 +14,7 @@ from caveat.trainer.data.splits import SPLITS, in_split_turns
 from caveat.trainer.features import cache
 from caveat.trainer.features.shards import FeatureSpec, Shard, parts
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
+from caveat.trainer.runtime.overall import EXTRACTING
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.traces import traced_layers
 
@@ -46,7 +47,7 @@ def _take_from_traces(dataset: Path, wanted: FeatureSpec, runner: Runner, share:
                 continue
             if (features := part.from_traces(model, folder.parent, wanted)) is not None:
                 write_atomically(folder / part.name, cache.packed(features))
-                runner.progress("Extracting features", done, 0)
+                runner.progress(EXTRACTING, done, 0)
 
 
 def extract(
@@ -83,6 +84,6 @@ def extract(
                 yield part.name, (part, replace(wanted, inner=tuple(inner)), own_tokens)
             seen.update(classes)
 
-    runner.progress("Extracting features", 0, total)
+    runner.progress(EXTRACTING, 0, total)
     for done, _ in enumerate(runner.run(_extracted, jobs(), folder, _PARTS_A_WORKER), 1):
-        runner.progress("Extracting features", done, total)
+        runner.progress(EXTRACTING, done, total)

@@ -3,8 +3,10 @@
 from caveat.core.progress import Progress
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 
+GENERATING, SOLVING, SAMPLING, FITTING = "Generating", "Solving", "Sampling", "Fitting"
+EXTRACTING = "Extracting features"
 # Without a budget, nobody knows which stages will follow. Each takes about this share of what is left.
-_SHARES = {"Generating": 0.6, "Solving": 0.4, "Extracting features": 0.4, "Sampling": 0.4, "Fitting": 0.25}
+_SHARES = {GENERATING: 0.6, SOLVING: 0.4, EXTRACTING: 0.4, SAMPLING: 0.4, FITTING: 0.25}
 _OTHERS = 0.05
 _STEPS = 1000
 

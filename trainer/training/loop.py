@@ -19,6 +19,7 @@ from caveat.core.records import SENSITIVITIES, Thresholds
 from caveat.trainer.data.rows import WORKING
 from caveat.trainer.features.examples import SUSPECT, UNKNOWN
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
+from caveat.trainer.runtime.overall import FITTING
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import Hyperparameters
 from caveat.trainer.training.false_alarms import check_levels, levels_by_quantiles, own_levels
@@ -181,7 +182,7 @@ def fit(
         share = budget.share(1 / (len(detector.members) - number))
         for epoch, _ in enumerate(_epochs(member, train, validation, hyperparameters, number, share), 1):
             progress(
-                "Fitting",
+                FITTING,
                 number * hyperparameters.epochs + epoch,
                 len(detector.members) * hyperparameters.epochs,
             )

@@ -15,6 +15,7 @@ from caveat.core.prompt.layouts import PROJECT
 from caveat.trainer.data.dataset import Manifest, open_for_writing, write_splits
 from caveat.trainer.data.rows import Row, Sample
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
+from caveat.trainer.runtime.overall import GENERATING
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner
 from caveat.trainer.sources.code.cuts import Passage
 from caveat.trainer.sources.code.labels import labelled
@@ -87,10 +88,10 @@ def generate(
             so_far[passage.split] += len(passage.cuts)
     jobs = ((name, passage) for name, passage in missing.items() if budget.left or passage.id in needed)
     done = total - cuts
-    runner.progress("Generating", done, total)
+    runner.progress(GENERATING, done, total)
     for name in runner.run(partial(_generated, tested=tested), jobs, cache, _PASSAGES_A_WORKER):
         done += len(missing[name].cuts)
-        runner.progress("Generating", done, total)
+        runner.progress(GENERATING, done, total)
 
 
 def build_dataset(

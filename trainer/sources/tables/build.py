@@ -11,6 +11,7 @@ from caveat.trainer.data.dataset import ANSWERS, Manifest, write_splits
 from caveat.trainer.data.rows import REFERENCE, TaskRow
 from caveat.trainer.data.task import Task
 from caveat.trainer.runtime.budget import Budget
+from caveat.trainer.runtime.overall import SOLVING
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner
 from caveat.trainer.sources.tables.selection import Choice, samples_of
 from caveat.trainer.sources.tables.spool import Spool
@@ -80,11 +81,11 @@ def _solve(spool: Spool, names: dict[str, str], folder: Path, runner: Runner, bu
     runner.forecast(f"solving {len(missing):,} tasks", cost, 8000 * len(missing), folder, budget)
     needed = list(names)[:_TASKS_DESPITE_THE_BUDGET]
     jobs = ((names[key], spool.task(key)) for key in missing if budget.left or key in needed)
-    runner.progress("Solving", len(names) - len(missing), len(names))
+    runner.progress(SOLVING, len(names) - len(missing), len(names))
     for done, _ in enumerate(
         runner.run(solved, jobs, folder, _TASKS_A_WORKER), len(names) - len(missing) + 1
     ):
-        runner.progress("Solving", done, len(names))
+        runner.progress(SOLVING, done, len(names))
 
 
 def _failure(task: Task, code: str, folder: Path) -> str:

@@ -19,6 +19,7 @@ from caveat.trainer.features import cache
 from caveat.trainer.features.examples import Examples, Splits
 from caveat.trainer.features.shards import PassageShard, Shard
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
+from caveat.trainer.runtime.overall import SAMPLING
 from caveat.trainer.runtime.runner import CHARACTERS_A_TOKEN, Runner
 
 # Confident lines are few, and nearly all are likely ones. Each of those is sampled, and some of the others.
@@ -127,9 +128,9 @@ def sample(data: Splits, sampling: Sampling, runner: Runner, budget: Budget) -> 
     jobs = (
         (path.name, ([line.window for line in lines], sampling)) for path, lines in missing() if budget.left
     )
-    runner.progress("Sampling", 0, len(sizes))
+    runner.progress(SAMPLING, 0, len(sizes))
     for done, _ in enumerate(runner.run(_sampled, jobs, folder, _PASSAGES_A_WORKER), 1):
-        runner.progress("Sampling", done, len(sizes))
+        runner.progress(SAMPLING, done, len(sizes))
 
 
 def counted(examples: Examples, sampling: Sampling) -> Iterator[tuple[BeliefLine, int]]:

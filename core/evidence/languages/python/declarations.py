@@ -1,11 +1,15 @@
 """What a project says of itself: its dependencies, its Python version, and the folders that it imports from.
 
-The files are searched for words and not parsed: they come in many dialects, and only excuse an import.
+TOML is parsed. Other files come in many dialects and only excuse an import, so they are searched for words.
 """
 
 import re
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
 
 from caveat.core.evidence.project import text_at
 
@@ -19,7 +23,7 @@ _SETTINGS = (
     "pyrightconfig.json",
 )
 _REQUIREMENTS = (
-    *("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "Pipfile", "environment.y*ml", "*.lock"),
+    *("setup.cfg", "setup.py", "tox.ini", "Pipfile", "environment.y*ml", "*.lock"),
     *("*requirements*.txt", "*requirements*.in", "*/requirements*.txt", "requirements/*.txt"),
 )
 _ROOTS = re.compile(
@@ -50,11 +54,32 @@ def import_roots(root: Path) -> list[Path]:
     return [root / entry for value in values for entry in re.findall(r"[\w./-]+", value)]
 
 
+def _descriptions(text: str, root: Path) -> list[str]:
+    """The TOML in a script's comments, and that of its project."""
+    scripts = (re.sub(r"(?m)^# ?", "", block) for block in _SCRIPT.findall(text))
+    return [*scripts, text_at(root / "pyproject.toml")]
+
+
+def _dependencies(table: dict[str, object]) -> Iterator[str]:
+    """Each tool has its own table for them. The project's own name counts too, since it may be installed."""
+    for key, value in table.items():
+        if re.search("depend|require|^name$|^packages$", key):
+            yield str(value)
+        elif isinstance(value, dict):
+            yield from _dependencies(value)
+
+
 def least_version(path: Path, root: Path) -> tuple[int, ...]:
-    texts = (*_SCRIPT.findall(text_at(path)), text_at(root / "pyproject.toml"))
-    found = (re.search(r"""requires-python\s*=\s*["'][>~=]=\s*3\.(\d+)""", text) for text in texts)
-    pinned = re.match(r"3\.(\d+)", text_at(root / ".python-version"))
-    return next(((3, int(match[1])) for match in (pinned, *found) if match), ())
+    if pinned := re.match(r"3\.(\d+)", text_at(root / ".python-version")):
+        return 3, int(pinned[1])
+    for toml in _descriptions(text_at(path), root):
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):  # Then it names no version.
+            table = tomllib.loads(toml)
+            allowed = SpecifierSet(table.get("project", table).get("requires-python", ""))
+            minors = [n for n in range(100) if f"3.{n}" in allowed or f"3.{n}.99" in allowed]
+            if minors and minors[0]:
+                return 3, minors[0]
+    return ()
 
 
 def _plain(name: str) -> str:
@@ -63,7 +88,12 @@ def _plain(name: str) -> str:
 
 def is_declared(module: str, text: str, root: Path, installed: Iterable[Path]) -> bool:
     """Whether the script, its project, or the installed package around it asks for the module."""
-    texts = [*_SCRIPT.findall(text), *(text_at(path) for name in _REQUIREMENTS for path in root.glob(name))]
+    texts = [text_at(path) for name in _REQUIREMENTS for path in root.glob(name)]
+    for toml in _descriptions(text, root):
+        try:
+            texts += _dependencies(tomllib.loads(toml))
+        except (tomllib.TOMLDecodeError, RecursionError):  # It may be in the middle of an edit.
+            texts.append(toml)
     texts += re.findall(r"(?:pip|conda|mamba) install (.*)", text)
     if root.parent in installed:
         about = (text_at(path) for path in root.parent.glob("*.dist-info/METADATA"))
