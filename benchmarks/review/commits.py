@@ -24,8 +24,8 @@ from benchmarks.evidence.bare import bare_reports
 from benchmarks.evidence.packages import environment
 from benchmarks.tables import table
 from caveat.cli import options
-from caveat.cli.review import review
 from caveat.core.checking import changes
+from caveat.core.checking.run import run_check
 from caveat.core.checking.targets import Selection, Target
 from caveat.core.engine import Engine
 from caveat.core.files.git import run_git
@@ -74,7 +74,8 @@ def replay(commit: str, turn: int, engine: Engine, arguments: argparse.Namespace
     targets = [target for load in selection.loaders if (target := load()).language.name == "python"]
 
     def check(chosen: list[Target]) -> Any:
-        return review(engine, Selection([partial(replace, target) for target in chosen]), arguments)
+        selection = Selection([partial(replace, target) for target in chosen])
+        return run_check(engine, selection, options.check_options(arguments))
 
     def bare(target: Target) -> set[int]:
         origin = Origin(str(target.place), arguments.python)

@@ -38,7 +38,7 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
     completer = Completer(
         model, Detectors(detector_for(model, None), detector_for(model, None, DEFECT, author=MODEL))
     )
-    judge, beliefs, forward = Completer._judge, Detector.beliefs, CachedPrefix.forward
+    judge, beliefs, forward = Completer._score, Detector.beliefs, CachedPrefix.forward
 
     def timed_judge(self: Completer, decoder: CompletionDecoder, *rest: Any) -> Any:
         began = time.perf_counter()
@@ -65,7 +65,7 @@ def parts(name: str, threads: int, requests: Sequence[Request]) -> tuple[Parts, 
 
     with (
         one_blas_thread(),
-        patch.object(Completer, "_judge", timed_judge),
+        patch.object(Completer, "_score", timed_judge),
         patch.object(Detector, "beliefs", timed_beliefs),
         patch.object(CachedPrefix, "forward", counted_forward),
     ):
