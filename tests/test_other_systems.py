@@ -75,10 +75,13 @@ def installed(system, wheel, prefix):
     subprocess.run([*install, *(name for name in needed if not name.startswith(NOT_FOR_SERVING))], check=True)
     subprocess.run([*install, "--no-deps", wheel], check=True)
     if system == "windows":
+        shutil.copytree(prefix / packages / "bin", prefix / "Scripts", dirs_exist_ok=True)  # as pip would
         subprocess.run([*install[:5], "--target", prefix / "zig", "ziglang"], check=True)
         (prefix / "random.c").write_text(RANDOM_BYTES)
         build = "cc -target x86_64-windows-gnu -shared random.c -ladvapi32 -o bcryptprimitives.dll"
         subprocess.run([prefix / "zig" / "ziglang" / "zig", *build.split()], cwd=prefix, check=True)
+        for library in ("bcryptprimitives.dll", "vcruntime140.dll", "ucrtbase.dll"):  # for pyrefly
+            shutil.copy(prefix / library, prefix / "Scripts")
     return [*emulator, str(prefix / python)]
 
 
@@ -114,7 +117,8 @@ async def test_the_server_writes_and_scores_what_it_does_here(system, wheel, tmp
         (item,) = await editor.request()
         (line,) = item.command.arguments[0]["lines"]
         assert item.insert_text == expected.text
-        assert line["risk"] == pytest.approx(expected.lines[0].risk, abs=0.02)
+        # AVX2 rounds its inputs otherwise than Arm, and each is some points from float32.
+        assert line["risk"] == pytest.approx(expected.lines[0].risk, abs=0.1)
         assert editor.messages == []
         if system == "windows":  # QEMU's Python cannot start another, which evidence needs.
             editor.open("import os\n\nos.path.joinpath('a')\n‸", "paths.py")

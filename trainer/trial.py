@@ -186,7 +186,8 @@ def try_model(
     times = [_timed(entry, project, exclude) for entry in entries]
 
     generating, count = budget.share(_GENERATING_SHARE), 0
-    while count < min(len(entry.passages) for entry in entries) and (generating.left or count < len(SPLITS)):
+    most = min(len(entry.passages) for entry in entries)
+    while count < most and (generating.left or count < _FEWEST_PASSAGES):
         for entry in entries:
             runner.progress("Trying", budget.seconds - budget.left, budget.seconds)
             with open_for_writing(entry.dataset, project.name):

@@ -18,7 +18,7 @@ from caveat.core.syntax.languages import named
 def path_for(origin: Origin, language: str) -> Path:
     """Checkers go by the suffix, which a script or a notebook lacks. An unsaved text stands alone."""
     suffixes = named(language).suffixes.split()
-    path = Path(origin.path or Path(tempfile.gettempdir(), "caveat-unsaved", "unsaved"))
+    path = Path(origin.path or Path(tempfile.gettempdir(), "caveat-unsaved", "unsaved")).absolute()
     return path if path.suffix in suffixes else path.with_name(path.name.replace(".", "_") + suffixes[0])
 
 

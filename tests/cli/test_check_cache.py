@@ -114,6 +114,7 @@ def test_after_any_edit_a_cached_check_equals_a_fresh_one(project, tmp_path, mon
     lines = records(project.check("--no-cache")[1])
     defect_risk = statistics.median(line["defect_risk"] for line in lines)
     detectors = [defect_detector(tmp_path / "defect", defect_risk), STORED_REVIEW]
+    project.caveat.json("detectors", "use", detectors[0], "--model", project.model)  # for the flags
     flags = {"--detector": detectors[0], "--sensitivity": "balanced"}
 
     def add_a_file():

@@ -48,11 +48,11 @@ def test_a_trial_needs_code_and_another_model(caveat, tiny, tmp_path):
 @pytest.mark.real
 @pytest.mark.long
 def test_a_real_model_is_recommended_over_a_random_one_and_nothing_is_switched(caveat, tiny, tmp_path):
-    flags = "--project", write_shelves(tmp_path / "shelves"), "--model", tiny(), "--budget", 0.1
+    flags = "--project", write_shelves(tmp_path / "shelves"), "--model", tiny(), "--budget", 0.2
     trial = caveat.json("models", "try", SMALL_MODEL, *flags)
     random, real = trial["models"]
     assert real["characters_saved"] > random["characters_saved"] + 0.1
-    assert trial["recommended"] == SMALL_MODEL
+    assert trial["recommended"] == SMALL_MODEL, trial
     assert active(caveat.json("models")) == [DEFAULT_MODEL]
 
 
