@@ -60,14 +60,14 @@ class FileSettings:
         return replace(origin_at(path, python), checkers=self.checkers, trusted=trusted, exclude=self.exclude)
 
 
+_SETTINGS = {setting.name: setting for setting in fields(FileSettings)}
+
+
 def _checked(key: str, value: Any) -> Any:
     """A ValueError says what it should have been."""
-    settings = {setting.name: setting for setting in fields(FileSettings)}
-    if key not in settings:
-        raise ValueError(f"one of a project's settings: {', '.join(settings)}")
     if key == "checkers" and not (isinstance(value, dict) and all(one is False for one in value.values())):
         raise ValueError("a table that can only turn a language's checker off, with false")
-    return checked(settings[key], value)
+    return checked(_SETTINGS[key], value)
 
 
 def _refuse(complaint: str) -> None:
@@ -89,6 +89,9 @@ def resolve_settings(
         if folder and folder.repository and not file.path.is_relative_to(folder.repository):
             continue
         for key, value in file.others.items():
+            if key not in _SETTINGS:
+                complain(f"in {file.path}, {key} is none of a project's settings: {', '.join(_SETTINGS)}")
+                continue
             try:
                 values[key] = _checked(key, value)
             except (ValueError, CaveatError) as error:

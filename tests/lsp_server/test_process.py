@@ -195,8 +195,9 @@ async def test_a_whole_session_with_the_real_model(editor):
     assert {(one.source, one.code) for one in editor.diagnostics} == {("caveat", "risky-line")}
     line, text = squiggles[0]
     assert flagged[0]["text"][slice(*flagged[0]["span"])] == text
-    assert f"a bug ({flagged[0]['defect_risk']:.0%}): check `{text}`." in editor.diagnostics[0].message
-    assert (await editor.hover(line, 6)).contents.value.startswith("The model ")
+    where = " in this line." if text == flagged[0]["text"].strip() else f": check `{text}`."
+    assert f"a bug ({flagged[0]['defect_risk']:.0%}){where}" in editor.diagnostics[0].message
+    assert (await editor.hover(line, 6)).contents.value.startswith("Chance of a bug")
 
     editor.replace(0, 0, "import re\n")
     moved = [(line + 1, text) for line, text in squiggles]
