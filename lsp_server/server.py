@@ -74,7 +74,7 @@ class Server(LanguageServer):
         """On `initialize`. Its options are what later configuration falls back to."""
         self.reporter = Reporter(self, lambda: self.session.stop_loading())
         self.session = Session(self.engine, self.settings, self.reporter)
-        self.tally = Tally(self.reporter.stats, self.warn_once, self.documents)
+        self.tally = Tally(self.reporter.stats, self.warn_once, self.documents, self.policy_for)
         self.trusted = isinstance(options, dict) and options.get("trusted") is True
         self.configure(options)
         self._start_settings = self.settings

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from caveat.core.errors import CaveatError
 from caveat.core.files.policy import Policy
@@ -19,9 +20,11 @@ class Tally:
         report: Callable[[Stats], object],
         warn: Callable[[str], object],
         documents: Mapping[str, Document],
+        policy_for: Callable[[Path], Policy],
     ) -> None:
         """`report` gets the sums whenever they have changed."""
         self._report, self._warn, self._documents = report, warn, documents
+        self._policy_for = policy_for
         self._new: Stats | None = None
 
     @property
@@ -54,7 +57,8 @@ class Tally:
         if current := self._documents.get(document.uri):
             return current.text.line(row) if row < len(current.text) else ""
         try:
-            return read_source(document.file) if document.file and not Policy().refusal(document.file) else ""
+            file = document.file
+            return read_source(file) if file and not self._policy_for(file).refusal(file) else ""
         except CaveatError:  # It was deleted, or never saved.
             return ""
 
