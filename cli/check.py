@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--top",
         type=options.between(0, 1000),
         metavar="N",
-        help="also list the N lines most worth reading that are not flagged (default: up to 5, in text)",
+        help="also list the N lines most worth reading that are not flagged (default: the suspects alone)",
     )
     parser.add_argument(
         "--format",
@@ -86,4 +86,5 @@ def run(arguments: argparse.Namespace) -> int:
         checked = run_check(engine, selection, options.check_options(arguments), progress)
     with reader_may_leave():
         _show(checked, arguments)
+    options.offer_large_model(arguments, checked.served_by)
     return int(bool(checked.flagged))

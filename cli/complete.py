@@ -12,13 +12,14 @@ from caveat.cli.terminal import progress_bar, show, show_json, underline, warn
 from caveat.core.checking.targets import policy_with
 from caveat.core.detectors.card import COMPLETION, DEFECT
 from caveat.core.detectors.store import require_role
+from caveat.core.errors import CaveatError
 from caveat.core.files.source import read_source
 from caveat.core.project_settings import resolve_settings
 from caveat.core.records import Completion
-from caveat.core.requests import DEFAULT_MAX_LINES, MOST_LINES, Request
+from caveat.core.requests import DEFAULT_MAX_LINES, LARGE_MAX_LINES, MOST_LINES, Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.text import line_end, line_start, offset_of, printable
-from caveat.core.wording import account
+from caveat.core.wording import account, statement
 
 _LINES_ABOVE = 3
 
@@ -28,7 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "place", metavar="FILE[:LINE[:COL]]", help="from 1; by default the end of the line or file"
     )
     parser.add_argument(
-        "--max-lines", type=options.between(1, MOST_LINES), default=DEFAULT_MAX_LINES, metavar="N"
+        "--max-lines",
+        type=options.between(1, MOST_LINES),
+        default=0,
+        metavar="N",
+        help=f"default: {DEFAULT_MAX_LINES}, or {LARGE_MAX_LINES} with the large model",
+    )
+    parser.add_argument(
+        "--attempt",
+        type=options.between(0, 1_000_000),
+        default=0,
+        metavar="N",
+        help="from 1 on, the large model draws another block than its likeliest",
     )
     parser.add_argument("--gate", action="store_true", help="cut before the first doubtful line")
     options.add_context(parser)
@@ -72,6 +84,17 @@ def _show(request: Request, completion: Completion) -> None:
                     account(scored[record.line], problem),
                 )
                 show(Text(f"{'':13}{marks} {note}", "yellow"))
+        elif record and record.suspect and scored[record.line].extent:
+            show(
+                Text(
+                    f"{'':13}Worth a look. {statement(scored[record.line], scored[record.line].problems[0])}",
+                    "dim",
+                )
+            )
+    if any(
+        line.record.verdict == "unaware" and line.extent and not line.findings for line in completion.lines
+    ):
+        show(Text(f"{'':13}For another attempt, add --attempt {request.attempt + 1}.", "dim"))
     if completion.unfinished:
         show(
             Text(
@@ -99,12 +122,15 @@ def run(arguments: argparse.Namespace) -> None:
         origin,
         scope=chosen.scope(path),
         models=options.model_options(arguments),
+        attempt=arguments.attempt,
     )
     with progress_bar() as progress, options.engine() as engine:
         engine.warm_evidence(text, language, origin)
         served = engine.resolve(request, progress)
+        if request.attempt and not served.functions:
+            raise CaveatError("--attempt needs the large model: see `caveat models`")
         progress("Completing", 0, 0)
-        completion = engine.complete(request)
+        completion = engine.complete(request, progress=progress)
     if advice := engine.advice(served):
         warn(advice)
     if arguments.json:
@@ -116,3 +142,4 @@ def run(arguments: argparse.Namespace) -> None:
         _show(request, completion)
     else:
         warn("nothing passed the gate here" if arguments.gate else "the model has nothing to add here")
+    options.offer_large_model(arguments, served.names)

@@ -4,19 +4,22 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from caveat.cli import options
 from caveat.cli.terminal import show_json, show_table, warn
 from caveat.core.detectors import store
 from caveat.core.detectors.files import read_card
 from caveat.core.errors import CaveatError
-from caveat.core.llm.choice import chosen_model
+from caveat.core.llm.choice import chosen_large_model, chosen_model
 from caveat.core.llm.hub import local_identity
 from caveat.core.llm.identity import ModelIdentity
+from caveat.core.requests import NONE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["use"])
     parser.add_argument("name", nargs="?", metavar="NAME", help="a detector's name or folder")
     parser.add_argument("--model", help="whose choice to set or show (default: the detector's own model)")
+    options.add_large_model(parser)
     parser.add_argument(
         "--project", type=Path, metavar="DIR", help="set or show the choice for this project alone"
     )
@@ -30,18 +33,23 @@ def _identity(name: str) -> ModelIdentity:
     raise CaveatError(f"the model {name} is not on this machine yet: complete something with it first")
 
 
-def _row(entry: store.Entry, model: ModelIdentity, place: Path) -> dict[str, Any]:
-    """A detector is active if its own model uses it; a generic one, if `model` does."""
+def _row(
+    entry: store.Entry, model: ModelIdentity, large: ModelIdentity | None, place: Path
+) -> dict[str, Any]:
+    """A detector is active if its own model uses it; a generic one, if the model that it would serve does."""
     card = entry.card
+    model = large if large and card and card.function else model
     own_model = card.model if card else None
     try:
-        active = card is not None and store.active(own_model or model, card.role, place) == entry.folder
+        active = card is not None and store.active(own_model or model, card.purpose, place) == entry.folder
+        active &= card is None or not card.function or large is not None
         projects = store.projects_using(entry.folder)
     except CaveatError:
         active, projects = False, []
     return {
         "name": entry.folder.name,
         "role": card.role if card else None,
+        "judges_functions": bool(card and card.function),
         "model": own_model.name if own_model else None,
         "number_format": card.number_format if card else None,
         "estimator": card.estimator.kind if card else None,
@@ -60,7 +68,7 @@ def _cells(row: dict[str, Any]) -> list[str]:
     return [
         "*" * row["active"],
         row["name"],
-        row["role"],
+        row["role"] + (" (large model)" if row["judges_functions"] else ""),
         row["model"] or "any",
         row["estimator"],
         figure,
@@ -72,14 +80,18 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.project and not arguments.project.is_dir():
         raise CaveatError(f"{arguments.project} is not a folder")
     model = _identity(arguments.model) if arguments.model else None
+    name = arguments.large_model or chosen_large_model()
     if arguments.action:
         if not arguments.name:
             raise CaveatError("`caveat detectors use` needs a detector's name")
         folder = store.find(arguments.name)
-        model = model or read_card(folder).model or _identity(chosen_model())
-        store.activate(folder, model, arguments.project)
+        card = read_card(folder)
+        served = card.function and (card.model or (name != NONE and _identity(name)))
+        model = model or (None if served else card.model) or _identity(chosen_model())
+        store.activate(folder, served or model, arguments.project)
     model = model or _identity(chosen_model())
-    rows = [_row(entry, model, (arguments.project or Path()).resolve()) for entry in store.entries()]
+    large = None if name == NONE else local_identity(name)
+    rows = [_row(entry, model, large, (arguments.project or Path()).resolve()) for entry in store.entries()]
     if arguments.json:
         show_json(rows)
         return

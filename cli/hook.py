@@ -14,7 +14,7 @@ from caveat.cli import options
 from caveat.cli.agents.checking import EditCheck
 from caveat.cli.agents.deadline import Deadline
 from caveat.cli.agents.edits import Undo, committed, edits_in
-from caveat.cli.agents.feedback import IsNew, findings_in, memory_of
+from caveat.cli.agents.feedback import IsNew, advice_in, findings_in, memory_of
 from caveat.cli.agents.flags import add_flags, flags_in
 from caveat.cli.agents.table import AGENTS, AIDER, NAMES, SECONDS, agent_with
 from caveat.cli.terminal import progress_bar, show, show_json, warn
@@ -74,6 +74,8 @@ def _for_aider(names: list[str], arguments: argparse.Namespace, deadline: Deadli
         warn(gap)
     if findings := findings_in(checked, is_new):
         show(findings)
+    if advice := advice_in(checked, is_new):
+        show(advice)
     return 1 if findings else 0
 
 
@@ -99,7 +101,9 @@ def _answer(name: str, arguments: argparse.Namespace, deadline: Deadline) -> dic
     note = " ".join(f"Caveat: {gap}." for gap in _gaps(checked, is_new))
     if note and not agent.nested:
         warn(note)
-    return agent.answer(event, findings_in(checked, is_new), note)
+    # Claude Code and Codex name their events alike.
+    agent = replace(agent, takes_advice=installed_for.takes_advice and agent.takes_advice)
+    return agent.answer(event, findings_in(checked, is_new), advice_in(checked, is_new), note)
 
 
 def _configure(action: str, names: list[str], arguments: argparse.Namespace) -> None:

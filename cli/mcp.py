@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from caveat.cli import options
-from caveat.cli.agents.feedback import findings_in
+from caveat.cli.agents.feedback import advice_in, findings_in
 from caveat.cli.terminal import warn
 from caveat.core.checking import changes, targets
 from caveat.core.checking.run import run_check
@@ -90,7 +90,12 @@ def run(arguments: argparse.Namespace) -> None:
                 f"{file.location(line)}: worth reading ({percentage(line)}): {line.record.text.strip()}"
                 for file, line in checked.worth_reading(max(top, 0))
             )
-            parts = findings_in(checked), *map(printable, (*others, *checked.gaps)), checked.summary
+            parts = (
+                findings_in(checked),
+                advice_in(checked),
+                *map(printable, (*others, *checked.gaps)),
+                checked.summary,
+            )
             return "\n".join(filter(None, parts))
 
         server.run("stdio")

@@ -1,6 +1,7 @@
 """The options that several commands share, and the loading that they ask for."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
@@ -13,15 +14,18 @@ from caveat.core.detectors.files import read_card
 from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
 from caveat.core.project_settings import Overrides
-from caveat.core.records import SENSITIVITIES
+from caveat.core.records import SENSITIVITIES, ServedBy
 from caveat.core.requests import (
     AUTO,
     CONTEXTS,
     INFILL_CHOICES,
+    LARGE_MODEL,
     NONE,
+    TIME_LIMIT,
     ModelOptions,
     checkers_from,
 )
+from caveat.core.storage import first_time
 
 if TYPE_CHECKING:
     from caveat.core.engine import Engine
@@ -120,6 +124,13 @@ def add_review(parser: argparse.ArgumentParser) -> None:
         "--exclude", action="append", default=[], metavar="GLOB", help="files to leave out; repeatable"
     )
     parser.add_argument("--no-cache", action="store_true", help="have the model read every line again")
+    parser.add_argument(
+        "--time-limit",
+        type=between(0, 1_000_000),
+        default=TIME_LIMIT,
+        metavar="SECONDS",
+        help="for the large model, most doubtful functions first (default: %(default)s; 0: none)",
+    )
     add_context(parser)
     add_sensitivity(parser)
     add_evidence(parser)
@@ -136,7 +147,27 @@ def overrides(arguments: argparse.Namespace) -> Overrides:
 def check_options(arguments: argparse.Namespace) -> CheckOptions:
     store.require_role(arguments.detector, DEFECT, REVIEW)
     models, cached = model_options(arguments), not arguments.no_cache
-    return CheckOptions(models, overrides(arguments), arguments.python, arguments.trust, cached)
+    return CheckOptions(
+        models,
+        overrides(arguments),
+        arguments.python,
+        arguments.trust,
+        cached,
+        time_limit=arguments.time_limit,
+    )
+
+
+def offer_large_model(arguments: argparse.Namespace, served_by: ServedBy) -> None:
+    """Once, and only to a person at a terminal."""
+    if (
+        sys.stderr.isatty()
+        and not (served_by.large_model or arguments.large_model)
+        and first_time("large-model")
+    ):
+        warn(
+            "a larger model writes better blocks, and tells better when code is wrong. "
+            f"It is a download of 6.2 GB: `caveat models use {LARGE_MODEL} --large`."
+        )
 
 
 def check_detector(arguments: argparse.Namespace) -> None:

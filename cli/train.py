@@ -1,25 +1,31 @@
 """Fit a detector on code, tasks or generations, and use it if it is better. Run it again to resume."""
 
 import argparse
-from dataclasses import asdict
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from caveat.cli import options, sources
 from caveat.cli.supervised import supervised
 from caveat.cli.terminal import progress_bar, show, show_json, show_table, warn
-from caveat.core.detectors.card import DEFECT, ROLES
+from caveat.core.detectors import store
+from caveat.core.detectors.card import DEFECT, FUNCTIONS, ROLES
 from caveat.core.errors import CaveatError
 from caveat.core.features.names import CHOICES, RIVALS
+from caveat.core.llm.choice import chosen_large_model
+from caveat.core.llm.hub import local_identity
+from caveat.core.requests import NONE
 from caveat.core.text import printable
 from caveat.trainer.data.dataset import check_labels
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.extras import require
 from caveat.trainer.runtime.overall import overall
+from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.dispatch import built, prepared, project_of
 from caveat.trainer.training.config import ESTIMATORS, SLIPS, DetectorSpec
 
 if TYPE_CHECKING:
-    from caveat.trainer.pipeline import Outcome
+    from caveat.trainer.outcome import Outcome
 
 _TRIALS = 25
 _METRICS = {
@@ -62,6 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="fit a new detector with the best settings of N trials (%(const)s without N)",
     )
+    options.add_large_model(parser)
     sources.add_sampling(parser)
     parser.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
 
@@ -70,7 +77,10 @@ def _show(outcome: "Outcome") -> None:
     rows = {outcome.name: outcome.metrics, outcome.previous["name"]: outcome.previous["metrics"]}
     rows |= outcome.metrics["baselines"]
     show_table(
-        [f"{outcome.role}: {outcome.metrics['lines']:,} held-out lines", *_METRICS.values()],
+        [
+            f"{outcome.role}: {outcome.metrics['lines']:,} held-out {outcome.metrics.get('unit', 'lines')}",
+            *_METRICS.values(),
+        ],
         [
             [name, *(f"{row[key]:.3f}" if key in row else "" for key in _METRICS)]
             for name, row in rows.items()
@@ -82,6 +92,19 @@ def _show(outcome: "Outcome") -> None:
         show(f"The best of {len(search['trials'])} trials: {best}.")
         show(f"Plots: {printable(', '.join(search['plots']))}")
     show(outcome.summary)
+
+
+def _large(arguments: argparse.Namespace, runner: Runner) -> Runner | None:
+    """For the model that would judge code, if that is a large one."""
+    if arguments.large_model == NONE or store.named_for(DEFECT, arguments.detector):
+        return None
+    if (name := arguments.large_model or chosen_large_model()) != NONE:
+        return replace(runner, name=name, is_large=True)
+    identity = local_identity(runner.name)
+    is_large = store.named_for(FUNCTIONS, arguments.detector) or (
+        identity and store.has_its_own(identity, FUNCTIONS, None)
+    )
+    return replace(runner, is_large=True) if is_large else None
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -96,15 +119,18 @@ def run(arguments: argparse.Namespace) -> None:
     with (
         supervised() if arguments.supervised else progress_bar() as progress,
         sources.runner_from(arguments, overall(progress, budget)) as runner,
-        prepared(
-            source,
-            sources.selection_from(arguments),
-            runner,
-            budget=budget,
-        ) as dataset,
+        ExitStack() as stack,
     ):
+        # The options for a new detector are those of the small model's networks.
+        large, selection = (
+            None if spec.is_new else _large(arguments, runner),
+            sources.selection_from(arguments),
+        )
+        writer = large if large and selection.tested else runner
+        dataset = stack.enter_context(prepared(source, selection, writer, budget=budget))
         check_labels(dataset)
-        from caveat.trainer.pipeline import TrainArgs, train
+        from caveat.trainer.outcome import TrainArgs
+        from caveat.trainer.pipeline import train
 
         args = TrainArgs(
             built(source) or source,
@@ -118,7 +144,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
         outcomes: list[Outcome] = []
         try:
-            outcomes.extend(train(dataset, args, runner, budget))
+            outcomes.extend(train(dataset, args, runner, budget, large))
         except (CaveatError, KeyboardInterrupt):
             for outcome in outcomes:  # The first role's detector may be in use already.
                 warn(outcome.summary)

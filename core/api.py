@@ -22,7 +22,6 @@ from caveat.core.project_settings import FileSettings, Overrides, resolve_settin
 from caveat.core.records import LineRecord
 from caveat.core.requests import (
     AUTO,
-    DEFAULT_MAX_LINES,
     INFILL_CHOICES,
     MOST_LINES,
     Check,
@@ -105,7 +104,7 @@ def complete(
     *,
     language: str | None = None,
     path: str | os.PathLike[str] | None = None,
-    max_lines: int = DEFAULT_MAX_LINES,
+    max_lines: int | None = None,
     gate: bool = False,
     sensitivity: str | None = None,
     evidence: bool | None = None,
@@ -118,22 +117,24 @@ def complete(
     context: str | None = None,
     exclude: Sequence[str] = (),
     large_model: str = "",
+    attempt: int = 0,
 ) -> Completed:
     """Complete at a position, counted from 1; by default at the end of the line, or of the code."""
     text = _text(code)
-    if not 1 <= max_lines <= MOST_LINES:
+    if max_lines is not None and not 1 <= max_lines <= MOST_LINES:
         raise CaveatError(f"max_lines must be from 1 to {MOST_LINES}")
     file, settings = _settings(path, sensitivity, context, evidence, exclude)
     request = Request(
         text,
         offset_of(text, line, column),
         _language(language, path, text),
-        max_lines,
+        max_lines or 0,
         gate,
         settings.sensitivity,
         settings.origin(file, python),
         scope=settings.scope(file),
         models=_models(model, large_model, detector, device, threads, infill),
+        attempt=attempt,
     )
     require_role(request.models.detector, COMPLETION, DEFECT)
     with _ONE_AT_A_TIME:
@@ -161,6 +162,7 @@ def check(
     context: str | None = None,
     exclude: Sequence[str] = (),
     large_model: str = "",
+    time_limit: float | None = None,
 ) -> list[LineRecord]:
     """A record for each line of code; or only for these lines, counted from 1."""
     text = _text(code)
@@ -170,12 +172,14 @@ def check(
     target = Target(
         file or Path(), file or Path(), text, _language(language, path, text), rows, surroundings=around
     )
-    options = CheckOptions(_models(model, large_model, detector, device, threads, AUTO))
+    options = CheckOptions(
+        _models(model, large_model, detector, device, threads, AUTO), time_limit=time_limit or 0
+    )
     require_role(options.models.detector, DEFECT, REVIEW)
     with _ONE_AT_A_TIME:
         report = run_check(_engine(), Selection([lambda: target]), options)
     for gap in report.unchecked:
-        _LOG.warning(gap.sentence)
+        _LOG.warning(f"line {gap.line}: {gap.sentence}" if gap.line else gap.sentence)
     return [scored.record for scored in report.files[0].lines]
 
 

@@ -18,7 +18,15 @@ from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import Progress, Warn, never, silent
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.records import Completion, Fix, ScoredLine, Unchecked
-from caveat.core.requests import EVIDENCE_SECONDS, Check, EvidenceRequest, FixRequest, Origin, Request
+from caveat.core.requests import (
+    EVIDENCE_SECONDS,
+    NONE,
+    Check,
+    EvidenceRequest,
+    FixRequest,
+    Origin,
+    Request,
+)
 from caveat.core.storage import first_time
 from caveat.core.syntax.languages import Language
 from caveat.core.threads import one_blas_thread
@@ -44,11 +52,10 @@ class Engine:
     def resolve(self, request: Request | Check | FixRequest, progress: Progress = silent) -> Served:
         """The request's model and detectors, loaded if need be. An exception from `progress` stops that.
 
-        The large model takes checks, and the completions that the user asks for.
+        The large model takes everything but the completions that nobody asked for.
         """
-        is_check = isinstance(request, Check)
-        large = is_check or (isinstance(request, Request) and not request.automatic)
-        author = OTHERS if is_check else MODEL
+        large = not (isinstance(request, Request) and request.automatic)
+        author = OTHERS if isinstance(request, Check) else MODEL
         return self.models.served(request.models, large, author, request.scope.path, progress)
 
     def unload(self) -> None:
@@ -61,7 +68,12 @@ class Engine:
     def advice(served: Served) -> str | None:
         """What the user should be told about this model and its detector, the first time only."""
         identity, detector = served.model.identity, served.detectors.completion
-        if not LAYOUTS[detector.card.layout].uses_project:
+        if served.functions:
+            if served.functions.for_others.card.model is None and first_time(
+                f"functions-{identity.fingerprint}"
+            ):
+                return f"using the generic detector; `caveat train --role defect` can fit {identity.name}'s."
+        elif not LAYOUTS[detector.card.layout].uses_project:
             newer = store.shipped_for(identity, COMPLETION).name
             if first_time(f"layout-{detector.card.weights_sha256[:16]}"):
                 return (
@@ -74,7 +86,7 @@ class Engine:
         return None
 
     def _completer(self, served: Served) -> Completer:
-        return Completer(served.model, served.detectors, self._windows)
+        return Completer(served.model, served.detectors, self._windows, is_large=served.functions is not None)
 
     def _evidence_seconds(self, request: Request, completion: Completion) -> float:
         """How long to wait for the checker; 0 not to ask it."""
@@ -89,11 +101,18 @@ class Engine:
         verified = self.checker_pool.verified_names(request.origin.path)
         return _SECONDS_WHILE_TYPING if may_invent(completion, verified) else 0
 
-    def complete(self, request: Request, cancelled: Callable[[], bool] = never) -> Completion:
-        """With an origin in the request, lines get their evidence, and invented members are replaced."""
+    def complete(
+        self, request: Request, cancelled: Callable[[], bool] = never, progress: Progress = silent
+    ) -> Completion:
+        """With an origin in the request, lines get their evidence, and invented members are replaced.
+
+        The large model also judges its block, except for an editor, which asks once the block is accepted.
+        """
         served = self.resolve(request)
         with one_blas_thread():
-            completer = self._completer(served)
+            if served.functions:
+                progress("Reading the code", 0, 0)
+            completer = replace(self._completer(served), progress=progress)
             completion = completer.complete(request, cancelled)
             if seconds := self._evidence_seconds(request, completion):
                 # An editor's user hears of an unusable Python when accepting the lines.
@@ -101,21 +120,57 @@ class Engine:
                     completion = redecode_unknown_names(
                         completer, request, completion, self.checker_pool, seconds, cancelled
                     )
+        if served.functions:  # Its lines' own scores are not good enough for a mark.
+            unmarked = (
+                replace(line, outranked=True).with_threshold(line.sensitivity) for line in completion.lines
+            )
+            completion = replace(completion, lines=tuple(unmarked))
+            if completion.lines and not request.interactive:
+                progress("Judging the block", 0, 0)
+                completion = self.with_verdict(request, completion, cancelled)
         return replace(completion, served_by=served.names)
+
+    def with_verdict(
+        self, request: Request, block: Completion, cancelled: Callable[[], bool] = never
+    ) -> Completion:
+        """The block, as the large model judges it in its place."""
+        text = request.text[: request.offset] + block.text + request.text[request.offset :]
+        rows = [line.record.line - 1 for line in block.lines]
+        check = Check(
+            text, request.language, request.sensitivity, rows, None, request.scope, request.interactive
+        )
+        parts = self.check(
+            replace(check, models=request.models, generated=block.is_whole),
+            lambda gap: None,
+            cancelled,
+        )
+        judged = {line.record.line: line for part in parts for line in part}
+        lines = (
+            line.with_verdict(judged[line.record.line]) if line.record.line in judged else line
+            for line in block.lines
+        )
+        return replace(block, lines=tuple(lines))
 
     def check(
         self, check: Check, unchecked: Callable[[Unchecked], object], cancelled: Callable[[], bool] = never
     ) -> Iterator[list[ScoredLine]]:
-        """The lines of code, a chunk at a time. `unchecked` hears of evidence that could not be had."""
+        """The lines of code, a chunk or a function at a time. `unchecked` hears of missing evidence."""
         served = self.resolve(check)
         with one_blas_thread():
             project = self.projects.project(check.scope, check.language, wait=not check.interactive)
-            reviewer = Reviewer(served.model, served.detectors, self.checker_pool, project)
+            reviewer = Reviewer(served.model, served.detectors, self.checker_pool, project, served.functions)
             yield from reviewer.check(check, cancelled, unchecked)
 
     def fixes(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> list[Fix]:
+        """The small model chooses among real names. Where none fits, the large one writes the line."""
+        small = self.resolve(replace(request, models=replace(request.models, large=NONE)))
+        served = self.resolve(request)
         with one_blas_thread():
-            return Fixer(self._completer(self.resolve(request)), cancelled, self.checker_pool).fixes(request)
+            fixer = Fixer(self._completer(small), cancelled, self.checker_pool)
+            fixes = fixer.fixes(request, with_lines=not served.functions)
+            if fixes or request.automatic or not served.functions:
+                return fixes
+            return replace(fixer, completer=self._completer(served)).fixes(request, with_names=False)
 
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""

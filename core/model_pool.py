@@ -8,14 +8,14 @@ import psutil
 
 from caveat.core import memory
 from caveat.core.detectors import store
-from caveat.core.detectors.card import COMPLETION, DEFECT, OTHERS, REVIEW
+from caveat.core.detectors.card import COMPLETION, DEFECT, FUNCTIONS, MODEL, OTHERS, REVIEW
 from caveat.core.detectors.choice import detector_for
 from caveat.core.detectors.detector import Detector
 from caveat.core.detectors.files import read_card
 from caveat.core.llm.choice import chosen_large_model, chosen_model
 from caveat.core.llm.load import load_model
 from caveat.core.llm.model import Model
-from caveat.core.pipelines.scored_lines import Detectors
+from caveat.core.pipelines.scored_lines import Detectors, FunctionDetectors
 from caveat.core.progress import Progress, Warn, silent
 from caveat.core.records import ServedBy
 from caveat.core.requests import NONE, ModelOptions
@@ -35,13 +35,14 @@ class Served:
     model: Model
     detectors: Detectors
     names: ServedBy
+    functions: FunctionDetectors | None = None  # where it is the large model
 
 
 class ModelPool:
     def __init__(self, warn: Warn, loader: Loader | None = None) -> None:
         self._warn, self._loader = warn, loader or load
         self._models: dict[bool, tuple[ModelOptions, Model]] = {}  # by whether it is the large one
-        self._detectors: dict[Hashable, Detectors] = {}
+        self._detectors: dict[Hashable, tuple[Detectors, FunctionDetectors | None]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._models)
@@ -63,7 +64,8 @@ class ModelPool:
         self._models[large] = options, model
         return model
 
-    def _choose(self, model: Model, name: str | None, author: str, path: str) -> Detectors:
+    @staticmethod
+    def _choose(model: Model, name: str | None, author: str, path: str) -> Detectors:
         def of_role(role: str) -> Detector:
             return detector_for(model, store.named_for(role, name), role, path, author)
 
@@ -72,21 +74,34 @@ class ModelPool:
             of_role(COMPLETION), of_role(DEFECT), of_role(REVIEW) if review and author == OTHERS else None
         )
 
+    @staticmethod
+    def _for_functions(model: Model, name: str | None, path: str, is_large: bool) -> FunctionDetectors | None:
+        """A model that is the only one counts as large if it has been given such a detector."""
+        named = store.named_for(FUNCTIONS, name)
+        if not (is_large or named or store.has_its_own(model.identity, FUNCTIONS, path)):
+            return None
+        return FunctionDetectors(
+            *(detector_for(model, named, FUNCTIONS, path, who) for who in (OTHERS, MODEL))
+        )
+
     def served(
         self, options: ModelOptions, large: bool, author: str, path: str = "", progress: Progress = silent
     ) -> Served:
         """`large` asks for the large model, if there is one. Any process may switch models and detectors."""
         name, small = options.detector, options.name or chosen_model()
         stamps = store.stamp(), name and store.stamp(name), store.projects_around(path)  # before any download
+        large = large and options.large != NONE
         wanted = options.large or chosen_large_model() if large else NONE
-        large = wanted != NONE
-        loading = replace(options, name=wanted if large else small, large=NONE, detector=None)
-        model = self._model(loading, large, progress)
-        if (key := (model.identity, author, stamps)) not in self._detectors:
-            if large and name and not read_card(store.find(name)).suits(model.identity):
+        loading = replace(options, name=small if wanted == NONE else wanted, large=NONE, detector=None)
+        model = self._model(loading, wanted != NONE, progress)
+        if (key := (model.identity, author, stamps, large, wanted)) not in self._detectors:
+            card = read_card(store.find(name)) if name else None
+            if wanted != NONE and card and not (card.function or card.suits(model.identity)):
                 name = None  # It is the small model's.
+            functions = self._for_functions(model, name, path, wanted != NONE) if large else None
             kept = list(self._detectors.items())[-_MOST_DETECTORS:]
-            self._detectors = dict([*kept, (key, self._choose(model, name, author, path))])
-        detectors, named = self._detectors[key], model.identity.name
-        names = ServedBy(small if large else named, named if large else None, detectors.defect.name)
-        return Served(model, detectors, names)
+            self._detectors = dict([*kept, (key, (self._choose(model, name, author, path), functions))])
+        (detectors, functions), named = self._detectors[key], model.identity.name
+        deciding = functions.for_others if functions else detectors.defect
+        names = ServedBy(named if wanted == NONE else small, named if functions else None, deciding.name)
+        return Served(model, detectors, names, functions)

@@ -18,8 +18,8 @@ SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = (
 SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)  # in a comment
 RISKY_LINE = "risky-line"  # the rule of a detector's mark
 
-# What can go unchecked: a whole file, its names, or the names that come from some of its imports.
-FILE, NAMES, IMPORTS = "file", "names", "imports"
+# What can go unchecked: a whole file, its names, the names that come from some of its imports, or a function.
+FILE, NAMES, IMPORTS, FUNCTION = "file", "names", "imports", "function"
 # Causes of that which a program acts on: time ran out; the language has no checker, or that is turned off.
 LATE, NO_CHECKER = "late", "no-checker"
 
@@ -32,6 +32,8 @@ def verdict_of(flagged: bool, belief: Belief) -> Verdict:
 
 @dataclass(frozen=True)
 class Thresholds:
+    """The risks from which a line is flagged. One that only `strict` would flag is a suspect."""
+
     quiet: float = 0.7
     balanced: float = 0.5
     strict: float = 0.3
@@ -57,10 +59,17 @@ class Unchecked:
     what: str
     reason: str
     cause: str = ""
+    line: int | None = None  # of a function
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
 
     @property
     def sentence(self) -> str:
         """Without the path."""
+        if self.what == FUNCTION:
+            return f"not read: {self.reason}"
         what = {FILE: "it was", NAMES: "names were", IMPORTS: "some imports were"}[self.what]
         return f"{what} not checked: {self.reason}"
 
@@ -83,6 +92,7 @@ class LineRecord:
     evidence: tuple[Evidence, ...] = ()
     defect_risk: float = 0.0
     span: tuple[int, int] | None = None  # In a flagged line, `text[start:end]` is what to look at.
+    suspect: bool = False  # It is not flagged, but worth a look.
 
     def to_json(self) -> dict[str, Any]:
         evidence = [asdict(evidence) for evidence in self.evidence]
@@ -99,6 +109,15 @@ class Focus:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """The code that was judged together with a line."""
+
+    above: int  # rows
+    below: int
+    is_function: bool
+
+
+@dataclass(frozen=True)
 class ScoredLine:
     record: LineRecord
     start: int  # the columns of the code that the model wrote on this line, from 0
@@ -111,7 +130,10 @@ class ScoredLine:
     written_at: int = 0  # where its code starts in the model's own text
     findings: tuple[Finding, ...] = ()
     silenced: bool = False  # by a comment, or by "Mark as correct"
-    outranked: bool = False  # Its completion has riskier lines, which get the squiggles.
+    outranked: bool = False  # It carries no doubt, mostly since riskier lines beside it do.
+    may_be_suspect: bool = True  # A report names only a few.
+    extent: Extent | None = None  # where the large model has judged it
+    is_outdated: bool = False  # Its function has been edited since.
 
     @property
     def score(self) -> float:
@@ -127,7 +149,10 @@ class ScoredLine:
 
     def with_threshold(self, sensitivity: str) -> "ScoredLine":
         """With the rest of the record as it follows from the scores and the findings."""
-        risky = not self.outranked and self.thresholds.flags(self.score, sensitivity)
+        risky, doubted = (
+            not self.outranked and self.thresholds.flags(self.score, level)
+            for level in (sensitivity, "strict")
+        )
         flagged = not self.silenced and (bool(self.findings) or risky)
         record = replace(
             self.record,
@@ -136,8 +161,25 @@ class ScoredLine:
             evidence=tuple(Evidence(finding.kind, finding.message) for finding in self.findings),
             defect_risk=1.0 if self.findings else self.defect_risk,
             span=(self.problems[0].start, self.problems[0].end) if flagged else None,
+            suspect=doubted and self.may_be_suspect and not (flagged or self.silenced),
         )
         return replace(self, record=record, sensitivity=sensitivity)
+
+    def with_verdict(self, judged: "ScoredLine") -> "ScoredLine":
+        """A completion's line, with what the large model made of it as a part of its function."""
+        inside = self.start <= judged.focus.start and judged.focus.end <= self.end
+        return replace(
+            self,
+            record=replace(
+                self.record, belief=self.record.belief if judged.reviewed else judged.record.belief
+            ),
+            focus=judged.focus if inside else Focus(self.start, self.end),
+            defect_risk=judged.defect_risk,
+            thresholds=judged.thresholds,
+            outranked=judged.outranked,
+            extent=judged.extent,
+            is_outdated=False,
+        ).with_threshold(self.sensitivity)
 
     def with_findings(self, findings: Iterable[Finding]) -> "ScoredLine":
         """With those of the findings that its own code is to blame for, and not the text beside it."""
@@ -192,6 +234,8 @@ class Completion:
     lines: tuple[ScoredLine, ...]
     unfinished: bool = False  # It was cut at a loop or at its limit of lines.
     served_by: ServedBy | None = None
+    # It was not cut off, nor gated. A function that ends early seems wrong whatever its lines are.
+    is_whole: bool = False
 
 
 NOTHING = Completion("", ())

@@ -11,7 +11,8 @@ from pathlib import Path
 from caveat.core.records import Finding
 from caveat.core.syntax.languages import Language, named
 
-DEFAULT_MAX_LINES = 12
+DEFAULT_MAX_LINES, LARGE_MAX_LINES = 12, 40  # for the small model, and for the large one
+TIME_LIMIT = 45  # seconds in which the large model judges the functions of one check
 MOST_LINES = 200
 EVIDENCE_SECONDS = 120.0  # for a file, or a completion's lines, where nobody is typing
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -100,7 +101,7 @@ class Request:
     text: str  # the whole document, with LF line ends
     offset: int
     language: Language
-    max_lines: int = DEFAULT_MAX_LINES
+    max_lines: int = 0  # 0 for the default of the model that writes
     gate: bool = False
     sensitivity: str = "balanced"
     origin: Origin | None = None  # None to look for no evidence
@@ -111,6 +112,7 @@ class Request:
     automatic: bool = False  # Nobody asked for it, so the small model answers, with the snippets it has read.
     partial: bool = False  # With the gate, it may end inside a line.
     models: ModelOptions = ModelOptions()
+    attempt: int = 0  # From 1 on, the large model draws another block than its likeliest.
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,7 @@ class Check:
     window_chars: int = WINDOW
     evidence_seconds: float = EVIDENCE_SECONDS  # After these, the file's names count as not checked.
     models: ModelOptions = ModelOptions()
+    generated: bool = False  # The rows are a block that one of Caveat's models wrote.
 
     def question(self, rows: Sequence[int]) -> "EvidenceRequest | None":
         """For the checker, if evidence is wanted."""
@@ -150,6 +153,7 @@ class FixRequest:
     scope: Scope = Scope()
     origin: Origin | None = None  # None to offer fixes that have not been examined
     models: ModelOptions = ModelOptions()
+    automatic: bool = False  # Nobody asked for them, so the large model is not put to work.
 
 
 @dataclass(frozen=True)

@@ -30,15 +30,25 @@ def _of_finding(finding: Finding, text: str) -> str:
     return f"{message}." + (f" Did you mean {in_backticks(meant)}?" if meant else "")
 
 
+def _judged_code(line: ScoredLine) -> str:
+    return "this function" if line.extent and line.extent.is_function else "this code"
+
+
 def statement(line: ScoredLine, problem: Finding) -> str:
     """What is wrong, for one of `line.problems`."""
     text = line.record.text
     if problem.kind != RISKY_LINE:
         return _of_finding(problem, text)
-    said = f"{'Probably' if line.score >= 0.5 else 'Possibly'} a bug ({percentage(line)})"
-    if (problem.start, problem.end) == (line.start, line.end):
-        return f"{said} in this line."
-    return f"{said}: check {in_backticks(text[problem.start : problem.end])}."
+    how, is_whole = (
+        "probably" if line.score >= 0.5 else "possibly",
+        (problem.start, problem.end) == (line.start, line.end),
+    )
+    word = in_backticks(text[problem.start : problem.end])
+    if line.extent:
+        said = f"{_judged_code(line).capitalize()} is {how} wrong ({percentage(line)})."
+        return f"{said} Check {'this line' if is_whole else word} first."
+    said = f"{how.capitalize()} a bug ({percentage(line)})"
+    return f"{said} in this line." if is_whole else f"{said}: check {word}."
 
 
 def _real_names(finding: Finding, text: str, quoted: Callable[[str], str]) -> str:
@@ -57,6 +67,12 @@ def explanation(line: ScoredLine, quoted: Callable[[str], str] = in_backticks) -
             _real_names(finding, line.record.text, quoted)
             or "This follows from the code, not from the model."
         )
+    if line.extent and not line.reviewed:
+        if line.record.belief == "confident":
+            return "The model is sure of this block, so asking again will not change it."
+        return "The model was guessing, so another attempt may do better."
+    if line.extent:  # The doubt need not come from this line's own words.
+        return f"The model expected {others} here." if others else ""
     if line.record.belief == "confident":
         if line.reviewed:
             return "The model would write the same line, so it has no better one to offer."
@@ -73,10 +89,17 @@ def in_hover(line: ScoredLine, quoted: Callable[[str], str]) -> str:
         return "You have told Caveat to ignore this line."
     if line.findings:
         return f"A checker finds this line wrong. {explanation(line, quoted)}"
+    if line.is_outdated:
+        return f"{_judged_code(line).capitalize()} has changed since it was judged."
+    if line.extent and not line.outranked:
+        chance = f"Chance of a bug in {_judged_code(line)}: {percentage(line)}. This is its riskiest line."
     if line.record.flagged:
-        return f"{chance} {explanation(line, quoted)}"
+        return f"{chance} {explanation(line, quoted)}".rstrip()
+    if line.record.suspect:
+        return f"{chance} Worth a look, but not doubtful enough to mark."
     if line.outranked and line.thresholds.flags(line.score, line.sensitivity):
-        return f"{chance} Only the riskiest lines of a suggestion are marked."
+        which = "line of a function is" if line.extent else "lines of a suggestion are"
+        return f"{chance} Only the riskiest {which} marked."
     return f"{chance} {'No sign of a problem' if line.score < _NO_SIGN else 'Not doubtful enough to mark'}."
 
 
@@ -89,4 +112,8 @@ def advice(line: ScoredLine, problem: Finding) -> str:
 
 def account(line: ScoredLine, problem: Finding) -> str:
     """For a report: all that needs saying of a problem."""
-    return statement(line, problem) + (f" {explanation(line)}" if problem.kind == RISKY_LINE else "")
+    return f"{statement(line, problem)} {explanation(line) if problem.kind == RISKY_LINE else ''}".rstrip()
+
+
+def with_advice(line: ScoredLine, problem: Finding) -> str:
+    return f"{statement(line, problem)} {advice(line, problem)}".rstrip()

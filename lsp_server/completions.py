@@ -6,9 +6,11 @@ from dataclasses import replace
 from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
+from caveat.core.progress import silent
 from caveat.core.records import NOTHING, Completion
 from caveat.core.requests import Request
 from caveat.lsp_server.document import Document
+from caveat.lsp_server.reporter import Bar
 from caveat.lsp_server.scheduler import Task
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.suggestions import Suggestion
@@ -28,12 +30,14 @@ async def _complete(server: Server, request: Request, pause: float) -> Completio
             task.cancelled.set()
 
     server.supersede = supersede
+    is_slow = server.session.has_large_model and not request.automatic
+    bar = Bar(server, "Writing", supersede) if is_slow else None
     try:
         if pause:
             await asyncio.wait([superseded], timeout=pause)
         if superseded.done():
             return NOTHING
-        task = server.session.complete(request)
+        task = server.session.complete(request, bar.from_any_thread if bar else silent)
         await asyncio.wait(
             [superseded, asyncio.wrap_future(task.result)], return_when=asyncio.FIRST_COMPLETED
         )
@@ -46,6 +50,8 @@ async def _complete(server: Server, request: Request, pause: float) -> Completio
         return completion or NOTHING
     finally:
         supersede()  # The client may have cancelled, and the work must stop too.
+        if bar:
+            bar.end()
 
 
 async def suggestion_at(

@@ -13,10 +13,12 @@ from caveat.core.syntax.languages import Language, named, of_file
 from caveat.lsp_server.settings import Settings
 from caveat.lsp_server.suggestions import Suggestion
 from caveat.lsp_server.text import LineChange, Text
-from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
+from caveat.lsp_server.tracked_lines import Block, TrackedLine, TrackedLines
 
 _SUGGESTIONS_KEPT = 4  # An editor can still be showing an older one.
 _MOST_ACCEPTANCES, _MOST_DELETIONS = 1000, 200
+_MOST_UNJUDGED = 8
+_LINES_OF_A_BLOCK = 3  # in a suggestion that nobody asked for
 
 
 def file_of(uri: str) -> Path | None:
@@ -49,6 +51,8 @@ class Document:
         self.edits = 0  # Unlike the version, it is not the client's word.
         self.edited_row: int | None = None  # by the last edit
         self.examining: asyncio.Future[None] | None = None
+        self.judging: asyncio.Future[None] | None = None
+        self.unjudged: deque[Block] = deque(maxlen=_MOST_UNJUDGED)  # that the large model is yet to see
         self.acceptances: deque[Acceptance] = deque(maxlen=_MOST_ACCEPTANCES)  # that are yet to be counted
         self._deleted: deque[tuple[int, list[str]]] = deque(
             maxlen=_MOST_DELETIONS
@@ -90,6 +94,8 @@ class Document:
             if accepted and not undone:
                 for tracked in suggestion.tracked_lines(self.text, since, suggestion.id in marked):
                     self._accepted(suggestion, tracked, since[1] if tracked.row == since[0] else 0)
+                if suggestion.present == suggestion.text:
+                    self._accepted_whole(suggestion)
         self._standing = [suggestion for suggestion in standing if suggestion.present != suggestion.text]
         row = self.edited_row = min(changed.row + max(len(changed.new) - 1, 0), len(self.text) - 1)
         return self.text.position(row, len(self.text.line(row)))
@@ -107,6 +113,17 @@ class Document:
         self.tracked_lines.add(tracked)
         gained = tracked.text[max(tracked.scored.start, column) : tracked.end]
         self.acceptances.append(Acceptance(suggestion, tracked, gained))
+
+    def _accepted_whole(self, suggestion: Suggestion) -> None:
+        rows = (line.record.line - 1 for line in suggestion.completion.lines)
+        lines = list(filter(None, map(self.tracked_lines.at, rows)))
+        if len(lines) >= (_LINES_OF_A_BLOCK if suggestion.gated else 1) and suggestion.is_first(Block):
+            self.await_verdict(Block(lines, suggestion.completion.is_whole))
+
+    def await_verdict(self, block: Block) -> None:
+        for tracked in block.lines:
+            tracked.block = block
+        self.unjudged.append(block)
 
     def suggest(self, suggestion: Suggestion) -> None:
         self._standing = [*self._standing, suggestion][-_SUGGESTIONS_KEPT:]
@@ -140,4 +157,6 @@ class Document:
                     self._accepted(
                         suggestion, whole, tracked.end if tracked and not tracked.scored.reviewed else 0
                     )
+            if suggestion.id == id:
+                self._accepted_whole(suggestion)
         return any(suggestion.id == id for suggestion in self._recent)

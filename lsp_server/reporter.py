@@ -27,6 +27,7 @@ class Bar:
         self._title, self._on_cancel = title, on_cancel
         self._begun = self._ended = False
         self._stage, self._reported = "", 0.0
+        self._loop = asyncio.get_running_loop()
         window = server.client_capabilities.window
         if window and window.work_done_progress:
             self._task = asyncio.ensure_future(self._begin())
@@ -55,6 +56,9 @@ class Bar:
                 self._token, types.WorkDoneProgressReport(message=stage, percentage=percentage)
             )
         return True
+
+    def from_any_thread(self, stage: str, done: float, total: float) -> None:
+        self._loop.call_soon_threadsafe(lambda: self._ended or self.report(stage, done, total))
 
     def end(self) -> None:
         self._ended = True

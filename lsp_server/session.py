@@ -11,7 +11,7 @@ from caveat.core.detectors.card import MODEL
 from caveat.core.engine import Engine
 from caveat.core.errors import Cancelled, CaveatError, first_line
 from caveat.core.llm.choice import choice_stamp
-from caveat.core.progress import Progress, never
+from caveat.core.progress import Progress, never, silent
 from caveat.core.records import NOTHING, Completion
 from caveat.core.requests import NONE, ModelOptions, Request
 from caveat.lsp_server.reporter import Reporter
@@ -56,6 +56,11 @@ class Session:
         """For a task's requests. The small model stands in until the large one is loaded."""
         return replace(self._settings.model_options, large=self._large)
 
+    @property
+    def has_large_model(self) -> bool:
+        """Whether one is loaded."""
+        return self._large != NONE
+
     def configure(self, settings: Settings) -> None:
         self._settings = settings
         self._scheduler.cancel(
@@ -93,16 +98,18 @@ class Session:
             self._scheduler.cancel(Priority.PREFETCH, Priority.NEXT_PART)
         return self._scheduler.submit(Task(priority, run))
 
-    def _complete(self, request: Request, should_stop: Callable[[], bool]) -> Completion:
-        return self._engine.complete(replace(request, models=self.models), should_stop)
+    def _complete(
+        self, request: Request, should_stop: Callable[[], bool], progress: Progress = silent
+    ) -> Completion:
+        return self._engine.complete(replace(request, models=self.models), should_stop, progress)
 
-    def complete(self, request: Request) -> Task[Completion]:
+    def complete(self, request: Request, progress: Progress = silent) -> Task[Completion]:
         def run(should_stop: Callable[[], bool]) -> Completion:
             if not self._load():
                 return NOTHING
             self._reporter.state("thinking", "")
             try:
-                completion = self._complete(request, should_stop)
+                completion = self._complete(request, should_stop, progress)
             except Cancelled:
                 self._say_ready()
                 raise

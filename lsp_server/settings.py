@@ -13,8 +13,10 @@ from caveat.core.requests import (
     CONTEXTS,
     DEFAULT_MAX_LINES,
     INFILL_CHOICES,
+    LARGE_MAX_LINES,
     MOST_LINES,
     OWN_FILE,
+    TIME_LIMIT,
     WHOLE_PROJECT,
     ModelOptions,
 )
@@ -52,7 +54,10 @@ class Settings:
         enum=CONTEXTS,
     )
     max_lines: int = _setting(
-        DEFAULT_MAX_LINES, "The most lines in a completion.", minimum=1, maximum=MOST_LINES
+        0,
+        f"The most lines in a completion. 0: {DEFAULT_MAX_LINES}, or {LARGE_MAX_LINES} from the large model.",
+        minimum=0,
+        maximum=MOST_LINES,
     )
     exclude: tuple[str, ...] = _setting(
         (),
@@ -78,6 +83,13 @@ class Settings:
         "",
         "The model that writes the blocks that you ask for, and checks. "
         "Empty: the one that `caveat models use --large` chose, at first none. `none` turns it off.",
+    )
+
+    time_limit: int = _setting(
+        TIME_LIMIT,
+        "Seconds in which the large model judges the functions of one check. 0: no limit.",
+        minimum=0,
+        maximum=1_000_000,
     )
 
     @property

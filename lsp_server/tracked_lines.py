@@ -29,6 +29,16 @@ class TrackedLine:
     fixes: dict[Finding, list[Fix]] = field(
         default_factory=dict
     )  # for each problem, once they were asked for
+    block: "Block | None" = None
+
+
+@dataclass(eq=False)
+class Block:
+    """The lines of a suggestion that was accepted whole."""
+
+    lines: list[TrackedLine]
+    is_whole: bool  # as its completion says
+    attempt: int = 0
 
 
 def _worth(tracked: TrackedLine) -> tuple[bool, float]:
@@ -40,6 +50,10 @@ def _code(line: str, language: Language) -> str:
     if SILENCING.search(line) or not line:
         return line
     return scan_lines(line, language)[0].code.rstrip(" \t/" if language.line_comment == "//" else " \t")
+
+
+def _code_in(lines: Iterable[str], language: Language) -> list[str]:
+    return [code for line in lines if (code := _code(line, language).rstrip())]
 
 
 def _spared(tracked: TrackedLine, line: str) -> TrackedLine | None:
@@ -81,9 +95,12 @@ class TrackedLines:
                 new.dismissed = old.dismissed
                 flags_more = new.scored.record.flagged and not old.scored.record.flagged
                 higher = old.scored.defect_risk >= new.scored.defect_risk or old.scored.record.flagged
-                if higher and not (
-                    old.scored.reviewed or old.findings_only or flags_more or new.scored.findings
-                ):
+                knows_more = (
+                    flags_more
+                    or new.scored.findings
+                    or (new.scored.extent and (old.scored.is_outdated or not old.scored.extent))
+                )
+                if higher and not (old.scored.reviewed or old.findings_only or knows_more):
                     old.scored, old.examined = old.scored.with_findings(()), True
                     continue
             by_row[new.row] = new
@@ -99,6 +116,7 @@ class TrackedLines:
         top, bottom, shift = change.row, change.row + len(change.old), len(change.new) - len(change.old)
         if not (change.old or change.new) or not (self.live or self._dormant):
             return
+        self._forget_verdicts(change, language)
         inside = any(top <= tracked.row <= bottom for tracked in (*self.live, *self._dormant))
         kept = unchanged(change.old, change.new) if inside else {}
 
@@ -131,6 +149,23 @@ class TrackedLines:
             if tracked.row in fresh and (spared := _spared(tracked, fresh[tracked.row])):
                 self._place(spared, [tracked.row], fresh)
         self._dormant = [*self._dormant, *(one for one in edited if not one.findings_only)][-_MOST_DORMANT:]
+
+    def _forget_verdicts(self, change: LineChange, language: Language) -> None:
+        """A verdict is on a whole function, so a change of any of its code ends the doubt."""
+        top, bottom = change.row, change.row + len(change.old)
+        doubted = [
+            tracked
+            for tracked in self.live
+            if (extent := tracked.scored.extent)
+            and not tracked.scored.outranked
+            and tracked.row - extent.above < bottom
+            and top <= tracked.row + extent.below
+        ]
+        if doubted and _code_in(change.old, language) != _code_in(change.new, language):
+            for tracked in doubted:
+                # An edit of its own line makes it dormant, which an undo can take back.
+                if not (top <= tracked.row < bottom and tracked.text not in change.new):
+                    tracked.scored = replace(tracked.scored, outranked=True, is_outdated=True)
 
     def _place(self, tracked: TrackedLine, rows: list[int], fresh: dict[int, str]) -> bool:
         """On the nearest of these rows, which is then taken."""

@@ -26,7 +26,7 @@ def test_python_completes_and_labels_as_the_commands_do(caveat, tiny, tmp_path):
     assert caveat.json("complete", f"{path}:3:8", *flags) == vars(completed) | {
         "lines": [line.to_json() for line in completed.lines]
     }
-    assert (completed.large_model, completed.detector) == (models["large_model"], "generic-defect")
+    assert (completed.large_model, completed.detector) == (models["large_model"], "generic-functions")
     assert caveat.json("label", path, path) == {"lines": [vars(one) for one in core.label(saved, CODE)]}
     assert [one.hallucinated for one in core.label("a = 1\nb = 2", ["a = 1\nb = 3"])] == [False, True]
 
@@ -44,7 +44,11 @@ async def test_all_five_front_ends_give_the_same_records(caveat, tiny, tmp_path,
     assert caveat("check", "a.py", *flags, "--json") == 1
     printed = json.loads(caveat.out)
     expected = printed["files"][0]["lines"]
-    assert (printed["model"], printed["large_model"], printed["detector"]) == (small, large, "generic-defect")
+    assert (printed["model"], printed["large_model"], printed["detector"]) == (
+        small,
+        large,
+        "generic-functions",
+    )
     assert expected[1]["evidence"] == [
         {"kind": "unknown-attribute", "message": "os.path has no attribute 'joinpath'"}
     ]

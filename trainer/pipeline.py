@@ -1,12 +1,9 @@
 """Fit a detector for each role that a data set can train, store it, and switch to it only if it is better."""
 
-import shlex
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
-from caveat.core.belief.sampling import Sampling
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, DEFECT, MODEL, OTHERS
 from caveat.core.features.names import PREDICTING_STATES
@@ -19,11 +16,12 @@ from caveat.trainer.data.dataset import (
     share_of,
 )
 from caveat.trainer.evaluation import guard
-from caveat.trainer.evaluation.gain import Gain
 from caveat.trainer.evaluation.measurement import gain_over, measure, record_on_card
 from caveat.trainer.features.examples import examples
 from caveat.trainer.features.lines import lines_of
 from caveat.trainer.features.shards import spec_for
+from caveat.trainer.function_pipeline import train_functions
+from caveat.trainer.outcome import Outcome, TrainArgs, outcome_of
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.build import build_dataset
@@ -34,49 +32,6 @@ from caveat.trainer.training.detectors import fit_new, refine
 from caveat.trainer.training.starting_points import trainable_for
 
 _COMPLETIONS_IN_SOLUTIONS = 2000
-
-
-@dataclass(frozen=True)
-class TrainArgs:
-    source: Path
-    spec: DetectorSpec
-    role: str | None = None  # by default, each that the source can train
-    detector: str | None = None  # to start from and to beat, in place of the active one of its role
-    limit: int | None = None
-    built: bool = False  # the source is a data set, so the limit is still to be applied
-    sampling: Sampling | None = None  # None to leave the belief classifier as it is
-    project: Path | None = None  # that the new detector is for; None for everywhere
-
-
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    role: str
-    active: bool
-    summary: str
-    metrics: dict[str, Any]
-    previous: dict[str, Any]  # the name of the detector that was in use, and its metrics on the same lines
-    search: dict[str, Any] | None
-    belief: dict[str, Any] | None  # the classifier's metrics
-    gain: dict[str, Any]
-    verdict: str  # the summary without its command
-    project: str | None
-
-
-def _verdict(name: str, current: str, gain: Gain, sound: bool, project: Path | None) -> str:
-    if gain.shown and sound:
-        return f"{name} is better than {current} ({gain.in_words}), and is now in use" + (
-            f" in {project}." if project else "."
-        )
-    if gain.shown:
-        return f"{current} stays in use: {name} is better on these lines, but is worse on ordinary code."
-    if not gain.beats_chance:
-        advice = "these labels show no clear pattern, so more of them or another source would help"
-    elif gain.value > 0:
-        advice = "more data or more time would tell a small gain from chance"
-    else:
-        advice = "code that differs more from what it was fitted on would help"
-    return f"Nothing was gained ({gain.in_words}), so {current} stays in use; {advice}."
 
 
 def _train(
@@ -118,22 +73,9 @@ def _train(
         search = asdict(fitted.search) | {"plots": plots}
     if active:
         store.activate(folder, model.identity, project)
-    verdict = _verdict(folder.name, current.name, gain, active, project)
-    command = ["caveat", "detectors", "use", current.name if active else folder.name]
-    command += ["--project", str(project)] if project else []
-    return Outcome(
-        folder.name,
-        role,
-        active,
-        f"{verdict} To {'go back' if active else 'switch anyway'}: {shlex.join(command)}",
-        detector.card.metrics,
-        {"name": current.name, "metrics": measure(current, data["test"], lines_of(data["test"]))},
-        search,
-        belief.spec.metrics if belief else None,
-        asdict(gain),
-        verdict,
-        str(project) if project else None,
-    )
+    previous = {"name": current.name, "metrics": measure(current, data["test"], lines_of(data["test"]))}
+    outcome = outcome_of(folder.name, role, active, gain, detector.card.metrics, previous, project)
+    return replace(outcome, search=search, belief=belief.spec.metrics if belief else None)
 
 
 def in_solutions(dataset: Path, samples: int | None, runner: Runner, budget: Budget) -> Path:
@@ -161,12 +103,20 @@ def _completions_in_solutions(
     yield _train(completions, COMPLETION, spec, replace(args, built=False), runner, budget)
 
 
-def train(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Iterator[Outcome]:
+def train(
+    dataset: Path, args: TrainArgs, runner: Runner, budget: Budget, large: Runner | None = None
+) -> Iterator[Outcome]:
+    """With a large model, answers refine its detector, since that is the one which judges code."""
     manifest = read_manifest(dataset)
     if manifest.content == COMPLETIONS:
         yield _train(dataset, DEFECT if manifest.tested else COMPLETION, args.spec, args, runner, budget)
         return
     if args.role != COMPLETION:
-        yield _train(dataset, DEFECT, args.spec, args, runner, budget.share(1.0 if args.role else 0.65))
+        share = budget.share(1.0 if args.role else 0.65)
+        yield (
+            train_functions(dataset, args, large, share)
+            if large
+            else _train(dataset, DEFECT, args.spec, args, runner, share)
+        )
     if args.role != DEFECT:
         yield from _completions_in_solutions(dataset, args, runner, budget)

@@ -1,19 +1,22 @@
-"""Put findings briefly enough for a model to act on, and never the same one twice."""
+"""Put findings and suspects briefly enough for a model to act on, and never the same one twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 from caveat.cli.terminal import warn
-from caveat.core.checking.report import Report
+from caveat.core.checking.report import CheckedFile, Report
 from caveat.core.checksums import digest
+from caveat.core.records import ScoredLine
 from caveat.core.storage import PRIVATE, cache_folder, delete_unused, make_private
 from caveat.core.text import printable
-from caveat.core.wording import advice, statement
+from caveat.core.wording import with_advice
 
 _MOST_FINDINGS = 12
 _LONGEST_LINE = 140
 _SECONDS_REMEMBERED = 24 * 3600
 _HEADING = "Caveat doubts these lines. Correct them, or leave any that you have made sure is right:"
+_ADVICE = "Worth a look, though such doubts are often wrong. Change the code only if you see a mistake:"
+_LIKELY_ENOUGH = 0.5
 
 IsNew = Callable[..., bool]
 
@@ -41,14 +44,24 @@ def memory_of(session: str) -> IsNew:
     return is_new
 
 
-def findings_in(checked: Report, is_new: IsNew = lambda *what: True) -> str:
-    """Evidence comes first. What does not fit is told the next time."""
+def _told(heading: str, lines: Iterable[tuple[CheckedFile, ScoredLine]], is_new: IsNew) -> str:
+    """What does not fit is told the next time."""
     told: list[str] = []
-    for file, line in sorted(checked.flagged, key=lambda pair: -pair[1].score):
+    for file, line in lines:
         code = line.record.text.strip()
         for problem in line.problems:
             if len(told) < _MOST_FINDINGS and is_new(str(file.place.absolute()), code, problem.message):
-                said = f"{statement(line, problem)} {advice(line, problem)}"
-                finding = f"{printable(file.location(line))}: {said}".rstrip()
+                finding = f"{printable(file.location(line))}: {with_advice(line, problem)}"
                 told.append(f"{finding}\n    {printable(code)[:_LONGEST_LINE]}")
-    return "\n".join([_HEADING, *told]) if told else ""
+    return "\n".join([heading, *told]) if told else ""
+
+
+def findings_in(checked: Report, is_new: IsNew = lambda *what: True) -> str:
+    """Evidence comes first."""
+    return _told(_HEADING, sorted(checked.flagged, key=lambda pair: -pair[1].score), is_new)
+
+
+def advice_in(checked: Report, is_new: IsNew = lambda *what: True) -> str:
+    """The suspects. An agent acts on what it is told, so of the small model's it hears only the likelier."""
+    likely = (pair for pair in checked.suspects if pair[1].extent or pair[1].score >= _LIKELY_ENOUGH)
+    return _told(_ADVICE, likely, is_new)

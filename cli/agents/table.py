@@ -20,6 +20,7 @@ class Agent:
     reads_comments: bool = False  # in its settings
     other_settings: tuple[str, ...] = ()  # files that the user may have moved the hook to
     trusting: str = ""  # what the user must do before the agent runs a new hook
+    takes_advice: bool = False  # At the end of a turn it reads a hook's context, without being blocked.
 
     @property
     def events(self) -> tuple[str, str]:
@@ -30,17 +31,23 @@ class Agent:
         hook = {"command": command, "timeout": SECONDS * self.units_per_second}
         return matcher | ({"hooks": [{"type": "command"} | hook]} if self.nested else hook)
 
-    def answer(self, event: str, findings: str, note: str) -> dict[str, Any]:
-        """The findings are for the model, and the note for its user. Either may be empty."""
+    def answer(self, event: str, findings: str, advice: str, note: str) -> dict[str, Any]:
+        """Findings and advice are for the model, and the note for its user. Any may be empty.
+
+        Advice alone never blocks the end of a turn. Where nothing else would carry it, the user gets it.
+        """
+        said, is_end = "\n".join(filter(None, (findings, advice))), event == self.end_of_turn
+        if is_end and not (findings or self.takes_advice):
+            said, note = "", "\n".join(filter(None, (note, advice)))
         answer: dict[str, Any] = {"systemMessage": note} if note and self.nested else {}
-        if not findings:
+        if not said:
             return answer
-        if event == self.end_of_turn:  # The agent goes on, with this as its next prompt.
+        if is_end and findings:  # The agent goes on, with this as its next prompt.
             return answer | (
-                {"decision": "block", "reason": findings} if self.nested else {"followup_message": findings}
+                {"decision": "block", "reason": said} if self.nested else {"followup_message": said}
             )
-        context = {"hookEventName": event, "additionalContext": findings}
-        return answer | ({"hookSpecificOutput": context} if self.nested else {"additional_context": findings})
+        context = {"hookEventName": event, "additionalContext": said}
+        return answer | ({"hookSpecificOutput": context} if self.nested else {"additional_context": said})
 
 
 AGENTS = {
@@ -53,6 +60,7 @@ AGENTS = {
             "Stop",
             "Edit|Write|MultiEdit|NotebookEdit",
             other_settings=(".claude/settings.local.json",),
+            takes_advice=True,
         ),
         Agent(
             "codex",

@@ -6,7 +6,7 @@ from pathlib import Path
 from caveat.core.checking.report import CELL, CheckedFile, Report, from_root
 from caveat.core.records import Finding, ScoredLine
 from caveat.core.text import printable
-from caveat.core.wording import advice, percentage, statement
+from caveat.core.wording import percentage, with_advice
 
 
 def _command(level: str, message: str, **properties: object) -> str:
@@ -34,12 +34,18 @@ def _at(level: str, message: str, file: CheckedFile, line: ScoredLine, problem: 
 def annotations(checked: Report, top: int) -> Iterator[str]:
     for file, line in checked.flagged:
         for problem in line.problems:
-            said = f"{statement(line, problem)} {advice(line, problem)}".strip()
-            yield _at("error" if line.findings else "warning", said, file, line, problem)
-    for file, line in checked.worth_reading(top):
+            yield _at(
+                "error" if line.findings else "warning", with_advice(line, problem), file, line, problem
+            )
+    for file, line in checked.suspects:
+        yield _at(
+            "notice", f"Worth a look. {with_advice(line, line.problems[0])}", file, line, line.problems[0]
+        )
+    for file, line in (pair for pair in checked.worth_reading(top) if not pair[1].record.suspect):
         yield _at(
             "notice", f"Not flagged, but worth reading ({percentage(line)}).", file, line, line.problems[0]
         )
     for gap in checked.unchecked:
-        yield _command("notice", gap.sentence, title="Caveat", file=from_root(Path(gap.path)).as_posix())
+        place = {"file": from_root(Path(gap.path)).as_posix()} | ({"line": str(gap.line)} if gap.line else {})
+        yield _command("notice", gap.sentence, title="Caveat", **place)
     yield checked.summary

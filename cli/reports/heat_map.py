@@ -35,9 +35,13 @@ def _text(text: str) -> str:
 def _row(anchor: str, number: str, text: str, line: ScoredLine | None) -> str:
     if line is None:
         return f"<tr><td>{number}<td><td>{_text(text)}"
-    flagged, start, end = line.record.flagged, line.problems[0].start, line.problems[0].end
-    heat = min(line.score / max(line.thresholds.balanced, 1e-3), 1.0)
-    kind = ' class="flagged"' * flagged
+    flagged, start, end = (
+        line.record.flagged or line.record.suspect,
+        line.problems[0].start,
+        line.problems[0].end,
+    )
+    heat = min(line.score / max(line.thresholds.strict, 1e-3), 1.0)
+    kind = ' class="flagged"' * line.record.flagged
     code = (
         f"{_text(text[:start])}<u>{_text(text[start:end])}</u>{_text(text[end:])}" if flagged else _text(text)
     )
@@ -63,14 +67,14 @@ def heat_map(checked: Report) -> str:
         (index, line)
         for index, file in enumerate(checked.files)
         for line in file.lines
-        if line.record.flagged
+        if line.record.flagged or line.record.suspect
     ]
-    flagged.sort(key=lambda pair: pair[1].score, reverse=True)
+    flagged.sort(key=lambda pair: (pair[1].record.flagged, pair[1].score), reverse=True)
     parts = [
         f"{_HEAD}<h1>{checked.summary}</h1>",
         f"<p>Read by {_text(checked.served_by.reader)}",
         f"with the detector {_text(checked.served_by.detector)}. ",
-        "It finds slips and invented names, and hardly tells a wrong algorithm from a right one.</p>\n<ol>",
+        "A line without a mark may still be wrong.</p>\n<ol>",
         *(
             f'<li><a href="#f{index}-{line.record.line}">'
             f"{_text(checked.files[index].location(line))}</a> {_text(statement(line, line.problems[0]))}"

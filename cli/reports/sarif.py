@@ -83,7 +83,7 @@ def sarif(checked: Report) -> dict[str, Any]:
     notifications = [
         {
             "level": "warning",
-            "message": _message(f"{gap.path}: {gap.sentence}"),
+            "message": _message(f"{gap.place}: {gap.sentence}"),
             "locations": [{"physicalLocation": {"artifactLocation": {"uri": _uri(Path(gap.path))}}}],
         }
         for gap in checked.unchecked

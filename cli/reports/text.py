@@ -1,11 +1,24 @@
-"""The findings, each with its code and a mark under the word; the lines most worth reading; and the gaps."""
+"""The findings, each with its code and a mark under the word; the suspects; and the gaps."""
 
 from rich.text import Text
 
 from caveat.cli.terminal import show, underline
-from caveat.core.checking.report import Report
+from caveat.core.checking.report import CheckedFile, Report
+from caveat.core.records import ScoredLine
 from caveat.core.text import printable
-from caveat.core.wording import advice, percentage, statement
+from caveat.core.wording import advice, percentage, statement, with_advice
+
+
+def _show_list(title: str, lines: list[tuple[CheckedFile, ScoredLine]]) -> None:
+    if not lines:
+        return
+    show(Text(title, "bold"))
+    for file, line in lines:
+        place = f"  {percentage(line):>3}  {printable(file.location(line))}  "
+        show(Text.assemble((place, "dim"), printable(line.record.text.strip())))
+        if line.record.suspect and line.extent:
+            show(Text(f"       {with_advice(line, line.problems[0])}", "dim"))
+    show("")
 
 
 def show_text(checked: Report, top: int | None) -> None:
@@ -23,12 +36,8 @@ def show_text(checked: Report, top: int | None) -> None:
             show(Text.assemble((f"  {number} | ", "blue"), printable(code)))
             show(Text.assemble((f"  {margin} | ", "blue"), (marks, "red")))
             show(Text.assemble((f"  {margin} = ", "blue"), help, "\n") if help else "")
-    if others := checked.worth_reading(top):
-        show(Text("Not flagged, but most worth reading:", "bold"))
-        for file, line in others:
-            place = f"  {percentage(line):>3}  {printable(file.location(line))}  "
-            show(Text.assemble((place, "dim"), printable(line.record.text.strip())))
-        show("")
+    _show_list("Worth a look:", checked.suspects)
+    _show_list("Not flagged, but most worth reading:", checked.worth_reading(top or 0))
     for gap in checked.gaps:
         show(Text(printable(gap), "yellow"))
     show(checked.summary)

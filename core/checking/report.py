@@ -10,8 +10,7 @@ from caveat.core.files.folders import repository_of
 from caveat.core.records import ScoredLine, ServedBy, Unchecked
 
 CELL = "cell"
-_USUALLY_LISTED = 5
-_WORTH_READING = 0.5  # of the lowest threshold, unless a number of lines is asked for
+_MOST_SUSPECTS = 3
 _PATHS_NAMED = 3
 
 
@@ -56,23 +55,40 @@ class Report:
     def flagged(self) -> list[tuple[CheckedFile, ScoredLine]]:
         return [(file, line) for file in self.files for line in file.lines if line.record.flagged]
 
-    def worth_reading(self, count: int | None) -> list[tuple[CheckedFile, ScoredLine]]:
+    @property
+    def suspects(self) -> list[tuple[CheckedFile, ScoredLine]]:
+        """The large model's first, and the riskiest first."""
+        found = ((file, line) for file in self.files for line in file.lines if line.record.suspect)
+        return sorted(found, key=lambda pair: (pair[1].extent is None, -pair[1].score))[:_MOST_SUSPECTS]
+
+    def with_few_suspects(self) -> "Report":
+        named = {id(line) for _, line in self.suspects}
+
+        def capped(line: ScoredLine) -> ScoredLine:
+            if not line.record.suspect or id(line) in named:
+                return line
+            return replace(line, may_be_suspect=False).with_threshold(line.sensitivity)
+
+        return replace(
+            self, files=[replace(file, lines=list(map(capped, file.lines))) for file in self.files]
+        )
+
+    def worth_reading(self, count: int) -> list[tuple[CheckedFile, ScoredLine]]:
         """The riskiest of the lines that are not flagged."""
         others = (
             (file, line)
             for file in self.files
             for line in file.lines
             if not (line.record.flagged or line.silenced)
-            and (count is not None or line.score >= _WORTH_READING * line.thresholds.strict)
         )
-        return sorted(others, key=lambda pair: -pair[1].score)[: _USUALLY_LISTED if count is None else count]
+        return sorted(others, key=lambda pair: -pair[1].score)[:count]
 
     @property
     def gaps(self) -> list[str]:
         """One sentence for each reason that something was not checked."""
         paths = defaultdict(list)
         for gap in self.unchecked:
-            paths[gap.sentence].append(gap.path)
+            paths[gap.sentence].append(gap.place)
         return [
             ", ".join(names[:_PATHS_NAMED])
             + (f" and {len(names) - _PATHS_NAMED} more" if len(names) > _PATHS_NAMED else "")
@@ -88,6 +104,8 @@ class Report:
             if lines
             else "There is no line of code to check"
         )
+        if count := len(self.suspects):
+            said += f", and {count} {'are' if count > 1 else 'is'} worth a look"
         return said + (
             f"; {partly:,} {'files were' if partly > 1 else 'file was'} not checked in full" if partly else ""
         )
@@ -98,7 +116,9 @@ class Report:
                 {"path": file.path, "lines": list(map(file.record, file.lines))} for file in self.files
             ],
             "unchecked": [
-                {"path": gap.path, "what": gap.what, "reason": gap.reason} for gap in self.unchecked
+                {"path": gap.path, "what": gap.what, "reason": gap.reason}
+                | ({"line": gap.line} if gap.line else {})
+                for gap in self.unchecked
             ],
         }
         if top is not None:

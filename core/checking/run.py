@@ -1,23 +1,27 @@
 """Check a selection. The command line, hooks, MCP, the server and the Python API all call `run_check`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from caveat.core.checking.report import CheckedFile, Report
+from caveat.core.checking.second_pass import judge_functions
 from caveat.core.checking.targets import Selection, Target
 from caveat.core.evidence.project import text_at
+from caveat.core.llm.choice import chosen_large_model, chosen_model
 from caveat.core.progress import Progress, never, silent
 from caveat.core.project_settings import Overrides, resolve_settings
 from caveat.core.records import FILE, LATE, NAMES, ScoredLine, ServedBy, Unchecked
-from caveat.core.requests import NONE, OWN_FILE, SHORT_WINDOW, Check, ModelOptions
+from caveat.core.requests import NONE, OWN_FILE, SHORT_WINDOW, TIME_LIMIT, Check, ModelOptions
 
 if TYPE_CHECKING:  # numpy's import would slow down every command.
     from caveat.core.engine import Engine
 
 _LINES_AROUND = 3
 _CHECKER_SHARE = 0.5  # of a budget's time, for which one file's checker is waited for
+_LARGE_SHARE = 0.9  # of the time that is then left, which the large model may take
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ class CheckOptions:
     cached: bool = True
     quick: bool = False  # The small model reads less above each line, and no index is built.
     budget: Budget | None = None
+    time_limit: float = TIME_LIMIT  # seconds for the large model; 0 for as many as it needs
+
+    def seconds_to_judge(self) -> float:
+        left = _LARGE_SHARE * self.budget.seconds_left() if self.budget else math.inf
+        return min(self.time_limit or math.inf, left)
 
 
 def _checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
@@ -96,6 +105,12 @@ def _first_rows(
     return sorted(rows)
 
 
+def _has_two_passes(options: CheckOptions) -> bool:
+    models = options.models
+    large = models.large or chosen_large_model()
+    return bool(options.time_limit or options.budget) and large not in (NONE, models.name or chosen_model())
+
+
 def run_check(
     engine: "Engine",
     selection: Selection,
@@ -104,14 +119,20 @@ def run_check(
     cancelled: Callable[[], bool] = never,
     so_far: Callable[[Report, int], object] | None = None,
 ) -> Report:
-    """`so_far` gets the report as it grows, with the number of files that are finished."""
+    """`so_far` gets the report as it grows, with the number of files that are finished.
+
+    Under a time limit the small model reads everything first, and so finds where the large one should begin.
+    """
     report = Report(
         ServedBy(options.models.name, None, options.models.detector or ""), [], [*selection.unchecked]
     )
     unsaved, count, late = _unsaved(selection), len(selection.loaders), set[str]()
+    checks, two_passes = list[Check](), not options.quick and _has_two_passes(options)
     for done, load in enumerate(selection.loaders):
         target, lines, gaps = load(), list[ScoredLine](), list[Unchecked]()
-        check = _request(target, options, unsaved)
+        checks.append(check := _request(target, options, unsaved))
+        if two_passes:
+            check = replace(check, models=replace(check.models, large=NONE))
         if not done:
             engine.warm_evidence(check.text, check.language, check.origin)
         report = replace(report, served_by=engine.resolve(check, progress).names)
@@ -136,4 +157,9 @@ def run_check(
         report = report.with_file(_checked_file(target, lines), gaps if lines or budget else [])
         if so_far:
             so_far(report, done + 1)
-    return report
+    if two_passes:
+        first = report
+        for report in judge_functions(engine, first, checks, options.seconds_to_judge, progress, cancelled):
+            if so_far:
+                so_far(report.with_few_suspects(), count)
+    return report.with_few_suspects()

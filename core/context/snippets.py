@@ -27,6 +27,7 @@ _CANDIDATES = 16
 _COMMON = 3000  # uses, from which a name tells nothing
 _LEAST_LIKENESS = 0.05
 _NAME = re.compile(r"[^\W\d]\w{2,}")
+_CALLED_OR_TYPE = re.compile(r"\b(?:[^\W\d]\w{2,}(?=\()|[A-Z]\w{2,})")
 _PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
 _PUBLIC = re.compile(r"(?!private |(?:async )?def _(?!_init))[^\W_]")
 _WORD = re.compile(r"\w+|[^\w\s]")
@@ -217,6 +218,34 @@ def _definitions(
             yield place, Snippet("definition", path, _joined(outline))
 
 
+def _defined_at(sources: Sequence[Source], uses: Sequence[np.ndarray]) -> list[_Position]:
+    """`uses` has one name's, for each source."""
+    return [
+        _Position(source, offset)
+        for source, indices in zip(sources, uses, strict=True)
+        for offset in source.segment.uses[indices[source.segment.defines[indices]]].tolist()
+    ]
+
+
+def definitions_for(code: str, shown: str, sources: Sources, language: Language) -> list[Snippet]:
+    """Of the rarest names in the code that it calls or that name a type, unless they are among `shown`.
+
+    The file's own definition counts before the project's. A name with several may mean any of them.
+    """
+    names = list(dict.fromkeys(_CALLED_OR_TYPE.findall(code)))
+    every = [Source(sources.file), *sources.project]
+    uses = list(zip(*(_uses(source, names) for source in every), strict=True)) if names else []
+    defined = []
+    for name, own in sorted(zip(names, uses, strict=True), key=lambda pair: sum(map(len, pair[1]))):
+        # A short method's name, such as `get`, is more likely a library's.
+        is_plain = not re.search(r"_|[A-Z]", name)
+        if not is_plain or re.search(rf"(?:(?<![.\w])|\b(?:self|this)\.){re.escape(name)}\(", code):
+            places = _defined_at(every[:1], own[:1]) or ([] if is_plain else _defined_at(every, own))
+            defined += places if len(places) == 1 else []
+    known = {line.strip() for line in shown.split("\n")}
+    return [snippet for _, snippet in _definitions(defined, known, language)]
+
+
 def choose_snippets(
     before: str, after: str, visible: int, sources: Sources, language: Language
 ) -> tuple[Snippet, ...]:
@@ -248,11 +277,7 @@ def choose_snippets(
     similar = list(_similar(aligned, known, language))
     defined = []
     for index in sorted(range(len(names)), key=lambda index: -worth[index]):
-        places = [
-            _Position(source, offset)
-            for source, indices in zip(every, (of_source[index] for of_source in uses), strict=True)
-            for offset in source.segment.uses[indices[source.segment.defines[indices]]].tolist()
-        ]
+        places = _defined_at(every, [of_source[index] for of_source in uses])
         # A name with several definitions may mean any of them; and the word may come from a comment.
         used = re.search(rf"(?<!def )\b{re.escape(names[index])}\b", "\n".join(above[-_QUERY_LINES:]))
         if (

@@ -14,6 +14,8 @@ COMPLETION, DEFECT = ROLES = ("completion", "defect")
 # Whether a line that others wrote differs from a correct one. No command trains this role, but users have
 # stored such detectors, and one that is chosen gives a check its `risk`.
 REVIEW = "review"
+# A defect detector that judges whole functions is the large model's, and is chosen apart from one of lines.
+FUNCTIONS = "functions"
 # Whose code a detector scores. In others' code, a token that surprises the model means far more.
 MODEL, OTHERS = "model", "others"
 
@@ -49,6 +51,17 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class FunctionSpec:
+    """The probes that judge whole functions. The card's thresholds are then for their risk."""
+
+    values: tuple[str, ...]  # the features of a function
+    lines: tuple[str, ...]  # and of each of its lines
+    layers: tuple[int, ...]
+    width: int
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
 class Card:
     model: ModelIdentity | None  # None in a generic detector
     role: str
@@ -61,6 +74,7 @@ class Card:
     fixed_windows: bool  # A check reads from the layout's fixed strides, and not from just above each chunk.
     number_format: str | None  # of the model's weights when it was fitted, where that is known
     belief: BeliefSpec | None
+    function: FunctionSpec | None
     data: dict[str, Any]
     metrics: dict[str, Any]
     weights_sha256: str  # empty until it is stored
@@ -69,6 +83,11 @@ class Card:
     def layers(self) -> tuple[int, ...]:
         """Whose states it needs, for risks and for beliefs."""
         return self.features.layers or ((self.belief.layer,) if self.belief else ())
+
+    @property
+    def purpose(self) -> str:
+        """What it can be chosen for: its role, or FUNCTIONS."""
+        return FUNCTIONS if self.function else self.role
 
     def suits(self, model: ModelIdentity) -> bool:
         return self.model is None or self.model.fingerprint == model.fingerprint

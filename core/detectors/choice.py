@@ -44,8 +44,8 @@ def detector_for(
     if folder is None:
         raise CaveatError(f"no detector of the role {role} is chosen")
     card = store.checked(folder, model.identity, author)
-    if card.role != role:
-        raise CaveatError(f"the detector {folder.name} has the role {card.role}, and this needs {role}")
+    if card.purpose != role:
+        raise CaveatError(f"the detector {folder.name} has the role {card.purpose}, and this needs {role}")
     layers, size = card.features.layers, card.features.state_size
     in_range = len(set(layers) & set(range(1, model.backend.depth + 1))) == len(layers)
     states_alone = set(card.features.inner) <= {PREDICTING_STATES}
@@ -53,6 +53,8 @@ def detector_for(
         raise damaged(folder, f"it reads {RIVALS}, which a completion does not have")
     if card.belief:
         in_range &= (card.layers[-1], card.belief.width) == (model.backend.depth, model.backend.width)
+    if (spec := card.function) and spec.layers:
+        in_range &= (spec.layers, spec.width) == (model.function_layers, model.backend.width)
     if not in_range or (states_alone and size != len(layers) * model.backend.width):
         raise damaged(folder, f"it reads hidden states that {model.identity.name} does not have")
     return load_detector(folder, author)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from caveat.core.belief.classifier import TOKENS, confidence, line_log_odds, line_states
 from caveat.core.belief.verdict import belief_of
 from caveat.core.detectors.card import DEFECT, Card
+from caveat.core.detectors.probes import FunctionProbes
 from caveat.core.detectors.scorers import SCORERS, Inputs, Member, Scores
 from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures, with_counts
@@ -61,10 +63,23 @@ class Detector:
     scorer: Callable[[Inputs], Scores]  # the members' mean scores, before calibration
     name: str = ""
 
+    @cached_property
+    def probes(self) -> FunctionProbes:
+        """Of a detector that judges whole functions."""
+        assert self.card.function
+        return FunctionProbes.of(self.card.function, self.weights)
+
+    def _scores(self, features: LineFeatures) -> Scores:
+        features = with_counts(features) if self.card.role == DEFECT else features
+        return self.scorer(inputs_of(self.card, self.weights, features))
+
+    def log_odds(self, features: LineFeatures) -> list[float]:
+        """One for each of the spans, before calibration."""
+        return list(map(float, self._scores(features)[0]))
+
     def predict(self, features: LineFeatures) -> list[LineScore]:
         """One for each of the spans."""
-        features = with_counts(features) if self.card.role == DEFECT else features
-        lines, tokens = self.scorer(inputs_of(self.card, self.weights, features))
+        lines, tokens = self._scores(features)
         calibration = self.card.calibration
         risks = sigmoid(calibration.slope * lines.astype(float) + calibration.intercept)
         scores, chances = [], iter(sigmoid(tokens.astype(float)).tolist())
@@ -107,5 +122,7 @@ class Detector:
             zeros(sizes["token"]), zeros(wanted.components), zeros(), np.array([0]), zeros(sizes["line"])
         )
         self.scorer(inputs)
+        if self.card.function:
+            FunctionProbes.of(self.card.function, self.weights)
         if spec:
             confidence(spec, self.weights, TOKENS[spec.token](zeros(1, spec.width)), zeros())

@@ -1,4 +1,4 @@
-"""Read a detector's folder, in today's format or in any that a release has written.
+"""Write a detector's folder; and read one, in today's format or in any that a release has written.
 
 A defect detector is two under one name. The one for others' code is in the folder itself, and the one for the
 model's own completions is in a subfolder.
@@ -8,12 +8,14 @@ import hashlib
 import json
 import math
 import re
-from dataclasses import asdict
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save
 
 from caveat.core.detectors.card import (
     CARD,
@@ -29,8 +31,8 @@ from caveat.core.detectors.card import (
 )
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.features.names import PREDICTING_STATES
-from caveat.core.prompt.layouts import ANCHORED, LAYOUTS
-from caveat.core.storage import check_format, structured
+from caveat.core.prompt.layouts import ANCHORED, FUNCTION_LAYOUT, LAYOUTS
+from caveat.core.storage import check_format, structured, write_atomically
 
 COMPLETIONS = "completions"  # the subfolder
 
@@ -69,6 +71,7 @@ def upgrade(fields: dict[str, Any], author: str) -> dict[str, Any]:
         "estimator": {"depth": 1} | fields["estimator"] | {"members": len(_members(fields, author))},
         "fixed_windows": role == REVIEW and fields.get("decides_flags", True),
         "number_format": None,
+        "function": None,
     }
     return defaults | fields | changed | (fields.get("own") or {} if author == MODEL else {})
 
@@ -101,13 +104,14 @@ def read_card(folder: Path, author: str = OTHERS) -> Card:
         raise damaged(folder, f"{WEIGHTS} does not match its checksum")
     if not all(0 <= threshold <= 1 for threshold in asdict(card.thresholds).values()):
         raise damaged(folder, "a threshold is not between 0 and 1")
-    if not math.isfinite(card.calibration.slope + card.calibration.intercept):
+    lines = [card.calibration, *([card.function.calibration] if card.function else [])]
+    if not all(math.isfinite(line.slope + line.intercept) for line in lines):
         raise damaged(folder, "its calibration is not a number")
     if card.estimator.members < 1:
         raise damaged(folder, "it has too few networks")
     if card.role not in (*ROLES, REVIEW):
         raise damaged(folder, f"its role is {card.role!r}")
-    if card.layout not in LAYOUTS:
+    if card.layout not in ([FUNCTION_LAYOUT] if card.function else LAYOUTS):
         raise CaveatError(
             f"the detector {folder} was fitted on the prompt layout {card.layout}, which needs a newer Caveat"
         )
@@ -127,3 +131,21 @@ def read_weights(folder: Path, author: str) -> dict[str, np.ndarray]:
             name = f"members.{int(member[1]) - own.start}{member[2]}"
         weights[name] = array.astype(np.float32)
     return weights
+
+
+def write_detector(folder: Path, parts: Sequence[tuple[Card, Mapping[str, np.ndarray]]]) -> None:
+    """A defect detector has a part for each author. The folder appears whole, and never replaces another."""
+    partial = folder.with_name(f".{folder.name}.partial")
+    try:
+        for card, arrays in parts:
+            weights = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+            place = partial / COMPLETIONS if (card.role, card.author) == (DEFECT, MODEL) else partial
+            write_atomically(place / WEIGHTS, weights)
+            write_atomically(
+                place / CARD, replace(card, weights_sha256=hashlib.sha256(weights).hexdigest()).to_json()
+            )
+        partial.rename(folder)
+    except OSError as error:
+        raise CaveatError(f"cannot write {folder}: {error.strerror}") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, OTHERS, REVIEW, Card
+from caveat.core.detectors.card import CARD, COMPLETION, DEFECT, FUNCTIONS, OTHERS, REVIEW, Card
 from caveat.core.detectors.files import read_card
 from caveat.core.errors import CaveatError
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.storage import check_format, home, make_private, structured, write_atomically
 
 SHIPPED = Path(__file__).with_name("shipped")
-GENERIC = {COMPLETION: "generic", DEFECT: "generic-defect"}
+GENERIC = {COMPLETION: "generic", DEFECT: "generic-defect", FUNCTIONS: "generic-functions"}
 _ONCE_SHIPPED = ("generic-review", "smollm2-360m-review")  # A stored choice of these means none.
 _CHOICES_FORMAT = 1
 
@@ -120,16 +120,20 @@ def active(model: ModelIdentity, role: str = COMPLETION, path: str | Path | None
     return None if role == REVIEW else shipped_for(model, role)
 
 
+def has_its_own(model: ModelIdentity, role: str, path: str | Path | None) -> bool:
+    return active(model, role, path) != SHIPPED / GENERIC[role]
+
+
 def shipped_for(model: ModelIdentity, role: str) -> Path:
     for entry in _entries_in(SHIPPED):
-        if entry.card and entry.card.role == role and entry.card.model and entry.card.suits(model):
+        if entry.card and entry.card.purpose == role and entry.card.model and entry.card.suits(model):
             return entry.folder
     return SHIPPED / GENERIC[role]
 
 
 def named_for(role: str, name: str | None) -> str | None:
     """The name, if that detector has this role. One setting or flag names a detector of any."""
-    return name if name and read_card(find(name)).role == role else None
+    return name if name and read_card(find(name)).purpose == role else None
 
 
 def require_role(name: str | None, *roles: str) -> None:
@@ -153,7 +157,7 @@ def activate(folder: Path, model: ModelIdentity, project: Path | None = None) ->
 
     A defect detector also takes the place of any review detector, which is the way to be rid of one.
     """
-    role = checked(folder, model).role
+    role = checked(folder, model).purpose
     try:
         make_private(home())
         with FileLock(_choices_path().with_suffix(".lock")):

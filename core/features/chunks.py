@@ -39,6 +39,7 @@ class Chunk:
     lines: tuple[FittedLine, ...]
     below: str  # the lines after it
     question: str = ""  # if it is read as the answer to one, and not as part of a file
+    preface: str = ""  # if it is read as part of a user's message, which begins so
 
     @property
     def text(self) -> str:
@@ -151,7 +152,10 @@ def extract_chunk_features(
 ) -> tuple[LineFeatures, DecodeState]:
     """A cache spares the model the tokens that it has read before, and changes no result."""
     window = replace(chunk.window, after="")
-    prompt = model.chat_prompt(chunk.question, window) if chunk.question else model.steady_prompt(window)
+    if chunk.preface:
+        prompt = model.message_prompt(chunk.preface + window.before)
+    else:
+        prompt = model.chat_prompt(chunk.question, window) if chunk.question else model.steady_prompt(window)
     rescorer = NgramRescorer(window.before, window.sources, model.tokenizer) if window.sources else None
     state, collector = (
         DecodeState(prompt, model.tokenizer, rescorer),

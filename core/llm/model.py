@@ -12,7 +12,7 @@ from caveat.core.llm.backends.cpu.backend import CpuBackend
 from caveat.core.llm.backends.tree_backend import TreeBackend
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.llm.prefix_cache import PREFILL_CHUNK, CachedPrefix, PrefixCache
-from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_chat_prompt, build_prompt
+from caveat.core.llm.prompt import MAX_TOKENS, Prompt, build_chat_prompt, build_message_prompt, build_prompt
 from caveat.core.llm.speculation import Drafter
 from caveat.core.llm.tokenizer import Tokenizer
 from caveat.core.llm.tree import PromptGroup, Sampler, decode_together
@@ -23,6 +23,7 @@ _LEFT_FOR_THE_REQUEST = 8  # tokens: not worth a pass of their own
 _STEP = 1000  # characters
 _DEPTHS = (0.72, 0.88, 1.0)
 _MIDDLE_DEPTHS = (0.375, 0.5, 0.625, 0.75)
+_FUNCTION_DEPTHS = (1 / 2, 2 / 3, 5 / 6)
 
 
 @dataclass
@@ -58,6 +59,11 @@ class Model:
         """Those that a new defect detector reads. Later ones say more of the next token than of the code."""
         return tuple(sorted({max(round(share * self.backend.depth), 1) for share in _MIDDLE_DEPTHS}))
 
+    @property
+    def function_layers(self) -> tuple[int, ...]:
+        """Those that a new detector of whole functions reads."""
+        return tuple(sorted({max(round(share * self.backend.depth), 1) for share in _FUNCTION_DEPTHS}))
+
     def prompt(self, window: Window) -> Prompt:
         return build_prompt(window, self.tokenizer, self._prompt_limit)
 
@@ -73,6 +79,9 @@ class Model:
 
     def chat_prompt(self, question: str, begun: Window) -> Prompt:
         return build_chat_prompt(question, begun, self.tokenizer, self._prompt_limit)
+
+    def message_prompt(self, begun: str) -> Prompt:
+        return build_message_prompt(begun, self.tokenizer, self._prompt_limit)
 
     @property
     def _prompt_limit(self) -> int:

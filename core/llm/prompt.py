@@ -6,7 +6,7 @@ the model must write their text again, free to run on past the cursor within the
 
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -70,7 +70,19 @@ def _other_files(
     return (ids + separator, named) if format.path_in_prefix else (ids + separator + named, [])
 
 
+def _instructed(window: Window, tokenizer: Tokenizer, limit: int) -> Prompt:
+    """The user shows the snippets and gives the instruction, and the answer begins with the file."""
+    fence = f"```{window.language.name}\n"
+    shown = "".join(f"{_heading(window, snippet.path)}\n{snippet.text}" for snippet in window.snippets)
+    project = f"Other code of the project:\n{fence}{shown}```\n\n" if shown else ""
+    begun = replace(window, before=fence + window.before)
+    return build_chat_prompt(project + window.instruction, begun, tokenizer, limit)
+
+
 def build_prompt(window: Window, tokenizer: Tokenizer, limit: int = MAX_TOKENS) -> Prompt:
+    # A model that fills in the middle was trained on this very task, and needs no instruction.
+    if window.instruction and tokenizer.has_chat_template and not tokenizer.infill:
+        return _instructed(window, tokenizer, limit)
     ids, healed = _healed(window.before, tokenizer)
     snippets = [snippet for snippet in window.snippets if not (tokenizer.infill and snippet.kind == "below")]
     while sum(map(len, others := _other_files(window, snippets, tokenizer))) > limit // 2:
@@ -96,6 +108,12 @@ def build_chat_prompt(question: str, begun: Window, tokenizer: Tokenizer, limit:
     if len(asked) > (room := room - len(ids)):  # A question's order stands at its start or its end.
         asked = asked[: room // 2] + asked[-(room // 2) :]
     return Prompt((*opening, *asked, *closing, *ids), healed, begun.left.isspace())
+
+
+def build_message_prompt(begun: str, tokenizer: Tokenizer, limit: int) -> Prompt:
+    """The beginning of a user's message in the model's chat template."""
+    (opening, _), (ids, healed) = tokenizer.chat, _healed(begun, tokenizer)
+    return Prompt((*opening, *ids[-max(limit - len(opening), 4) :]), healed, False)
 
 
 def healing_choices(remaining: bytes, tokenizer: Tokenizer, indented: bool) -> np.ndarray:

@@ -101,6 +101,7 @@ class Tokenizer:
         marked = self._tokenizer.encode("a")
         self.start = [id for id in marked.ids[: marked.special_tokens_mask.index(0)] if id < size]
         chat = table.chat if table.chat and all(id < size for part in table.chat for id in part) else None
+        self.has_chat_template = chat is not None
         self.chat: Chat = chat or (self.start, self.encode("\n\n"))
 
     def keeps_code(self) -> bool:

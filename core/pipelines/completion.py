@@ -1,6 +1,7 @@
 """Complete: text and a cursor in, a completion with its line records out."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -13,19 +14,23 @@ from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.constraints import Constraint, unconstrained
 from caveat.core.llm.model import Model
+from caveat.core.pipelines.blocks import WRITE_THE_BODY, BlockSampler, with_instruction
 from caveat.core.pipelines.partial import SURE, endings, sure_ending, text_up_to, token_chances
 from caveat.core.pipelines.scored_lines import Detectors, LinePosition, Scores, with_few_squiggles
 from caveat.core.pipelines.windows import Windows
+from caveat.core.progress import Progress, silent
 from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.prompt.window import Window
 from caveat.core.records import NOTHING, Completion, ScoredLine
-from caveat.core.requests import Request
+from caveat.core.requests import DEFAULT_MAX_LINES, LARGE_MAX_LINES, Request
+from caveat.core.syntax.chatter import is_placeholder
 from caveat.core.syntax.stop_criteria import StopCriteria
 from caveat.core.syntax.suffix import only_closers
 from caveat.core.syntax.validity import breaking_line
 from caveat.core.text import indentation, line_end, line_start
 
 _WORTH_A_LOOK = math.log(0.95)  # After a likelier token, the detector is not asked whether to stop.
+_MOST_PLACEHOLDERS = 2  # after which the large model is not asked again
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Completer:
     model: Model
     detectors: Detectors
     windows: Windows = field(default_factory=Windows)
+    is_large: bool = False
+    progress: Progress = silent
 
     @property
     def detector(self) -> Detector:
@@ -52,7 +59,8 @@ class Completer:
 
     def window(self, request: Request) -> Window:
         """In the layout that the detector was fitted on."""
-        return self.windows.at(request, LAYOUTS[self.detector.card.layout], self.model)
+        window = self.windows.at(request, LAYOUTS[self.detector.card.layout], self.model)
+        return with_instruction(window) if self.is_large else window
 
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool]) -> None:
         windows = self.windows.to_read_ahead(request, LAYOUTS[self.detector.card.layout], self.model, editing)
@@ -69,15 +77,40 @@ class Completer:
         right = request.text[request.offset : line_end(request.text, request.offset)]
         if request.gate and not only_closers(right) and not self.model.tokenizer.infill:
             return NOTHING
-        decoder = CompletionDecoder.begin(self.model, self.window(request), request.max_lines)
+        window, refused = self.window(request), list[str]()
+        if not self.is_large:
+            return self._written(request, window, cancelled, constraint, None)
+        while True:
+            sampler = BlockSampler(window, request.attempt, refused=refused)
+            block = self._written(request, window, cancelled, constraint, sampler)
+            code = "\n".join(line.record.text[line.start : line.end] for line in block.lines)
+            if window.instruction != WRITE_THE_BODY or not is_placeholder(code):
+                return block
+            if len(refused) == _MOST_PLACEHOLDERS:
+                return NOTHING
+            refused += re.findall(r"^\w+|^\.+", code)
+
+    def _written(
+        self,
+        request: Request,
+        window: Window,
+        cancelled: Callable[[], bool],
+        constraint: Constraint,
+        block: BlockSampler | None,
+    ) -> Completion:
+        most = request.max_lines or (LARGE_MAX_LINES if block else DEFAULT_MAX_LINES)
+        decoder = CompletionDecoder.begin(self.model, window, most)
         detectors, state, partial = self.detectors, decoder.state, request.gate and request.partial
         collector = FeatureCollector(self.model, state.prompt, detectors.layers, detectors.inner)
         scored, count = _Scored(decoder.stop, None, []), 0
 
         def sampler(prediction: Prediction) -> int | None:
             nonlocal scored, count
-            known = len(decoder.stop.lines)
-            token = decoder.step(collector.narrowed(prediction), constraint(state))
+            known, pick = len(decoder.stop.lines), constraint(state)
+            if block:
+                self.progress(f"Writing line {known + 1}", 0, 0)
+                pick = block.choose(state, prediction, pick)
+            token = decoder.step(collector.narrowed(prediction), pick)
             collector.see(prediction, state.steps[-1].id)
             doubtful = partial and state.steps[-1].deciding_logprob < _WORTH_A_LOOK
             if token is None or doubtful or (request.gate and len(decoder.stop.lines) > known):
@@ -106,7 +139,9 @@ class Completer:
             )
             if span.index <= text.count("\n") and span.is_code
         ]
-        return Completion(text, with_few_squiggles(shown), not request.gate and scored.stop.cut_short)
+        may_go_on = request.gate or (most == 1 and not re.search(r"\breturn\b", window.left + text))
+        unfinished = not request.gate and scored.stop.cut_short
+        return Completion(text, with_few_squiggles(shown), unfinished, is_whole=not (may_go_on or unfinished))
 
     def _score(self, decoder: CompletionDecoder, collector: FeatureCollector, unfinished: bool) -> _Scored:
         stop = decoder.stop.as_if_ended(decoder.state.text) if unfinished else decoder.stop

@@ -32,7 +32,7 @@ class Fixer:
     cancelled: Callable[[], bool] = lambda: False
     checker_pool: CheckerPool | None = None
 
-    def fixes(self, doubted: FixRequest) -> list[Fix]:
+    def fixes(self, doubted: FixRequest, with_names: bool = True, with_lines: bool = True) -> list[Fix]:
         """The best first. Each gives a different line, with no evidence against what it changes."""
         begin = offset_of(doubted.text, doubted.row + 1, 1)
         line = doubted.text[begin : line_end(doubted.text, begin)]
@@ -50,14 +50,15 @@ class Fixer:
                 automatic=True,
             )
 
-        finding = next(iter(doubted.findings), None)
+        finding = next(iter(doubted.findings), None) if with_names else None
         names = self._names(request(finding.start, len(line)), finding, line, doubted.row) if finding else []
+        lines = self._lines(request(doubted.start, doubted.end), doubted, line) if with_lines else []
         distinct: dict[str, Fix] = {}
-        for fix in (*names, *self._lines(request(doubted.start, doubted.end), doubted, line)):
+        for fix in (*names, *lines):
             distinct.setdefault(_key(fix.edit.applied_to(doubted.text).split("\n")[doubted.row]), fix)
         sound = [fix for fix in distinct.values() if self._passes(doubted, fix)]
         count = sum(fix.risk is None for fix in sound) + _LINES_OFFERED
-        return [*self._imports(doubted, line), *sound[:count]]
+        return [*(self._imports(doubted, line) if with_names else ()), *sound[:count]]
 
     def _imports(self, doubted: FixRequest, line: str) -> Iterator[Fix]:
         """Those that settle a name which is not defined, and bring no evidence of their own."""

@@ -1,27 +1,22 @@
 """Check: code that anyone wrote in, a record for each of its lines out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 
 from caveat.core.context.sources import Project
 from caveat.core.evidence.checker_pool import CheckerPool
-from caveat.core.features.chunks import Chunk, chunks, extract_chunk_features
+from caveat.core.features.chunks import chunks, extract_chunk_features
 from caveat.core.features.disk_cache import DiskCache
 from caveat.core.llm.model import Model
+from caveat.core.pipelines.functions import FunctionReviewer
 from caveat.core.pipelines.line_cache import LineCache
-from caveat.core.pipelines.scored_lines import Detectors, LinePosition
+from caveat.core.pipelines.scored_lines import Detectors, FunctionDetectors
 from caveat.core.progress import never
-from caveat.core.records import SILENCING, ScoredLine, Unchecked
+from caveat.core.records import ScoredLine, Unchecked
 from caveat.core.requests import SHORT_WINDOW, Check
-from caveat.core.syntax.stop_criteria import FittedLine
-from caveat.core.text import indentation
 
 _MOST_BYTES_OF_STATES = 500_000_000
-
-
-def _is_silenced(line: FittedLine) -> bool:
-    return any(line.code[found.start()].isspace() for found in SILENCING.finditer(line.text))
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,7 @@ class Reviewer:
     detectors: Detectors
     checker_pool: CheckerPool
     project: Project = ()  # the other files, whose n-grams the defect detector sees
+    functions: FunctionDetectors | None = None  # With these, it judges a function at a time.
 
     def check(
         self,
@@ -52,12 +48,16 @@ class Reviewer:
     def _scored(
         self, check: Check, texts: list[str], rows: Sequence[int], cancelled: Callable[[], bool]
     ) -> Iterator[list[ScoredLine]]:
+        states = DiskCache("states", _MOST_BYTES_OF_STATES) if check.cached else None
+        if self.functions:
+            reviewer = FunctionReviewer(self.model, self.functions, self.project, check, cancelled, states)
+            yield from reviewer.lines(texts, rows)
+            return
         cache = self._line_cache(check, rows) if check.cached else None
         if cache and (known := cache.get()):
             yield [line.with_threshold(check.sensitivity) for line in known]
             return
         detectors, wanted, scored = self.detectors, set(rows), []
-        states = DiskCache("states", _MOST_BYTES_OF_STATES) if check.cached else None
         # In a whole file, most chunks have the earlier ones above them anyway.
         least = SHORT_WINDOW if len(wanted) == len(texts) else check.window_chars
         card = detectors.for_risk.card
@@ -65,8 +65,18 @@ class Reviewer:
         for chunk in chunks(
             text, check.language, wanted, card.layout, self.project, None if card.fixed_windows else least
         ):
-            lines = self._read(detectors, check, chunk, cancelled, states)
-            lines = [line for line in lines if line.record.line - 1 in wanted]
+            features, state = extract_chunk_features(
+                self.model, chunk, detectors.layers, detectors.inner, cancelled, states
+            )
+            own, context = (
+                [chunk.row + span.index for span in features.spans],
+                f"{chunk.window.before}{chunk.text}\n{chunk.below}",
+            )
+            lines = [
+                line.with_threshold(check.sensitivity)
+                for line in detectors.read_lines(features, state, own, texts, context)
+                if line.record.line - 1 in wanted
+            ]
             scored += lines
             yield lines
         # A segment is false if its file was damaged meanwhile.
@@ -80,30 +90,3 @@ class Reviewer:
         return LineCache(
             check.text, check.language, rows, check.window_chars, project, self.model.version, cards
         )
-
-    def _read(
-        self,
-        detectors: Detectors,
-        check: Check,
-        chunk: Chunk,
-        cancelled: Callable[[], bool],
-        states: DiskCache | None,
-    ) -> list[ScoredLine]:
-        features, state = extract_chunk_features(
-            self.model, chunk, detectors.layers, detectors.inner, cancelled, states
-        )
-        lines, context = [], f"{chunk.window.before}{chunk.text}\n{chunk.below}"
-        for span, scores in zip(
-            features.spans, detectors.scores(features, detectors.risks(features)), strict=True
-        ):
-            if span.is_code:
-                row, code = chunk.row + span.index, span.line.code.rstrip()
-                left = "\ufeff" if not row and check.text.startswith("\ufeff") else ""  # Editors count it.
-                place = LinePosition(
-                    row + 1, left + span.line.text, len(left + indentation(code)), len(left + code), len(left)
-                )
-                line = detectors.scored(place, span, scores, state, context, check.sensitivity)
-                lines.append(
-                    replace(line, silenced=_is_silenced(span.line)).with_threshold(check.sensitivity)
-                )
-        return lines

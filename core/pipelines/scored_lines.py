@@ -9,7 +9,8 @@ from caveat.core.features.line_features import LineFeatures, of_layers
 from caveat.core.features.spans import Span
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.pipelines.focus import focus_on, is_declared
-from caveat.core.records import Belief, Focus, LineRecord, ScoredLine
+from caveat.core.records import SILENCING, Belief, Focus, LineRecord, ScoredLine
+from caveat.core.text import indentation
 
 MOST_SQUIGGLES = 2  # in one completion, besides evidence
 
@@ -28,6 +29,19 @@ class Scores:
     risk: LineScore
     defect: LineScore
     belief: Belief
+
+
+@dataclass(frozen=True)
+class FunctionDetectors:
+    """The large model's. The two rank alike, and differ in how often their author's code is wrong."""
+
+    for_others: Detector
+    for_model: Detector
+
+
+def _is_silenced(line: str, code: str) -> bool:
+    """`code` lacks the line's comments."""
+    return any(not code[found.start() : found.start() + 1].strip() for found in SILENCING.finditer(line))
 
 
 @dataclass(frozen=True)
@@ -109,6 +123,29 @@ class Detectors:
             record, place.start, place.end, focus, defect, self.defect.card.thresholds, self.reviewing
         )
         return line.with_threshold(sensitivity)
+
+    def read_lines(
+        self,
+        features: LineFeatures,
+        state: DecodeState,
+        rows: Sequence[int],
+        texts: Sequence[str],
+        context: str,
+    ) -> list[ScoredLine]:
+        """The code among spans that the model has read. `rows` are their places in the file's `texts`."""
+        lines = []
+        for span, row, scores in zip(
+            features.spans, rows, self.scores(features, self.risks(features)), strict=True
+        ):
+            if span.is_code:
+                text, code = texts[row], span.line.code.rstrip()
+                left = "\ufeff" if not row and text.startswith("\ufeff") else ""  # Editors count it.
+                place = LinePosition(
+                    row + 1, text, len(left + indentation(code)), len(left + code), len(left)
+                )
+                line = self.scored(place, span, scores, state, context, "balanced")
+                lines.append(replace(line, silenced=_is_silenced(text, left + code)))
+        return lines
 
 
 def with_few_squiggles(lines: Sequence[ScoredLine]) -> tuple[ScoredLine, ...]:

@@ -10,6 +10,7 @@ from caveat.core.prompt.window import Anchoring, Window, window_at
 from caveat.core.syntax.languages import Language
 
 ANCHORED, PROJECT = "anchored-1", "project-1"
+FUNCTION_LAYOUT = "function-1"  # It has no windows: see function_prompt.py.
 
 
 @dataclass(frozen=True)

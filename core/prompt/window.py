@@ -49,6 +49,7 @@ class Window:
     path: str = ""  # of the file in its project
     snippets: tuple[Snippet, ...] = ()
     sources: Sources | None = field(default=None, compare=False)  # whose n-grams vote, if any do
+    instruction: str = ""  # With one, the model writes on as if it were answering that.
 
     @property
     def left(self) -> str:
@@ -72,7 +73,7 @@ def window_at(text: str, offset: int, language: Language, anchoring: Anchoring, 
     target = anchoring.target(line_start(text, offset) + ahead)
     if target == 0:
         return Window(text[:offset], after, language)
-    start = _scan_start(text, target)
+    start = scan_start(text, target)
     above = text[start : line_end(text, target + _SEARCH)]
     anchor, enclosing = _anchor(above, target - start, language)
     imports = _imports(text[: min(start + anchor, _IMPORTS_WITHIN)], language)
@@ -80,7 +81,7 @@ def window_at(text: str, offset: int, language: Language, anchoring: Anchoring, 
     return Window(header + text[start + anchor : offset], after, language, len(header))
 
 
-def _scan_start(text: str, target: int) -> int:
+def scan_start(text: str, target: int) -> int:
     """The file's start; in a long file, a place within reach that is likely to be outside everything."""
     earliest = target - _LOOK_BACK
     if earliest <= 0:
@@ -158,19 +159,30 @@ def _enclosing(lines: list[Line], anchor: int, language: Language) -> str:
     return "".join(texts)
 
 
+def import_statements(above: str, language: Language) -> tuple[str, ...]:
+    """Those near the top of a text."""
+    return _import_statements(above[:_IMPORTS_WITHIN], language)
+
+
 @lru_cache(maxsize=16)
-def _imports(top: str, language: Language) -> str:
+def _import_statements(top: str, language: Language) -> tuple[str, ...]:
     if language.imports is None:
-        return ""
-    lines = scan_lines(top, language)
-    found = ""
+        return ()
+    lines, found = scan_lines(top, language), []
     for index, line in enumerate(lines):
         if line.quoted or line.brackets or not re.match(language.imports, line.code):
             continue
         end = index + 1
         while end < len(lines) and (lines[end].brackets or lines[end - 1].text.endswith("\\")):
             end += 1
-        statement = "".join(part.text + "\n" for part in lines[index:end])
-        if end < len(lines) and len(found) + len(statement) <= _IMPORTS:
+        if end < len(lines):
+            found.append("".join(part.text + "\n" for part in lines[index:end]))
+    return tuple(found)
+
+
+def _imports(top: str, language: Language) -> str:
+    found = ""
+    for statement in import_statements(top, language):
+        if len(found) + len(statement) <= _IMPORTS:
             found += statement
     return found + "\n" if found else ""

@@ -1,4 +1,4 @@
-"""Recognise where an instruction-tuned model stops writing code and starts to talk."""
+"""Recognise where an instruction-tuned model talks, or leaves a placeholder, in place of code."""
 
 import re
 
@@ -10,6 +10,16 @@ _SENTENCE = re.compile(r"\s*(?:[A-Z][a-z']*[,!]?|I'm)(?: [\w'`]+[,.!]?){2}")
 _PHRASE = re.compile(
     r"\s*(?:(?:Sure|Certainly|Of course)[,!.]|Here(?: is| are|'s) |This (?:code|function) \w)"
 )
+_PLACEHOLDER = re.compile(
+    r"(?:pass|\.\.\.|(?:raise|throw|panic)\b[^;\n]*"
+    r"(?i:(?:not ?|un)implemented|UnsupportedOperation|TODO)[^;]*"
+    r"|(?:todo|unimplemented)!\(.*\))[;}\s]*"
+)
+
+
+def is_placeholder(code: str) -> bool:
+    """Whether a body, without its comments, only stands in for one."""
+    return bool(_PLACEHOLDER.fullmatch(code.strip()))
 
 
 def fence_at(text: str, line: Line, language: Language) -> int | None:

@@ -117,7 +117,7 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
         share = total and done / total
 
     def work(should_stop: Callable[[], bool]) -> Report:
-        options = CheckOptions(server.session.models)
+        options = CheckOptions(server.session.models, time_limit=server.settings.time_limit)
         return run_check(server.engine, Selection([lambda: target]), options, progress, should_stop)
 
     task = server.session.submit(Priority.BACKGROUND, work)

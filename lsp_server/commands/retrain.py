@@ -17,6 +17,8 @@ async def retrain(server: Server, argument: dict[str, Any]) -> dict[str, Any] | 
     minutes = _DEFAULT_MINUTES if argument.get("minutes") is None else argument["minutes"]
     threads = max((server.settings.threads or os.cpu_count() or 2) // 2, 1)
     flags = [f"--budget={minutes}", *(["--history"] if argument.get("history") is True else [])]
+    flags += [f"--large-model={server.settings.large_model}"]
+    flags += ["--role=defect"] if argument.get("slips") is True else []
     result = await run_child(server, "retraining", ["train", source, *flags], threads)
     if result is None:
         return None

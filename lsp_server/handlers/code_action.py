@@ -9,10 +9,12 @@ from caveat.core.errors import first_line
 from caveat.core.records import Finding, Fix
 from caveat.core.requests import FixRequest
 from caveat.core.text import printable
+from caveat.lsp_server.commands.another_attempt import WRITE_AGAIN, block_to_write_again
 from caveat.lsp_server.diagnostics import as_it_stands
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.handlers.execute_command import DISMISS
 from caveat.lsp_server.prefetch import prefetch
+from caveat.lsp_server.reporter import Bar
 from caveat.lsp_server.scheduler import Priority
 from caveat.lsp_server.server import Server
 from caveat.lsp_server.tracked_lines import TrackedLine
@@ -24,7 +26,9 @@ _LONGEST_TITLE = 80
 Problem = tuple[TrackedLine, Finding]
 
 
-async def _find(server: Server, document: Document, tracked: TrackedLine, problem: Finding) -> None:
+async def _find(
+    server: Server, document: Document, tracked: TrackedLine, problem: Finding, asked: bool
+) -> None:
     text, edits, scored = server.readable_text(document), document.edits, tracked.scored
     if text is None:
         return
@@ -33,31 +37,48 @@ async def _find(server: Server, document: Document, tracked: TrackedLine, proble
     )
     around = scope_of(server, document), server.origin(document)
     request = FixRequest(
-        text, document.language, tracked.row, scored.start, tracked.end, tuple(findings), *around
+        text,
+        document.language,
+        tracked.row,
+        scored.start,
+        tracked.end,
+        tuple(findings),
+        *around,
+        automatic=not asked,
     )
     task = server.session.submit(
         Priority.FIX,
         lambda should_stop: server.engine.fixes(replace(request, models=server.session.models), should_stop),
     )
     result = asyncio.wrap_future(task.result)
+    bar = (
+        Bar(server, "Looking for a better line", task.cancelled.set)
+        if asked and server.session.has_large_model
+        else None
+    )
     try:
         while not result.done() and document.edits == edits:
             await asyncio.wait([result], timeout=0.1)
     finally:
         task.cancelled.set()  # The text has changed, or another problem's fixes are wanted.
+        if bar:
+            bar.end()
     if result.done() and (error := result.exception()):
         server.warn_once(f"there are no quick fixes: {first_line(error)}")
     elif result.done() and document.edits == edits and (fixes := result.result()) is not None:
-        tracked.fixes[problem] = fixes
+        # Where it found none, the large model has yet to be asked.
+        tracked.fixes |= {problem: fixes} if fixes or asked or not server.session.has_large_model else {}
 
 
-def _search(server: Server, document: Document, problem: Problem) -> asyncio.Future[None]:
+def _search(server: Server, document: Document, problem: Problem, asked: bool) -> asyncio.Future[None]:
     """It outlives its request. Editors cancel one and ask again, which would begin the search anew."""
     wanted = problem, document.edits
-    if server.fixing is None or server.fixing[0] != wanted or server.fixing[1].done():
+    # A search that the user asked for goes further, so it serves for both.
+    serving = [(wanted, True), (wanted, asked and server.session.has_large_model)]
+    if server.fixing is None or server.fixing[0] not in serving or server.fixing[1].done():
         if server.fixing:
             server.fixing[1].cancel()
-        server.fixing = wanted, asyncio.ensure_future(_find(server, document, *problem))
+        server.fixing = (wanted, asked), asyncio.ensure_future(_find(server, document, *problem, asked))
     return server.fixing[1]
 
 
@@ -87,10 +108,13 @@ def _actions(document: Document, tracked: TrackedLine, problem: Finding) -> list
         )
         for number, fix in enumerate(tracked.fixes.get(problem, ()))
     ]
-    command = types.Command(
-        "Mark as correct", DISMISS, arguments=[{"uri": document.uri, "line": tracked.row + 1}]
+    again = [("Write this block again", WRITE_AGAIN)] if block_to_write_again(document, tracked) else []
+    arguments = [{"uri": document.uri, "line": tracked.row + 1}]
+    commands = (
+        types.Command(title, name, arguments=arguments)
+        for title, name in (*again, ("Mark as correct", DISMISS))
     )
-    return [*actions, types.CodeAction(command.title, kind, diagnostics, command=command)]
+    return [*actions, *(types.CodeAction(one.title, kind, diagnostics, command=one) for one in commands)]
 
 
 def _problems(server: Server, document: Document, wanted: types.Range) -> list[Problem]:
@@ -115,7 +139,7 @@ async def _code_actions(
     asked = context.trigger_kind != types.CodeActionTriggerKind.Automatic
     wanted = asked or any(diagnostic.source == "caveat" for diagnostic in context.diagnostics)
     if wanted and problems and problems[0][1] not in problems[0][0].fixes:
-        await asyncio.wait([_search(server, document, problems[0])])
+        await asyncio.wait([_search(server, document, problems[0], asked)])
     if document.edits != edits:
         return []
     return [

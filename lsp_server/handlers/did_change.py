@@ -5,6 +5,7 @@ from lsprotocol import types
 from caveat.lsp_server.evidence import examine_all
 from caveat.lsp_server.prefetch import prefetch
 from caveat.lsp_server.server import Server
+from caveat.lsp_server.verdicts import judge_soon
 
 
 def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
@@ -17,3 +18,4 @@ def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
         ls.tally.accepted(document)
         ls.publish(document, moved=True)
         examine_all(ls)
+        judge_soon(ls, document)

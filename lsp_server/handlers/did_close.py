@@ -14,7 +14,7 @@ def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
         ls.engine.projects.files_changed()  # From now on its file counts, as it was last saved.
         ls.forget_excluded(globs_changed=False)  # It may have been a settings file.
         ls.closed = dict([*ls.closed.items(), (document.uri, document)][-_CLOSED_KEPT:])
-        if document.examining:
-            document.examining.cancel()
+        for work in filter(None, (document.examining, document.judging)):
+            work.cancel()
         ls.publish(document)
         examine_all(ls)  # Its unsaved edits are gone.

@@ -7,12 +7,14 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 
 from caveat.core.errors import CaveatError
+from caveat.lsp_server.commands.another_attempt import WRITE_AGAIN, write_again
 from caveat.lsp_server.commands.check import CHANGES, CHECK, changes, check
 from caveat.lsp_server.commands.retrain import retrain
 from caveat.lsp_server.commands.try_model import try_model
 from caveat.lsp_server.completions import ACCEPT
 from caveat.lsp_server.evidence import examine_soon
 from caveat.lsp_server.server import Server
+from caveat.lsp_server.verdicts import judge_soon
 
 DISMISS = "caveat.dismiss"
 
@@ -23,6 +25,7 @@ def _accept(server: Server, argument: dict[str, Any]) -> None:
             server.tally.accepted(document)
             server.publish(document)
             examine_soon(server, document)
+            judge_soon(server, document)
 
 
 def _dismiss(server: Server, argument: dict[str, Any]) -> None:
@@ -46,7 +49,13 @@ _IMMEDIATE: dict[str, Callable[[Server, dict[str, Any]], None]] = {
     DISMISS: _dismiss,
     "caveat.clear": _clear,
 }
-_LONG = {CHECK: check, CHANGES: changes, "caveat.retrain": retrain, "caveat.tryModel": try_model}
+_LONG = {
+    CHECK: check,
+    CHANGES: changes,
+    WRITE_AGAIN: write_again,
+    "caveat.retrain": retrain,
+    "caveat.tryModel": try_model,
+}
 NAMES = (*_IMMEDIATE, *_LONG)
 
 

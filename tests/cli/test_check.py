@@ -43,6 +43,7 @@ def test_each_line_of_code_has_a_record_however_the_file_was_saved(check, tmp_pa
         "verdict",
         "evidence",
         "defect_risk",
+        "suspect",
         "span",
     }
     for lines in others:

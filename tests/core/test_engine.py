@@ -49,7 +49,7 @@ def test_the_large_model_takes_all_but_typing_and_both_stay_loaded(engine, loads
     for _ in range(2):
         assert [engine.complete(request(automatic=typing)).text for typing in (True, False)] == ["a", "big"]
     check = Check("x\n", named("python"), models=ModelOptions("a"))
-    assert engine.resolve(check).names == ServedBy("a", "big", "generic-defect")
+    assert engine.resolve(check).names == ServedBy("a", "big", "generic-functions")
     assert engine.complete(request(large="none")).served_by == ServedBy("a", None, "generic-defect")
     assert loads == ["a", "big"]
     assert engine.complete(request(large="other")).text == "other"

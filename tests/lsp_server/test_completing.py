@@ -207,7 +207,7 @@ async def test_settings_apply_without_a_restart(scripted):
     assert editor.events("load")[1:] == [["another"]]
     assert (
         editor.messages[-1]
-        == "Caveat: the setting maxLines is ignored: it must be a whole number from 1 to 200"
+        == "Caveat: the setting maxLines is ignored: it must be a whole number from 0 to 200"
     )
 
 

@@ -33,6 +33,7 @@ def card_of(features, estimator, **fields):
     fields = {"model": None, "role": COMPLETION, "author": MODEL, "layout": ANCHORED} | fields
     fields = {"calibration": Calibration(), "thresholds": Thresholds(), "data": {}, "metrics": {}} | fields
     fields = {"fixed_windows": False, "number_format": None, "belief": None, "weights_sha256": ""} | fields
+    fields = {"function": None} | fields
     return Card(features=features, estimator=estimator, **fields)
 
 

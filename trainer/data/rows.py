@@ -112,6 +112,8 @@ class Answer:
     patch: Patch | None = None
     # The folder of its project and its file's name there. N-grams are counted in it, as long as it exists.
     place: tuple[str, str] | None = None
+    # Its writer's samples for the same task, grouped by what they return: their sizes, the largest first.
+    groups: tuple[int, ...] = ()
 
     @property
     def failing(self) -> bool:

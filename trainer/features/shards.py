@@ -242,7 +242,7 @@ class AnswerShard(Shard):
         }
 
 
-def _projects(dataset: Path) -> Callable[[Task, Answer], Project]:
+def projects_of(dataset: Path) -> Callable[[Task, Answer], Project]:
     """It gives an answer's project as that is now, without the files that the data set was to leave out."""
     listing = recorded(dataset)
 
@@ -266,7 +266,7 @@ def parts(dataset: Path, split: str, wanted: FeatureSpec, share: float = 1.0) ->
     version = cache.VERSION, layout, wanted.layers
     left = size_of(manifest.splits.get(split, {})) * share if share < 1 else float("inf")
     if manifest.content == ANSWERS:
-        project_of = _projects(dataset)
+        project_of = projects_of(dataset)
         for task_row in read_task_rows(dataset, split):
             task = task_row.task
             for answer in task_row.answers if left > 0 else ():

@@ -29,6 +29,7 @@ class Runner:
     progress: Progress = silent
     warn: Callable[[str], None] = lambda message: None
     cluster: Cluster | None = None
+    is_large: bool = False  # It writes blocks and judges functions, as the large model does.
 
     @classmethod
     def of(cls, model: "Model") -> "Runner":

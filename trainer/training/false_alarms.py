@@ -6,8 +6,21 @@ import numpy as np
 _OF_WORKING_LINES = {"quiet": 0.0002, "balanced": 0.0005, "strict": 0.015}
 # Of the model's own functions that pass their tests, and of their lines. `balanced` aims below 25% and 10%.
 _OF_PASSING = {"quiet": (0.05, 0.02), "balanced": (0.2, 0.08), "strict": (0.5, 0.25)}
+MARK_PRECISION = 0.8
+# No data set has the share of broken code that a check meets, so these are assumed.
+BROKEN_FUNCTIONS, BROKEN_LINES = 0.1, 0.01
 _TAIL = 0.03
 _FEWEST_LINES, _FEWEST_FUNCTIONS = 1000, 30
+
+
+def reaches_precision(level: float, scores: np.ndarray, wrong: np.ndarray, share: float) -> bool:
+    """Whether enough marks from this level on would be right, if this share of the code were broken.
+
+    One false alarm more is counted than was seen, since a small sample may have none by luck.
+    """
+    hits = share * (scores[wrong] >= level).sum() / max(wrong.sum(), 1)
+    false_alarms = (1 - share) * ((scores[~wrong] >= level).sum() + 1) / max((~wrong).sum(), 1)
+    return bool(hits >= MARK_PRECISION * (hits + false_alarms))
 
 
 def check_levels(working: np.ndarray) -> dict[str, float] | None:

@@ -149,6 +149,7 @@ def new_detector(
         fixed_windows=False,
         number_format=None,
         belief=None,
+        function=None,
         data={},
         metrics={},
         weights_sha256="",

@@ -22,7 +22,13 @@ from caveat.trainer.runtime.budget import UNLIMITED, Budget
 from caveat.trainer.runtime.overall import FITTING
 from caveat.trainer.training.batches import Batches
 from caveat.trainer.training.config import Hyperparameters
-from caveat.trainer.training.false_alarms import check_levels, levels_by_quantiles, own_levels
+from caveat.trainer.training.false_alarms import (
+    BROKEN_LINES,
+    check_levels,
+    levels_by_quantiles,
+    own_levels,
+    reaches_precision,
+)
 
 
 def _loss(scores: torch.Tensor, targets: torch.Tensor, positive_weight: float = 1.0) -> torch.Tensor:
@@ -158,13 +164,15 @@ def _thresholds(start: Card, detector: TrainableDetector, validation: Batches) -
             name: (logit(getattr(start.thresholds, name)) - line.intercept) / line.slope
             for name in SENSITIVITIES
         }
-    line = detector.card.calibration
-    return Thresholds(
-        **{
-            name: round(float(expit(line.slope * level + line.intercept)), 4)
-            for name, level in (levels or levels_by_quantiles(values[targets == 0])).items()
-        }
-    )
+    line, levels = detector.card.calibration, levels or levels_by_quantiles(values[targets == 0])
+    thresholds = {
+        name: round(float(expit(line.slope * level + line.intercept)), 4) for name, level in levels.items()
+    }
+    known = (targets == 1) | (working if working.any() else targets == 0)
+    for name in () if start.author == MODEL else ("quiet", "balanced"):
+        if not reaches_precision(levels[name], values[known], targets[known] == 1, BROKEN_LINES):
+            thresholds[name] = 1.0  # What it would have marked is a suspect.
+    return Thresholds(**thresholds)
 
 
 def fit(

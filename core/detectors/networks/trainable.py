@@ -1,7 +1,5 @@
 """A detector as a torch module, which can be fitted and saved. Its attributes name the stored weights."""
 
-import hashlib
-import shutil
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
@@ -9,21 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save
 from torch import nn
 
 from caveat.core.detectors import scorers
-from caveat.core.detectors.card import CARD, DEFECT, MODEL, WEIGHTS, Card
+from caveat.core.detectors.card import DEFECT, Card
 from caveat.core.detectors.detector import Detector, inputs_of, numpy_scorer
-from caveat.core.detectors.files import COMPLETIONS
+from caveat.core.detectors.files import write_detector
 from caveat.core.detectors.networks import defect, estimators, mutation, published
 from caveat.core.detectors.networks.belief import Classifier
 from caveat.core.detectors.networks.estimators import Inputs, Shape, batched
-from caveat.core.errors import CaveatError
 from caveat.core.features.line_features import LineFeatures
 from caveat.core.llm.identity import ModelIdentity
 from caveat.core.numerics import standardised
-from caveat.core.storage import write_atomically
 
 ESTIMATORS: dict[str, Callable[[Shape], nn.Module]] = {
     "linear": estimators.Linear,
@@ -121,27 +116,17 @@ class TrainableDetector(nn.Module):
     def calibrated(self, scores: torch.Tensor) -> torch.Tensor:
         return torch.sigmoid(self.card.calibration.slope * scores + self.card.calibration.intercept)
 
-    def _write(self, folder: Path, model: ModelIdentity | None) -> None:
-        tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
-        large = [name for name in tensors if name.startswith(("basis", "belief.layers."))]
-        weights = save(tensors | {name: tensors[name].half() for name in large})
-        card = replace(self.card, model=model, weights_sha256=hashlib.sha256(weights).hexdigest())
-        place = folder / COMPLETIONS if (card.role, card.author) == (DEFECT, MODEL) else folder
-        write_atomically(place / WEIGHTS, weights)
-        write_atomically(place / CARD, card.to_json())
+    def _stored(self, model: ModelIdentity | None) -> tuple[Card, dict[str, np.ndarray]]:
+        large = ("basis", "belief.layers.")
+        tensors = {
+            name: one.half() if name.startswith(large) else one for name, one in self.state_dict().items()
+        }
+        return replace(self.card, model=model), {name: tensor.numpy() for name, tensor in tensors.items()}
 
     def save(self, folder: Path, companion: "TrainableDetector | None" = None) -> None:
-        """A defect detector needs its companion, which is for the other author's code.
-
-        The folder appears whole or not at all, and never replaces another.
-        """
+        """A defect detector needs its companion, which is for the other author's code."""
         assert bool(companion) == (self.card.role == DEFECT)
-        partial = folder.with_name(f".{folder.name}.partial")
-        try:
-            for detector in filter(None, (self, companion)):
-                detector._write(partial, self.card.model or detector.card.model)
-            partial.rename(folder)
-        except OSError as error:
-            raise CaveatError(f"cannot write {folder}: {error.strerror}") from error
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+        both = filter(None, (self, companion))
+        write_detector(
+            folder, [detector._stored(self.card.model or detector.card.model) for detector in both]
+        )

@@ -195,6 +195,7 @@ def test_records_are_for_code_lines_only():
         "evidence": [],
         "defect_risk": first.record.risk,
         "span": [8, 9],
+        "suspect": False,
     }
     assert first.record.text[first.start : first.end] == "a = 1"
     assert (second.record.line, second.record.belief, second.record.verdict) == (6, "confident", "ok")

@@ -1,7 +1,6 @@
 """Have the model write function bodies as it does in an editor, and judge each by running tests."""
 
 import ast
-import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
@@ -12,6 +11,7 @@ from caveat.core.context.sources import REACH, Project, sources_at
 from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.prompt.layouts import LAYOUTS, PROJECT, snippets_for
 from caveat.core.storage import write_atomically
+from caveat.core.syntax.chatter import is_placeholder
 from caveat.core.syntax.languages import named
 from caveat.core.text import indentation
 from caveat.trainer.data.rows import Patch, Sample
@@ -27,7 +27,6 @@ from caveat.trainer.sources.tasks.programs import python_tree
 
 SAMPLES = 3  # of each body; the first is greedy
 MAX_LINES = 16
-PLACEHOLDER = re.compile(r"pass$|\.\.\.$|raise NotImplemented")
 _PYTHON = named("python")
 
 
@@ -41,6 +40,8 @@ class Exercise:
     above: str  # all of its file's text, of which the passage holds a part
     below: str
     path: Path | None = None  # A task has no file.
+    task: Task | None = None
+    place: tuple[str, str] | None = None  # as an answer has it
 
 
 def passage_for(file: SourceFile, above: str, body: str, below: str, project: Project = ()) -> Passage:
@@ -96,7 +97,7 @@ def exercise_of(task: Task, split: str, programs: Sequence[str] = ()) -> Exercis
 
     bodies = (_body_in(program, task, indent) for program in (task.solution, *programs))
     passage = passage_for(SourceFile(Path(task.id), task.id, task.key, split), above, f"{indent}pass", "\n")
-    return Exercise(passage, tuple(filter(None, bodies)), test, above, "\n")
+    return Exercise(passage, tuple(filter(None, bodies)), test, above, "\n", task=task)
 
 
 def remembered(test: Callable[[str], Outcome], subject: object, folder: Path) -> Callable[[str], Outcome]:
@@ -119,7 +120,7 @@ def _is_an_attempt(decoder: CompletionDecoder) -> bool:
     following = next((line for line in state.text[last.end :].split("\n") if line.strip()), None)
     ended = state.ended if following is None else len(indentation(following)) < len(decoder.window.left)
     code = " ".join(line.code for line in decoder.stop.lines).strip()
-    return ended and not PLACEHOLDER.match(code)
+    return ended and not is_placeholder(code)
 
 
 def _judged(exercise: Exercise, samples: Mapping[str, Sample], folder: Path) -> Iterator[Sample]:

@@ -9,6 +9,7 @@ from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.runtime.budget import Budget
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.code.folder import source_files
+from caveat.trainer.sources.defects.blocks import build_from_blocks
 from caveat.trainer.sources.defects.bodies import SAMPLES, Exercise, build_from_exercises
 from caveat.trainer.sources.defects.packages import exercises_in
 
@@ -33,7 +34,7 @@ def build_tested(
             f"{source} has {len(chosen)} short Python functions with tests, "
             "in too few files or tasks to hold some out"
         )
-    build_from_exercises(chosen, source, runner, folder, budget)
+    (build_from_blocks if runner.is_large else build_from_exercises)(chosen, source, runner, folder, budget)
 
 
 def exercises_of_project(

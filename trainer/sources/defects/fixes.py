@@ -63,11 +63,11 @@ def _answer(writer: str, text: str, rows: Sequence[int], wrong: dict[int, int | 
     return Answer(writer, code, None, "", tuple(lines))
 
 
-def _code_rows(text: str, language: Language) -> list[int]:
+def code_rows(text: str, language: Language) -> list[int]:
     return [row for row, line in enumerate(scan_lines(text, language)) if line.code.strip()]
 
 
-def _wrong_rows(fix: BugFix, language: Language) -> dict[int, int | None]:
+def wrong_rows(fix: BugFix, language: Language) -> dict[int, int | None]:
     """Only the changed stretch is parsed. An import is never the bug, though a fix often needs one."""
     start, end = shared_ends(fix.buggy.split("\n"), fix.fixed.split("\n"))
     (buggy, shift), (fixed, _) = (
@@ -85,14 +85,14 @@ def _wrong_rows(fix: BugFix, language: Language) -> dict[int, int | None]:
 def row_of(fix: BugFix, size: int, with_fixed: bool = True) -> TaskRow | None:
     """`size` lines of code around the first wrong one. None where the fix changes no code."""
     language = named(fix.task.language)
-    wrong = _wrong_rows(fix, language)
-    code = _code_rows(fix.buggy, language)
+    wrong = wrong_rows(fix, language)
+    code = code_rows(fix.buggy, language)
     first = min(wrong.keys() & set(code), default=None)
     if first is None:
         return None
     rows = window_around(code, first, size, random.Random(fix.task.key))
     answers = [_answer(REAL_BUG, fix.buggy, rows, wrong, fix.task)]
-    after = [row for row in _code_rows(fix.fixed, language) if row >= rows[0]][:size]
+    after = [row for row in code_rows(fix.fixed, language) if row >= rows[0]][:size]
     if with_fixed and after:
         answers.append(replace(_answer(WORKING, fix.fixed, after, {}, fix.task), passed=True))
     return TaskRow(fix.task, tuple(answers))

@@ -144,4 +144,6 @@ def exercises_in(
         test = partial(copy.outcome, name, above, below, shuffled(tests)[:_MOST_TESTS])
         if test(body).passed:  # Some tests pass only among others.
             passage = passage_for(file, above, body, below, without(segments, [name]))
-            yield Exercise(passage, (body,), test, above, below, file.path)
+            yield Exercise(
+                passage, (body,), test, above, below, file.path, place=(str(project.resolve()), name)
+            )
