@@ -1,4 +1,9 @@
-"""Build two data sets from the public data, evaluate both, and print the tables of docs/figures.md."""
+"""Build data sets from the public data, evaluate each, and print the tables of docs/replications.md.
+
+    CAVEAT_DATA=... python -m benchmarks.comparison WORK [RUN...]
+
+The runs `own` and `others` are the default model's. In `large`, the large model reads its own answers.
+"""
 
 import argparse
 import json
@@ -9,8 +14,10 @@ from typing import Any
 
 from benchmarks import shared_data
 from benchmarks.tables import table
+from caveat.core.requests import DEFAULT_MODEL, LARGE_MODEL
+from caveat.core.storage import write_atomically
 
-RUNS = {"own": ("tasks", "--limit=600", "--run-tests"), "others": ("generations", "--limit=1000")}
+RUNS = {"own": ["--limit=600", "--run-tests"], "others": ["--limit=1000"], "large": ["--limit=240"]}
 BASELINES = ("random", "text-only", "msp", "perplexity", "max-entropy", "attention-score", "line-probability")
 
 
@@ -19,12 +26,21 @@ def caveat(*arguments: object) -> dict[str, Any]:
     return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout))
 
 
-def evaluated(work: Path, name: str) -> dict[str, Any]:
-    kind, *flags = RUNS[name]
+def _source(work: Path, name: str) -> Path:
+    if name != "large":
+        return shared_data.folder("tasks" if name == "own" else "generations")
+    tasks = {row["task_id"]: row for row in shared_data.rows("tasks")}
+    rows = (tasks[row["task_id"]] | row for row in shared_data.rows_of_file("assistants/smollm3"))
+    write_atomically(work / "smollm3.jsonl", "\n".join(map(json.dumps, rows)).encode())
+    return work / "smollm3.jsonl"
+
+
+def evaluated(work: Path, name: str, threads: int) -> dict[str, Any]:
+    model = f"--model={LARGE_MODEL if name == 'large' else DEFAULT_MODEL}", f"--threads={threads}"
     if not (work / f"{name}.json").exists():
-        caveat("dataset", shared_data.folder(kind), "-o", work / name, *flags)
+        caveat("dataset", _source(work, name), "-o", work / name, *RUNS[name], *model)
         (work / f"{name}.json").write_text(
-            json.dumps(caveat("evaluate", work / name, "-o", work / f"{name}.html"))
+            json.dumps(caveat("evaluate", work / name, "-o", work / f"{name}.html", *model))
         )
     return dict(json.loads((work / f"{name}.json").read_text()))
 
@@ -32,8 +48,10 @@ def evaluated(work: Path, name: str) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the data sets and the reports")
-    work = parser.parse_args().work
-    documents = {name: evaluated(work, name) for name in RUNS}
+    parser.add_argument("runs", nargs="*", default=list(RUNS))
+    parser.add_argument("--threads", type=int, default=0)
+    arguments = parser.parse_args()
+    documents = {name: evaluated(arguments.work, name, arguments.threads) for name in arguments.runs}
     runs = {
         name: {(row["estimator"], " + ".join(row["features"])): row for row in document["rows"]}
         for name, document in documents.items()
@@ -43,13 +61,13 @@ def main() -> None:
         row = runs[name][estimator, features]
         return f"{row['pr_auc']:.3f} ± {row['pr_auc_spread']:.2f}"
 
-    fitted = [(name, estimator) for name in RUNS for estimator in ("linear", "mlp", "transformer")]
-    columns = dict.fromkeys(features for _, features in runs["own"] if features)
+    fitted = [(name, estimator) for name in runs for estimator in ("linear", "mlp", "transformer")]
+    columns = dict.fromkeys(features for _, features in runs[arguments.runs[0]] if features)
     table(
         ["", *map(", ".join, fitted)],
         ([features, *(cell(*pair, features) for pair in fitted)] for features in columns),
     )
-    table(["", *RUNS], ([baseline, *(cell(name, baseline) for name in RUNS)] for baseline in BASELINES))
+    table(["", *runs], ([baseline, *(cell(name, baseline) for name in runs)] for baseline in BASELINES))
     for name, document in documents.items():
         headline = document["headline"]
         print(f"{name}: {headline}\n{document['data']}\n")
@@ -70,7 +88,8 @@ def main() -> None:
                 for row in rows
             ),
         )
-        table(document["cross_domain"][0], (row.values() for row in document["cross_domain"]))
+        if domains := document["cross_domain"]:
+            table(domains[0], (row.values() for row in domains))
         table(
             ["type", "samples", "lines", *document["types"][0]["pr_auc"]],
             (

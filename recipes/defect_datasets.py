@@ -192,7 +192,7 @@ def _fixed(text: str, patch: str) -> str:
     return "\n".join(lines)
 
 
-def bugsinpy(work: Path, split: str) -> Iterator[TaskRow | None]:
+def bugsinpy_fixes(split: str) -> Iterator[BugFix]:
     rows = {
         f"{row['project']}/{row['bug']}/{row['path']}": row
         for row in shared_data.rows_of_file("bugsinpy")
@@ -200,7 +200,11 @@ def bugsinpy(work: Path, split: str) -> Iterator[TaskRow | None]:
     }
     for name in shuffled(list(rows)):
         text, task = rows[name]["text"], Task(name, rows[name]["project"], "python", "", "")
-        yield _real_bug(BugFix(task, text, _fixed(text, rows[name]["patch"])), split)
+        yield BugFix(task, text, _fixed(text, rows[name]["patch"]))
+
+
+def bugsinpy(work: Path, split: str) -> Iterator[TaskRow | None]:
+    return (_real_bug(fix, split) for fix in bugsinpy_fixes(split))
 
 
 def defects4j(work: Path, split: str) -> Iterator[TaskRow | None]:

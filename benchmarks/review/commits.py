@@ -106,8 +106,7 @@ def replay(commit: str, turn: int, engine: Engine, arguments: argparse.Namespace
                 "kind": kind,
                 "flagged": line.record.flagged,
                 "bare found": row in bare(wrong),
-                "listed": line.record.flagged
-                or any(line is other for _, other in checked.worth_reading(None)),
+                "listed": line.record.flagged or any(line is other for _, other in checked.suspects),
                 "among the riskiest": hit(is_mistake, np.array([other.score for other in every])),
                 "by chance": hit(is_mistake, None),
             }
