@@ -259,7 +259,7 @@ def test_accepting_a_word_a_line_and_typing_along(scripted):
     assert neovim.lines() == ["def f():", "    total = price * count", "    return total"]
 
 
-def test_a_suggestion_comes_in_parts_and_a_trial_is_offered_once(scripted):
+def test_a_suggestion_comes_in_parts_and_the_large_model_is_offered_once(scripted):
     neovim = scripted("total + price(¿count)\n", "x = \n", gate=True)
     neovim.keys("A")
     assert until(neovim.ghost) == "total + price("
@@ -268,9 +268,9 @@ def test_a_suggestion_comes_in_parts_and_a_trial_is_offered_once(scripted):
     neovim.keys("9)<Esc>")
     until(lambda: neovim.lines() == ["x = total + price(9)"])
     assert neovim.squiggles() == []
-    assert ["Caveat try Qwen" in note for note in neovim.notes()].count(True) == 1
-    neovim.lua("package.loaded['caveat.models'] = nil; require('caveat.models').offer_trial()")
-    assert ["Caveat try Qwen" in note for note in neovim.notes()].count(True) == 1
+    until(lambda: ["Caveat large" in note for note in neovim.notes()].count(True) == 1)
+    neovim.lua("package.loaded['caveat.models'] = nil; require('caveat.models').offer_large()")
+    assert ["Caveat large" in note for note in neovim.notes()].count(True) == 1
 
 
 @pytest.mark.long

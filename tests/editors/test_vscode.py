@@ -59,7 +59,7 @@ def scripted(plain_detector, tmp_path):
 
 
 @pytest.mark.long
-def test_a_suggestion_comes_in_parts_and_a_trial_is_offered(play, project, scripted):
+def test_a_suggestion_comes_in_parts_and_the_large_model_is_offered(play, project, scripted):
     (project / "a.py").write_text("x =\n")
     play("parts", {"caveat.serverPath": scripted("total + price(¿count)\n")[0]})
 

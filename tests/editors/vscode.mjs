@@ -220,7 +220,7 @@ const scenarios = {
   async parts() {
     await code.open("a.py");
     await code.ready();
-    await notified("Try Qwen");
+    await notified("6.2 GB");
     await code.palette("Notifications: Clear All Notifications");
     await code.goTo(1);
     await code.keys.type(" ");

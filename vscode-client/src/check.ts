@@ -2,12 +2,26 @@
 import * as vscode from "vscode";
 import { Server } from "./server";
 
+interface Line {
+  line: number;
+  flagged: boolean;
+  suspect: boolean;
+  defect_risk: number;
+}
+
 interface Result {
-  files: { lines: { flagged: boolean }[] }[];
+  files: { lines: Line[] }[];
+  document: vscode.TextDocument;
   unchecked: { what: string; reason: string }[];
 }
 
-const SUBJECTS: Record<string, string> = { file: "A file was", names: "Names were", imports: "Some imports were" };
+const SUBJECTS: Record<string, string> = {
+  file: "A file was",
+  names: "Names were",
+  imports: "Some imports were",
+  function: "Some functions were",
+};
+const MOST_SUSPECTS = 3;
 
 /** One after another. Undefined when the user cancels. */
 async function check(
@@ -22,12 +36,25 @@ async function check(
     if (!result) {
       return undefined;
     }
-    results.push(result);
+    results.push({ ...result, document });
   }
   return results;
 }
 
 const linesOf = (results: Result[]) => results.flatMap((result) => result.files.flatMap((file) => file.lines));
+
+/** Each under the label of the button that leads to it. */
+function suspectsOf(results: Result[]): Map<string, [vscode.TextDocument, number]> {
+  const found = results.flatMap((result) =>
+    linesOf([result])
+      .filter((line) => line.suspect)
+      .map((line) => ({ ...line, document: result.document })),
+  );
+  const riskiest = found.sort((one, other) => other.defect_risk - one.defect_risk).slice(0, MOST_SUSPECTS);
+  return new Map(
+    riskiest.map(({ document, line }) => [`${document.uri.path.split("/").pop()}:${line}`, [document, line - 1]]),
+  );
+}
 
 /** `empty` says why there may have been no line. */
 async function report(results: Result[] | undefined, empty = "there is no line of code to check"): Promise<void> {
@@ -39,8 +66,15 @@ async function report(results: Result[] | undefined, empty = "there is no line o
   const gaps = results.flatMap((result) => result.unchecked);
   const sentences = new Set(gaps.map((gap) => ` ${SUBJECTS[gap.what] ?? "A part was"} not checked: ${gap.reason}.`));
   const summary = lines.length ? `${flagged} of ${lines.length} lines flagged` : empty;
-  const message = `Caveat: ${summary}.${[...sentences].join("")}`.replaceAll("](", "]\u200b(");
-  if (await vscode.window.showInformationMessage(message, ...(flagged ? ["Show Problems"] : []))) {
+  const suspects = suspectsOf(results);
+  const look = suspects.size ? ` Worth a look: ${[...suspects.keys()].join(", ")}.` : "";
+  const message = `Caveat: ${summary}.${look}${[...sentences].join("")}`.replaceAll("](", "]\u200b(");
+  const buttons = [...(flagged ? ["Show Problems"] : []), ...suspects.keys()];
+  const picked = await vscode.window.showInformationMessage(message, ...buttons);
+  const [document, row] = suspects.get(picked ?? "") ?? [];
+  if (document && row !== undefined) {
+    await vscode.window.showTextDocument(document, { selection: new vscode.Range(row, 0, row, 0) });
+  } else if (picked) {
     await vscode.commands.executeCommand("workbench.actions.view.problems");
   }
 }
@@ -64,7 +98,12 @@ export async function checkFile(server: Server): Promise<void> {
 
 export async function checkSelection(server: Server): Promise<void> {
   const { document, selections } = activeEditor();
-  await report(await check(server, selections.map(({ start, end }) => [document, { range: { start, end } }])));
+  await report(
+    await check(
+      server,
+      selections.map(({ start, end }) => [document, { range: { start, end } }]),
+    ),
+  );
 }
 
 /** VS Code soon closes a document that has no tab, and its marks would go with it. So one with marks is shown. */

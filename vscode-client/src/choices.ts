@@ -12,9 +12,11 @@ interface Detector {
   shipped: boolean;
 }
 
+const models = () => [`--model=${setting<string>("model")}`, `--large-model=${setting<string>("largeModel")}`];
+
 export async function chooseDetector(server: Server): Promise<void> {
   const where = (vscode.workspace.workspaceFolders ?? []).slice(0, 1).map((root) => `--project=${root.uri.fsPath}`);
-  const listing = server.json<Detector[]>("detectors", `--model=${setting<string>("model")}`, ...where);
+  const listing = server.json<Detector[]>("detectors", ...models(), ...where);
   const items = listing.then((detectors) =>
     detectors
       .filter((detector) => detector.usable)
@@ -33,7 +35,7 @@ export async function chooseDetector(server: Server): Promise<void> {
 
 export async function useDetector(server: Server, name: string, project?: string): Promise<void> {
   const where = project ? [`--project=${project}`] : [];
-  await server.json("detectors", "use", name, `--model=${setting<string>("model")}`, ...where);
+  await server.json("detectors", "use", name, ...models(), ...where);
   await unpinDetector();
   await server.refresh();
 }

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import { checkFile, checkSelection, checkUncommitted } from "./check";
 import { chooseDetector, toggle, toggleLanguage } from "./choices";
 import { GhostText } from "./ghost";
-import { chooseModel, offerTrial } from "./models";
+import { chooseModel, offerLargeModel } from "./models";
 import { Retraining } from "./retrain";
 import { Server } from "./server";
 import { StatusBar } from "./status";
@@ -46,7 +46,7 @@ export function activate(context: vscode.ExtensionContext): void {
   for (const [name, run] of Object.entries(commands)) {
     context.subscriptions.push(vscode.commands.registerCommand(`caveat.${name}`, () => guarded(run)));
   }
-  running.onReady = () => void guarded(() => offerTrial(running, context.globalState));
+  running.onReady = () => void guarded(() => offerLargeModel(running, context.globalState));
   context.subscriptions.push(
     log,
     status,

@@ -1,15 +1,16 @@
-// Choose a model, and try one on the workspace first.
+// Choose a model, and try one on the workspace first; and offer the large one.
 import * as vscode from "vscode";
 import { unpinDetector } from "./choices";
 import { Server } from "./server";
 import { change, setting } from "./settings";
 
-const WORTH_A_TRY = "Qwen/Qwen2.5-Coder-0.5B";
-const OFFERED = "offeredTrial";
+const LARGE_MODEL = "HuggingFaceTB/SmolLM3-3B";
+const OFFERED = "offeredLargeModel";
 
 interface Listed {
   name: string;
   active: boolean;
+  large: boolean;
   about: string;
 }
 
@@ -83,16 +84,19 @@ export async function chooseModel(server: Server): Promise<void> {
   }
 }
 
-/** Once, to a user who has a folder open. */
-export async function offerTrial(server: Server, state: vscode.Memento): Promise<void> {
-  if (state.get(OFFERED) || !vscode.workspace.workspaceFolders || setting<string>("model") === WORTH_A_TRY) {
+/** Once, to a user who has not chosen one. The server downloads it, and completes with the small one meanwhile. */
+export async function offerLargeModel(server: Server, state: vscode.Memento): Promise<void> {
+  if (state.get(OFFERED) || setting<string>("largeModel")) {
     return;
   }
   await state.update(OFFERED, true);
+  if ((await server.json<Listed[]>("models")).some((model) => model.large)) {
+    return;
+  }
   const question =
-    `Caveat: a model that was trained on code may suggest better. Try ${WORTH_A_TRY} on this workspace? ` +
-    "It downloads 1 GB and takes about five minutes.";
-  if (await vscode.window.showInformationMessage(question, "Try It")) {
-    await tryModel(server, WORTH_A_TRY);
+    "Caveat: a larger model, SmolLM3-3B, writes better blocks and tells better when code is wrong. " +
+    "It is a download of 6.2 GB, and needs 2.2 GB of memory.";
+  if (await vscode.window.showInformationMessage(question, "Download and Use It")) {
+    await change("largeModel", LARGE_MODEL);
   }
 }

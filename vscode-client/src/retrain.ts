@@ -5,6 +5,7 @@ import { Server } from "./server";
 
 interface Metrics {
   lines: number;
+  unit?: string;
   roc_auc: number;
   brier_skill: number;
   calibration_error: number;
@@ -34,6 +35,7 @@ const COLLU_BENCH = "lt-asset/collu-bench";
 interface Source {
   source: string;
   history?: boolean;
+  slips?: boolean;
 }
 
 function verdict(outcome: Outcome): string {
@@ -56,7 +58,7 @@ function report(outcome: Outcome): string {
     `New: ${outcome.name}`,
     `Old: ${outcome.previous.name}`,
     "",
-    row(`${after.lines} held-out lines`, "before", "after"),
+    row(`${after.lines} held-out ${after.unit ?? "lines"}`, "before", "after"),
     ...FIGURES.map(([key, label, note]) => row(label, before[key].toFixed(3), after[key].toFixed(3), note)),
     "",
     "ROC-AUC without a detector",
@@ -71,6 +73,7 @@ async function pickSource(): Promise<Source | undefined> {
   const roots = (vscode.workspace.workspaceFolders ?? []).map((root) => root.uri.fsPath);
   const choices: (vscode.QuickPickItem & Partial<Source>)[] = [
     ...roots.map((source) => ({ label: "This workspace", description: source, source })),
+    ...roots.map((source) => ({ label: "Slips planted in its code", description: source, source, slips: true })),
     ...roots.map((source) => ({ label: "Its bug fixes, from git", description: source, source, history: true })),
     { label: "Collu-Bench", description: `downloads ${COLLU_BENCH}`, source: COLLU_BENCH },
   ];
@@ -80,7 +83,7 @@ async function pickSource(): Promise<Source | undefined> {
   const picked = await vscode.window.showQuickPick(choices, { title: "Caveat: Retrain on" });
   const options = { canSelectFiles: picked === file, canSelectFolders: picked === folder, openLabel: "Retrain" };
   const source = picked && (picked.source ?? (await vscode.window.showOpenDialog(options))?.[0]?.fsPath);
-  return source ? { source, history: picked.history } : undefined;
+  return source ? { source, history: picked.history, slips: picked.slips } : undefined;
 }
 
 async function pickMinutes(): Promise<number | undefined> {

@@ -4,7 +4,8 @@ local status = require("caveat.status")
 
 local M = {}
 
-local SUBJECTS = { file = "a file was", names = "names were", imports = "some imports were" }
+local SUBJECTS = { file = "a file was", names = "names were", imports = "some imports were", ["function"] = "some functions were" }
+local MOST_SUSPECTS = 3
 local request
 
 --- Calls `done` with the result, unless the command fails or is cancelled.
@@ -23,14 +24,22 @@ end
 
 --- One after another. A file that cannot be checked is passed over, unless it is the only one.
 local function check_all(buffers, argument, done)
-  local lines, flagged, gaps = 0, {}, {}
+  local lines, flagged, suspects, gaps = 0, {}, {}, {}
   local function from(index)
     local buffer = buffers[index]
     if not buffer then
       local empty = argument.uncommitted and "no line of code is uncommitted" or "there is no line of code to check"
       local summary = lines > 0 and ("%d of %d lines flagged"):format(#flagged, lines) or empty
+      table.sort(suspects, function(one, other)
+        return one.user_data > other.user_data
+      end)
+      suspects = vim.list_slice(suspects, 1, MOST_SUSPECTS)
+      local places = vim.tbl_map(function(item)
+        return ("%s:%d"):format(vim.fs.basename(vim.api.nvim_buf_get_name(item.bufnr)), item.lnum)
+      end, suspects)
+      summary = #places > 0 and ("%s; worth a look: %s"):format(summary, table.concat(places, ", ")) or summary
       status.notify(table.concat({ summary, unpack(vim.tbl_keys(gaps)) }, "; "))
-      return done and done(flagged)
+      return done and done(vim.list_extend(flagged, suspects))
     end
     if not server.attached(buffer) then
       return from(index + 1)
@@ -45,10 +54,12 @@ local function check_all(buffers, argument, done)
       end
       for _, line in ipairs(result.files[1].lines) do
         lines = lines + 1
-        if line.flagged then
+        if line.flagged or line.suspect then
           local why = line.evidence[1] and line.evidence[1].message or ("%.0f%% risk of a bug"):format(100 * line.defect_risk)
           why = line.cell and ("cell %d, line %d: %s"):format(line.cell, line.line, why) or why
-          table.insert(flagged, { bufnr = buffer, lnum = line.cell and 1 or line.line, text = why .. ": " .. vim.trim(line.text) })
+          local text = (line.suspect and "worth a look, " or "") .. why .. ": " .. vim.trim(line.text)
+          local item = { bufnr = buffer, lnum = line.cell and 1 or line.line, text = text, user_data = line.defect_risk }
+          table.insert(line.flagged and flagged or suspects, item)
         end
       end
       from(index + 1)

@@ -9,7 +9,7 @@ local status = require("caveat.status")
 local M = {}
 
 local function detectors(...)
-  return program.json({ "detectors", "--model", server.settings.model or "", ... })
+  return program.json({ "detectors", "--model", server.settings.model or "", "--large-model", server.settings.largeModel or "", ... })
 end
 
 local function usable_detectors()
@@ -100,6 +100,14 @@ local SUBCOMMANDS = {
     run = function()
       vim.cmd("split +$ " .. vim.fn.fnameescape(vim.lsp.log.get_filename()))
       vim.bo.buftype = "nowrite"
+    end,
+  },
+  large = {
+    complete = function()
+      return vim.list_extend({ "none" }, (models.names()))
+    end,
+    run = function(name)
+      models.use_large(name)
     end,
   },
   model = {

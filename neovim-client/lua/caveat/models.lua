@@ -1,4 +1,4 @@
--- List the models, and try one on the current project.
+-- List the models, try one on the current project, and turn the large one on.
 local program = require("caveat.program")
 local report = require("caveat.report")
 local server = require("caveat.server")
@@ -6,7 +6,7 @@ local status = require("caveat.status")
 
 local M = {}
 
-local WORTH_A_TRY = "Qwen/Qwen2.5-Coder-0.5B"
+local LARGE_MODEL = "HuggingFaceTB/SmolLM3-3B"
 local request
 
 --- Returns their names, or none and the cause.
@@ -62,14 +62,37 @@ end
 local offered = false
 
 --- Once for each user. It only notifies, since they may be in the middle of a word.
-function M.offer_trial()
-  local marker = vim.fs.joinpath(vim.fn.stdpath("state"), "caveat-offered-trial")
-  if not offered and not vim.uv.fs_stat(marker) and server.settings.model ~= WORTH_A_TRY then
-    vim.fn.mkdir(vim.fs.dirname(marker), "p")
-    vim.fn.writefile({}, marker)
-    status.notify(("a code model may suggest better. See :Caveat try %s"):format(WORTH_A_TRY))
+function M.offer_large()
+  local marker = vim.fs.joinpath(vim.fn.stdpath("state"), "caveat-offered-large")
+  if offered or vim.uv.fs_stat(marker) or (server.settings.largeModel or "") ~= "" then
+    return
   end
   offered = true
+  vim.fn.mkdir(vim.fs.dirname(marker), "p")
+  vim.fn.writefile({}, marker)
+  program.json({ "models" }, function(rows)
+    local chosen = vim.iter(rows or {}):any(function(row)
+      return row.large
+    end)
+    if not chosen then
+      status.notify("a larger model writes better blocks and finds more bugs. :Caveat large downloads it (6.2 GB)")
+    end
+  end)
+end
+
+--- For every editor and command. It is downloaded and packed first, while the small one goes on completing.
+function M.use_large(name)
+  name = name or LARGE_MODEL
+  if name ~= "none" then
+    status.notify(("getting %s ready; this takes some minutes"):format(name))
+  end
+  program.json({ "models", "use", "--large=" .. name }, function(_, cause)
+    if cause then
+      return status.notify(cause, vim.log.levels.ERROR)
+    end
+    server.configure({ largeModel = "" })
+    status.notify(name == "none" and "the large model is off" or name .. " now writes blocks and checks")
+  end)
 end
 
 return M

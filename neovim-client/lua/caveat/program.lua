@@ -32,18 +32,29 @@ local function last_line(text)
   return (vim.trim(text or ""):match("[^\n]*$"):gsub("^caveat: ", ""))
 end
 
---- Run a subcommand with --json, and wait. Returns the document, or nil and the cause.
-function M.json(arguments)
-  local command = M.find()
-  if not command then
-    return nil, M.missing()
-  end
-  local line = vim.iter({ command, arguments, { "--json" } }):flatten():totable()
-  local result = vim.system(line, { text = true, cwd = checkout }):wait()
+local function document_of(result)
   if result.code ~= 0 then
     return nil, last_line(result.stderr)
   end
   return vim.json.decode(result.stdout, { luanil = { object = true } })
+end
+
+--- Run a subcommand with --json. Gives the document, or nil and the cause: to `done`, or else by waiting for it.
+function M.json(arguments, done)
+  local command = M.find()
+  if not command then
+    if done then
+      return done(nil, M.missing())
+    end
+    return nil, M.missing()
+  end
+  local line = vim.iter({ command, arguments, { "--json" } }):flatten():totable()
+  local process = vim.system(line, { text = true, cwd = checkout }, done and vim.schedule_wrap(function(result)
+    done(document_of(result))
+  end))
+  if not done then
+    return document_of(process:wait())
+  end
 end
 
 --- Install the checkout that this plugin is in. Calls `done` with nil, or with the cause of a failure.

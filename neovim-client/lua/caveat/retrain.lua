@@ -12,14 +12,14 @@ local FIGURES = {
 }
 local PURPOSES = { completion = "For completions", defect = "For squiggles" }
 local COLLU_BENCH = "lt-asset/collu-bench"
-M.SOURCES = { "history", COLLU_BENCH }
+M.SOURCES = { "history", "slips", COLLU_BENCH }
 local request
 
 local function lines_of(outcome)
   local new, old = outcome.metrics, outcome.previous.metrics
   local lines = {
     PURPOSES[outcome.role],
-    ("%-20s %7s %7s"):format(new.lines .. " held-out lines", "before", "after"),
+    ("%-20s %7s %7s"):format(new.lines .. " held-out " .. (new.unit or "lines"), "before", "after"),
   }
   for _, figure in ipairs(FIGURES) do
     table.insert(lines, ("%-20s %7.3f %7.3f"):format(figure[2], old[figure[1]], new[figure[1]]))
@@ -32,15 +32,16 @@ local function lines_of(outcome)
   return lines
 end
 
--- The source is a path, "history" for this repository's bug fixes, or Collu-Bench's name on the hub.
+-- The source is a path, "history" for this repository's bug fixes, "slips" for those planted in its code, or Collu-Bench's name on the hub.
 function M.start(source, minutes)
   local history = source == "history" and not vim.uv.fs_stat(source)
-  if history or not source then
+  local slips = source == "slips" and not vim.uv.fs_stat(source)
+  if history or slips or not source then
     source = vim.fs.root(0, ".git") or vim.fn.getcwd()
   elseif source ~= COLLU_BENCH or vim.uv.fs_stat(source) then
     source = vim.fn.fnamemodify(vim.fs.normalize(source), ":p")
   end
-  local argument = { source = source, minutes = minutes, history = history }
+  local argument = { source = source, minutes = minutes, history = history, slips = slips }
   local id = server.execute("caveat.retrain", argument, function(err, result)
     if err then
       return status.notify(err.message, vim.log.levels.ERROR)

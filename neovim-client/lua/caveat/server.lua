@@ -60,7 +60,7 @@ local function configuration(command)
       ["caveat/status"] = function(_, params)
         status.set(params.state, params.message, params.percentage)
         if params.state == "ready" then
-          require("caveat.models").offer_trial()
+          require("caveat.models").offer_large()
         end
       end,
     },
