@@ -100,6 +100,10 @@ class Reporter:
         if self.own_client:
             self._server.protocol.notify("caveat/noSuggestion", {"message": f"Caveat: {printable(reason)}"})
 
+    def no_large_model(self) -> None:
+        if self.own_client:
+            self._loop.call_soon_threadsafe(self._server.protocol.notify, "caveat/noLargeModel", {})
+
     def _status(self, state: str, message: str, percentage: int | None = None) -> None:
         if self.own_client:
             self._server.protocol.notify(

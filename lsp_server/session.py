@@ -198,6 +198,8 @@ class Session:
         else:
             if served.names.large_model is None:
                 self._engine.models.clear(True)
+                if not setup.models.large:
+                    self._reporter.no_large_model()
                 return
             if setup == self._loaded:
                 self._large = setup.models.large

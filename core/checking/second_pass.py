@@ -21,8 +21,8 @@ _NO_TIME = "the large model ran into its time limit"
 def _by_function(file: CheckedFile, check: Check) -> Iterator[list[ScoredLine]]:
     by_row = {line.record.line - 1: line for line in file.lines}
     for function in functions_in(check.text.removeprefix("\ufeff"), check.language) if by_row else ():
-        if lines := [by_row[row] for row in function.rows if row in by_row]:
-            yield lines if function.body else []
+        if function.body and (lines := [by_row[row] for row in function.rows if row in by_row]):
+            yield lines
 
 
 def _urgency(lines: Sequence[ScoredLine]) -> tuple[bool, float]:
@@ -57,7 +57,7 @@ def judge_functions(
     waiting = [
         (index, lines)
         for index, (file, check) in enumerate(zip(files, checks, strict=True))
-        for lines in filter(None, _by_function(file, check))
+        for lines in _by_function(file, check)
     ]
     waiting.sort(key=lambda function: _urgency(function[1]), reverse=True)
 

@@ -46,7 +46,7 @@ export function activate(context: vscode.ExtensionContext): void {
   for (const [name, run] of Object.entries(commands)) {
     context.subscriptions.push(vscode.commands.registerCommand(`caveat.${name}`, () => guarded(run)));
   }
-  running.onReady = () => void guarded(() => offerLargeModel(running, context.globalState));
+  running.onNoLargeModel = () => void guarded(() => offerLargeModel(context.globalState));
   context.subscriptions.push(
     log,
     status,

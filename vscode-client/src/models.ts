@@ -10,7 +10,6 @@ const OFFERED = "offeredLargeModel";
 interface Listed {
   name: string;
   active: boolean;
-  large: boolean;
   about: string;
 }
 
@@ -84,15 +83,12 @@ export async function chooseModel(server: Server): Promise<void> {
   }
 }
 
-/** Once, to a user who has not chosen one. The server downloads it, and completes with the small one meanwhile. */
-export async function offerLargeModel(server: Server, state: vscode.Memento): Promise<void> {
-  if (state.get(OFFERED) || setting<string>("largeModel")) {
+/** Once for each user. The server downloads it, and completes with the small one meanwhile. */
+export async function offerLargeModel(state: vscode.Memento): Promise<void> {
+  if (state.get(OFFERED)) {
     return;
   }
   await state.update(OFFERED, true);
-  if ((await server.json<Listed[]>("models")).some((model) => model.large)) {
-    return;
-  }
   const question =
     "Caveat: a larger model, SmolLM3-3B, writes better blocks and tells better when code is wrong. " +
     "It is a download of 6.2 GB, and needs 2.2 GB of memory.";

@@ -25,8 +25,8 @@ class Client extends lsp.LanguageClient {
 }
 
 export class Server {
-  /** Called whenever the model is ready. */
-  onReady?: () => void;
+  /** Called when the small model is ready, and no large one has been chosen. */
+  onNoLargeModel?: () => void;
   /** While set, it gets the progress of retraining or of a trial. */
   private onProgress?: (report: Report) => void;
   private readonly program: Program;
@@ -139,12 +139,8 @@ export class Server {
         },
       },
     ));
-    client.onNotification("caveat/status", (status: Status) => {
-      this.status.show(status);
-      if (status.state === "ready") {
-        this.onReady?.();
-      }
-    });
+    client.onNotification("caveat/status", (status: Status) => this.status.show(status));
+    client.onNotification("caveat/noLargeModel", () => this.onNoLargeModel?.());
     client.onNotification("caveat/noSuggestion", ({ message }: { message: string }) => {
       vscode.window.setStatusBarMessage(message.replaceAll("$(", "$ ("), 5000);
     });

@@ -64,20 +64,13 @@ local offered = false
 --- Once for each user. It only notifies, since they may be in the middle of a word.
 function M.offer_large()
   local marker = vim.fs.joinpath(vim.fn.stdpath("state"), "caveat-offered-large")
-  if offered or vim.uv.fs_stat(marker) or (server.settings.largeModel or "") ~= "" then
+  if offered or vim.uv.fs_stat(marker) then
     return
   end
   offered = true
   vim.fn.mkdir(vim.fs.dirname(marker), "p")
   vim.fn.writefile({}, marker)
-  program.json({ "models" }, function(rows)
-    local chosen = vim.iter(rows or {}):any(function(row)
-      return row.large
-    end)
-    if not chosen then
-      status.notify("a larger model writes better blocks and finds more bugs. :Caveat large downloads it (6.2 GB)")
-    end
-  end)
+  status.notify("a larger model writes better blocks and finds more bugs. :Caveat large downloads it (6.2 GB)")
 end
 
 --- For every editor and command. It is downloaded and packed first, while the small one goes on completing.

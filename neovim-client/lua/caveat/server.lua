@@ -59,9 +59,9 @@ local function configuration(command)
       end,
       ["caveat/status"] = function(_, params)
         status.set(params.state, params.message, params.percentage)
-        if params.state == "ready" then
-          require("caveat.models").offer_large()
-        end
+      end,
+      ["caveat/noLargeModel"] = function()
+        require("caveat.models").offer_large()
       end,
     },
     on_init = function(client)
