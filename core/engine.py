@@ -122,7 +122,8 @@ class Engine:
                     )
         if served.functions:  # Its lines' own scores are not good enough for a mark.
             unmarked = (
-                replace(line, outranked=True).with_threshold(line.sensitivity) for line in completion.lines
+                replace(line, outranked=True, lacks_verdict=True).with_threshold(line.sensitivity)
+                for line in completion.lines
             )
             completion = replace(completion, lines=tuple(unmarked))
             if completion.lines and not request.interactive:

@@ -133,7 +133,7 @@ class ScoredLine:
     outranked: bool = False  # It carries no doubt, mostly since riskier lines beside it do.
     may_be_suspect: bool = True  # A report names only a few.
     extent: Extent | None = None  # where the large model has judged it
-    is_outdated: bool = False  # Its function has been edited since.
+    lacks_verdict: bool = False  # Its block is yet to be judged, or its function has been edited since.
 
     @property
     def score(self) -> float:
@@ -178,7 +178,7 @@ class ScoredLine:
             thresholds=judged.thresholds,
             outranked=judged.outranked,
             extent=judged.extent,
-            is_outdated=False,
+            lacks_verdict=False,
         ).with_threshold(self.sensitivity)
 
     def with_findings(self, findings: Iterable[Finding]) -> "ScoredLine":

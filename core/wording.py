@@ -89,7 +89,9 @@ def in_hover(line: ScoredLine, quoted: Callable[[str], str]) -> str:
         return "You have told Caveat to ignore this line."
     if line.findings:
         return f"A checker finds this line wrong. {explanation(line, quoted)}"
-    if line.is_outdated:
+    if line.lacks_verdict and not line.extent:
+        return "The large model judges a block once you have accepted all of it."
+    if line.lacks_verdict:
         return f"{_judged_code(line).capitalize()} has changed since it was judged."
     if line.extent and not line.outranked:
         chance = f"Chance of a bug in {_judged_code(line)}: {percentage(line)}. This is its riskiest line."

@@ -98,7 +98,7 @@ class TrackedLines:
                 knows_more = (
                     flags_more
                     or new.scored.findings
-                    or (new.scored.extent and (old.scored.is_outdated or not old.scored.extent))
+                    or (new.scored.extent and (old.scored.lacks_verdict or not old.scored.extent))
                 )
                 if higher and not (old.scored.reviewed or old.findings_only or knows_more):
                     old.scored, old.examined = old.scored.with_findings(()), True
@@ -165,7 +165,7 @@ class TrackedLines:
             for tracked in doubted:
                 # An edit of its own line makes it dormant, which an undo can take back.
                 if not (top <= tracked.row < bottom and tracked.text not in change.new):
-                    tracked.scored = replace(tracked.scored, outranked=True, is_outdated=True)
+                    tracked.scored = replace(tracked.scored, outranked=True, lacks_verdict=True)
 
     def _place(self, tracked: TrackedLine, rows: list[int], fresh: dict[int, str]) -> bool:
         """On the nearest of these rows, which is then taken."""

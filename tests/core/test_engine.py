@@ -12,6 +12,7 @@ from caveat.core.llm.identity import ModelIdentity
 from caveat.core.records import ServedBy
 from caveat.core.requests import Check, ModelOptions, Request
 from caveat.core.syntax.languages import named
+from caveat.core.wording import in_hover
 from support.detectors import save_detector
 from support.scripted import ScriptedModel, probability_detector
 
@@ -53,6 +54,11 @@ def test_the_large_model_takes_all_but_typing_and_both_stay_loaded(engine, loads
     assert engine.complete(request(large="none")).served_by == ServedBy("a", None, "generic-defect")
     assert loads == ["a", "big"]
     assert engine.complete(request(large="other")).text == "other"
+
+
+def test_an_editor_gets_the_large_model_s_block_with_no_doubt_until_it_is_judged(engine):
+    (line,) = engine.complete(replace(request(large="big"), interactive=True)).lines
+    assert in_hover(line, str) == "The large model judges a block once you have accepted all of it."
 
 
 def test_where_memory_is_short_only_one_model_is_kept(engine, loads, monkeypatch):
