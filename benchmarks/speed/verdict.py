@@ -48,9 +48,8 @@ def main() -> None:
         began = time.perf_counter()
         list(engine.check(check, print))
         seconds.append(time.perf_counter() - began)
-    print(
-        f"Median of {len(seconds)}: {statistics.median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f})"
-    )
+    spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
+    print(f"Median of {len(seconds)}: {statistics.median(seconds):.1f} s ({spread})")
     engine.unload()
 
 
