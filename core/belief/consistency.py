@@ -36,8 +36,7 @@ class Samples:
         self._outlines: list[tuple[str, ...]] = [() for _ in self.samplers]
         self._lines: list[str] = []  # those that were written to their end
         self._in_use = set(re.findall(r"\w+", window.before[-_RECENT:]))
-        language = window.language
-        self._comments = tuple(filter(None, (language.line_comment, *(language.block_comment or ())[:1])))
+        self._comments = window.language.comment_openers
 
     def _draw(self, number: int, logprobs: np.ndarray) -> int:
         sums = np.exp((logprobs.astype(float) - logprobs.max()) / self._temperature).cumsum()

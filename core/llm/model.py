@@ -54,15 +54,18 @@ class Model:
         """The layers whose states a new detector reads."""
         return tuple(sorted({round(share * self.backend.depth) for share in _DEPTHS}))
 
+    def _layers_at(self, depths: Sequence[float]) -> tuple[int, ...]:
+        return tuple(sorted({max(round(share * self.backend.depth), 1) for share in depths}))
+
     @property
     def middle_layers(self) -> tuple[int, ...]:
         """Those that a new defect detector reads. Later ones say more of the next token than of the code."""
-        return tuple(sorted({max(round(share * self.backend.depth), 1) for share in _MIDDLE_DEPTHS}))
+        return self._layers_at(_MIDDLE_DEPTHS)
 
     @property
     def function_layers(self) -> tuple[int, ...]:
         """Those that a new detector of whole functions reads."""
-        return tuple(sorted({max(round(share * self.backend.depth), 1) for share in _FUNCTION_DEPTHS}))
+        return self._layers_at(_FUNCTION_DEPTHS)
 
     def prompt(self, window: Window) -> Prompt:
         return build_prompt(window, self.tokenizer, self._prompt_limit)

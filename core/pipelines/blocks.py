@@ -54,8 +54,7 @@ class BlockSampler:
         """Attempt 0 takes the likeliest tokens, and others draw them. `refused` words begin no body."""
         self._window, self._temperature, self._refused = window, temperature, {*refused, "```"}
         self._rng = random.Random(f"{attempt} {window.before}".encode(errors="replace")) if attempt else None
-        language = window.language
-        self._comments = tuple(filter(None, (language.line_comment, *(language.block_comment or ())[:1])))
+        self._comments = window.language.comment_openers
 
     def _pick(self, logprobs: np.ndarray) -> int:
         if self._rng is None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from caveat.core.context.snippets import definitions_for
 from caveat.core.context.sources import Project, Sources, sources_at
@@ -25,7 +26,7 @@ class FunctionPrompt:
     above: str  # the code in that block before the function
     sources: Sources  # the rest of the file, and the project
 
-    @property
+    @cached_property
     def code(self) -> str:
         function = self.function
         lines = (*(line.text for line in (*function.heading, *function.body)), *function.tail)

@@ -67,14 +67,12 @@ def _outermost(node: Node) -> Iterator[Node]:
     while waiting:
         child = waiting.pop()
         is_function = child.type in FUNCTIONS and child.child_by_field_name("body") is not None
-        if child.type in TYPES or (is_function and (len(_rows(child)) > 1 or "name" in _fields(child))):
+        if child.type in TYPES or (
+            is_function and (len(_rows(child)) > 1 or child.child_by_field_name("name"))
+        ):
             yield child
         else:
             waiting += child.named_children[::-1]
-
-
-def _fields(node: Node) -> set[str | None]:
-    return {node.field_name_for_child(index) for index in range(node.child_count)}
 
 
 def _holds_functions(node: Node) -> bool:

@@ -24,6 +24,10 @@ class Language:
     prose: bool = False
 
     @property
+    def comment_openers(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.line_comment, *(self.block_comment or ())[:1])))
+
+    @property
     def is_code(self) -> bool:
         """Whether it is a known language of programs, and not one of prose or data."""
         return bool(self.suffixes) and not self.prose and self.name not in ("css", "yaml", "toml")
