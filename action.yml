@@ -1,5 +1,5 @@
 name: Caveat
-description: Mark invented names and likely bugs among the lines that a pull request adds.
+description: Mark what a pull request breaks, and the likely bugs among its lines.
 inputs:
   base:
     description: The revision to compare with. The checkout must hold it, so use fetch-depth 0.
@@ -30,6 +30,9 @@ runs:
       shell: bash
       env:
         BASE: ${{ inputs.base }}
+        REQUEST_BASE: ${{ github.event.pull_request.base.sha }}
+        REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         SENSITIVITY: ${{ inputs.sensitivity }}
         PROJECT_PYTHON: ${{ inputs.python }}
         FAIL: ${{ inputs.fail }}
@@ -38,10 +41,28 @@ runs:
       run: |
         # Status 1 means a flagged line. Any failure ends with 2, whatever `fail` is set to.
         failed() { echo "::error title=Caveat::$1"; exit 2; }
-        base=$(git merge-base "$BASE" HEAD) ||
-          failed "The base is not in the history of HEAD. Check out with fetch-depth 0, or set the input base."
+        head=HEAD
+        # For a pull request GitHub checks out a merge of it into the latest base. Its own lines are the second parent's.
+        if second=$(git rev-parse --quiet --verify HEAD^2) && { [ "$second" = "${REQUEST_HEAD:-}" ] ||
+          [[ $(git log -1 --format=%s) =~ ^Merge\ [0-9a-f]+\ into\ [0-9a-f]+$ ]]; }; then
+          head=$second
+          if [ "$BASE" = "${REQUEST_BASE:-$BASE}" ]; then BASE=HEAD^1; fi
+        fi
+        # The first push of a branch has a base of zeros.
+        if [[ $BASE =~ ^0*$ ]]; then
+          BASE=$(git merge-base "origin/${DEFAULT_BRANCH:-HEAD}" HEAD 2>/dev/null) || BASE=
+          if [ -z "$BASE" ] || [ "$BASE" = "$(git rev-parse HEAD)" ]; then BASE=HEAD~; fi
+        fi
+        if [ "$BASE" = HEAD~ ] && [ "$(git rev-parse --is-shallow-repository)$(git rev-list --count HEAD)" = false1 ]; then
+          what=(.)
+        else
+          base=$(git merge-base "$BASE" "$head") ||
+            failed "The base is not in the history of HEAD. Check out with fetch-depth 0, or set the input base."
+          what=(--base "$base")
+          if [ "$head" != HEAD ]; then what+=(--head "$head"); fi
+        fi
         status=0
-        report=$("$RUNNER_TEMP/caveat/bin/caveat" check --base "$base" --format github --no-cache \
+        report=$("$RUNNER_TEMP/caveat/bin/caveat" check "${what[@]}" --format github --no-cache \
           --python "$PROJECT_PYTHON" ${SENSITIVITY:+--sensitivity "$SENSITIVITY"}) || status=$?
         echo "$report"
         if [ "$status" = 0 ]; then exit 0; fi

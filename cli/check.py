@@ -9,11 +9,11 @@ from caveat.cli.reports.heat_map import heat_map
 from caveat.cli.reports.sarif import sarif
 from caveat.cli.reports.text import show_text
 from caveat.cli.terminal import progress_bar, reader_may_leave, show_json, warn
-from caveat.core.checking import changes, targets
+from caveat.core.checking import changes, patched, targets
 from caveat.core.checking.report import Report
 from caveat.core.checking.run import run_check
 from caveat.core.errors import CaveatError
-from caveat.core.files.repository import INDEX, WORKING_TREE
+from caveat.core.files.repository import INDEX
 from caveat.core.records import FILE
 
 
@@ -24,12 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="",
         metavar="FILE",
-        help="only the lines that this patch adds (-: standard input); without FILE, git's uncommitted ones",
+        help="the change that this patch makes (-: standard input); without FILE, git's uncommitted one",
     )
+    parser.add_argument("--staged", action="store_true", help="the change that would be committed")
+    parser.add_argument("--base", default="", metavar="REV", help="the change since this revision")
     parser.add_argument(
-        "--staged", action="store_true", help="only the lines that are staged, as they are staged"
+        "--head",
+        default="",
+        metavar="REV",
+        help="with --base: the change up to this revision, not up to the files",
     )
-    parser.add_argument("--base", default="", metavar="REV", help="only the lines that this revision lacks")
     parser.add_argument(
         "--pre-commit", action="store_true", help="take the files and the range from pre-commit"
     )
@@ -52,12 +56,14 @@ def _selection(arguments: argparse.Namespace) -> targets.Selection:
     paths, exclude, in_git = arguments.paths, arguments.exclude, arguments.staged or arguments.base
     if arguments.diff and in_git:
         raise CaveatError("a patch cannot be given together with --staged or --base")
+    if arguments.head and (arguments.staged or not arguments.base):
+        raise CaveatError("--head needs --base, and cannot be given together with --staged")
     if arguments.diff:
-        return changes.in_patch(arguments.diff, paths, exclude)
+        return patched.in_patch(arguments.diff, paths, exclude)
     if arguments.pre_commit:
         return changes.for_pre_commit(paths, exclude)
     if in_git or arguments.diff is not None:
-        return changes.in_git(paths, exclude, arguments.base, INDEX if arguments.staged else WORKING_TREE)
+        return changes.in_git(paths, exclude, arguments.base, INDEX if arguments.staged else arguments.head)
     if not paths:
         raise CaveatError("give a PATH to check, or --diff, --staged or --base (see `caveat check --help`)")
     return targets.in_paths(paths, exclude)

@@ -19,7 +19,7 @@ from caveat.core.records import Completion
 from caveat.core.requests import DEFAULT_MAX_LINES, LARGE_MAX_LINES, MOST_LINES, Request
 from caveat.core.syntax.languages import of_file
 from caveat.core.text import line_end, line_start, offset_of, printable
-from caveat.core.wording import account, statement
+from caveat.core.wording import statement, with_advice
 
 _LINES_ABOVE = 3
 
@@ -81,7 +81,7 @@ def _show(request: Request, completion: Completion) -> None:
             for problem in scored[record.line].problems:
                 marks, note = (
                     underline(record.text, problem.start, problem.end),
-                    account(scored[record.line], problem),
+                    with_advice(scored[record.line], problem),
                 )
                 show(Text(f"{'':13}{marks} {note}", "yellow"))
         elif record and record.suspect and scored[record.line].extent:

@@ -83,6 +83,8 @@ def _checkers(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
     found = {}
     with closing(CheckerPool()) as checker_pool, tempfile.TemporaryDirectory() as folder:
         origin = Origin(checkers=tuple(arguments.checker), trusted=arguments.trust)
+        # As a mirror of this project, the folder gets the same programs as the project's files do.
+        origin = replace(origin, mirror=(Path(folder), repository_of(Path.cwd()) or Path.cwd()))
         for checker in CHECKERS:
             language, (name, text) = checker.languages[0], _PROBES[checker.languages[0]]
             (path := Path(folder, name)).write_text(text)

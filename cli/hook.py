@@ -1,4 +1,4 @@
-"""Check the lines that a coding agent has just added, and tell it what is wrong; or install that hook."""
+"""Check what a coding agent has just changed, and tell it what is wrong; or install that hook."""
 
 import argparse
 import json
@@ -6,24 +6,26 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from caveat.cli import options
 from caveat.cli.agents.checking import EditCheck
 from caveat.cli.agents.deadline import Deadline
-from caveat.cli.agents.edits import Undo, committed, edits_in
-from caveat.cli.agents.feedback import IsNew, advice_in, findings_in, memory_of
+from caveat.cli.agents.edits import edits_in
+from caveat.cli.agents.feedback import advice_in, findings_in, standing_in
 from caveat.cli.agents.flags import add_flags, flags_in
+from caveat.cli.agents.holding import without_the_mendable
+from caveat.cli.agents.memory import Memory
 from caveat.cli.agents.table import AGENTS, AIDER, NAMES, SECONDS, agent_with
+from caveat.cli.agents.turns import Turn
 from caveat.cli.terminal import progress_bar, show, show_json, warn
 from caveat.core.checking import changes
 from caveat.core.checking.report import Report
-from caveat.core.checking.targets import Selection, Target, holds_code, policy_with, read_file, target_of
-from caveat.core.detectors.card import OTHERS
+from caveat.core.checking.targets import Selection
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.folders import repository_of
+from caveat.core.files.repository import EMPTY, has_revision
 from caveat.core.records import LATE
 from caveat.core.text import printable
 
@@ -40,43 +42,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flags(parser)
 
 
-def _edited(edits: list[tuple[str, Undo]], arguments: argparse.Namespace, base: str = "") -> Selection:
-    def load(path: Path, undo: Undo) -> Target:
-        text, shown = read_file(path, policy), Path(os.path.relpath(path))
-        earlier = undo(text)
-        return target_of(shown, path, text, committed(path, policy, base) if earlier is None else earlier)
-
-    selection, policy = Selection(), policy_with(arguments.exclude)
-    for path, undo in ((Path(name).resolve(), undo) for name, undo in edits):
-        if path.is_file() and holds_code(path, policy) and not policy.refusal(path):
-            selection.add(Path(os.path.relpath(path)), partial(load, path, undo))
-    return selection
-
-
-def _gaps(checked: Report, is_new: IsNew) -> list[str]:
+def _gaps(checked: Report, memory: Memory) -> list[str]:
     """A lasting gap is told once in a session, and a delay or a failure each time."""
-    news = [gap for gap in checked.unchecked if gap.cause == LATE or is_new(gap.sentence)]
+    news = [gap for gap in checked.unchecked if gap.cause == LATE or memory.is_new(gap.sentence)]
     return replace(checked, unchecked=news).gaps
 
 
-def _for_aider(names: list[str], arguments: argparse.Namespace, deadline: Deadline) -> int:
-    def select() -> Selection:
-        """aider has committed its edit already, unless it was told not to."""
-        edits: list[tuple[str, Undo]] = [(name, lambda text: None) for name in names]
-        selection = _edited(edits, arguments)
-        return selection if selection.loaders else _edited(edits, arguments, "HEAD~")
+def _last_edit(paths: list[Path], exclude: Sequence[str]) -> Selection:
+    """aider has committed its edit already, unless it was told not to."""
+    if not (root := paths and repository_of(paths[0])):
+        return changes.in_files(dict.fromkeys(paths), exclude)
+    selection = changes.in_git(paths, exclude)
+    if any(change.files for change in selection.changes):
+        return selection
+    return changes.in_git(paths, exclude, "HEAD~" if has_revision(root, "HEAD~") else EMPTY)
 
-    checked, is_new = (
-        EditCheck(arguments, deadline).run(select, quick=True),
-        memory_of(f"{AIDER} {Path.cwd()}"),
+
+def _for_aider(names: list[str], arguments: argparse.Namespace, deadline: Deadline) -> int:
+    """It runs its linter once all of an answer's edits are made, so nothing is held back."""
+    paths = [path for name in names if (path := Path(name).resolve()).is_file()]
+    checked = EditCheck(arguments, deadline).run(
+        lambda: _last_edit(paths, arguments.exclude), with_models=False
     )
-    for gap in _gaps(checked, is_new):
+    memory = Memory((AIDER, str(Path.cwd())))
+    memory.forget_mended([*paths, *(file.place for file in checked.files)], standing_in(checked))
+    for gap in _gaps(checked, memory):
         warn(gap)
-    if findings := findings_in(checked, is_new):
+    if findings := findings_in(checked, memory):
         show(findings)
-    if advice := advice_in(checked, is_new):
+    if advice := advice_in(checked, memory):
         show(advice)
     return 1 if findings else 0
+
+
+def _may_be_sent_back(payload: dict[str, Any]) -> bool:
+    """Not a second time, nor while it only plans, nor once the user has stopped it."""
+    is_again = payload.get("stop_hook_active") or payload.get("loop_count")
+    return not (
+        is_again or payload.get("permission_mode") == "plan" or payload.get("status") in ("aborted", "error")
+    )
 
 
 def _answer(name: str, arguments: argparse.Namespace, deadline: Deadline) -> dict[str, Any]:
@@ -90,24 +94,36 @@ def _answer(name: str, arguments: argparse.Namespace, deadline: Deadline) -> dic
         os.chdir(folder)
     installed_for = AGENTS.get(name, agent)  # Cursor also runs the hooks in Claude Code's settings.
     deadline.timeout = timeout_of(installed_for, installed_for.events[agent.events.index(event)])
+    session = str(payload.get("session_id") or payload.get("conversation_id") or Path.cwd())
+    turn, memory = Turn(session, arguments.exclude), Memory((session, payload.get("agent_id")))
     check = EditCheck(arguments, deadline)
+    if event == agent.start_of_turn:
+        deadline.run(turn.begin)
+        return {} if agent.nested else {"continue": True}
     if event == agent.after_edit:
-        checked = check.run(lambda: _edited(list(edits_in(payload)), arguments), quick=True)
-    elif payload.get("stop_hook_active") or payload.get("loop_count") or not repository_of(Path.cwd()):
-        return {}  # It has been sent back once already, or nothing tells what has changed.
+        edits = [(Path(name).resolve(), undo) for name, undo in edits_in(payload)]
+        checked = check.run(lambda: turn.in_edited_files(edits), with_models=False, whole_project=False)
+        memory.forget_mended((path for path, _ in edits), standing_in(checked))
+        checked = without_the_mendable(checked)
     else:
-        checked = check.run(lambda: changes.in_git([], arguments.exclude), quick=False)
-    is_new = memory_of(str(payload.get("session_id") or payload.get("conversation_id") or Path.cwd()))
-    note = " ".join(f"Caveat: {gap}." for gap in _gaps(checked, is_new))
+        try:
+            if not _may_be_sent_back(payload):
+                return {}
+            checked = check.run(turn.everything, with_models=True)
+        finally:
+            turn.end()
+        memory.forget_mended(None, standing_in(checked))
+    note = " ".join(f"Caveat: {gap}." for gap in _gaps(checked, memory))
     if note and not agent.nested:
         warn(note)
     # Claude Code and Codex name their events alike.
     agent = replace(agent, takes_advice=installed_for.takes_advice and agent.takes_advice)
-    return agent.answer(event, findings_in(checked, is_new), advice_in(checked, is_new), note)
+    return agent.answer(event, findings_in(checked, memory), advice_in(checked, memory), note)
 
 
 def _configure(action: str, names: list[str], arguments: argparse.Namespace) -> None:
     from caveat.cli.agents.installation import install, uninstall
+    from caveat.core.detectors.card import OTHERS
 
     if len(names) != 1 or (name := names[0]) not in NAMES:
         raise CaveatError(f"give the agent to {action} the hook for: one of {', '.join(NAMES)}")

@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 _COMMANDS = {
     "everyday commands": ("complete", "check", "hook", "mcp", "serve", "models", "stats", "doctor"),
@@ -35,7 +35,19 @@ class _Parser(argparse.ArgumentParser):
         raise CaveatError(f"{message} (see `{self.prog} --help`)")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _add_command(commands: Any, name: str) -> None:
+    module = import_module(f"caveat.cli.{name}")
+    command = commands.add_parser(name, description=module.__doc__)
+    module.add_arguments(command)
+    command.add_argument("--json", action="store_true", help="print one JSON document")
+    command.set_defaults(run=module.run)
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Where the first word names a command, no other is imported."""
+    if words and any(words[0] in names for names in _COMMANDS.values()):
+        _add_command((parser := _Parser(prog="caveat")).add_subparsers(prog="caveat"), words[0])
+        return parser
     from importlib.metadata import version
 
     modules = {name: import_module(f"caveat.cli.{name}") for names in _COMMANDS.values() for name in names}
@@ -51,11 +63,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"caveat {version('caveat')}")
     commands = parser.add_subparsers(prog="caveat", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
-    for name, module in modules.items():
-        command = commands.add_parser(name, description=module.__doc__)
-        module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print one JSON document")
-        command.set_defaults(run=module.run)
+    for name in modules:
+        _add_command(commands, name)
     return parser
 
 
@@ -75,7 +84,7 @@ def _run(words: Sequence[str]) -> int:
 
     status = None
     try:
-        arguments = _parser().parse_args(words)
+        arguments = _parser(words).parse_args(words)
         if not _is_run_by_agent(words):  # A hook does it within its time-out.
             forget_excluded(warn)
         status = arguments.run(arguments)

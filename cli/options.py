@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING
 
 from caveat.cli.terminal import warn
 from caveat.core.checking.run import CheckOptions
-from caveat.core.detectors import store
-from caveat.core.detectors.card import DEFECT, REVIEW
-from caveat.core.detectors.files import read_card
 from caveat.core.llm.choice import chosen_model
 from caveat.core.progress import Progress
 from caveat.core.project_settings import Overrides
@@ -145,7 +142,10 @@ def overrides(arguments: argparse.Namespace) -> Overrides:
 
 
 def check_options(arguments: argparse.Namespace) -> CheckOptions:
-    store.require_role(arguments.detector, DEFECT, REVIEW)
+    if arguments.detector:
+        from caveat.core.detectors import card, store  # These import numpy, which a hook need not wait for.
+
+        store.require_role(arguments.detector, card.DEFECT, card.REVIEW)
     models, cached = model_options(arguments), not arguments.no_cache
     return CheckOptions(
         models,
@@ -173,7 +173,9 @@ def offer_large_model(arguments: argparse.Namespace, served_by: ServedBy) -> Non
 def check_detector(arguments: argparse.Namespace) -> None:
     """A wrong one should not cost a download."""
     if arguments.detector:
-        read_card(store.find(arguments.detector))
+        from caveat.core.detectors import files, store
+
+        files.read_card(store.find(arguments.detector))
 
 
 def model_options(arguments: argparse.Namespace) -> ModelOptions:

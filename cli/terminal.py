@@ -6,18 +6,20 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
-
-from rich import progress as bars
-from rich.console import Console, RenderableType
-from rich.table import Table
+from typing import TYPE_CHECKING, Any
 
 from caveat.core.progress import Progress
 from caveat.core.text import printable
 
+if TYPE_CHECKING:  # Each function imports what it needs of rich, since a hook needs none of it.
+    from rich.console import RenderableType
 
-def show(renderable: RenderableType) -> None:
+
+def show(renderable: "RenderableType") -> None:
     """A string is printed as it is, on one line however long."""
+    from rich.console import Console
+    from rich.table import Table
+
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     width = None if sys.stdout.isatty() else 200
@@ -43,6 +45,8 @@ def reader_may_leave() -> Iterator[None]:
 
 
 def show_table(header: list[str], rows: list[list[str]]) -> None:
+    from rich.table import Table
+
     table = Table(*header, box=None, pad_edge=False, show_header=any(header))
     for column in table.columns:
         column.overflow = "fold"
@@ -67,6 +71,9 @@ def warn(message: str) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on a terminal, and nothing elsewhere."""
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),

@@ -173,7 +173,9 @@ def check(
         file or Path(), file or Path(), text, _language(language, path, text), rows, surroundings=around
     )
     options = CheckOptions(
-        _models(model, large_model, detector, device, threads, AUTO), time_limit=time_limit or 0
+        _models(model, large_model, detector, device, threads, AUTO),
+        with_hints=False,
+        time_limit=time_limit or 0,
     )
     require_role(options.models.detector, DEFECT, REVIEW)
     with _ONE_AT_A_TIME:

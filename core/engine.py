@@ -173,6 +173,12 @@ class Engine:
                 return fixes
             return replace(fixer, completer=self._completer(served)).fixes(request, with_names=False)
 
+    def meant_name(self, request: FixRequest, cancelled: Callable[[], bool] = never) -> str:
+        """For the first finding, by the small model. Empty where it cannot tell."""
+        small = self.resolve(replace(request, models=replace(request.models, large=NONE)))
+        with one_blas_thread():
+            return Fixer(self._completer(small), cancelled).meant_name(request)
+
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""
         self._completer(self.resolve(request)).prefill(request, editing, cancelled)

@@ -15,13 +15,28 @@ SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS = (
     "unknown-module",
     "bad-arguments",
 )
+NAME_KINDS = (UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, BAD_ARGUMENTS)
+TYPE_ERROR, MISSING_AWAIT, DUPLICATE, COMPILE_ERROR = (
+    "type-error",
+    "missing-await",
+    "duplicate",
+    "compile-error",
+)
+# No checker sees these. They follow from the change itself.
+DROPPED_CODE, NEW_DEPENDENCY, WEAKENED_TEST = CHANGE_KINDS = "dropped-code", "new-dependency", "weakened-test"
 SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)  # in a comment
 RISKY_LINE = "risky-line"  # the rule of a detector's mark
 
 # What can go unchecked: a whole file, its names, the names that come from some of its imports, or a function.
 FILE, NAMES, IMPORTS, FUNCTION = "file", "names", "imports", "function"
+DEPENDENTS = "dependents"  # or the files that a change to it may break
 # Causes of that which a program acts on: time ran out; the language has no checker, or that is turned off.
 LATE, NO_CHECKER = "late", "no-checker"
+
+
+def is_silenced(line: str, code: str) -> bool:
+    """`code` lacks the line's comments."""
+    return any(not code[found.start() : found.start() + 1].strip() for found in SILENCING.finditer(line))
 
 
 def verdict_of(flagged: bool, belief: Belief) -> Verdict:
@@ -51,6 +66,13 @@ class Finding:
     start: int  # the columns of the name or token at fault
     end: int
     names: tuple[str, ...] = ()  # the real ones that could stand there
+    meant: str = ""  # that one of them which the change or the model shows to be the one
+    cause: str = ""  # in words, the edit that broke a line which the change does not touch
+    certain: bool = True  # Otherwise its rule is too often wrong, and it only makes its line a suspect.
+
+    @property
+    def with_cause(self) -> str:
+        return f"{self.message}, since {self.cause}" if self.cause else self.message
 
 
 @dataclass(frozen=True)
@@ -70,7 +92,12 @@ class Unchecked:
         """Without the path."""
         if self.what == FUNCTION:
             return f"not read: {self.reason}"
-        what = {FILE: "it was", NAMES: "names were", IMPORTS: "some imports were"}[self.what]
+        what = {
+            FILE: "it was",
+            NAMES: "names were",
+            IMPORTS: "some imports were",
+            DEPENDENTS: "the files that use it were",
+        }[self.what]
         return f"{what} not checked: {self.reason}"
 
 
@@ -129,11 +156,22 @@ class ScoredLine:
     sensitivity: str = "balanced"
     written_at: int = 0  # where its code starts in the model's own text
     findings: tuple[Finding, ...] = ()
+    complaints: tuple[Finding, ...] = ()  # those of a checker that are not certain
     silenced: bool = False  # by a comment, or by "Mark as correct"
     outranked: bool = False  # It carries no doubt, mostly since riskier lines beside it do.
     may_be_suspect: bool = True  # A report names only a few.
     extent: Extent | None = None  # where the large model has judged it
     lacks_verdict: bool = False  # Its block is yet to be judged, or its function has been edited since.
+
+    @classmethod
+    def unread(cls, row: int, text: str, code: str) -> "ScoredLine":
+        """A line that no model has read, to carry findings. `code` lacks its comments."""
+        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+        record = LineRecord(row + 1, text, 1.0, False, 0.0, "uncertain", "ok")
+        silenced = is_silenced(text, code)
+        return cls(
+            record, start, end, Focus(start, end), 0.0, Thresholds(), True, silenced=silenced, outranked=True
+        )
 
     @property
     def score(self) -> float:
@@ -145,7 +183,9 @@ class ScoredLine:
         """Its findings; without any, the detector's mark on the focus, as far as the code goes."""
         start, end = self.focus.start, min(self.focus.end, self.end)
         start, end = (start, end) if start < end else (self.start, self.end)
-        return self.findings or (Finding(RISKY_LINE, "", self.record.line - 1, start, end),)
+        return (
+            self.findings or self.complaints or (Finding(RISKY_LINE, "", self.record.line - 1, start, end),)
+        )
 
     def with_threshold(self, sensitivity: str) -> "ScoredLine":
         """With the rest of the record as it follows from the scores and the findings."""
@@ -158,10 +198,12 @@ class ScoredLine:
             self.record,
             flagged=flagged,
             verdict=verdict_of(flagged, self.record.belief),
-            evidence=tuple(Evidence(finding.kind, finding.message) for finding in self.findings),
+            evidence=tuple(Evidence(finding.kind, finding.with_cause) for finding in self.findings),
             defect_risk=1.0 if self.findings else self.defect_risk,
             span=(self.problems[0].start, self.problems[0].end) if flagged else None,
-            suspect=doubted and self.may_be_suspect and not (flagged or self.silenced),
+            suspect=(doubted or bool(self.complaints))
+            and self.may_be_suspect
+            and not (flagged or self.silenced),
         )
         return replace(self, record=record, sensitivity=sensitivity)
 
@@ -183,14 +225,15 @@ class ScoredLine:
 
     def with_findings(self, findings: Iterable[Finding]) -> "ScoredLine":
         """With those of the findings that its own code is to blame for, and not the text beside it."""
-        own = (
+        own = [
             finding
             for finding in findings
             if finding.row == self.record.line - 1
             and self.start < finding.end
-            and (finding.start < self.end or finding.kind == SYNTAX)
-        )
-        return replace(self, findings=tuple(own)).with_threshold(self.sensitivity)
+            and (finding.start < self.end or finding.kind in (SYNTAX, COMPILE_ERROR, DROPPED_CODE))
+        ]
+        certain, others = (tuple(one for one in own if one.certain == side) for side in (True, False))
+        return replace(self, findings=certain, complaints=others).with_threshold(self.sensitivity)
 
 
 @dataclass(frozen=True)

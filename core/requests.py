@@ -61,6 +61,19 @@ class Origin:
     trusted: bool = False  # A checker may be started from inside its project.
     documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that have unsaved edits
     exclude: tuple[str, ...] = ()  # the user's own globs
+    # Where `path` lies in a mirror, which shows another version of a project: its root, and the project's.
+    mirror: tuple[Path, Path] | None = None
+
+    def real(self, path: Path) -> Path:
+        """Where a path in the mirror is in the project."""
+        return _moved(path, *self.mirror) if self.mirror else path
+
+    def mirrored(self, path: Path) -> Path:
+        return _moved(path, *self.mirror[::-1]) if self.mirror else path
+
+
+def _moved(path: Path, old: Path, new: Path) -> Path:
+    return new / path.relative_to(old) if path.is_relative_to(old) else path
 
 
 def checkers_from(given: object) -> Checkers:
@@ -126,8 +139,6 @@ class Check:
     interactive: bool = False  # It waits for no index.
     earlier: str = ""  # the text before the change, if there was one
     cached: bool = False  # Lines that stand as in an earlier check of the file keep their scores.
-    window_chars: int = WINDOW
-    evidence_seconds: float = EVIDENCE_SECONDS  # After these, the file's names count as not checked.
     models: ModelOptions = ModelOptions()
     generated: bool = False  # The rows are a block that one of Caveat's models wrote.
 
@@ -136,7 +147,7 @@ class Check:
         if self.origin is None:
             return None
         return EvidenceRequest(
-            self.text, self.language.name, self.origin, tuple(rows), self.evidence_seconds, True, self.earlier
+            self.text, self.language.name, self.origin, tuple(rows), EVIDENCE_SECONDS, True
         )
 
 
@@ -157,6 +168,15 @@ class FixRequest:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """How a checker's complaints about a file compare with those before a change."""
+
+    inherited: frozenset[tuple[object, ...]] = frozenset()  # the range and the code of each old one
+    untouched: frozenset[int] = frozenset()  # rows with a new one that the change has left as they were
+    removed: frozenset[str] = frozenset()  # the names that the change takes out of some file
+
+
+@dataclass(frozen=True)
 class EvidenceRequest:
     text: str  # the whole document, with LF line ends
     language: str
@@ -164,4 +184,7 @@ class EvidenceRequest:
     rows: tuple[int, ...]  # from 0
     seconds: float
     reviewed: bool = False  # the lines are another author's, and not a completion
-    earlier: str = ""  # the text before the change, whose faults are not the change's
+    earlier: str = (
+        ""  # the text before the change. Without a checker, a parse error counts only if it had none.
+    )
+    comparison: Comparison | None = None  # With one, complaints that are not certain are reported too.

@@ -2,9 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-_ALIKE = 0.65
+_SHORTEST = 4  # letters of a name whose spelling alone makes it a hint
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
 
 
 def _words(name: str) -> set[str]:
@@ -29,8 +33,37 @@ def nearest_names(invented: str, names: Iterable[str]) -> list[str]:
     return sorted(shown, key=lambda name: -_likeness(invented, name))
 
 
-def meant_name(invented: str, names: Iterable[str]) -> str | None:
-    """None where no name is close."""
-    return next(
-        (name for name in nearest_names(invented, names)[:1] if _likeness(invented, name) >= _ALIKE), None
-    )
+def _is_a_slip(invented: str, name: str) -> bool:
+    """One letter too many or too few, or two that have changed places. `get_x` is no slip for `set_x`."""
+    shorter, longer = sorted((invented, name), key=len)
+    if len(shorter) < _SHORTEST or invented[0] != name[0]:
+        return False
+    if len(shorter) == len(longer):
+        return any(
+            name == invented[:n] + invented[n + 1] + invented[n] + invented[n + 2 :]
+            for n in range(len(name) - 1)
+        )
+    return any(shorter == longer[:n] + longer[n + 1 :] for n in range(len(longer)))
+
+
+def misspelt(invented: str, names: Iterable[str]) -> str:
+    """The one real name that it misspells, or runs on from as `joinpath` does from `join`; or none."""
+    plain, real = _plain(invented), {name: _plain(name) for name in nearest_names(invented, names)}
+    tests: list[Callable[[str], bool]] = [
+        lambda name: real[name] == plain,
+        lambda name: _is_a_slip(plain, real[name]),
+        lambda name: (
+            len(name) >= _SHORTEST and bool(re.fullmatch(rf"{re.escape(name)}[a-z]{{3,}}", invented))
+        ),
+    ]
+    found = next(filter(None, (list(filter(test, real)) for test in tests)), [""])
+    return found[0] if len(found) == 1 and found[0] != invented else ""
+
+
+def related_names(invented: str, names: Iterable[str]) -> list[str]:
+    """Those that share a word with it, or its start. `encode` has neither with `decode`."""
+    return [
+        name
+        for name in nearest_names(invented, names)
+        if shares_a_word(invented, name) or (len(name) > 2 and _plain(name)[:3] == _plain(invented)[:3])
+    ]

@@ -9,13 +9,16 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
-import cattrs
 import platformdirs
 
 from caveat.core.errors import CaveatError
+
+if TYPE_CHECKING:
+    import cattrs
 
 _T = TypeVar("_T")
 
@@ -101,13 +104,18 @@ def _text(value: object, _: type) -> str:
     return value
 
 
+@cache
+def _converter() -> "cattrs.Converter":
+    import cattrs  # A hook seldom needs it.
+
+    converter = cattrs.Converter(detailed_validation=False)
+    converter.register_structure_hook(str, _text)  # By itself it would read null as "None".
+    return converter
+
+
 def structured(fields: Any, kind: type[_T]) -> _T:
     """Stored JSON as a dataclass."""
-    return _converter.structure(fields, kind)
-
-
-_converter = cattrs.Converter(detailed_validation=False)
-_converter.register_structure_hook(str, _text)  # By itself it would read null as "None".
+    return _converter().structure(fields, kind)
 
 
 def first_time(event: str) -> bool:

@@ -6,13 +6,12 @@ Code stands between backticks. `quoted` marks it otherwise where a reader would 
 import re
 from collections.abc import Callable
 
-from caveat.core.records import RISKY_LINE, UNDEFINED_NAME, Finding, ScoredLine
-from caveat.core.spelling import meant_name, nearest_names
+from caveat.core.records import RISKY_LINE, Finding, ScoredLine
+from caveat.core.spelling import misspelt
 from caveat.core.text import printable
 
 _LONGEST_QUOTE = 40
 _NO_SIGN = 0.2
-_NAMES = 3
 
 
 def in_backticks(code: str) -> str:
@@ -25,8 +24,9 @@ def percentage(line: ScoredLine) -> str:
 
 
 def _of_finding(finding: Finding, text: str) -> str:
-    message = re.sub(r"(?<!\w)'([^'`]+)'", r"`\1`", printable(finding.message))
-    meant = meant_name(text[finding.start : finding.end], finding.names)
+    message = printable(finding.with_cause)
+    message = message if "`" in message else re.sub(r"(?<!\w)'([^']+)'", r"`\1`", message)
+    meant = finding.meant or misspelt(text[finding.start : finding.end], finding.names)
     return f"{message}." + (f" Did you mean {in_backticks(meant)}?" if meant else "")
 
 
@@ -51,22 +51,11 @@ def statement(line: ScoredLine, problem: Finding) -> str:
     return f"{said} in this line." if is_whole else f"{said}: check {word}."
 
 
-def _real_names(finding: Finding, text: str, quoted: Callable[[str], str]) -> str:
-    """Besides the one that the statement offers."""
-    invented = text[finding.start : finding.end]
-    meant = meant_name(invented, finding.names)
-    names = [quoted(name) for name in nearest_names(invented, finding.names) if name != meant][:_NAMES]
-    return f"Names that exist here: {', '.join(names)}." if names else ""
-
-
 def explanation(line: ScoredLine, quoted: Callable[[str], str] = in_backticks) -> str:
-    """What the model believed of a flagged line, and so what to do; or, beside evidence, more real names."""
+    """What the model believed of a flagged line, and so what to do."""
     others = " or ".join(map(quoted, line.focus.alternatives))
-    for finding in line.findings[:1]:
-        return (
-            _real_names(finding, line.record.text, quoted)
-            or "This follows from the code, not from the model."
-        )
+    if line.findings:
+        return "This follows from the code, not from the model."
     if line.extent and not line.reviewed:
         if line.record.belief == "confident":
             return "The model is sure of this block, so asking again will not change it."
@@ -89,6 +78,8 @@ def in_hover(line: ScoredLine, quoted: Callable[[str], str]) -> str:
         return "You have told Caveat to ignore this line."
     if line.findings:
         return f"A checker finds this line wrong. {explanation(line, quoted)}"
+    if line.complaints and not line.record.flagged:
+        return "Worth a look: a checker newly complains of this line, though often such a line works."
     if line.lacks_verdict and not line.extent:
         return "The large model judges a block once you have accepted all of it."
     if line.lacks_verdict:
@@ -107,15 +98,9 @@ def in_hover(line: ScoredLine, quoted: Callable[[str], str]) -> str:
 
 def advice(line: ScoredLine, problem: Finding) -> str:
     """What might stand there instead; or nothing."""
-    if problem.kind == RISKY_LINE:
-        return explanation(line)
-    return "" if problem.kind == UNDEFINED_NAME else _real_names(problem, line.record.text, in_backticks)
-
-
-def account(line: ScoredLine, problem: Finding) -> str:
-    """For a report: all that needs saying of a problem."""
-    return f"{statement(line, problem)} {explanation(line) if problem.kind == RISKY_LINE else ''}".rstrip()
+    return explanation(line) if problem.kind == RISKY_LINE else ""
 
 
 def with_advice(line: ScoredLine, problem: Finding) -> str:
+    """For a report: all that needs saying of a problem."""
     return f"{statement(line, problem)} {advice(line, problem)}".rstrip()

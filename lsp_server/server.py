@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
+from caveat.core.checking.findings import Reviews
 from caveat.core.engine import Engine
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.files.copies import forget_excluded
@@ -65,6 +66,9 @@ class Server(LanguageServer):
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.prefetching: asyncio.Future[None] | None = None
         self.fixing: tuple[object, asyncio.Future[None]] | None = None  # for what, and the search
+        self.review: tuple[object, float, Reviews] | None = (
+            None  # of what, when it was last used, and the result
+        )
         self.child_job: str | None = None  # such as "retraining"
         self.engine = Engine(lambda message: self.reporter.advise(message), CheckerPool(log.info), loader)
         self.settled = asyncio.Event()
@@ -207,6 +211,12 @@ class Server(LanguageServer):
                     origin, path=path, fragment=False, notebook=True, above=script_of([*texts, ""])
                 )
         return origin
+
+    def origin_at(self, path: Path) -> Origin | None:
+        """For a file that need not be open. Any thread may call this."""
+        # A wrong setting is told when a document below it is opened.
+        settings = resolve_settings(path, self.settings.overrides, lambda complaint: None)
+        return settings.origin(path, self.settings.python_path, self.trusted)
 
     def tell_unchecked(self, unchecked: Unchecked) -> None:
         """Once. That a language has no checker at all is no news, and goes to the log."""

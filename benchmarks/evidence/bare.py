@@ -7,7 +7,7 @@ from caveat.core.evidence.launches import path_for
 from caveat.core.evidence.providers.base import Diagnostic, Source
 from caveat.core.evidence.sessions import Session
 from caveat.core.evidence.table import checker_for
-from caveat.core.records import SYNTAX
+from caveat.core.records import NAME_KINDS
 from caveat.core.requests import EvidenceRequest, Origin
 
 
@@ -36,5 +36,5 @@ def bare_reports(checker_pool: CheckerPool, text: str, language: str, origin: Or
     return [
         _raised(item, above)
         for item in found
-        if checker.kind_of(item) not in (None, SYNTAX) and item.code not in others
+        if checker.kind_of(item) in NAME_KINDS and item.code not in others
     ]

@@ -38,8 +38,6 @@ HELD_OUT = {
     "wsproto": "wsproto==1.3.2",
     "yapf": "yapf==0.43.0",
 }
-# For the dependencies of the projects whose commits benchmarks/review/commits.py replays.
-_REPLAYED = ("docker==7.2.0", "h2==4.4.1", "lark==1.3.1", "python-can==4.6.1", "rq==3.1.0")
 # The same holds for these, which are fetched whole, with none of their dependencies.
 OTHERS = {
     "typescript": (
@@ -90,9 +88,7 @@ def environment(folder: Path) -> Path:
     python = folder.absolute() / "bin" / "python"
     if not python.exists():
         venv.create(folder, with_pip=True, symlinks=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "--quiet", *HELD_OUT.values(), *_REPLAYED], check=True
-        )
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *HELD_OUT.values()], check=True)
     return python
 
 

@@ -3,12 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from caveat.core.files.folders import repository_of
-from caveat.core.files.policy import Policy
-from caveat.core.files.repository import Repository, has_revision
 from caveat.core.text import with_lf
 
 # Given a file's text, the one before the edit. None where the payload does not tell.
@@ -67,11 +63,3 @@ def edits_in(payload: dict[str, Any]) -> Iterator[tuple[str, Undo]]:
         yield name, lambda text: with_lf(original).removeprefix("\ufeff")
     else:
         yield name, partial(_unreplaced, replacements) if replacements else lambda text: None
-
-
-def committed(path: Path, policy: Policy, revision: str = "") -> str:
-    """Where the payload does not tell, the edit is taken to be all that is not committed."""
-    root = repository_of(path)
-    if root is None or (revision and not has_revision(root, revision)):
-        return ""  # Then every line counts as added.
-    return Repository(path, revision).earlier(path, policy)

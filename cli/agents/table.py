@@ -12,7 +12,8 @@ AIDER_SETTINGS = ".aider.conf.yml"
 class Agent:
     name: str
     settings: str  # the file, from the project's root
-    after_edit: str  # the names of its events
+    start_of_turn: str  # the names of its events
+    after_edit: str
     end_of_turn: str
     tools: str  # a pattern for those that edit
     units_per_second: int = 1  # of a time-out
@@ -23,8 +24,8 @@ class Agent:
     takes_advice: bool = False  # At the end of a turn it reads a hook's context, without being blocked.
 
     @property
-    def events(self) -> tuple[str, str]:
-        return self.after_edit, self.end_of_turn
+    def events(self) -> tuple[str, str, str]:
+        return self.start_of_turn, self.after_edit, self.end_of_turn
 
     def entry(self, event: str, command: str) -> dict[str, Any]:
         matcher = {"matcher": self.tools} if event == self.after_edit else {}
@@ -56,6 +57,7 @@ AGENTS = {
         Agent(
             "claude",
             ".claude/settings.json",
+            "UserPromptSubmit",
             "PostToolUse",
             "Stop",
             "Edit|Write|MultiEdit|NotebookEdit",
@@ -65,6 +67,7 @@ AGENTS = {
         Agent(
             "codex",
             ".codex/hooks.json",
+            "UserPromptSubmit",
             "PostToolUse",
             "Stop",
             "apply_patch",
@@ -73,6 +76,7 @@ AGENTS = {
         Agent(
             "gemini",
             ".gemini/settings.json",
+            "BeforeAgent",
             "AfterTool",
             "AfterAgent",
             "write_file|replace",
@@ -81,7 +85,14 @@ AGENTS = {
             trusting="Gemini CLI skips the hook until you trust this folder, which it asks when it starts.",
         ),
         Agent(
-            "cursor", ".cursor/hooks.json", "postToolUse", "stop", "Write", nested=False, reads_comments=True
+            "cursor",
+            ".cursor/hooks.json",
+            "beforeSubmitPrompt",
+            "postToolUse",
+            "stop",
+            "Write",
+            nested=False,
+            reads_comments=True,
         ),
     )
 }

@@ -23,11 +23,21 @@ def _at(level: str, message: str, file: CheckedFile, line: ScoredLine, problem: 
     position, path = file.position(line), from_root(file.place).as_posix()
     if CELL in position:  # The file's own lines are JSON.
         return _command(
-            level, f"Cell {position[CELL]}, line {position['line']}: {message}", title="Caveat", file=path
+            level,
+            f"{path}, cell {position[CELL]}, line {position['line']}: {message}",
+            title="Caveat",
+            file=path,
         )
     start, end = problem.start, problem.end
+    # GitHub shows ten annotations of a level. The others are only in the log, which shows the message alone.
     return _command(
-        level, message, title="Caveat", file=path, line=position["line"], col=start + 1, endColumn=end
+        level,
+        f"{path}:{position['line']}: {message}",
+        title="Caveat",
+        file=path,
+        line=position["line"],
+        col=start + 1,
+        endColumn=end,
     )
 
 
@@ -47,5 +57,5 @@ def annotations(checked: Report, top: int) -> Iterator[str]:
         )
     for gap in checked.unchecked:
         place = {"file": from_root(Path(gap.path)).as_posix()} | ({"line": str(gap.line)} if gap.line else {})
-        yield _command("notice", gap.sentence, title="Caveat", **place)
+        yield _command("notice", f"{place['file']}: {gap.sentence}", title="Caveat", **place)
     yield checked.summary

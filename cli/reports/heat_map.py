@@ -6,7 +6,7 @@ from html import escape
 from caveat.core.checking.report import CheckedFile, Report
 from caveat.core.records import ScoredLine
 from caveat.core.text import printable
-from caveat.core.wording import account, statement
+from caveat.core.wording import statement, with_advice
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -47,7 +47,7 @@ def _row(anchor: str, number: str, text: str, line: ScoredLine | None) -> str:
     )
     row = f'<tr id="{anchor}"{kind} style="background: rgb(230 110 0 / {0.4 * heat:.2f})">'
     row += f"<td>{number}<td>{line.score:.0%}<td>{code}"
-    note = " ".join(account(line, problem) for problem in line.problems)
+    note = " ".join(with_advice(line, problem) for problem in line.problems)
     return row + (f'\n<tr class="note"><td><td><td>{_text(note)}' if flagged else "")
 
 

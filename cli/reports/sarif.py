@@ -13,9 +13,10 @@ from caveat.core import records
 from caveat.core.checking.report import CELL, CheckedFile, Report, from_root
 from caveat.core.checksums import digest
 from caveat.core.records import ScoredLine
-from caveat.core.wording import account
+from caveat.core.wording import with_advice
 
 _BY_CHECKER = "A compiler or type checker found this, without running the code."
+_BY_THE_CHANGE = "This follows from comparing the code before and after the change."
 _TO_SILENCE = "If the line is right, a comment with `caveat: ignore` keeps it from being flagged."
 # What the rule finds, and what to do about it.
 _RULES = {
@@ -34,6 +35,19 @@ _RULES = {
         "The arguments fit no signature of the callee.",
         "Compare the call with its definition.",
     ),
+    records.TYPE_ERROR: ("A value or a key does not fit its type.", "Correct the value, or the type."),
+    records.MISSING_AWAIT: ("A coroutine or a promise stands in place of its result.", "Await it."),
+    records.DUPLICATE: ("A name is defined twice.", "Remove one definition, or rename it."),
+    records.COMPILE_ERROR: ("The compiler rejects this code.", "Follow its message."),
+    records.DROPPED_CODE: ("A comment stands where the change removed code.", "Restore the code."),
+    records.NEW_DEPENDENCY: (
+        "The change declares a package that is neither installed nor locked.",
+        "Make sure that it is the real package, and then install it.",
+    ),
+    records.WEAKENED_TEST: (
+        "The change skips or empties a test.",
+        "Mend the code, or delete the test openly.",
+    ),
 }
 
 
@@ -42,6 +56,8 @@ def _rule(name: str) -> dict[str, Any]:
     how = (
         "A language model read it, and a detector scored what the model saw."
         if name == records.RISKY_LINE
+        else _BY_THE_CHANGE
+        if name in records.CHANGE_KINDS
         else _BY_CHECKER
     )
     texts = {"shortDescription": what, "fullDescription": f"{what} {how}", "help": f"{remedy} {_TO_SILENCE}"}
@@ -61,7 +77,7 @@ def _message(text: str) -> dict[str, str]:
 def _results(file: CheckedFile, line: ScoredLine, seen: Counter[str]) -> Iterator[dict[str, Any]]:
     position, uri = file.position(line), _uri(file.place)
     for problem in line.problems:
-        rule, message, start, end = problem.kind, account(line, problem), problem.start, problem.end
+        rule, message, start, end = problem.kind, with_advice(line, problem), problem.start, problem.end
         region = {"startLine": position["line"], "startColumn": start + 1, "endColumn": end + 1}
         if CELL in position:  # The file's own lines are JSON.
             region, message = {"startLine": 1}, f"Cell {position[CELL]}, line {position['line']}: {message}"

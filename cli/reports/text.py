@@ -14,9 +14,9 @@ def _show_list(title: str, lines: list[tuple[CheckedFile, ScoredLine]]) -> None:
         return
     show(Text(title, "bold"))
     for file, line in lines:
-        place = f"  {percentage(line):>3}  {printable(file.location(line))}  "
+        place = f"  {'' if line.complaints else percentage(line):>3}  {printable(file.location(line))}  "
         show(Text.assemble((place, "dim"), printable(line.record.text.strip())))
-        if line.record.suspect and line.extent:
+        if line.record.suspect and (line.extent or line.complaints):
             show(Text(f"       {with_advice(line, line.problems[0])}", "dim"))
     show("")
 

@@ -1,15 +1,14 @@
-"""The lines that a change adds: in git's working tree, its index or a range of commits, or in a patch."""
+"""The change between two versions that git knows, or from some earlier texts to the files."""
 
 import os
-import sys
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from types import MappingProxyType
 
 from caveat.core.checking.targets import (
-    Loader,
     Selection,
     Target,
     holds_code,
@@ -18,19 +17,24 @@ from caveat.core.checking.targets import (
     target_of,
     whole_file,
 )
-from caveat.core.errors import CaveatError, FileSkipped
-from caveat.core.files import notebooks, patches
+from caveat.core.checksums import digest
+from caveat.core.errors import CaveatError
+from caveat.core.evidence.changes.change import Change, FileChange, Overlay, is_read_by_checkers
+from caveat.core.files.folders import repository_of
 from caveat.core.files.git import root_of
 from caveat.core.files.policy import Policy
-from caveat.core.files.repository import WORKING_TREE, Repository, merge_base
-from caveat.core.files.source import refusal
+from caveat.core.files.repository import INDEX, WORKING_TREE, Pair, Repository, merge_base
+from caveat.core.syntax.languages import of_file
+
+_NOTHING: Overlay = MappingProxyType({})
+Read = Callable[[Path], str]
 
 
-def _shown(path: Path) -> Path:
+def shown(path: Path) -> Path:
     return Path(os.path.relpath(path))
 
 
-def _is_within(path: Path, within: Sequence[Path]) -> bool:
+def is_within(path: Path, within: Sequence[Path]) -> bool:
     place = Path(os.path.normpath(path.absolute()))
     return not within or any(place.is_relative_to(folder.resolve()) for folder in within)
 
@@ -41,103 +45,156 @@ def _require(paths: Sequence[Path]) -> None:
             raise CaveatError(f"cannot read {path}: there is no such file or folder")
 
 
-def in_git(
-    within: Sequence[Path], exclude: Sequence[str], base: str = "", target: str = WORKING_TREE
-) -> Selection:
-    """What the target has and the base, by default the last commit, lacks. That may be nothing."""
+def file_change(old: Path | None, new: Path, target: Target) -> FileChange:
+    return FileChange(old, new, target.earlier, target.text, target.language, target.notebook is not None)
 
-    def load(repository: Repository, path: Path, read: Callable[[], str]) -> Target:
-        return target_of(_shown(path), path, read(), repository.earlier(path, policy))
+
+def _changed(
+    pairs: Sequence[Pair],
+    before: Read,
+    after: Read,
+    selection: Selection,
+    policy: Policy,
+    on_disk: bool = True,
+) -> Iterator[FileChange]:
+    """Those files that hold code also join the selection, or are named there as skipped."""
+
+    def load(old: Path | None, new: Path) -> Target:
+        return target_of(shown(new), new, after(new), before(old) if old else "")
+
+    for old, new in pairs:
+        old = old if old and policy.allows(old) else None
+        if new and holds_code(new, policy, None if on_disk else partial(after, new)):
+            target = cache(partial(load, old, new))
+            if selection.admits(shown(new), policy) and selection.add(shown(new), target):
+                yield file_change(old, new, target())
+        elif (
+            (place := new or old)
+            and policy.allows(place)
+            and ((is_read := is_read_by_checkers(place)) or old != new)
+        ):
+            with suppress(
+                CaveatError
+            ):  # It is gone, or no code, so there is no line to report as not checked.
+                texts = (
+                    read(path) if path and is_read else "" for read, path in ((before, old), (after, new))
+                )
+                yield FileChange(old, new, next(texts), next(texts), of_file(place))
+
+
+def _is_a_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _pairs(repository: Repository, earlier: Overlay, later: Overlay) -> list[Pair]:
+    """git's, corrected for the files whose texts are given."""
+    given = {path for path in (*earlier, *later) if path.is_relative_to(repository.root)}
+    pairs = [pair for pair in repository.pairs if given.isdisjoint(pair)]
+    created = {new for old, new in repository.pairs if old != new}
+    for path in sorted(
+        given.union(path for pair in repository.pairs if not given.isdisjoint(pair) for path in pair if path)
+    ):
+        existed = earlier[path] is not None if path in earlier else path not in created
+        pairs.append((path if existed else None, path if path in later or _is_a_file(path) else None))
+    return pairs
+
+
+def _as_the_target_has_them(repository: Repository, policy: Policy) -> Overlay:
+    overlay: dict[Path, str | None] = {}
+    for old, new in repository.from_target_to_disk():
+        with suppress(CaveatError):  # Then the checker reads the one on disk, as it does an excluded one.
+            if old is None and new:
+                overlay[new] = None
+            elif old and policy.allows(old) and (is_read_by_checkers(old) or new is None):
+                overlay[old] = repository.text(old) if is_read_by_checkers(old) else ""
+    return overlay
+
+
+def _in_repository(
+    repository: Repository,
+    is_wanted: Callable[[Pair], bool],
+    policy: Policy,
+    selection: Selection,
+    earlier: Overlay,
+    later: Overlay,
+) -> Change:
+    def before(path: Path) -> str:
+        return (earlier[path] or "") if path in earlier else repository.earlier(path, policy)
+
+    def after(path: Path) -> str:
+        if path in later:
+            return later[path] or ""
+        return repository.text(path) if repository.target else read_file(shown(path), policy)
+
+    every = _pairs(repository, earlier, later)
+    pairs = list(filter(is_wanted, every))
+    repository.prefetch(
+        path for pair in pairs for path in pair if path and is_read_by_checkers(path) and policy.allows(path)
+    )
+    found = _changed(pairs, before, after, selection, policy, on_disk=not repository.target)
+    files = tuple(file for file in found if file.old_path != file.path or file.before != file.after)
+    own = {path: text for path, text in later.items() if path.is_relative_to(repository.root)}
+    overlay = {**_as_the_target_has_them(repository, policy), **own}
+    known = digest(repository.base, sorted(earlier.items())) if len(pairs) == len(every) else ""
+    return Change(repository.root, files, overlay, known)
+
+
+def in_git(
+    within: Sequence[Path],
+    exclude: Sequence[str],
+    base: str = "",
+    target: str = WORKING_TREE,
+    earlier: Overlay = _NOTHING,
+    later: Overlay = _NOTHING,
+    all_removals: bool = False,
+) -> Selection:
+    """From the base, by default the last commit, to the target. That may be nothing.
+
+    `earlier` and `later` correct the two for some files. `all_removals` takes in those outside `within`.
+    """
+
+    def is_wanted(pair: Pair) -> bool:
+        return (all_removals and pair[1] is None) or any(is_within(path, within) for path in pair if path)
 
     policy = policy_with(exclude)
     _require(within if target == WORKING_TREE else ())
     folders, selection = dict.fromkeys(path if path.is_dir() else path.parent for path in within), Selection()
     for root in dict.fromkeys(map(root_of, folders or [Path.cwd()])):
         repository = Repository(root, base, target)
-        for path in filter(lambda path: _is_within(path, within), repository.nested):
-            selection.skip(_shown(path), "it is a repository of its own: run the check inside it")
-        for path in repository.changed():
-            read = partial(repository.text, path) if target else partial(read_file, _shown(path), policy)
-            if not _is_within(path, within) or not holds_code(path, policy, read if target else None):
-                continue
-            if selection.admits(_shown(path), policy):
-                selection.add(_shown(path), partial(load, repository, path, read))
+        for path in filter(lambda path: is_within(path, within), repository.nested):
+            selection.skip(shown(path), "it is a repository of its own: run the check inside it")
+        selection.changes.append(_in_repository(repository, is_wanted, policy, selection, earlier, later))
+    return selection
+
+
+def in_files(earlier: Overlay, exclude: Sequence[str]) -> Selection:
+    """From these texts to the files as they are now. It needs no git."""
+    selection, policy, by_root = Selection(), policy_with(exclude), defaultdict[Path, list[Pair]](list)
+    for path, text in earlier.items():
+        root = repository_of(path) or (Path.cwd() if path.is_relative_to(Path.cwd()) else path.parent)
+        by_root[root].append((None if text is None else path, path if path.is_file() else None))
+    for root, pairs in by_root.items():
+        files = _changed(
+            pairs, lambda path: earlier[path] or "", lambda path: read_file(path, policy), selection, policy
+        )
+        selection.changes.append(Change(root, tuple(files)))
     return selection
 
 
 def for_pre_commit(paths: Sequence[Path], exclude: Sequence[str]) -> Selection:
-    """pre-commit names a range in the environment. Only the paths show `--all-files`."""
+    """pre-commit names a range in the environment, and no removed file. Only the paths show `--all-files`."""
     first, last = (os.environ.get(f"PRE_COMMIT_{name}_REF") for name in ("FROM", "TO"))
     if first and last:
-        return in_git(paths, exclude, merge_base(root_of(Path.cwd()), first, last), last)
+        return in_git(paths, exclude, merge_base(root_of(Path.cwd()), first, last), last, all_removals=True)
     _require(paths)
-    changed = {*Repository(Path.cwd()).changed()}
-    if all(path.resolve() in changed or not path.is_file() or path.is_symlink() for path in paths):
-        return in_git(paths, exclude)
+    named = {path.resolve() for path in paths if _is_a_file(path)}
+    staged = Repository(Path.cwd(), target=INDEX)
+    if named <= {*staged.changed()} - {new for _, new in staged.from_target_to_disk()}:
+        return in_git(paths, exclude, target=INDEX, all_removals=True)
+    if named <= {*Repository(Path.cwd()).changed()}:
+        return in_git(paths, exclude, all_removals=True)
     selection, policy = Selection(), policy_with(exclude)
     for path in paths:
         if holds_code(path, policy) and selection.admits(path, policy):
             selection.add(path, partial(whole_file, path, policy))
-    return selection
-
-
-def _read_patch(patch: str, policy: Policy) -> bytes:
-    if patch != "-":
-        policy.require(Path(patch))
-    try:
-        with sys.stdin.buffer if patch == "-" else Path(patch).open("rb") as file:
-            return file.read(patches.MAX_PATCH_BYTES + 1)
-    except OSError as error:
-        raise CaveatError(f"cannot read the patch {patch}: {error.strerror}") from error
-
-
-def _patched(file: patches.PatchedFile, roots: Sequence[Path], policy: Policy) -> Target:
-    def present(name: str) -> tuple[Path, str | None]:
-        for path in filter(None, (patches.under(root, name) for root in roots)):
-            with suppress(CaveatError):  # Then the hunks alone are read, and that is said.
-                return path, read_file(path, policy)
-        return roots[-1] / name, None
-
-    old, new = patches.names_of(file)
-    if file.is_binary_file:
-        raise FileSkipped(new, "the patch has it as binary")
-    place, after = present(new)
-    result = patches.patched(file, present(old)[1], after)
-    if new.endswith(notebooks.SUFFIX):
-        if result.numbers:
-            raise FileSkipped(new, "the patch does not fit the notebook that is here")
-        return target_of(Path(new), place, result.text, result.earlier)
-    if reason := refusal(result.text):
-        raise FileSkipped(new, reason)
-    whole = target_of(Path(new), place, result.text)
-    return replace(whole, rows=result.rows, earlier=result.earlier, numbers=result.numbers)
-
-
-def _text_of(load: Loader) -> str:
-    return load().text
-
-
-def in_patch(patch: str, within: Sequence[Path], exclude: Sequence[str]) -> Selection:
-    roots, selection, policy = [Path.cwd()], Selection(), policy_with(exclude)
-    with suppress(CaveatError):
-        roots.append(root_of(roots[0]))  # git names files from there.
-    for file in patches.files_of(_read_patch(patch, policy), "the input" if patch == "-" else patch):
-        name, load = patches.names_of(file)[1], partial(_patched, file, roots, policy)
-        path = patches.under(roots[-1], name) or Path(name)
-        if "\0" in name or not _is_within(path, within):
-            continue
-        if any(
-            line.is_added and line.value.startswith("Subproject commit ") for hunk in file for line in hunk
-        ):
-            selection.skip(Path(name), "it is a repository of its own: run the check inside it")
-            continue
-        # The hunks of a file that was moved or copied quote the one that it came from.
-        sides = (root / side for side in patches.names_of(file) if side != "/dev/null" for root in roots)
-        reason = next(filter(None, (policy.refusal(side) for side in sides if "\0" not in str(side))), None)
-        if not holds_code(Path(name), policy, partial(_text_of, load)):
-            continue
-        if reason:
-            selection.skip(Path(name), reason)
-        else:
-            selection.add(Path(name), load)
     return selection

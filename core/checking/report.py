@@ -6,12 +6,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from caveat.core.checking.targets import Target
 from caveat.core.files.folders import repository_of
 from caveat.core.records import ScoredLine, ServedBy, Unchecked
+from caveat.core.requests import Check
 
 CELL = "cell"
 _MOST_SUSPECTS = 3
-_PATHS_NAMED = 3
+_PATHS_NAMED, _LINES_AROUND = 3, 3
 
 
 def from_root(path: Path) -> Path:
@@ -29,6 +31,7 @@ class CheckedFile:
     lines: list[ScoredLine]  # Their numbers are those in the text that was read; `position` gives the file's.
     shown: dict[int, str]  # by row: the lines that were scored, and those around them
     positions: dict[int, dict[str, int]]  # by row
+    text: str = ""  # all of it, if it has a finding
 
     def position(self, line: ScoredLine) -> dict[str, int]:
         return self.positions[line.record.line - 1]
@@ -39,6 +42,22 @@ class CheckedFile:
 
     def record(self, line: ScoredLine) -> dict[str, Any]:
         return line.record.to_json() | self.position(line)
+
+
+def checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
+    texts = target.text.removesuffix("\n").split("\n")
+    steps = range(-_LINES_AROUND, _LINES_AROUND + 1)
+    near = {line.record.line - 1 + step for line in lines for step in steps}
+    shown = {row: text for row, text in enumerate(texts) if row in near or target.rows == Check.rows}
+    lines = sorted(lines, key=lambda line: line.record.line)
+    return CheckedFile(
+        str(target.path),
+        target.place,
+        lines,
+        shown,
+        {row: target.position(row) for row in shown},
+        target.text if any(line.findings for line in lines) else "",
+    )
 
 
 @dataclass(frozen=True)
@@ -57,9 +76,16 @@ class Report:
 
     @property
     def suspects(self) -> list[tuple[CheckedFile, ScoredLine]]:
-        """The large model's first, and the riskiest first."""
+        """The large model's first, then a checker's, and the riskiest first."""
         found = ((file, line) for file in self.files for line in file.lines if line.record.suspect)
-        return sorted(found, key=lambda pair: (pair[1].extent is None, -pair[1].score))[:_MOST_SUSPECTS]
+        return sorted(
+            found,
+            key=lambda pair: (
+                not pair[1].extent or pair[1].outranked,
+                not pair[1].complaints,
+                -pair[1].score,
+            ),
+        )[:_MOST_SUSPECTS]
 
     def with_few_suspects(self) -> "Report":
         named = {id(line) for _, line in self.suspects}

@@ -3,24 +3,25 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from caveat.core.checking.report import CheckedFile, Report
+from caveat.core.checking.findings import SECONDS_FOR_A_CHANGE, Reviews, reviews_of, with_reviews
+from caveat.core.checking.hints import with_hints
+from caveat.core.checking.report import Report, checked_file
 from caveat.core.checking.second_pass import judge_functions
 from caveat.core.checking.targets import Selection, Target
-from caveat.core.evidence.project import text_at
+from caveat.core.files.policy import real_path
 from caveat.core.llm.choice import chosen_large_model, chosen_model
 from caveat.core.progress import Progress, never, silent
 from caveat.core.project_settings import Overrides, resolve_settings
-from caveat.core.records import FILE, LATE, NAMES, ScoredLine, ServedBy, Unchecked
-from caveat.core.requests import NONE, OWN_FILE, SHORT_WINDOW, TIME_LIMIT, Check, ModelOptions
+from caveat.core.records import FILE, NAMES, ScoredLine, ServedBy, Unchecked
+from caveat.core.requests import NONE, TIME_LIMIT, Check, ModelOptions, Origin
 
 if TYPE_CHECKING:  # numpy's import would slow down every command.
     from caveat.core.engine import Engine
 
-_LINES_AROUND = 3
-_CHECKER_SHARE = 0.5  # of a budget's time, for which one file's checker is waited for
+_CHECKER_SHARE = 0.5  # of a budget's time, for which the checkers are waited for
 _LARGE_SHARE = 0.9  # of the time that is then left, which the large model may take
 
 
@@ -39,7 +40,7 @@ class CheckOptions:
     python: str = ""
     trusted: bool = False
     cached: bool = True
-    quick: bool = False  # The small model reads less above each line, and no index is built.
+    with_hints: bool = True  # Only a report in words shows them.
     budget: Budget | None = None
     time_limit: float = TIME_LIMIT  # seconds for the large model; 0 for as many as it needs
 
@@ -48,29 +49,10 @@ class CheckOptions:
         return min(self.time_limit or math.inf, left)
 
 
-def _checked_file(target: Target, lines: list[ScoredLine]) -> CheckedFile:
-    texts = target.text.removesuffix("\n").split("\n")
-    steps = range(-_LINES_AROUND, _LINES_AROUND + 1)
-    near = {line.record.line - 1 + step for line in lines for step in steps}
-    shown = {row: text for row, text in enumerate(texts) if row in near or target.rows == Check.rows}
-    lines = sorted(lines, key=lambda line: line.record.line)
-    return CheckedFile(
-        str(target.path), target.place, lines, shown, {row: target.position(row) for row in shown}
+def _request(target: Target, options: CheckOptions, in_a_change: bool) -> Check:
+    check = Check(
+        target.text, target.language, rows=target.rows, earlier=target.earlier, models=options.models
     )
-
-
-def _unsaved(selection: Selection) -> tuple[tuple[str, str], ...]:
-    """The texts of a patch or of git's index, where the files have others. One may use what another adds."""
-    targets = (load() for load in selection.loaders if len(selection.loaders) > 1)
-    changes = (
-        target for target in targets if target.rows != Check.rows and not (target.numbers or target.notebook)
-    )
-    return tuple((str(new.place.absolute()), new.text) for new in changes if text_at(new.place) != new.text)
-
-
-def _request(target: Target, options: CheckOptions, unsaved: tuple[tuple[str, str], ...]) -> Check:
-    models = replace(options.models, large=NONE) if options.quick else options.models
-    check = Check(target.text, target.language, rows=target.rows, earlier=target.earlier, models=models)
     check = replace(check, cached=options.cached and not target.numbers)
     if known := target.surroundings:
         return replace(
@@ -81,28 +63,36 @@ def _request(target: Target, options: CheckOptions, unsaved: tuple[tuple[str, st
             interactive=known.interactive,
         )
     chosen = resolve_settings(target.place, options.overrides)
-    if options.quick:
-        chosen, check = replace(chosen, context=OWN_FILE), replace(check, window_chars=SHORT_WINDOW)
-    origin = None if target.numbers else chosen.origin(target.place, options.python, options.trusted)
-    origin = origin and replace(origin, notebook=target.notebook is not None, documents=unsaved)
+    origin = None if in_a_change else chosen.origin(target.place, options.python, options.trusted)
+    origin = origin and replace(origin, notebook=target.notebook is not None)
     scope = chosen.scope(None if target.numbers else target.place)
     return replace(check, sensitivity=chosen.sensitivity, origin=origin, scope=scope)
 
 
-def _first_rows(
-    engine: "Engine", check: Check, most: int, gaps: list[Unchecked], cancelled: Callable[[], bool]
-) -> list[int]:
-    """So many of the rows, and any others that a checker blames."""
-    rows = {*islice(check.rows, most)}
-    if len(rows) < len(check.rows):
-        gaps.append(
-            Unchecked("", FILE, "the model read only the first new lines; `caveat check --diff` reads all")
-        )
-        if question := check.question(check.rows):
-            report = engine.checker_pool.examine(question, cancelled)
-            gaps += report.unchecked
-            rows |= {finding.row for finding in report.findings}
-    return sorted(rows)
+def _reviews(
+    selection: Selection, options: CheckOptions, cancelled: Callable[[], bool], whole_project: bool = True
+) -> Reviews:
+    def origin_of(path: Path) -> Origin | None:
+        return resolve_settings(path, options.overrides).origin(path, options.python, options.trusted)
+
+    seconds = options.budget.seconds_left() * _CHECKER_SHARE if options.budget else SECONDS_FOR_A_CHANGE
+    return reviews_of(selection, origin_of, seconds, cancelled, options.cached, whole_project)
+
+
+def _empty(selection: Selection, options: CheckOptions) -> Report:
+    names = ServedBy(options.models.name, None, options.models.detector or "")
+    return Report(names, [], [*selection.unchecked])
+
+
+def run_checkers(
+    selection: Selection,
+    options: CheckOptions,
+    cancelled: Callable[[], bool] = never,
+    whole_project: bool = True,
+) -> Report:
+    """A change's findings, with no model. Without `whole_project`, only those in the files it touches."""
+    reviews = _reviews(selection, options, cancelled, whole_project)
+    return with_reviews(_empty(selection, options), reviews, selection).with_few_suspects()
 
 
 def _has_two_passes(options: CheckOptions) -> bool:
@@ -118,48 +108,60 @@ def run_check(
     progress: Progress = silent,
     cancelled: Callable[[], bool] = never,
     so_far: Callable[[Report, int], object] | None = None,
+    reviews: Reviews | None = None,
 ) -> Report:
-    """`so_far` gets the report as it grows, with the number of files that are finished.
+    """`so_far` gets the report as it grows, with the number of files that are finished. `reviews` are those
+    of the selection's changes, if the caller has them already.
 
     Under a time limit the small model reads everything first, and so finds where the large one should begin.
     """
-    report = Report(
-        ServedBy(options.models.name, None, options.models.detector or ""), [], [*selection.unchecked]
-    )
-    unsaved, count, late = _unsaved(selection), len(selection.loaders), set[str]()
-    checks, two_passes = list[Check](), not options.quick and _has_two_passes(options)
+    if selection.changes:
+        progress("Running the checkers", 0, 0)
+    reviews = _reviews(selection, options, cancelled) if reviews is None else reviews
+    report, count = _empty(selection, options), len(selection.loaders)
+    checks, two_passes = list[Check](), _has_two_passes(options)
+
+    def whole(partial: Report) -> Report:
+        return with_reviews(partial, reviews, selection).with_few_suspects()
+
+    def tell(partial: Report, done: int) -> None:
+        if so_far:
+            so_far(whole(partial), done)
+
+    tell(report, 0)
     for done, load in enumerate(selection.loaders):
         target, lines, gaps = load(), list[ScoredLine](), list[Unchecked]()
-        checks.append(check := _request(target, options, unsaved))
+        checks.append(check := _request(target, options, bool(selection.changes)))
         if two_passes:
             check = replace(check, models=replace(check.models, large=NONE))
         if not done:
             engine.warm_evidence(check.text, check.language, check.origin)
         report = replace(report, served_by=engine.resolve(check, progress).names)
-        if so_far:
-            so_far(report, done)
         if target.numbers and resolve_settings(target.place, options.overrides).evidence:
             gaps.append(Unchecked("", NAMES, "the patch does not fit the file, so only its hunks were read"))
-        if budget := options.budget:  # Once a language's checker is late, no other file waits for it.
-            seconds = 0.0 if check.language.name in late else budget.seconds_left() * _CHECKER_SHARE
-            check = replace(check, evidence_seconds=seconds)
-            rows = _first_rows(engine, check, budget.lines, gaps, cancelled)
-            options = replace(options, budget=replace(budget, lines=max(budget.lines - len(rows), 0)))
-            check = replace(check, rows=rows)
+        if budget := options.budget:
+            if len(check.rows) > budget.lines:
+                gaps.append(
+                    Unchecked(
+                        "", FILE, "the model read only the first new lines; `caveat check --diff` reads all"
+                    )
+                )
+            check = replace(check, rows=check.rows[: budget.lines])
+            options = replace(options, budget=replace(budget, lines=budget.lines - len(check.rows)))
         size = min(len(check.rows), target.text.count("\n") + 1)
+        known = reviews.get(real_path(target.place)) if reviews else None
         progress("Checking", done, count)
         for found in engine.check(check, gaps.append, cancelled):
-            lines += found
+            lines += [line.with_findings(known.findings) for line in found] if known else found
             progress("Checking", done + len(lines) / size, count)
             if so_far:
-                so_far(report.with_file(_checked_file(target, lines), gaps), done)
-        late |= {check.language.name for gap in gaps if gap.cause == LATE}
-        report = report.with_file(_checked_file(target, lines), gaps if lines or budget else [])
-        if so_far:
-            so_far(report, done + 1)
+                tell(report.with_file(checked_file(target, lines), gaps), done)
+        report = report.with_file(checked_file(target, lines), gaps if lines or budget else [])
+        tell(report, done + 1)
     if two_passes:
         first = report
         for report in judge_functions(engine, first, checks, options.seconds_to_judge, progress, cancelled):
-            if so_far:
-                so_far(report.with_few_suspects(), count)
-    return report.with_few_suspects()
+            tell(report, count)
+    return (
+        with_hints(engine, whole(report), options.models, cancelled) if options.with_hints else whole(report)
+    )

@@ -35,7 +35,9 @@ def _with_lines(file: CheckedFile, judged: Sequence[ScoredLine]) -> CheckedFile:
     return replace(
         file,
         lines=[
-            new[old.record.line].with_findings(old.findings) if old.record.line in new else old
+            new[old.record.line].with_findings((*old.findings, *old.complaints))
+            if old.record.line in new
+            else old
             for old in file.lines
         ],
     )

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from caveat.core.errors import CaveatError, FileSkipped
+from caveat.core.evidence.changes.change import Change
 from caveat.core.files import notebooks
 from caveat.core.files.listing import names_in
 from caveat.core.files.policy import Policy
@@ -54,6 +55,7 @@ class Selection:
     loaders: list[Loader] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     refused: list[Unchecked] = field(default_factory=list)  # those of them that the user wants left out
+    changes: list[Change] = field(default_factory=list)  # With these, their review gives all the findings.
     failure: CaveatError | None = None  # of the last file that was skipped
 
     def skip(self, path: Path, reason: str) -> None:
@@ -67,13 +69,15 @@ class Selection:
             self.refused.append(self.unchecked[-1])
         return not reason
 
-    def add(self, path: Path, load: Loader) -> None:
-        """A file that cannot be read is named, and one with no line to check is passed over."""
+    def add(self, path: Path, load: Loader) -> bool:
+        """False for a file that cannot be read, which is named. One with no line to check is passed over."""
         try:
             self.loaders += [load] if load().rows else []
         except CaveatError as error:
             self.skip(path, error.reason if isinstance(error, FileSkipped) else str(error))
             self.failure = error
+            return False
+        return True
 
 
 def target_of(path: Path, place: Path, text: str, earlier: str | None = None) -> Target:

@@ -1,18 +1,20 @@
 """Look for evidence without holding up the caller for longer than it allows, and say what was not checked."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from caveat.core.errors import Cancelled
 from caveat.core.evidence.check_context import Checker, Skipped
-from caveat.core.evidence.excerpt import LONGEST_WHOLE, Excerpts
-from caveat.core.evidence.inspection import inspect, with_imports, without_checker
-from caveat.core.evidence.launches import launch_for, path_for
-from caveat.core.evidence.omissions import Omissions
-from caveat.core.evidence.providers.base import CheckerFailed
+from caveat.core.evidence.inspection import complaints, inspect, survey, with_imports, without_checker
+from caveat.core.evidence.launches import launch_for, named_command, path_for
+from caveat.core.evidence.project import nearest
+from caveat.core.evidence.providers.base import CheckerFailed, Diagnostic
 from caveat.core.evidence.sessions import Session, Sessions
 from caveat.core.evidence.table import CHECKERS, checker_for
 from caveat.core.evidence.verified_names import VerifiedNames
@@ -21,10 +23,16 @@ from caveat.core.records import LATE, NAMES, NO_CHECKER, Finding, Unchecked
 from caveat.core.requests import EvidenceRequest
 from caveat.core.syntax.languages import named
 
+if TYPE_CHECKING:  # They import numpy, which would slow down every hook.
+    from caveat.core.evidence.excerpt import Excerpts
+    from caveat.core.evidence.omissions import Omissions
+
 _T = TypeVar("_T")
 
+LONGEST_WHOLE = 200_000  # characters. A longer text is given to a checker as an excerpt.
 _SECONDS_TO_CONFIRM = 1.0  # more, once the checker has complained in time
 _SECONDS_BETWEEN_LOOKS = 0.01
+_TOO_SLOW = "the checker did not answer in time"
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,12 @@ def _report(question: EvidenceRequest, found: list[Finding | Skipped]) -> Checke
     )
 
 
+def _raise_if(cancelled: Callable[[], bool]) -> bool:
+    if cancelled():
+        raise Cancelled
+    return False
+
+
 def _is_done(work: Future[_T], seconds: float, cancelled: Callable[[], bool]) -> bool:
     """Work that has not begun by then is dropped."""
     deadline = time.monotonic() + seconds
@@ -52,8 +66,7 @@ def _is_done(work: Future[_T], seconds: float, cancelled: Callable[[], bool]) ->
         wait([work], _SECONDS_BETWEEN_LOOKS)
     done = work.done()
     work.cancel()
-    if cancelled():
-        raise Cancelled
+    _raise_if(cancelled)
     return done
 
 
@@ -69,18 +82,22 @@ class CheckerPool:
         self.sessions = {checker.name: Sessions(checker) for checker in CHECKERS}
         self._latest: dict[str, VerifiedNames] = {}  # of one file, by its path
         self._suspected: dict[str, EvidenceRequest] = {}  # the last to draw a complaint, in each language
-        self._excerpts = Excerpts()
+        self._excerpts: Excerpts | None = None
 
     def ask(self, checker: Checker, question: EvidenceRequest, work: Callable[[Session], _T]) -> _T:
         """On the checker's own thread."""
         launch = launch_for(checker, question.language, question.origin)
         return self.sessions[checker.name].run(launch, path_for(question.origin, question.language), work)
 
-    def _omissions(self, question: EvidenceRequest) -> Omissions | None:
+    def _omissions(self, question: EvidenceRequest) -> "Omissions | None":
         """None where the whole text is examined."""
         language = named(question.language)
         if question.reviewed or len(question.text) <= LONGEST_WHOLE or language.grammar is None:
             return None
+        from caveat.core.evidence.excerpt import Excerpts
+        from caveat.core.evidence.omissions import Omissions
+
+        self._excerpts = self._excerpts or Excerpts()
         return Omissions(self._excerpts.of(question.origin.path, question.text, language, question.rows))
 
     def _found(
@@ -92,7 +109,7 @@ class CheckerPool:
         shortened = omissions.question(question)
         return list(dict.fromkeys(omissions.answer(find(shortened) if shortened.rows else ())))
 
-    def _failed(self, question: EvidenceRequest, reason: str, cause: str) -> CheckerReport:
+    def failed(self, question: EvidenceRequest, reason: str, cause: str) -> CheckerReport:
         found = self._found(question, lambda asked: without_checker(checker_for(asked.language), asked))
         return _report(question, [*found, Skipped(NAMES, reason, cause)])
 
@@ -110,7 +127,7 @@ class CheckerPool:
         try:
             return _report(question, self._found(question, find))
         except CheckerFailed as failure:
-            return self._failed(question, str(failure), failure.cause)
+            return self.failed(question, str(failure), failure.cause)
 
     def verified_names(self, path: str) -> frozenset[str]:
         """The dotted names that passed in this file, if it was the last to be examined. Returns at once."""
@@ -124,7 +141,7 @@ class CheckerPool:
             return self.sessions[checker.name].submit(lambda: self._answer(checker, question))
         wanted = question.rows and named(question.language).is_code
         done.set_result(
-            self._failed(question, f"there is no checker for {question.language}", NO_CHECKER)
+            self.failed(question, f"there is no checker for {question.language}", NO_CHECKER)
             if wanted
             else CheckerReport()
         )
@@ -139,7 +156,7 @@ class CheckerPool:
             and _is_done(work, _SECONDS_TO_CONFIRM, cancelled)
         ):
             return work.result()
-        return self._failed(question, "the checker did not answer in time", LATE)
+        return self.failed(question, _TOO_SLOW, LATE)
 
     def examine(self, question: EvidenceRequest, cancelled: Callable[[], bool] = never) -> CheckerReport:
         return self.collect(question, self.submit(question), cancelled)
@@ -149,6 +166,52 @@ class CheckerPool:
         for unchecked in report.unchecked:
             self._warn(unchecked.sentence)
         return list(report.findings)
+
+    def _awaited(
+        self,
+        checker: Checker,
+        question: EvidenceRequest,
+        work: Callable[[Session], _T],
+        cancelled: Callable[[], bool],
+    ) -> _T:
+        result = self.sessions[checker.name].submit(lambda: self.ask(checker, question, work))
+        if not _is_done(result, question.seconds, cancelled):
+            raise CheckerFailed(_TOO_SLOW, LATE)
+        return result.result()
+
+    def complaints(
+        self, checker: Checker, question: EvidenceRequest, cancelled: Callable[[], bool] = never
+    ) -> list[Diagnostic]:
+        """All that the checker says of the text, before any rule. It may raise CheckerFailed."""
+        return self._awaited(
+            checker, question, lambda session: complaints(checker, session, question), cancelled
+        )
+
+    def survey(
+        self, checker: Checker, questions: Sequence[EvidenceRequest], cancelled: Callable[[], bool] = never
+    ) -> dict[Path, list[Diagnostic]]:
+        """The same for many saved files, within the seconds of the first question."""
+        by_path = {Path(question.origin.path): question for question in questions}
+        found, pairs = {path: list[Diagnostic]() for path in by_path}, list[tuple[Path, Diagnostic]]()
+        if not questions:
+            return found
+        first, end = questions[0], time.monotonic() + questions[0].seconds
+        if checker.batch and named_command(checker, first.language, first.origin) is None:
+            pairs += checker.batch(
+                list(by_path),
+                lambda path: launch_for(checker, first.language, by_path[path].origin),
+                lambda: time.monotonic() > end or _raise_if(cancelled),
+            )
+        else:
+            roots, groups = cache(lambda folder: nearest(folder / "_", checker.marks)), defaultdict(list)
+            for path, question in by_path.items():
+                groups[roots(path.parent)].append(question)
+            for group in groups.values():
+                asked = replace(group[0], seconds=end - time.monotonic())
+                pairs += self._awaited(checker, asked, partial(survey, checker, questions=group), cancelled)
+        for path, diagnostic in pairs:
+            found.setdefault(path, []).append(diagnostic)
+        return found
 
     def with_imports(
         self, question: EvidenceRequest, finding: Finding, cancelled: Callable[[], bool] = never
@@ -191,4 +254,4 @@ class CheckerPool:
         """The next question starts a new process."""
         for sessions in self.sessions.values():
             sessions.close()
-        self._excerpts.clear()
+        self._excerpts = None

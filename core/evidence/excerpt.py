@@ -18,7 +18,6 @@ from caveat.core.syntax.line_table import Block, Trait, blocks_of, code_in
 from caveat.core.syntax.outline import Outline, Statement
 
 # All in characters.
-LONGEST_WHOLE = 200_000  # A longer text is given to a checker as an excerpt.
 _WHOLE_STATEMENT = 3000  # A statement up to this size is never cut.
 _WHOLE_FUNCTION = 20_000  # Nor is the function around the rows, up to this size.
 _AROUND = 800  # on each side of the rows
@@ -280,7 +279,3 @@ class Excerpts:
                 self._blocks = dict([*self._blocks.items(), ((path, language), blocks)][-_FILES:])
                 self._last = (text, language, rows), Excerpt(Outline(text, language, blocks, max(rows)), rows)
             return self._last[1]
-
-    def clear(self) -> None:
-        with self._lock:
-            self._blocks, self._last = {}, None

@@ -1,9 +1,7 @@
 """Put one question to a checker, and keep what the change is to blame for."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,8 +12,8 @@ from caveat.core.evidence.providers.base import Diagnostic, Source
 from caveat.core.evidence.sessions import Session
 from caveat.core.evidence.syntax import syntax_error
 from caveat.core.evidence.verified_names import VerifiedNames
-from caveat.core.records import BAD_ARGUMENTS, SYNTAX, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE, Finding
-from caveat.core.requests import EvidenceRequest
+from caveat.core.records import BAD_ARGUMENTS, COMPILE_ERROR, NAME_KINDS, SYNTAX, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.requests import Comparison, EvidenceRequest
 from caveat.core.syntax.languages import named, of_file
 from caveat.core.syntax.scan import CLOSER, scan_lines, state_at_end
 from caveat.core.syntax.tree import encoded
@@ -71,11 +69,11 @@ def _case(checker: Checker, session: Session, question: EvidenceRequest, prepare
         and os.path.normcase(path) != os.path.normcase(prepared.source.path)
     ]
     session.withheld.begin(question.origin.exclude)
-    allowed = session.withheld.context_among(other.path for other in others)
+    allowed = session.withheld.context_among(other.path for other in others) if others else []
     others = [other for other in others if other.path in allowed]
     session.provider.show(prepared.source, others)
     rows = frozenset(row + prepared.above for row in question.rows)
-    found = session.provider.diagnostics()
+    found, comparison = session.provider.diagnostics(), question.comparison or Comparison()
     return CheckContext(
         prepared.source,
         others,
@@ -85,11 +83,33 @@ def _case(checker: Checker, session: Session, question: EvidenceRequest, prepare
         session.provider,
         found,
         session.withheld,
+        replace(comparison, untouched=frozenset(row + prepared.above for row in comparison.untouched)),
     )
 
 
-def _key(diagnostic: Diagnostic) -> tuple[str, str]:
-    return diagnostic.code, re.sub(r":\d+", "", diagnostic.message)
+def _raised(diagnostic: Diagnostic, rows: int) -> Diagnostic:
+    start, end = ((max(row - rows, 0), column) for row, column in (diagnostic.start, diagnostic.end))
+    return replace(diagnostic, start=start, end=end)
+
+
+def identity(diagnostic: Diagnostic) -> tuple[object, ...]:
+    """As `Comparison.inherited` has it."""
+    return diagnostic.start, diagnostic.end, diagnostic.code
+
+
+def survey(
+    checker: Checker, session: Session, questions: Sequence[EvidenceRequest]
+) -> list[tuple[Path, Diagnostic]]:
+    """All that the checker says of the questions' files, which hold their texts."""
+    prepared = {Path(one.origin.path): _prepared(checker, one, one.text, None) for one in questions}
+    found = session.provider.survey([one.source for one in prepared.values()])
+    return [(path, _raised(diagnostic, prepared[path].above)) for path, diagnostic in found]
+
+
+def complaints(checker: Checker, session: Session, question: EvidenceRequest) -> list[Diagnostic]:
+    """All that the checker says of one text, whatever its file holds."""
+    prepared = _prepared(checker, question, question.text, None)
+    return [_raised(one, prepared.above) for one in _case(checker, session, question, prepared).diagnostics]
 
 
 def _in_place(findings: Iterable[Finding], question: EvidenceRequest, above: int) -> Iterator[Finding]:
@@ -101,19 +121,20 @@ def _in_place(findings: Iterable[Finding], question: EvidenceRequest, above: int
             yield replace(finding, row=row, start=finding.start + shift, end=finding.end + shift)
 
 
-def _suspects(checker: Checker, case: CheckContext, prepared: _Prepared) -> list[tuple[str, Diagnostic]]:
-    return [
-        (kind, diagnostic)
-        for diagnostic in case.diagnostics
-        if (kind := checker.kind_of(diagnostic)) not in (None, SYNTAX)
-        and kind
-        and not case.rows.isdisjoint(range(diagnostic.start[0], diagnostic.end[0] + 1))
-        and not (
-            kind == BAD_ARGUMENTS
-            and diagnostic.start[0] in prepared.unfinished
-            and "keyword" not in diagnostic.code
-        )
-    ]
+def _counts(
+    kind: str, diagnostic: Diagnostic, case: CheckContext, prepared: _Prepared, is_whole: bool
+) -> bool:
+    """A completion is not blamed for what its author has yet to write."""
+    rows = range(diagnostic.start[0], diagnostic.end[0] + 1)
+    if (
+        case.rows.isdisjoint(rows)
+        or identity(_raised(diagnostic, prepared.above)) in case.comparison.inherited
+    ):
+        return False
+    is_unfinished = diagnostic.start[0] in prepared.unfinished
+    if kind in NAME_KINDS:
+        return not (kind == BAD_ARGUMENTS and is_unfinished and "keyword" not in diagnostic.code)
+    return is_whole or (kind != COMPILE_ERROR and not is_unfinished and case.rows.issuperset(rows))
 
 
 def inspect(
@@ -122,25 +143,20 @@ def inspect(
     """`suspecting` hears that the checker has complained, before the rules weigh that, which takes longer."""
     prepared = _current(checker, question)
     case = _case(checker, session, question, prepared)
-    suspects = _suspects(checker, case, prepared)
+    kinds = [(kind, one) for one in case.diagnostics if (kind := checker.kind_of(one))]
+    unparsed = [one for kind, one in kinds if kind == SYNTAX]
+    error = syntax_error(prepared.open_text, named(question.language)) if unparsed else None
+    # Where both parsers stop at one place, the grammar names the token. What follows an error proves nothing.
+    error = error if error and any(abs(one.start[0] - error.row) <= 1 for one in unparsed) else None
+    kinds = [(kind, one) for kind, one in kinds if kind in NAME_KINDS or not (kind == SYNTAX or error)]
+    kinds += [(COMPILE_ERROR, one) for one in unparsed[:1] if not error]
+    suspects = [(kind, one) for kind, one in kinds if _counts(kind, one, case, prepared, question.reviewed)]
     if suspects:
         suspecting()
-    if suspects and question.earlier:
-        old = _case(checker, session, question, _prepared(checker, question, question.earlier, None))
-        before, now = (Counter(map(_key, each.diagnostics)) for each in (old, case))
-        # A member or a module that working code already used is one that the checker cannot see.
-        suspects = [
-            (kind, diagnostic)
-            for kind, diagnostic in suspects
-            if before[key := _key(diagnostic)]
-            < (1 if kind in (UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE) else now[key])
-        ]
-        session.provider.show(case.source, case.others)
     judged = list(dict.fromkeys(checker.judge(case, suspects)))
-    findings = [case.censor.censored(one, case.lines[one.row]) for one in judged if isinstance(one, Finding)]
-    error = syntax_error(prepared.open_text, named(question.language))
-    rows = (diagnostic.start[0] for diagnostic in case.diagnostics if checker.kind_of(diagnostic) == SYNTAX)
-    if error and any(abs(row - error.row) <= 1 for row in rows):
+    told = (one for one in judged if isinstance(one, Finding) and (one.certain or question.comparison))
+    findings = list(dict.fromkeys(case.censor.censored(one, case.lines[one.row]) for one in told))
+    if error:
         # A parser's recovery makes up names and calls on that line. Members are still worth telling.
         findings = [
             error,

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from caveat.core.evidence.check_context import Checker
@@ -32,6 +33,7 @@ def launch_for(checker: Checker, language: str, origin: Origin) -> Launch:
     """CheckerFailed says why there is none, and a CaveatError that the user's Python is unusable."""
     path, given = path_for(origin, language), named_command(checker, language, origin)
     root = nearest(path, checker.marks) or repository_of(path) or path.parent
+    real = origin.real(root)  # No program is taken from the project, whichever version of it is checked.
     command = checker.command if given is None else given
     if given == ():
         raise CheckerFailed(f"the checker for {language} is turned off", NO_CHECKER)
@@ -41,11 +43,15 @@ def launch_for(checker: Checker, language: str, origin: Origin) -> Launch:
     for name in (*(() if given else checker.needs), command[0]):
         # To name a program is to trust it, and Caveat's own may be installed in the project's environment.
         own = bool(given) or Path(name).is_absolute()
-        program = shutil.which(name) if own else find_program(name, root, origin.trusted)
-        if program is None and not own and find_program(name, root, trusted=True):
-            raise CheckerFailed(f"the only {name} is the project's own: pass --trust, or {checker.install}")
+        program = shutil.which(name) if own else find_program(name, real, origin.trusted)
+        if program is None and not own and find_program(name, real, trusted=True):
+            raise CheckerFailed(
+                f"the only {name} is the project's own: pass --trust or trust it in the editor, "
+                f"or {checker.install}"
+            )
         if program is None:
             raise CheckerFailed(f"{name} was not found" + ("" if given else f": {checker.install}"))
-    environment = os.environ | {"PATH": search_path(root, origin.trusted)}
+    environment = os.environ | {"PATH": search_path(real, origin.trusted)}
     launch = Launch((str(Path(program or "").absolute()), *command[1:]), root, environment)
-    return checker.configure(launch, path, origin)
+    launch = checker.configure(launch, path, origin)
+    return replace(launch, real_root=origin.real(launch.root))

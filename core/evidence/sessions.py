@@ -96,7 +96,7 @@ class Sessions:
             provider = checker.provider(launch)
         except OSError as error:
             raise CheckerFailed(f"{checker.name} cannot be started: {first_line(error)}") from error
-        withheld = Withheld(own_repository(launch.root) or launch.root, suffixes)
+        withheld = Withheld(own_repository(launch.real_root) or launch.real_root, suffixes)
         return Session(launch, Project(launch.root, (*suffixes, *checker.marks)), provider, withheld)
 
     def close(self) -> None:

@@ -1,10 +1,22 @@
-"""The table of checkers. Only codes that say a name does not exist are mapped, and none about types."""
+"""The table of checkers. A code that is not mapped is about style, or about the checker's own limits."""
 
 from caveat.core.evidence.check_context import Checker
-from caveat.core.evidence.languages import c, go, java, typescript
+from caveat.core.evidence.languages import c, go, java
 from caveat.core.evidence.languages.python import findings, imports, ipython, pyrefly
+from caveat.core.evidence.languages.typescript import compilers
+from caveat.core.evidence.languages.typescript import findings as typescript
 from caveat.core.evidence.providers.javac import Javac
-from caveat.core.records import BAD_ARGUMENTS, SYNTAX, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, UNKNOWN_MODULE
+from caveat.core.records import (
+    BAD_ARGUMENTS,
+    COMPILE_ERROR,
+    DUPLICATE,
+    MISSING_AWAIT,
+    SYNTAX,
+    TYPE_ERROR,
+    UNDEFINED_NAME,
+    UNKNOWN_ATTRIBUTE,
+    UNKNOWN_MODULE,
+)
 
 CHECKERS = (
     Checker(
@@ -18,7 +30,13 @@ CHECKERS = (
             UNDEFINED_NAME: "unknown-name",
             UNKNOWN_ATTRIBUTE: "missing-attribute|missing-module-attribute|not-callable",
             UNKNOWN_MODULE: "missing-import|missing-source-for-stubs",
-            BAD_ARGUMENTS: "missing-argument|bad-argument-count|unexpected-keyword|no-matching-overload",
+            BAD_ARGUMENTS: "missing-argument|bad-argument-count|unexpected-keyword|no-matching-overload"
+            "|bad-keyword-argument|unexpected-positional-argument",
+            MISSING_AWAIT: "unused-coroutine",
+            COMPILE_ERROR: "invalid-syntax",
+            TYPE_ERROR: "bad-(argument-type|assignment|return|index|typed-dict-key|unpacking|instantiation"
+            "|override|context-manager|dunder-all|raise|class-definition)|not-(iterable|async)|unsupported-operation|unbound-name"
+            "|missing-attribute-patch-target|read-only|regex|invalid-format-spec|division-by-zero",
         },
         pyrefly.configure,
         pyrefly.Pyrefly,
@@ -26,23 +44,31 @@ CHECKERS = (
         findings.judge,
         imports.with_import,
         rereads_late=True,
+        batch=pyrefly.batch,
     ),
     Checker(
         "tsc",
         ("typescript", "typescriptreact", "javascript"),
         ("tsc", "--lsp", "--stdio"),
-        "install TypeScript 7 or newer (npm install --global typescript)",
+        "install TypeScript 5 or newer (npm install --global typescript)",
         ("tsconfig.json", "jsconfig.json", "package.json"),
         {
-            SYNTAX: r"1\d{3}|170\d\d",
+            # Options and spellings that later versions have dropped, and paths that Caveat has restated.
+            "": r"1540|2880|5\d{3}|6(?!133|19[268])\d{3}|8\d{3}",
+            UNKNOWN_ATTRIBUTE: "2339|2551|2353|2561|2305|2724|2614|2576|2694|1192|2613",
+            SYNTAX: r"1(?!108|308)[01]\d\d|143[45]|170\d\d",
             UNDEFINED_NAME: "2304|2552|2662|2663|18004",
-            UNKNOWN_ATTRIBUTE: "2339|2551|2353|2561|2305|2724|2614|2576|2694",
             UNKNOWN_MODULE: "2307",
             BAD_ARGUMENTS: "2554|2555",
+            MISSING_AWAIT: "2801",
+            DUPLICATE: "2300|2323|2393|2440|2451|2528",
+            COMPILE_ERROR: r"1\d{3}|6\d{3}|2355|2366|2391|2578",
+            TYPE_ERROR: r"\d+",
         },
-        typescript.configure,
-        prepare=typescript.prepare,
-        judge=typescript.judge,
+        compilers.configure,
+        compilers.provider,
+        compilers.prepare,
+        typescript.judge,
     ),
     Checker(
         "gopls",
@@ -56,6 +82,9 @@ CHECKERS = (
             UNKNOWN_ATTRIBUTE: "MissingFieldOrMethod|MissingLitField|UndeclaredImportedName",
             UNKNOWN_MODULE: "BrokenImport",
             BAD_ARGUMENTS: "WrongArgCount",
+            DUPLICATE: "Duplicate.*",
+            COMPILE_ERROR: "Unused.*|Missing(Return|Init.*)|NoNewVar",
+            TYPE_ERROR: "[A-Z][a-z]+[A-Z].*",  # Only the compiler's codes are spelt so.
         },
         go.configure,
         go.Gopls,
@@ -72,6 +101,9 @@ CHECKERS = (
             SYNTAX: r"(expected|illegal.start|illegal.char|not.stmt|premature|unclosed|\w+.without).*",
             UNDEFINED_NAME: r"cant\.resolve.*|doesnt\.exist",
             BAD_ARGUMENTS: r"cant\.apply\.symbols?",
+            DUPLICATE: r"already\.defined.*|duplicate\..*",
+            TYPE_ERROR: r"prob\.found\.req|operator\.cant.*|.*does\.not\.override.*|override\..*",
+            COMPILE_ERROR: r"(?!old$|incomplete$|class\.public|cant\.access).*",
         },
         java.configure,
         Javac,

@@ -15,7 +15,7 @@ from caveat.core.files.folders import INSTALLED, is_foreign
 from caveat.core.files.ignored import ignored_among
 from caveat.core.files.listing import Listing
 from caveat.core.files.policy import Policy, UnreadableSettings
-from caveat.core.records import BAD_ARGUMENTS, Finding
+from caveat.core.records import BAD_ARGUMENTS, NAME_KINDS, Finding
 
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _LITERAL = re.compile(r'"([^"]+)"?')
@@ -150,7 +150,9 @@ class Censor:
     def censored(self, finding: Finding, line: str) -> Finding:
         name, message = line[finding.start : finding.end].strip("'\""), finding.message
         if self.reveals(message):
-            wrong_call = finding.kind == BAD_ARGUMENTS
-            message = "these arguments do not fit the call" if wrong_call else f"'{name}' does not exist here"
+            message = (
+                f"'{name}' does not exist here" if finding.kind in NAME_KINDS else "the checker rejects this"
+            )
+            message = "these arguments do not fit the call" if finding.kind == BAD_ARGUMENTS else message
         names = (name for name in finding.names if not any(map(self._is_private, _words(_encoded(name)))))
         return replace(finding, message=message, names=tuple(names))

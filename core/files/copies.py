@@ -1,6 +1,7 @@
 """Keep track of Caveat's copies of the user's code, and delete them once a file is no longer to be read.
 
-An index or a data set is a folder. It holds a record of the files that it was made from.
+An index, a data set or the start of an agent's turn is a folder. It holds a record of the files that it
+was made from.
 """
 
 import json
@@ -9,8 +10,6 @@ import shutil
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.files.ignored import ignored_among
@@ -43,6 +42,11 @@ _IN_HOME = {
 
 def indexes_folder() -> Path:
     return cache_folder() / "indexes"
+
+
+def turns_folder() -> Path:
+    """For the files as they were when an agent's turn began."""
+    return cache_folder() / "turns"
 
 
 def datasets_folder() -> Path:
@@ -120,6 +124,8 @@ def _review(folder: Path, own: Policy) -> None:
     elif is_index:
         _delete(folder)
     else:
+        from filelock import FileLock, Timeout  # It imports asyncio, which would slow down every hook.
+
         with suppress(Timeout), FileLock(folder / LOCK, timeout=0):  # A run that uses it may finish first.
             _delete(folder)
 
@@ -141,7 +147,7 @@ def forget_excluded(warn: Warn, own: Policy | None = None) -> None:
         _close_folders()
         if (cache_folder() / "checked").is_dir():  # Earlier releases kept names from the code there.
             shutil.rmtree(cache_folder() / "checked")
-        folders = [*indexes_folder().glob("*/"), *datasets_folder().glob("*/")]
+        folders = [*indexes_folder().glob("*/"), *datasets_folder().glob("*/"), *turns_folder().glob("*/")]
     except FileNotFoundError:  # Another process is doing the same.
         return
     except OSError as error:

@@ -57,7 +57,7 @@ def _text(data: bytes, name: str) -> str:
 
 
 def files_of(data: bytes, name: str) -> list[PatchedFile]:
-    """Those that gain a line, and the binary ones."""
+    """Those with a hunk, and the binary ones."""
     if len(data) > MAX_PATCH_BYTES:
         raise CaveatError(f"{name} is over {MAX_PATCH_BYTES // 10**6} MB")
     text = _text(data, name)
@@ -69,7 +69,14 @@ def files_of(data: bytes, name: str) -> list[PatchedFile]:
         raise CaveatError(f"{name} is not a valid patch: {first_line(error)}") from error
     if text.strip() and not files and not _GIT_HEADERS.search(text) and not _COMMIT.match(text):
         raise CaveatError(f"{name} is not a patch: it has no lines with --- and +++")
-    return [file for file in files if file.added or (file.is_binary_file and not file.is_removed_file)]
+    return [file for file in files if len(file) or (file.is_binary_file and not file.is_removed_file)]
+
+
+def moves_in(data: bytes) -> list[tuple[str, str]]:
+    """The two names of each file that git's patch moves and leaves as it is. Such a file has no hunk."""
+    return re.findall(
+        r"(?m)^similarity index 100%\nrename from (.+)\nrename to (.+)$", _text(data, "the patch")
+    )
 
 
 def names_of(file: PatchedFile) -> tuple[str, str]:

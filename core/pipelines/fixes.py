@@ -1,5 +1,6 @@
 """Find quick fixes: a doubtful line in, real names and safer lines out."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from caveat.core.llm.decode_state import Step
 from caveat.core.pipelines.completion import Completer
 from caveat.core.records import UNDEFINED_NAME, Finding, Fix, TextEdit
 from caveat.core.requests import EVIDENCE_SECONDS, EvidenceRequest, FixRequest, Request
-from caveat.core.spelling import nearest_names, shares_a_word
+from caveat.core.spelling import nearest_names, related_names, shares_a_word
 from caveat.core.syntax.validity import breaking_line
 from caveat.core.text import line_end, offset_of, squeezed
 
@@ -19,11 +20,21 @@ _NEAREST, _NAMES_OFFERED, _IMPORTS_OFFERED = 5, 3, 2
 _BRANCHES, _LINES_OFFERED = 5, 3
 # A token before a branch counts with no less: another author's are often unlikely, and right.
 _LEAST_LOGPROB = -0.7
+_CLEAR_SHARE = 0.8  # of the probability that the model gives the real names
 _FOLLOWING = 24  # characters after a name, which must fit it too
 
 
 def _key(text: str) -> str:
     return squeezed(text.replace("'", '"'))
+
+
+def _request(doubted: FixRequest, start: int, end: int) -> Request:
+    """To write these columns of the line again. As while typing, the cache holds its prompt."""
+    begin = offset_of(doubted.text, doubted.row + 1, 1)
+    text = doubted.text[: begin + start] + doubted.text[begin + end :]
+    return Request(
+        text, begin + start, doubted.language, 1, interactive=True, scope=doubted.scope, automatic=True
+    )
 
 
 @dataclass(frozen=True)
@@ -36,23 +47,11 @@ class Fixer:
         """The best first. Each gives a different line, with no evidence against what it changes."""
         begin = offset_of(doubted.text, doubted.row + 1, 1)
         line = doubted.text[begin : line_end(doubted.text, begin)]
-
-        def request(start: int, end: int) -> Request:
-            text = doubted.text[: begin + start] + doubted.text[begin + end :]
-            # As while typing, the prompt is the one that the cache holds.
-            return Request(
-                text,
-                begin + start,
-                doubted.language,
-                1,
-                interactive=True,
-                scope=doubted.scope,
-                automatic=True,
-            )
-
         finding = next(iter(doubted.findings), None) if with_names else None
-        names = self._names(request(finding.start, len(line)), finding, line, doubted.row) if finding else []
-        lines = self._lines(request(doubted.start, doubted.end), doubted, line) if with_lines else []
+        names = self._names(doubted, finding) if finding else []
+        lines = (
+            self._lines(_request(doubted, doubted.start, doubted.end), doubted, line) if with_lines else []
+        )
         distinct: dict[str, Fix] = {}
         for fix in (*names, *lines):
             distinct.setdefault(_key(fix.edit.applied_to(doubted.text).split("\n")[doubted.row]), fix)
@@ -95,27 +94,49 @@ class Fixer:
             finding.message in others for finding in self.checker_pool.findings(question, self.cancelled)
         )
 
-    def _names(self, request: Request, finding: Finding, line: str, row: int) -> list[Fix]:
-        """The nearest, and the model's own pick. Those that share a word with it or finish it lead."""
-        invented = line[finding.start : finding.end]
-        real = nearest_names(invented, finding.names)
-        if not real:
-            return []
-        own = self.completer.complete(request, self.cancelled, allow_names([Spot(0, "", real)])).text
-        names = dict.fromkeys([*real[:_NEAREST], *{*re.findall(r"^\w+", own)} & {*real}])
-        following = (line[finding.end :] + "\n")[:_FOLLOWING]
+    def _name_request(self, doubted: FixRequest, finding: Finding) -> tuple[Request, str]:
+        """For the rest of the line from the name on, with that line."""
+        begin = offset_of(doubted.text, doubted.row + 1, 1)
+        line = doubted.text[begin : line_end(doubted.text, begin)]
+        return _request(doubted, finding.start, len(line)), line
 
-        def logprob(name: str) -> float:
-            written = forced(
-                self.completer.model, self.completer.window(request), name + following, self.cancelled
+    def _logprobs(self, request: Request, finding: Finding, line: str) -> dict[str, float]:
+        """Of the nearest real names and the model's own pick, each with what follows it on the line."""
+        real = nearest_names(line[finding.start : finding.end], finding.names)
+        if not real:
+            return {}
+        own = self.completer.complete(request, self.cancelled, allow_names([Spot(0, "", real)])).text
+        following, window = (line[finding.end :] + "\n")[:_FOLLOWING], self.completer.window(request)
+        return {
+            name: sum(
+                step.logprob
+                for step in forced(self.completer.model, window, name + following, self.cancelled).steps
             )
-            return sum(step.logprob for step in written.steps)
+            for name in dict.fromkeys([*real[:_NEAREST], *{*re.findall(r"^\w+", own)} & {*real}])
+        }
+
+    def meant_name(self, doubted: FixRequest) -> str:
+        """The real name that the model clearly prefers, if that is related to the invented one; or none."""
+        finding = doubted.findings[0]
+        request, line = self._name_request(doubted, finding)
+        logprobs = self._logprobs(request, finding, line)
+        best = max(logprobs, key=logprobs.__getitem__, default="")
+        is_clear = (
+            best and sum(math.exp(one - logprobs[best]) for one in logprobs.values()) < 1 / _CLEAR_SHARE
+        )
+        return best if is_clear and related_names(line[finding.start : finding.end], [best]) else ""
+
+    def _names(self, doubted: FixRequest, finding: Finding) -> list[Fix]:
+        """The name that was meant leads, and then those that share a word with it or finish it."""
+        request, line = self._name_request(doubted, finding)
+        invented, logprobs = line[finding.start : finding.end], self._logprobs(request, finding, line)
 
         def rank(name: str) -> tuple[bool, float]:
-            return shares_a_word(invented, name) or name.startswith(invented), logprob(name)
+            return shares_a_word(invented, name) or name.startswith(invented), logprobs[name]
 
-        ranked = sorted(names, key=rank, reverse=True)[:_NAMES_OFFERED]
-        return [Fix(TextEdit((row, finding.start), (row, finding.end), name)) for name in ranked]
+        ranked = dict.fromkeys(filter(None, [finding.meant, *sorted(logprobs, key=rank, reverse=True)]))
+        place = (doubted.row, finding.start), (doubted.row, finding.end)
+        return [Fix(TextEdit(*place, name)) for name in list(ranked)[:_NAMES_OFFERED]]
 
     def _branches(self, steps: Sequence[Step]) -> Iterator[Constraint]:
         """The model's own line, and the line as it is up to each of the likeliest places to leave it."""

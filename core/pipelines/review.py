@@ -14,7 +14,7 @@ from caveat.core.pipelines.line_cache import LineCache
 from caveat.core.pipelines.scored_lines import Detectors, FunctionDetectors
 from caveat.core.progress import never
 from caveat.core.records import ScoredLine, Unchecked
-from caveat.core.requests import SHORT_WINDOW, Check
+from caveat.core.requests import SHORT_WINDOW, WINDOW, Check
 
 _MOST_BYTES_OF_STATES = 500_000_000
 
@@ -59,7 +59,7 @@ class Reviewer:
             return
         detectors, wanted, scored = self.detectors, set(rows), []
         # In a whole file, most chunks have the earlier ones above them anyway.
-        least = SHORT_WINDOW if len(wanted) == len(texts) else check.window_chars
+        least = SHORT_WINDOW if len(wanted) == len(texts) else WINDOW
         card = detectors.for_risk.card
         text = check.text.removeprefix("\ufeff")
         for chunk in chunks(
@@ -87,6 +87,4 @@ class Reviewer:
         """Its key has all that `_scored` reads, except the sensitivity, which is applied afterwards."""
         cards = [detector and detector.card for detector in vars(self.detectors).values()]
         project = [(source.segment.digest, source.hidden) for source in self.project]
-        return LineCache(
-            check.text, check.language, rows, check.window_chars, project, self.model.version, cards
-        )
+        return LineCache(check.text, check.language, rows, project, self.model.version, cards)

@@ -9,7 +9,7 @@ from caveat.core.features.line_features import LineFeatures, of_layers
 from caveat.core.features.spans import Span
 from caveat.core.llm.decode_state import DecodeState
 from caveat.core.pipelines.focus import focus_on, is_declared
-from caveat.core.records import SILENCING, Belief, Focus, LineRecord, ScoredLine
+from caveat.core.records import Belief, Focus, LineRecord, ScoredLine, is_silenced
 from caveat.core.text import indentation
 
 MOST_SQUIGGLES = 2  # in one completion, besides evidence
@@ -37,11 +37,6 @@ class FunctionDetectors:
 
     for_others: Detector
     for_model: Detector
-
-
-def _is_silenced(line: str, code: str) -> bool:
-    """`code` lacks the line's comments."""
-    return any(not code[found.start() : found.start() + 1].strip() for found in SILENCING.finditer(line))
 
 
 @dataclass(frozen=True)
@@ -144,7 +139,7 @@ class Detectors:
                     row + 1, text, len(left + indentation(code)), len(left + code), len(left)
                 )
                 line = self.scored(place, span, scores, state, context, "balanced")
-                lines.append(replace(line, silenced=_is_silenced(text, left + code)))
+                lines.append(replace(line, silenced=is_silenced(text, left + code)))
         return lines
 
 

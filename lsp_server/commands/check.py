@@ -1,16 +1,21 @@
 """Check a document, or a range of it, and mark its lines."""
 
 import asyncio
+import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from caveat.core.checking.changes import in_git
+from caveat.core.checking.findings import Reviews, reviews_of
 from caveat.core.checking.report import CheckedFile, Report
 from caveat.core.checking.run import CheckOptions, run_check
 from caveat.core.checking.targets import Selection, Surroundings, Target, target_of
 from caveat.core.errors import CaveatError, first_line
 from caveat.core.files import notebooks
+from caveat.core.files.git import root_of
 from caveat.core.files.policy import Policy
 from caveat.core.files.repository import Repository, added_rows
 from caveat.core.files.source import refusal
@@ -25,6 +30,7 @@ from caveat.lsp_server.tracked_lines import TrackedLine, TrackedLines
 from caveat.lsp_server.workspace import scope_of
 
 CHECK, CHANGES = "caveat.check", "caveat.changes"
+_SECONDS_KEPT = 120  # of a review, between the checks of its files. Packages may be installed meanwhile.
 
 
 def _rows(given: Any) -> Sequence[int]:
@@ -83,6 +89,30 @@ async def _target(server: Server, document: Document, argument: dict[str, Any]) 
     )
 
 
+async def _reviews(server: Server, inside: Path) -> Reviews:
+    """Of all that is not committed, with the open documents as they stand. The latest are kept."""
+    root, exclude = await asyncio.to_thread(root_of, inside), server.settings.exclude
+    edited = {
+        document.file.resolve(): text
+        for document in server.documents.values()
+        if document.edits and document.file and (text := server.readable_text(document)) is not None
+    }
+    selection = await asyncio.to_thread(in_git, [root], exclude, later=edited)
+    key, now = (selection.changes, server.settings), time.monotonic()
+    if server.review and server.review[0] == key and now - server.review[1] < _SECONDS_KEPT:
+        reviews = server.review[2]
+    else:
+        cancelled = threading.Event()
+        try:
+            reviews = await asyncio.to_thread(
+                reviews_of, selection, server.origin_at, cancelled=cancelled.is_set
+            )
+        finally:
+            cancelled.set()
+    server.review = key, time.monotonic(), reviews
+    return reviews
+
+
 def _track(document: Document, checked: str, file: CheckedFile, sensitivity: str) -> CheckedFile:
     """Mark the lines that were not edited meanwhile. Returns them with the verdicts that they now show."""
     new = {
@@ -110,7 +140,13 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
     if document is None:
         raise CaveatError(f"{CHECK} needs {{uri}}, of a document that is open")
     await server.settled.wait()
-    target, share = await _target(server, document, argument), 0.0
+    target, share, reviews = await _target(server, document, argument), 0.0, None
+    if argument.get("uncommitted") and document.file and target.surroundings and not argument.get("range"):
+        place = document.file.resolve()
+        reviews = {path: one for path, one in (await _reviews(server, place)).items() if path == place}
+        # The document may have been edited while the checkers ran.
+        reviews = {path: one for path, one in reviews.items() if one.text == target.text}
+        target = replace(target, surroundings=replace(target.surroundings, origin=None))
 
     def progress(stage: str, done: float, total: float) -> None:
         nonlocal share
@@ -118,7 +154,9 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
 
     def work(should_stop: Callable[[], bool]) -> Report:
         options = CheckOptions(server.session.models, time_limit=server.settings.time_limit)
-        return run_check(server.engine, Selection([lambda: target]), options, progress, should_stop)
+        return run_check(
+            server.engine, Selection([lambda: target]), options, progress, should_stop, reviews=reviews
+        )
 
     task = server.session.submit(Priority.BACKGROUND, work)
     bar, result = Bar(server, "Checking", task.cancelled.set), asyncio.wrap_future(task.result)
@@ -147,14 +185,16 @@ async def check(server: Server, argument: dict[str, Any]) -> dict[str, Any] | No
 
 
 async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
-    """The source files that may have uncommitted lines, for the client to open and check. None is read."""
+    """The source files that may have uncommitted lines, and those that these break, to be checked."""
     repository = await asyncio.to_thread(Repository, _path_of(argument.get("uri")))
+    server.review = None
+    broken = [path for path, review in (await _reviews(server, repository.root)).items() if review.findings]
     edited = {
         document.file: document.uri
         for document in server.documents.values()
         if document.edits and document.file
     }
-    uris = {path: path.as_uri() for path in repository.changed()}
+    uris = {path: path.as_uri() for path in (*repository.changed(), *broken)}
     uris |= {
         path.resolve(): uri for path, uri in edited.items() if path.resolve().is_relative_to(repository.root)
     }
@@ -162,7 +202,8 @@ async def changes(server: Server, argument: dict[str, Any]) -> dict[str, Any]:
     wanted = (
         path
         for path in uris
-        if (of_file(path).is_code or path.suffix == notebooks.SUFFIX) and not policy.refusal(path)
+        if (of_file(path).is_code or path.suffix == notebooks.SUFFIX or path in broken)
+        and not policy.refusal(path)
     )
     return {
         "uris": [

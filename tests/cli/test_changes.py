@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from caveat.core.checking import changes, targets
+from caveat.core.checking import changes, patched, targets
 from support.detectors import flagging_from
 
 OLD = "".join(f"keep_{n} = {n}\n" for n in range(12))
@@ -41,7 +41,7 @@ def lines_of(selection):
 
 def added(patch="", *within):
     paths = list(map(Path, within))
-    return lines_of(changes.in_patch(patch, paths, ()) if patch else changes.in_git(paths, ()))
+    return lines_of(patched.in_patch(patch, paths, ()) if patch else changes.in_git(paths, ()))
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +96,7 @@ def test_a_patch_that_is_applied_or_not_or_of_files_that_are_not_there(changed, 
     (patch := tmp_path / "change.patch").write_bytes(git("diff", "--cached", "-M", *flags))
     for state in ("applied", "not applied"):
         assert added(str(patch)) == changed, state
-        first = changes.in_patch(str(patch), [], ()).loaders[0]()
+        first = patched.in_patch(str(patch), [], ()).loaders[0]()
         assert (first.text.rstrip(), first.earlier.rstrip()) == (NEW, OLD.rstrip())
         git("reset", "--hard")
     monkeypatch.chdir(tmp_path)
@@ -114,7 +114,7 @@ def test_a_patch_as_people_save_it(changed, encoding, end, monkeypatch):
 def test_a_patch_cannot_have_a_file_outside_read(tmp_path):
     (tmp_path / "private.py").write_text("a = 1\nsecret = 2\n")
     write({"p": "--- a/../private.py\n+++ b/../private.py\n@@ -0,0 +1 @@\n+a = 1\n"})
-    assert changes.in_patch("p", [], ()).loaders[0]().text == "a = 1"
+    assert patched.in_patch("p", [], ()).loaders[0]().text == "a = 1"
 
 
 def test_what_is_no_patch(caveat, tmp_path, monkeypatch):
@@ -232,7 +232,25 @@ def test_what_is_staged_and_what_a_revision_lacks(flagged, caveat):
     write({"a.py": "a = 1\nfirst()\n", "lib.py": ""})
     assert flagged("--staged") == [("a.py", 4)]
     assert (flagged("--diff"), flagged("--base", "HEAD~")) == ([], [("a.py", 2)])
+    write({"a.py": "a = 1\n"})
+    assert (flagged("--base", "HEAD~"), flagged("--base", "HEAD~", "--head", "HEAD")) == ([], [("a.py", 2)])
+    assert "--head needs --base" in caveat.refusal("check", "--head", "HEAD")
     assert "no revision --output=x" in caveat.refusal("check", "--base=--output=x")
+
+
+def test_a_file_that_the_change_breaks_has_records_in_every_format(flagged, caveat, tiny):
+    write({"lib.py": "def old(): ...\n", "a.py": "import lib\nlib.old()\nlib.old()  # caveat: ignore\n"})
+    git("add", "."), git("commit", "-qm", "Begin")
+    write({"lib.py": ""})
+    assert flagged("--diff") == [("a.py", 2)]
+    message = "lib has no attribute 'old', since the edit at lib.py:1"
+    assert json.loads(caveat.out)["files"][0]["lines"][0]["evidence"] == [
+        {"kind": "unknown-attribute", "message": message}
+    ]
+    for form in ("text", "sarif", "html", "github"):
+        assert caveat("check", "--diff", "--model", tiny(), "--format", form) == 1
+        assert "since the edit at lib.py:1" in caveat.out.replace("\n", "")
+    assert "::a.py:2: lib has" in caveat.out
 
 
 def test_pre_commit_with_all_files_and_with_a_range(flagged, monkeypatch):

@@ -7,7 +7,8 @@ PATH = os.environ["PATH"]
 
 
 @pytest.fixture(autouse=True)
-def no_toolchain(monkeypatch):
+def no_toolchain(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", "/nowhere")
 
 

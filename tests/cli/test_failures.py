@@ -11,6 +11,7 @@ import torch
 from ruamel.yaml import YAML
 
 from caveat.core.llm.backends.cpu.backend import CpuBackend
+from support.repositories import git, repository
 
 ACTION = Path(__file__).parents[2] / "action.yml"
 
@@ -117,3 +118,36 @@ def test_the_actions_status_without_and_with_fail(tmp_path, base, program, statu
         )
         assert done.returncode == status
         assert ("::error" in done.stdout, "::warning" in done.stdout) == (status == 2, program == FLAGGED)
+
+
+def test_the_action_checks_a_pull_requests_own_commits_and_a_new_branch(tmp_path):
+    def commit(name):
+        (root / name).touch()
+        git(root, "add", "."), git(root, "commit", "-m", name)
+        return git(root, "rev-parse", "HEAD").decode().strip()
+
+    def arguments(base):
+        script = YAML(typ="safe").load(ACTION)["runs"]["steps"][-1]["run"]
+        environment = os.environ | {
+            "RUNNER_TEMP": str(tmp_path),
+            "BASE": base,
+            "FAIL": "false",
+            "DEFAULT_BRANCH": "main",
+        }
+        said = subprocess.check_output(
+            ["bash", "-eo", "pipefail", "-c", script], cwd=root, env=environment, text=True
+        )
+        return said.partition(" --format")[0].split()[1:]
+
+    (path := tmp_path / "caveat/bin/caveat").parent.mkdir(parents=True)
+    path.write_text('#!/bin/sh\necho "$@"\n')
+    path.chmod(0o700)
+    root = repository(tmp_path / "project")
+    first = commit("first")
+    assert arguments("0" * 40) == ["."]
+    fork, _, head = commit("fork"), commit("one"), commit("two")
+    git(root, "update-ref", "refs/remotes/origin/main", fork)
+    assert arguments("0" * 40) == ["--base", fork]
+    git(root, "checkout", "--detach", fork)
+    git(root, "merge", "-m", f"Merge {head} into {commit('moved-on')}", head)
+    assert arguments(first) == ["--base", fork, "--head", head]

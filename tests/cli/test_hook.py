@@ -119,20 +119,99 @@ def test_aider_has_committed_its_edit(caveat, flags):
     assert (caveat("hook", *flags, "aider", "app.py"), caveat.out) == (0, "")
 
 
-def test_a_checker_sees_all_of_a_long_edit_and_gaps_are_told_to_the_user_once(hook, monkeypatch):
+@pytest.mark.usefixtures("in_git")
+def test_a_checker_sees_all_of_a_long_turn_and_gaps_are_told_to_the_user_once(hook, monkeypatch):
     monkeypatch.setattr("caveat.cli.agents.checking._MOST_LINES", 1)
-    fields = {"tool_input": {"command": "*** Begin Patch\n*** Add File: app.py\n+...\n*** End Patch"}}
     Path("app.py").write_text(NEW.replace("was_wrong_before", "1"))
-    answer = hook("PostToolUse", fields)
-    assert FINDING in answer["hookSpecificOutput"]["additionalContext"]
-    assert "the model read only" in answer["systemMessage"] and hook("PostToolUse", fields) == {}
+    answer = hook("Stop", {})
+    assert FINDING in answer["reason"]
+    assert "the model read only" in answer["systemMessage"] and hook("Stop", {}) == {}
+
+
+def edit(hook, old, new, name="app.py", **more):
+    """What the agent hears after it."""
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+    given = {"file_path": name, "old_string": old, "new_string": new}
+    return (
+        hook("PostToolUse", {"tool_input": given} | more)
+        .get("hookSpecificOutput", {})
+        .get("additionalContext")
+    )
+
+
+@pytest.mark.usefixtures("in_git")
+@pytest.mark.parametrize("sees_the_start", [True, False])
+def test_work_from_before_the_turn_is_not_the_agents(hook, sees_the_start):
+    Path("mine.py").write_text("unfinished()\n")
+    assert not sees_the_start or hook("UserPromptSubmit", {}) == {}
+    assert edit(hook, "import os", "import os, sys") is None
+    assert hook("Stop", {}) == {}
+
+
+@pytest.mark.usefixtures("in_git")
+def test_what_a_shell_wrote_and_committed_is_the_agents_but_not_what_it_checked_out(hook):
+    git("switch", "-c", "theirs"), git("commit", "-am", "Theirs"), git("switch", "-")
+    hook("UserPromptSubmit", {})
+    git("merge", "theirs")
+    Path("new.py").write_text("nope()\n")
+    git("add", "."), git("commit", "-m", "By the agent")
+    reason = hook("Stop", {})["reason"]
+    assert "new.py:1" in reason and "app.py" not in reason
+
+
+@pytest.mark.usefixtures("in_git")
+def test_the_texts_of_a_turn_are_kept_only_while_it_lasts_and_they_may_be_read(
+    hook, caveat, tmp_path, monkeypatch
+):
+    def copies():
+        return [
+            path
+            for path in (tmp_path / "cache").rglob("*")
+            if path.is_file() and b"marker" in path.read_bytes()
+        ]
+
+    monkeypatch.setenv("CAVEAT_CACHE", str(tmp_path / "cache"))
+    Path("mine.py").write_text("marker = 1\n")
+    assert hook("beforeSubmitPrompt", {}) == {"continue": True} and copies()
+    assert hook("stop", {"status": "aborted"}) == {} and not copies()
+    hook("UserPromptSubmit", {})
+    Path("caveat.toml").write_text('exclude = ["mine.py"]')
+    assert caveat("stats") == 0 and not copies()
+    hook("UserPromptSubmit", {})
+    assert not copies()
+
+
+@pytest.mark.usefixtures("in_git")
+def test_an_agent_that_only_plans_is_not_sent_back(hook):
+    assert hook("Stop", {"permission_mode": "plan"}) == {}
+
+
+def test_a_mistake_is_told_again_once_it_was_mended_or_to_another_listener(hook):
+    Path("app.py").write_text(OLD)
+    assert FINDING in edit(hook, LINE, ADDED, agent_id="helper")
+    assert FINDING in edit(hook, "import os", "import os, sys")
+    assert edit(hook, "os, sys", "os, re") is None
+    assert edit(hook, "joinpath", "join") is None
+    assert FINDING in edit(hook, "path.join", "path.joinpath")
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+def test_what_the_next_edit_may_mend_waits_for_the_end_of_the_turn(hook, with_git):
+    Path("app.py").write_text("import lib\n# here\n"), Path("lib.py").write_text("# here\n")
+    if with_git:
+        git("init"), git("add", "."), git("commit", "-m", "Begin")
+    hook("UserPromptSubmit", {})
+    assert edit(hook, "# here", "lib.first()\nlib.second()\nthird()") is None
+    assert edit(hook, "# here", "def first(): ...", "lib.py") is None
+    assert re.findall(r"(?m)^app.py:(\d)", hook("Stop", {})["reason"]) == ["3", "4"]
 
 
 def test_nothing_is_said_of_other_files_and_no_failure_holds_the_agent_up(hook, caveat, monkeypatch):
     for name in ("notes.md", ".env", "gone.py"):
         Path(name).write_text("nope()") if name != "gone.py" else None
         assert hook("PostToolUse", {"tool_input": {"file_path": name}}) == {}
-    assert "not checked" in hook(*EDITS["codex"], "--model", "/no/model")["systemMessage"]
+    assert "hookSpecificOutput" in hook(*EDITS["codex"], "--model", "/no/model")  # An edit needs none.
+    assert "not checked" in hook("Stop", {}, "--model", "/no/model")["systemMessage"]
     assert "does not handle" in hook("PreCompact", {})["systemMessage"]
     assert hook(*EDITS["codex"], "--unknown") == {}
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"[not json")))
@@ -142,7 +221,7 @@ def test_nothing_is_said_of_other_files_and_no_failure_holds_the_agent_up(hook, 
 def test_aider_takes_no_failure_for_a_finding(caveat, monkeypatch):
     monkeypatch.setattr("sys.stdin.isatty", lambda: True)  # aider passes its terminal on.
     for _ in range(2):  # Unlike a lasting gap, a failure is told each time.
-        assert caveat("hook", "--model", "/no/model", "aider", "app.py") == 0
+        assert caveat("hook", "--python", "/no/python", "aider", "app.py") == 0
         assert "app.py: it was not checked" in caveat.err
     assert caveat("hook", "--unknown", "aider", "install") == 0 and "--unknown" in caveat.err
 

@@ -68,8 +68,7 @@ def test_text_and_the_comment_that_silences_a_line(report):
         ": os.path has no attribute `joinpath`. Did you mean `join`?"
     )
     assert code[marks.index("^") : len(marks)] == "joinpath"
-    assert rest[0].startswith("    = Names that exist here: ")
-    assert "`neither` is not defined." in rest[2]
+    assert "`neither` is not defined." in rest[1]
     assert rest[-1] == "2 of 4 lines are flagged"
 
 
@@ -106,8 +105,8 @@ def test_paths_are_from_the_repositorys_root_and_skipped_files_are_told(
     uris = [place["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for place in places]
     assert uris == ["a%20%3Cb%3E%5Bx%5D%26%C3%A9.py", "sub/blob.py"]
     first, _, skipped, _ = report("github", f"../{NAME}", "blob.py").splitlines()
-    assert first.startswith(f"::error title=Caveat,file={NAME},line=3,col=56,endColumn=63::os.path has no")
-    assert skipped == "::notice title=Caveat,file=sub/blob.py::it was not checked: it is binary"
+    assert first.startswith(f"::error title=Caveat,file={NAME},line=3,col=56,endColumn=63::{NAME}:3: os.path")
+    assert skipped == "::notice title=Caveat,file=sub/blob.py::sub/blob.py: it was not checked: it is binary"
 
 
 def test_the_heat_map_is_one_page_in_which_code_stays_text(report):

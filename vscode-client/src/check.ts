@@ -19,6 +19,7 @@ const SUBJECTS: Record<string, string> = {
   file: "A file was",
   names: "Names were",
   imports: "Some imports were",
+  dependents: "Other files were",
   function: "Some functions were",
 };
 const MOST_SUSPECTS = 3;

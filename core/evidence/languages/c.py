@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.project import nearest
-from caveat.core.records import IMPORTS, NAMES, UNDEFINED_NAME, Finding
+from caveat.core.records import IMPORTS, NAME_KINDS, NAMES, UNDEFINED_NAME, Finding
 
 FLAG_FILES = ("compile_commands.json", "build/compile_commands.json", "compile_flags.txt")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
@@ -26,5 +26,5 @@ def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Sk
         elsewhere = path.suffix in _HEADERS or (guessing and name.isupper())
         if kind == UNDEFINED_NAME and elsewhere and case.is_used_elsewhere(name):
             yield Skipped(IMPORTS, f"clangd does not see where {name} comes from, which other files use too")
-        else:
+        elif kind in NAME_KINDS:  # Without the build's macros, much working code does not parse.
             yield case.finding(kind, diagnostic)

@@ -16,8 +16,11 @@ from caveat.core.evidence.providers.javac import PROGRAM
 from caveat.core.files.folders import repository_of
 from caveat.core.records import (
     BAD_ARGUMENTS,
+    DUPLICATE,
     IMPORTS,
+    NAME_KINDS,
     NAMES,
+    TYPE_ERROR,
     UNDEFINED_NAME,
     UNKNOWN_ATTRIBUTE,
     UNKNOWN_MODULE,
@@ -28,6 +31,11 @@ from caveat.core.requests import Origin
 BUILD_FILES = ("pom.xml", "build.gradle", "build.gradle.kts", "build.xml", "BUILD", "BUILD.bazel")
 _PACKAGE = re.compile(r"^\s*package\s+([\w.]+)\s*;", re.MULTILINE)
 _IMPORT = re.compile(r"\s*import\s+(?:static\s+)?([\w.*]+)")
+_RELEASE = re.compile(
+    r"(?:<(?:maven\.compiler\.)?(?:release|source)>|<java\.version>|JavaLanguageVersion\.of\(|VERSION_|jvmToolchain\("
+    r"|(?:sourceCompatibility|options\.release) *= *[\"']?)(\d\d)\b"
+)
+_LOMBOK = Skipped(NAMES, "the project uses Lombok, which adds members while it compiles")
 _NO_LIBRARIES = Skipped(IMPORTS, "some of its libraries were not found: put their jars on CLASSPATH")
 
 
@@ -66,6 +74,12 @@ def _dependencies(pom: Path) -> list[list[str]]:
     return [parts for parts in found if all(re.fullmatch(r"\w[\w.-]*", part) for part in parts)]
 
 
+def _release(path: Path) -> int:
+    """The version of Java that the build files around a file ask for; 0 if none says."""
+    texts = (text_at(folder / name) for folder in path.parents for name in BUILD_FILES[:3])
+    return max((int(version) for text in texts for version in _RELEASE.findall(text)), default=0)
+
+
 def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
     own = _source_root(path)
     root = repository_of(path) or nearest(path, BUILD_FILES) or own
@@ -80,7 +94,7 @@ def configure(launch: Launch, path: Path, origin: Origin) -> Launch:
     paths = (os.pathsep.join(map(str, entries)) or "." for entries in (sources, [*given, *jars]))
     # Its own class path is the empty working folder: the project's jars are only read.
     java = (*launch.command, "-cp", ".", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xss8m")
-    return replace(launch, command=(*java, str(PROGRAM), *paths), root=root)
+    return replace(launch, command=(*java, str(PROGRAM), *paths, str(_release(path))), root=root)
 
 
 def _finding(case: CheckContext, diagnostic: Diagnostic) -> Finding:
@@ -114,27 +128,43 @@ def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Sk
     has_build = nearest(case.source.path, BUILD_FILES) is not None
     if any(error.code == "incomplete" and error.start[0] in case.rows for error in case.diagnostics):
         yield _NO_LIBRARIES
+    if any(error.code == "old" and error.start[0] in case.rows for error in case.diagnostics):
+        yield Skipped(
+            NAMES, f"the project is for Java {_release(case.source.path)}, and the JDK on PATH is older"
+        )
+    has_lombok = bool(suspects) and any(case.texts_with("import lombok."))
     for kind, diagnostic in suspects:
+        is_removed = case.was_removed(diagnostic)
         if imported := _IMPORT.match(case.lines[diagnostic.start[0]]):
             name = imported[1]
-            if not name.startswith("java.") and (has_build or case.is_used_elsewhere(name.rstrip(".*"))):
-                yield _NO_LIBRARIES
-            else:
-                yield case.finding(UNKNOWN_MODULE, diagnostic, f"there is no class or package named '{name}'")
-        elif kind == BAD_ARGUMENTS:
-            if "differ in length" in diagnostic.message and not re.search(
-                "mismatch|incompatible", diagnostic.message
+            if (
+                is_removed
+                or name.startswith("java.")
+                or not (has_build or case.is_used_elsewhere(name.rstrip(".*")))
             ):
-                name = case.last_word(diagnostic)[2] or "the constructor"
-                yield case.finding(kind, diagnostic, f"{name} does not take this number of arguments")
+                yield case.finding(UNKNOWN_MODULE, diagnostic, f"there is no class or package named '{name}'")
+            else:
+                yield _NO_LIBRARIES
+        elif has_lombok and not case.was_accepted(diagnostic):
+            yield _LOMBOK
+        elif kind == BAD_ARGUMENTS and not re.search("mismatch|incompatible", diagnostic.message):
+            name = case.last_word(diagnostic)[2] or "the constructor"
+            yield case.finding(kind, diagnostic, f"{name} does not take this number of arguments")
+        elif kind == BAD_ARGUMENTS or kind not in NAME_KINDS:  # A missing library leads to many of these.
+            is_certain = not missing or case.was_accepted(diagnostic) or kind == DUPLICATE
+            yield case.complaint(
+                TYPE_ERROR if kind == BAD_ARGUMENTS else kind, diagnostic, certain=is_certain
+            )
         else:
             finding = _finding(case, diagnostic)
             name = case.lines[finding.row][finding.start : finding.end]
             outside = any(imported.endswith((f".{name}", "*")) for imported in missing)
             qualified = diagnostic.code == "doesnt.exist" and name.islower() and has_build
-            if any(case.texts_with("import lombok.")):
-                yield Skipped(NAMES, "the project uses Lombok, which adds members while it compiles")
-            elif finding.kind == UNDEFINED_NAME and (outside or qualified or _is_generated(case, name)):
+            if (
+                finding.kind == UNDEFINED_NAME
+                and not is_removed
+                and (outside or qualified or _is_generated(case, name))
+            ):
                 yield _NO_LIBRARIES
             elif name not in finding.names:  # Else only the arguments' types are at fault.
                 yield finding

@@ -1,9 +1,10 @@
 // Attribute unsaved Java sources with the JDK's compiler, in a process that stays warm.
 //
-//   java Javac.java SOURCE_PATH CLASS_PATH
+//   java Javac.java SOURCE_PATH CLASS_PATH RELEASE
 //
-// Each line of input holds paths and their texts in Base64, the one to check first. The answer is a line for each
-// error (code, message, place, the members that exist), and then an empty line.
+// Each line of input holds a number, and then paths and their texts in Base64. So many of the first are checked. The
+// answer is a line for each error (code, message, text and place, the members that exist), and then an empty line.
+// RELEASE is the version of Java that the project asks for.
 
 import com.sun.source.tree.*;
 import com.sun.source.util.*;
@@ -32,11 +33,15 @@ public class Javac {
     /** Ends a compilation when it goes on to the files that the text refers to. */
     static class Done extends RuntimeException {}
 
+    /** The project asks for a newer Java than this one, which lacks some of its syntax and its library. */
+    static boolean isOld;
+
     static String decoded(String part) {
         return new String(Base64.getDecoder().decode(part), StandardCharsets.UTF_8);
     }
 
     public static void main(String[] arguments) throws IOException {
+        isOld = Integer.parseInt(arguments[2]) > Runtime.version().feature();
         JavaCompiler compiler = ToolProvider.getSystemJavaCompiler();
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         PrintStream output = new PrintStream(System.out, false, "UTF-8");
@@ -56,30 +61,33 @@ public class Javac {
         for (String line; (line = input.readLine()) != null; output.println(), output.flush()) {
             String[] parts = line.split(" ", -1);
             List<Text> texts = new ArrayList<>();
-            for (int at = 0; at < parts.length; at += 2) {
+            for (int at = 1; at < parts.length; at += 2) {
                 texts.add(new Text(decoded(parts[at]), decoded(parts[at + 1])));
             }
             DiagnosticCollector<JavaFileObject> errors = new DiagnosticCollector<>();
-            check((JavacTask) compiler.getTask(new StringWriter(), files, errors, options, null, texts), texts.get(0),
-                    errors, output);
+            check((JavacTask) compiler.getTask(new StringWriter(), files, errors, options, null, texts),
+                    texts.subList(0, Integer.parseInt(parts[0])), errors, output);
         }
     }
 
-    static void check(JavacTask task, Text text, DiagnosticCollector<JavaFileObject> errors, PrintStream output)
-            throws IOException {
+    static void check(JavacTask task, List<Text> texts, DiagnosticCollector<JavaFileObject> errors,
+            PrintStream output) throws IOException {
         Trees trees = Trees.instance(task);
-        CompilationUnitTree unit = task.parse().iterator().next();
+        List<CompilationUnitTree> parsed = new ArrayList<>();
+        task.parse().forEach(parsed::add);
+        List<CompilationUnitTree> units = parsed.subList(0, texts.size());
         Runnable report = () -> {
             for (Diagnostic<? extends JavaFileObject> error : new ArrayList<>(errors.getDiagnostics())) {
-                if (error.getKind() == Diagnostic.Kind.ERROR && error.getSource() == text && error.getPosition() >= 0) {
-                    describe(task, trees, unit, text.text, error, output);
+                int index = texts.indexOf(error.getSource());
+                if (error.getKind() == Diagnostic.Kind.ERROR && index >= 0 && error.getPosition() >= 0) {
+                    describe(task, trees, units.get(index), index, texts.get(index).text, error, output);
                 }
             }
         };
         task.addTaskListener(new TaskListener() {
             @Override
             public void started(TaskEvent event) {
-                if (event.getKind() == TaskEvent.Kind.ANALYZE && event.getCompilationUnit() != unit) {
+                if (event.getKind() == TaskEvent.Kind.ANALYZE && !units.contains(event.getCompilationUnit())) {
                     report.run();
                     throw new Done();
                 }
@@ -95,8 +103,8 @@ public class Javac {
         }
     }
 
-    static void describe(JavacTask task, Trees trees, CompilationUnitTree unit, String text, Diagnostic<?> error,
-            PrintStream output) {
+    static void describe(JavacTask task, Trees trees, CompilationUnitTree unit, int index, String text,
+            Diagnostic<?> error, PrintStream output) {
         int start = (int) Math.max(error.getStartPosition(), 0), end = (int) Math.max(error.getEndPosition(), start);
         TreePath[] found = {null};
         new TreePathScanner<Void, Void>() {
@@ -130,6 +138,7 @@ public class Javac {
             if (!(owner instanceof DeclaredType)) continue;
             TypeElement type = (TypeElement) ((DeclaredType) owner).asElement();
             if (code.startsWith("cant.") && !isComplete(type, new HashSet<>())) code = "incomplete";
+            if (code.startsWith("cant.") && isOld && isFromTheJdk(task, owner)) code = "old";
             for (Element member : task.getElements().getAllMembers(type)) {
                 TreePath source = trees.getPath(member);
                 boolean hidden = source == null
@@ -140,8 +149,15 @@ public class Javac {
                 }
             }
         }
+        boolean isName = code.startsWith("cant.") || code.equals("doesnt.exist") || code.equals("incomplete");
+        if (isOld && (!isName || text.startsWith("java.", start))) code = "old";
         output.println(String.join("\t", code, error.getMessage(Locale.ROOT).replaceAll("\\s+", " "),
-                place(text, start) + " " + place(text, end), String.join(" ", names)));
+                index + " " + place(text, start) + " " + place(text, end), String.join(" ", names)));
+    }
+
+    static boolean isFromTheJdk(JavacTask task, TypeMirror type) {
+        return type.toString().matches("java\\.(?!lang\\.Object$).*")
+                || task.getTypes().directSupertypes(type).stream().anyMatch(parent -> isFromTheJdk(task, parent));
     }
 
     /** False if a supertype is missing, whose members nobody knows. */

@@ -2,7 +2,8 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ import psutil
 from caveat.core.records import LATE
 
 SECONDS_TO_ANSWER = 90.0  # gopls reads a large module before its first answer
+_SECONDS_BETWEEN_LOOKS = 0.01
 
 
 class CheckerFailed(Exception):
@@ -50,6 +52,7 @@ class Launch:
     environment: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)  # LSP's initialization options
     settings: Mapping[str, Any] = field(default_factory=dict)  # its answer to every request for configuration
+    real_root: Path = Path()  # the same as `root`, unless that lies in a mirror
 
 
 class Provider(Protocol):
@@ -63,6 +66,9 @@ class Provider(Protocol):
     ) -> None: ...
 
     def diagnostics(self) -> list[Diagnostic]: ...
+
+    def survey(self, sources: Sequence[Source]) -> Iterator[tuple[Path, Diagnostic]]:
+        """The diagnostics of many saved files. Another text must be shown afterwards."""
 
     def names(self, diagnostic: Diagnostic, place: tuple[int, int]) -> list[str]:
         """Those that could stand at the place which the diagnostic blames."""
@@ -105,6 +111,23 @@ class Process:
             watchdog.cancel()
             with suppress(OSError):  # Checkers log what they are asked, and the file would grow for days.
                 self._log.write_bytes(b"") if self._log.stat().st_size > 1_000_000 else None
+
+    def reply_to(self, line: bytes) -> Iterator[bytes]:
+        """For a process that reads a line and answers in lines. The caller knows which is the last."""
+        with self.answering():
+            try:
+                self.input.write(line + b"\n")
+                self.input.flush()
+            except (OSError, ValueError) as error:
+                raise self.failure() from error
+            yield from iter(self.output.readline, b"")
+        raise self.failure()
+
+    def finish(self, should_stop: Callable[[], bool]) -> bool:
+        """For a process that ends by itself. False if it is to stop before then."""
+        while self._child.poll() is None and not should_stop():
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        return self._child.poll() is not None
 
     def _give_up(self) -> None:
         self._late = True

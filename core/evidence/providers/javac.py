@@ -1,7 +1,8 @@
 """The JDK's compiler, kept warm in a process by Javac.java."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from caveat.core.evidence.providers.base import Diagnostic, Launch, Process, Source
@@ -24,27 +25,19 @@ class Javac:
 
     def diagnostics(self) -> list[Diagnostic]:
         if self._found is None:
-            self._found = self._compile()
+            self._found = [found for _, found in self._compile(self._sources, 1)]
         return self._found
 
-    def _compile(self) -> list[Diagnostic]:
-        parts = (part for source in self._sources for part in (str(source.path), source.text))
-        found: list[Diagnostic] = []
-        with self._process.answering():
-            try:
-                self._process.input.write(
-                    b" ".join(base64.b64encode(part.encode()) for part in parts) + b"\n"
-                )
-                self._process.input.flush()
-            except (OSError, ValueError) as error:
-                raise self._process.failure() from error
-            for line in self._process.output:
-                if not line.strip():
-                    return found
-                code, message, places, names = line.decode().rstrip("\r\n").split("\t")
-                row, start, last, end = map(int, places.split())
-                found.append(Diagnostic(code, message, (row, start), (last, end), names.split()))
-        raise self._process.failure()
+    def survey(self, sources: Sequence[Source]) -> Iterator[tuple[Path, Diagnostic]]:
+        return self._compile(sources, len(sources))
+
+    def _compile(self, sources: Sequence[Source], count: int) -> Iterator[tuple[Path, Diagnostic]]:
+        """Those of so many of the first sources."""
+        parts = (base64.b64encode(part.encode()) for one in sources for part in (str(one.path), one.text))
+        for line in takewhile(bytes.strip, self._process.reply_to(b" ".join([b"%d" % count, *parts]))):
+            code, message, places, names = line.decode().rstrip("\r\n").split("\t")
+            index, row, start, last, end = map(int, places.split())
+            yield sources[index].path, Diagnostic(code, message, (row, start), (last, end), names.split())
 
     def names(self, diagnostic: Diagnostic, place: tuple[int, int]) -> list[str]:
         return list(diagnostic.own)

@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +67,7 @@ class LanguageServer:
     def __init__(self, launch: Launch, folder: tempfile.TemporaryDirectory[str] | None = None) -> None:
         self._process, self._ended = Process(launch, folder), Future[None]()
         self._open: dict[Path, str] = {}
+        self._kept: set[Path] = set()  # those of them that stay open
         self._supertypes: dict[Location, list[Location]] = {}
         self._path, self._lines, self._version = Path(), [""], 0
         self._pushed = Future[list[Any]]()
@@ -129,9 +130,8 @@ class LanguageServer:
             raise CheckerFailed(f"{self._process.name} refused: {str(error.message)[:200]}") from error
 
     def _about(self, method: str, **params: Any) -> Any:
-        return self._request(
-            f"textDocument/{method}", {"textDocument": {"uri": self._path.as_uri()}, **params}
-        )
+        method = method if "/" in method else f"textDocument/{method}"
+        return self._request(method, {"textDocument": {"uri": self._path.as_uri()}, **params})
 
     def _at(self, method: str, place: tuple[int, int]) -> Any:
         units = len(self._lines[place[0]][: place[1]].encode("utf-16-le")) // 2
@@ -160,13 +160,24 @@ class LanguageServer:
         self._endpoint.notify("textDocument/didClose", {"textDocument": {"uri": path.as_uri()}})
         del self._open[path]
 
+    def _keep_open(self, source: Source) -> None:
+        self._kept.add(source.path)
+        self._send(source)
+
+    def _close_kept(self) -> None:
+        while self._kept:
+            self._close(self._kept.pop())
+
+    def _turn_to(self, source: Source) -> None:
+        self._path, self._lines = source.path, source.text.split("\n")
+
     def show(self, source: Source, others: Sequence[Source]) -> None:
-        for path in self._open.keys() - {shown.path for shown in (source, *others)}:
+        for path in self._open.keys() - self._kept - {shown.path for shown in (source, *others)}:
             self._close(path)
         for other in others:
             if self._open.get(other.path) != other.text:
                 self._send(other)
-        self._path, self._lines = source.path, source.text.split("\n")
+        self._turn_to(source)
         if self._open.get(source.path) != source.text or not self.pulls:
             self._version += 1  # What was pushed until now is about another text.
             self._pushed = Future()
@@ -191,6 +202,11 @@ class LanguageServer:
             for item in given
             if item.get("severity", 1) <= _WARNING
         ]
+
+    def survey(self, sources: Sequence[Source]) -> Iterator[tuple[Path, Diagnostic]]:
+        for source in sources:
+            self.show(source, ())
+            yield from ((source.path, found) for found in self.diagnostics())
 
     def names(self, diagnostic: Diagnostic, place: tuple[int, int]) -> list[str]:
         answer = self._at("completion", place)

@@ -4,7 +4,7 @@ local status = require("caveat.status")
 
 local M = {}
 
-local SUBJECTS = { file = "a file was", names = "names were", imports = "some imports were", ["function"] = "some functions were" }
+local SUBJECTS = { file = "a file was", names = "names were", imports = "some imports were", dependents = "other files were", ["function"] = "some functions were" }
 local MOST_SUSPECTS = 3
 local request
 

@@ -124,6 +124,14 @@ local SUBCOMMANDS = {
     end,
   },
   restart = { run = server.restart },
+  trust = {
+    complete = function()
+      return { "off" }
+    end,
+    run = function(word)
+      server.trust(word ~= "off")
+    end,
+  },
   retrain = {
     complete = function(lead)
       local named = vim.tbl_filter(function(name)

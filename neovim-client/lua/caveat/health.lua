@@ -23,6 +23,9 @@ function M.check()
       table.insert(arguments, ("--%s=%s"):format(name, server.settings[name]))
     end
   end
+  if server.is_trusted() then
+    table.insert(arguments, "--trust")
+  end
   local report, cause = program.json(arguments)
   if not report then
     return health.error(cause)

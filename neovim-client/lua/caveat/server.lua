@@ -44,11 +44,37 @@ local function on_exit(code, signal, id)
   vim.defer_fn(attach_all, 200 * #crashes)
 end
 
+local function project()
+  return vim.fs.root(vim.fn.getcwd(), ".git") or vim.fn.getcwd()
+end
+
+local function trust_mark()
+  return vim.fs.joinpath(vim.fn.stdpath("state"), "caveat", "trusted", vim.fn.sha256(project()))
+end
+
+--- Whether a checker may be started from inside the project of the working folder.
+function M.is_trusted()
+  return vim.uv.fs_stat(trust_mark()) ~= nil
+end
+
+--- It lasts until it is taken back.
+function M.trust(trusted)
+  if trusted then
+    vim.fn.mkdir(vim.fs.dirname(trust_mark()), "p")
+    vim.fn.writefile({ project() }, trust_mark())
+  else
+    vim.fn.delete(trust_mark())
+  end
+  status.notify(("checkers inside %s %s be run"):format(project(), trusted and "may now" or "will not"))
+  M.restart()
+end
+
 local function configuration(command)
   return {
     name = "caveat",
     cmd = vim.list_extend(vim.deepcopy(command), { "serve" }),
     capabilities = { experimental = { caveatStatus = true } },
+    init_options = { trusted = M.is_trusted() },
     settings = { caveat = M.settings },
     handlers = {
       ["caveat/noSuggestion"] = function(_, params)

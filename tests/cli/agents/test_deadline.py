@@ -33,18 +33,13 @@ else:
     engine.Engine.check = lambda self, one, *rest: hang() if "slow" in one.text else check(self, one, *rest)
 sys.exit(main(sys.argv[2:]))
 """
-# It runs the command line with half a second for a checker, and says for which files that is waited for.
+# It runs the command line with half a second for the checkers.
 IMPATIENT = """
 import sys
 from caveat.core.checking import run
 from caveat.cli.main import main
-from caveat.core.engine import Engine
 
-def watched(engine, one, *rest, check=Engine.check):
-    print("waits" if one.evidence_seconds else "hurries", file=sys.stderr)
-    return check(engine, one, *rest)
-
-run._CHECKER_SHARE, Engine.check = 0.005, watched
+run._CHECKER_SHARE = 0.005
 sys.exit(main())
 """
 
@@ -102,16 +97,15 @@ def run(*words, payload=None):
     return subprocess.run(command, input=json.dumps(payload), capture_output=True, text=True, timeout=60)
 
 
-def test_a_checker_that_hangs_is_waited_for_once_and_syntax_errors_are_still_told(flags, stuck):
+def test_a_checker_that_hangs_is_given_up_and_syntax_errors_are_still_told(flags, stuck):
     payload = added(**{f"fine{number}": "x = 1\n" for number in range(9)}, broken="x = = 1\n")
     fine = payload["tool_input"]["command"].partition("*** Add File: broken.py")[0]
     payload["tool_input"]["command"] = f"{fine}*** Update File: broken.py\n@@\n-x = 1\n+x = = 1\n"
     done = run("-c", IMPATIENT, "hook", "claude", *flags, "--checker", f"python={stuck}", payload=payload)
-    assert done.stderr.split() == ["waits"] + ["hurries"] * 9
     answer = json.loads(done.stdout)
     assert done.returncode == 0 and "broken.py:1" in answer["hookSpecificOutput"]["additionalContext"]
     assert answer["systemMessage"] == (
-        "Caveat: fine0.py, fine1.py, fine2.py and 7 more: "
+        "Caveat: broken.py, fine0.py, fine1.py and 7 more: "
         "names were not checked: the checker did not answer in time."
     )
 
@@ -127,18 +121,21 @@ def test_git_hangs(stuck, monkeypatch):
     )
 
 
-def test_a_load_that_hangs_is_no_finding_for_aider():
-    added(app="x = 1\n")
-    done = run("-c", HANGING, "load", "hook", "--no-evidence", "aider", "app.py")
-    assert (done.returncode, done.stdout) == (0, "")
-    assert "app.py: it was not checked: the hook ran out of its 120 s while loading" in done.stderr
-
-
-def test_findings_that_were_made_in_time_are_told(flags):
+@pytest.mark.parametrize(
+    ("step", "late"),
+    [
+        (
+            "load",
+            "first.py, second.py, third.py: it was not checked: the hook ran out of its 120 s",
+        ),
+        ("check", "second.py, third.py: it was not checked: the hook ran out of its 120 s before the model"),
+    ],
+)
+def test_findings_are_told_though_the_model_hangs(flags, step, late):
+    subprocess.run(["git", "init", "-q"], check=True)
     added(first="import os\nos.nope()\n", second="slow = 1\n", third="x = 1\n")
-    done = run("-c", HANGING, "check", "hook", *flags, "aider", "first.py", "second.py", "third.py")
-    assert done.returncode == 1 and "first.py:2: os has no attribute `nope`" in done.stdout
-    assert "second.py, third.py: it was not checked: the hook ran out of its 120 s" in done.stderr
+    answer = json.loads(run("-c", HANGING, step, "hook", *flags, payload={"hook_event_name": "Stop"}).stdout)
+    assert "first.py:2: os has no attribute `nope`" in answer["reason"] and late in answer["systemMessage"]
 
 
 def test_the_shortest_timeout_in_the_agents_settings_counts(tmp_path, monkeypatch, capsys):

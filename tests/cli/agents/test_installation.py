@@ -75,11 +75,14 @@ def test_entries_follow_the_layout_of_the_file(caveat):
     entry = '"command": "caveat hook cursor", "timeout": 120'
     assert read("cursor") == (
         '{\r\n\t"version": 1, // needed\r\n\t"hooks": {"stop": [{"command": "x"}, {' + entry + "}], "
+        '"beforeSubmitPrompt": [{' + entry + "}], "
         '"postToolUse": [{"matcher": "Write", ' + entry + "}]}\r\n}"
     )
     write("gemini", '{\n\t"theme": "dark" // at night\n}\n')
     caveat.json("hook", "install", "gemini")
-    assert read("gemini").startswith('{\n\t"theme": "dark", // at night\n\t"hooks": {\n\t\t"AfterTool": [\n')
+    assert read("gemini").startswith(
+        '{\n\t"theme": "dark", // at night\n\t"hooks": {\n\t\t"BeforeAgent": [\n'
+    )
     assert '"timeout": 120000\n' in read("gemini")
 
 
@@ -118,7 +121,9 @@ def test_an_entry_of_the_last_release_is_updated_in_place_and_removed(caveat, ol
 
     write("claude", settings(old))
     assert caveat.json("hook", "install", "claude", "--trust")["notes"] == [f"It replaces `{old}`."]
-    assert read("claude") == json.dumps(settings("caveat hook claude --trust"), indent=2)
+    new = settings("caveat hook claude --trust")
+    new["hooks"]["UserPromptSubmit"] = [group("caveat hook claude --trust", timeout=120)]
+    assert read("claude") == json.dumps(new, indent=2)
     write("claude", settings(old))
     caveat.json("hook", "uninstall", "claude")
     assert read("claude") == json.dumps(

@@ -1,4 +1,4 @@
-"""The checkers' processes, what a change is blamed for, and what is said when a check cannot be done."""
+"""The checkers' processes, and what is said when a check cannot be done."""
 
 import os
 import sys
@@ -52,12 +52,6 @@ def test_without_a_checker_a_parse_error_counts_only_if_the_text_parsed_before()
     assert (gap.what, "build scripts" in gap.reason) == ("names", True)
     check(lagging + "fn g() {}\n", language="rust", reviewed=True, earlier=lagging)
     check("fn f() {\n    let x = «;»\n}\n", language="rust", reviewed=True, earlier="fn f() {\n}\n")
-
-
-def test_only_what_a_change_adds_counts(tmp_path):
-    earlier = "import os\nos.made_elsewhere\nprint(old)\n"
-    changed = "import os\nos.made_elsewhere(1), os.made_elsewhere(2), os.«nope»\nprint(old, «new»)\n"
-    check(changed, tmp_path / "a.py", reviewed=True, earlier=earlier)
 
 
 def test_files_that_change_and_documents_that_are_not_saved_are_seen(tmp_path):

@@ -39,7 +39,7 @@ def test_typescript(tmp_path):
         export const menu = new Menu(), face = "🙂" + menu.«markFavourite»("soup");
         for (const id of load(1).«unique»()) «missing»(id);
         menu.«mark»();
-        const wrong: string = 1;
+        const «wrong»: string = 1;
         declare function importOriginal<T>(): T;
         importOriginal<typeof import("./api")>();
         """,

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 from caveat.core.evidence import checker_pool
-from caveat.core.evidence.excerpt import LONGEST_WHOLE, Excerpts
+from caveat.core.evidence.checker_pool import LONGEST_WHOLE
+from caveat.core.evidence.excerpt import Excerpts
 from caveat.core.evidence.providers.javac import Javac
 from caveat.core.evidence.providers.lsp import LanguageServer
 from caveat.core.pipelines.completion import Completer

@@ -327,8 +327,10 @@ def test_classes_that_only_seem_to_make_members(project):
                 self.rows, self.left, self.cells
 
         class Record(metaclass=Making):
+            fields = ["title"]
+
             def f(self):
-                self.anything
+                self.title, self.«anything»
 
         class Server(asyncio.Protocol):
             def f(self):

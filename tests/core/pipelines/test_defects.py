@@ -15,7 +15,7 @@ from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.records import Finding
 from caveat.core.requests import Check, Request
 from caveat.core.syntax.languages import named
-from caveat.core.wording import account, explanation, in_hover
+from caveat.core.wording import explanation, in_hover, with_advice
 from support.scripted import ScriptedModel, plain_detectors, probability_detector
 
 PYTHON, START = named("python"), "def f(items, index, other):\n    "
@@ -77,7 +77,7 @@ def test_the_span_is_a_whole_word_or_expression(script, word):
 
 def test_one_statement_has_one_percentage_and_whole_words():
     (line,) = complete("return ¿index\n")
-    assert account(line, line.problems[0]) == (
+    assert with_advice(line, line.problems[0]) == (
         f"Probably a bug ({line.record.defect_risk:.0%}): check `index`. "
         "The model was guessing here, and also considered `other` or `else`."
     )
@@ -92,10 +92,10 @@ def test_evidence_is_certain_and_names_what_was_meant():
         [Finding("unknown-attribute", "Huey has no attribute 'queue_count'", 1, 17, 28, names)]
     )
     assert (line.record.defect_risk, line.record.flagged, marked(line)) == (1, True, "queue_count")
-    assert account(line, line.problems[0]) == (
+    assert with_advice(line, line.problems[0]) == (
         "Huey has no attribute `queue_count`. Did you mean `pending_count`?"
     )
-    assert explanation(line) == "Names that exist here: `dequeue`."
+    assert explanation(line) == "This follows from the code, not from the model."
     assert line.with_findings([]).record.defect_risk < 0.05
 
 

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.tree import encoded, parse
 
-CLASS = "class_definition"
+CLASS, FUNCTION = "class_definition", "function_definition"
 _PATTERNS = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "parenthesized_expression")
 
 
@@ -27,6 +27,16 @@ def ancestors(node: Node) -> Iterator[Node]:
 
 def inside(node: Node, outer: Node | None) -> bool:
     return outer is not None and outer.start_byte <= node.start_byte and node.end_byte <= outer.end_byte
+
+
+def arguments_of(call: Node | None) -> list[Node]:
+    given = field(call, "arguments")
+    return [part for part in given.named_children if part.type != "comment"] if given else []
+
+
+def callee_of(call: Node | None) -> str:
+    """The last name of what is called."""
+    return text_of(field(call, "function")).rpartition(".")[2]
 
 
 def is_target(node: Node) -> bool:

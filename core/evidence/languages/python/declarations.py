@@ -40,6 +40,8 @@ _DISTRIBUTIONS = {
     "sklearn": "scikitlearn",
     "skimage": "scikitimage",
     "fitz": "pymupdf",
+    "djangofilters": "djangofilter",
+    "attr": "attrs",
     "mysqldb": "mysqlclient",
     "pkgresources": "setuptools",
     "restframework": "djangorestframework",
@@ -82,8 +84,18 @@ def least_version(path: Path, root: Path) -> tuple[int, ...]:
     return ()
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return re.sub(r"[-_.]", "", name.lower())
+
+
+def provides(distribution: str, module: str, whole: bool = False) -> bool:
+    """By their names, as PyYAML has yaml. Unless `whole`, google-cloud-storage has google too."""
+    parts, name = re.split(r"[-_.]", distribution.lower()), plain_name(module)
+    starts = ["".join(parts[:count]) for count in range(len(parts) if whole else 1, len(parts) + 1)]
+    name = re.escape(_DISTRIBUTIONS.get(name, name))
+    return any(
+        re.fullmatch(rf"(?:py|python|django|flask)?{name}(?:py|python|\d)?", start) for start in starts
+    )
 
 
 def is_declared(module: str, text: str, root: Path, installed: Iterable[Path]) -> bool:
@@ -98,8 +110,7 @@ def is_declared(module: str, text: str, root: Path, installed: Iterable[Path]) -
     if root.parent in installed:
         about = (text_at(path) for path in root.parent.glob("*.dist-info/METADATA"))
         texts += (line for text in about for line in re.findall(r"(?m)^Requires-Dist: \S+", text))
-    name = _plain(module)
-    # As yaml is from PyYAML, dateutil from python-dateutil, and google from google-cloud-storage.
-    fitting = re.compile(rf"(?:py|python|django|flask)?{re.escape(_DISTRIBUTIONS.get(name, name))}")
-    words = {word for text in texts for word in re.findall(r"[A-Za-z][\w.-]*", text)}
-    return any(fitting.match(_plain(word)) for word in words)
+    return any(
+        provides(word, module)
+        for word in {word for text in texts for word in re.findall(r"[A-Za-z][\w.-]*", text)}
+    )

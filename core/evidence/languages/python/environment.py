@@ -113,7 +113,7 @@ def _choose(origin: Origin, root: Path) -> tuple[str, Path, bool]:
         python = _interpreter_in(given) if given.is_dir() else shutil.which(given) or str(given)
         return python, Path(python).parent.parent, False
     # An environment may have come with the project, so it is only read.
-    above = Path(origin.path).parents if origin.path else ()
+    above = origin.real(Path(origin.path)).parents if origin.path else ()
     for prefix in (folder / name for folder in above for name in (".venv", "venv")):
         if (prefix / "pyvenv.cfg").is_file():
             return sys.executable, prefix, False
@@ -136,7 +136,7 @@ def _project_folders(path: Path, root: Path) -> tuple[list[Path], list[Path]]:
 
 
 def environment_of(origin: Origin, root: Path) -> Environment:
-    python, prefix, guessed = _choose(origin, root)
+    python, prefix, guessed = _choose(origin, origin.real(root))
     version, sites = _ask(python)
     try:
         configuration = text_at(prefix / "pyvenv.cfg")
@@ -148,14 +148,15 @@ def environment_of(origin: Origin, root: Path) -> Environment:
             said = re.search(r"(?m)^version(?:_info)? *= *(3)\.(\d+)", configuration)
             said = said or re.search(r"python(3)\.(\d+)", " ".join(site.parent.name for site in own_sites))
             version = (int(said[1]), int(said[2])) if said else version
-        installed = tuple(_with_path_files(sites))
+        # An editable install leads into the project.
+        installed = tuple(one if one in sites else origin.mirrored(one) for one in _with_path_files(sites))
     except OSError as error:
         raise CaveatError(f"cannot read the environment of {python}: {first_line(error)}") from error
     own, nearby = _project_folders(Path(origin.path), root) if origin.path else ([], [])
     if guessed and origin.path:
         version = max(version, least_version(Path(origin.path), root))
     given = (Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    own += [entry for entry in given if entry.is_absolute()]
+    own += [origin.mirrored(entry) for entry in given if entry.is_absolute()]
     return Environment(
         ".".join(map(str, version)),
         tuple(folder for folder in dict.fromkeys(own) if folder.is_dir()),

@@ -1,7 +1,6 @@
 """Turn pyrefly's diagnostics into findings, less those that a guard or the veto excuses."""
 
 import builtins
-import keyword
 import re
 from abc import ABCMeta
 from collections.abc import Iterator
@@ -10,23 +9,28 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
+from caveat.core.evidence.languages.python.calls import bad_arguments
+from caveat.core.evidence.languages.python.classes import classes_of, server_of
 from caveat.core.evidence.languages.python.code import ancestors, code_of, field, is_target, text_of
+from caveat.core.evidence.languages.python.duplicates import duplicates
 from caveat.core.evidence.languages.python.guards import is_expected
+from caveat.core.evidence.languages.python.hidden_members import hidden_members
 from caveat.core.evidence.languages.python.imports import is_optional, unknown_module
-from caveat.core.evidence.languages.python.members import (
-    MAKES_GLOBALS,
-    hidden_by_getattr,
-    may_have,
-    module_may_have,
-    server_of,
-    type_name,
-)
+from caveat.core.evidence.languages.python.members import may_have, module_may_have
+from caveat.core.evidence.languages.python.mismatches import is_about_a_coroutine, mismatch, missing_await
+from caveat.core.evidence.languages.python.uses import Use, has_use, uses_in, writes_its_globals
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
-from caveat.core.records import BAD_ARGUMENTS, UNDEFINED_NAME, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.records import (
+    BAD_ARGUMENTS,
+    COMPILE_ERROR,
+    UNDEFINED_NAME,
+    UNKNOWN_ATTRIBUTE,
+    UNKNOWN_MODULE,
+    Finding,
+)
 
 _OWNER = re.compile(r"(?:class|type|module|Class|from) `([^`]+)`")
-_COMMON = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _NO_OWNERS = ("NoneType", "object", "type", "Never", "function", "FunctionType", "ModuleType", "Enum")
 
 
@@ -35,12 +39,15 @@ def _undefined_name(case: CheckContext, diagnostic: Diagnostic) -> Finding | Non
     node = code.node_at(row, start)
     if case.origin.fragment or node.type != "identifier" or name.startswith("__") or name == "WindowsError":
         return None
-    if is_expected(code, node, "NameError") or MAKES_GLOBALS.search(code.text):
+    if is_expected(code, node, "NameError") or writes_its_globals(code.text):
         return None
     # The line that binds it may be one that does not parse.
     bound = rf"\b{name}\b[\w, ]*=[^=]|\b(?:for|as|def|class|import)\b.*\b{name}\b"
     broken = any(found.code == "parse-error" for found in case.diagnostics)
-    if re.search(rf"(?m)^\s*global\b.*\b{name}\b", code.text) or (broken and re.search(bound, code.text)):
+    holders = (word.parent for _, word in uses_in(code.text, name))
+    if any(one and one.type == "global_statement" for one in holders) or (
+        broken and re.search(bound, code.text)
+    ):
         return None
     if (
         case.source.path.stem == "__init__" and f"from .{name} import" in code.text
@@ -49,10 +56,8 @@ def _undefined_name(case: CheckContext, diagnostic: Diagnostic) -> Finding | Non
     stars = (found.start[0] for found in case.diagnostics if found.code.startswith("missing-"))
     if any(case.lines[above].partition("#")[0].rstrip().endswith("*") for above in stars):
         return None
-    into_builtins = re.compile(
-        rf"""builtins_*(?:\.{name} *=[^=]|(?:\.__dict__)?\[["']{name}["']\]|, *["']{name}["'])"""
-    )
-    if any(into_builtins.search(text) for _, text in case.texts_with("builtins")):
+    sharing = (text for _, text in case.texts_with(name) if "builtins" in text)
+    if any(has_use(text, name, Use.STORED, Use.REGISTERED) for text in sharing):
         return None
     if name in ("_", "ngettext") and any(".install(" in text for _, text in case.texts_with("gettext")):
         return None
@@ -103,7 +108,7 @@ def _unknown_attribute(case: CheckContext, diagnostic: Diagnostic) -> Finding | 
     message = f"{' or '.join(dict.fromkeys(owners))} has no attribute '{name}'"
     finding = case.finding(UNKNOWN_ATTRIBUTE, diagnostic, message)
     excused = name in finding.names or may_have(
-        case, found[1], name, owners, " module `" in diagnostic.message
+        case, found[1], name, owners, " module `" in diagnostic.message, case.was_removed(diagnostic)
     )
     return None if excused else finding
 
@@ -113,112 +118,42 @@ def _called_column(case: CheckContext, diagnostic: Diagnostic) -> Finding | None
     (row, start, name), found = case.last_word(diagnostic), _attribute(case, diagnostic)
     if not found or not found[1] or "None" in diagnostic.message or server_of(case).definitions((row, start)):
         return None
-    finding = case.finding(
-        UNKNOWN_ATTRIBUTE, diagnostic, f"{type_name(case, found[1])} has no attribute '{name}'"
-    )
+    owner = " or ".join(one.name for one in classes_of(case, found[1])) or "it"
+    finding = case.finding(UNKNOWN_ATTRIBUTE, diagnostic, f"{owner} has no attribute '{name}'")
     return None if name in finding.names else finding
 
 
-def _bad_arguments(case: CheckContext, diagnostic: Diagnostic) -> Iterator[Finding]:
-    code = code_of(case.source.text)
-    node = code.node_at(*diagnostic.start)
-    # A complaint about an argument begins at that argument, and one about the whole call at its bracket.
-    given = next((outer for outer in ancestors(node) if outer.type == "argument_list"), None)
-    call = given.parent if given else None
-    callee = field(call, "function")
-    if not given or not call or not callee or call.has_error or is_expected(code, call, "TypeError"):
-        return
-    word = field(callee, "attribute") or callee
-    name, (row, start) = text_of(word), code.place(word)
-    if word.type != "identifier" or not _is_plain(case, callee, word):
-        return
-    arguments = [part for part in given.named_children if part.type != "comment"]
-    inside = code.place(given)
-    signatures = server_of(case).parameters((inside[0], inside[1] + 1))
-    parameters = {re.split(r"[:= ]", label)[0] for labels in signatures for label in labels}
-    if diagnostic.code in ("unexpected-keyword", "no-matching-overload"):
-        open_ended = not signatures or any(label.startswith("**") for label in parameters)
-        for key in filter(
-            None, (field(part, "name") for part in arguments if part.type == "keyword_argument")
-        ):
-            blamed = code.place(key) == diagnostic.start
-            if blamed or (
-                diagnostic.code != "unexpected-keyword" and not open_ended and text_of(key) not in parameters
-            ):
-                real = tuple(
-                    sorted(
-                        label for label in parameters if label.isidentifier() and not keyword.iskeyword(label)
-                    )
-                )
-                message = f"{name}() has no parameter '{text_of(key)}'"
-                yield Finding(BAD_ARGUMENTS, message, *code.place(key), code.place(key, end=True)[1], real)
-    if any("splat" in part.type for part in arguments) or diagnostic.code == "unexpected-keyword":
-        return
-    if diagnostic.code == "no-matching-overload":
-        if not signatures or "*" in "".join(parameters) or len(arguments) <= max(map(len, signatures)):
-            return
-    elif diagnostic.code == "missing-argument" and any(
-        other.code == "unexpected-keyword" and inside <= other.start < code.place(given, end=True)
-        for other in case.diagnostics
-    ):
-        return  # The keyword that is wrong was meant for it.
-    lacks = re.match(r"Missing (?:positional )?argument `(\w+)`", diagnostic.message)
-    message = (
-        f"{name}() needs the argument '{lacks[1]}'"
-        if lacks
-        else f"{name}() does not take {len(arguments)} argument{'s' * (len(arguments) != 1)}"
+def _cannot_compile(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
+    """IPython allows `await` anywhere, and the version of Python may be a guess."""
+    is_excused = (
+        case.origin.notebook or case.origin.fragment or re.search(r"Python 3|`await`", diagnostic.message)
     )
-    yield Finding(BAD_ARGUMENTS, message, row, start, start + len(name))
-
-
-def _is_plain(case: CheckContext, callee: Node, word: Node) -> bool:
-    """Whether the name leads to one `def` or `class`, and not to a variable that may hold others too."""
-    code = code_of(case.source.text)
-    if text_of(callee).startswith(("super(", "cls", "self.__class__")) or text_of(word).startswith("__"):
-        return False
-    places = server_of(case).definitions(code.place(word))
-    if any(
-        place.path == other.path and text_at(other.path) != other.text
-        for place in places
-        for other in case.others
-    ):
-        return False
-    for place in places:
-        lines = (case.source.text if place.path == case.source.path else text_at(place.path)).split("\n")
-        if place.row >= len(lines) or not re.match(r"\s*(?:async def|def|class) ", lines[place.row]):
-            return False
-    return bool(places) and not (text_of(word).startswith("_") and places[0].path.suffix == ".pyi")
-
-
-def _behind_getattr(case: CheckContext) -> Iterator[Finding]:
-    code, plain = code_of(case.source.text), set[str]()
-    own = {*re.findall(r"\bdef (\w+)", code.text), *re.findall(r"\.(\w+) =", code.text), *_COMMON}
-    for node in code.nodes("attribute", case.rows):
-        diagnostic = Diagnostic("", "", code.place(node), code.place(node, end=True))
-        name = case.last_word(diagnostic)[2]
-        if (
-            not (name.startswith("_") or name in own)
-            and (owner := hidden_by_getattr(case, node, plain))
-            and _attribute(case, diagnostic)
-        ):
-            yield case.finding(UNKNOWN_ATTRIBUTE, diagnostic, f"{owner} has no attribute '{name}'")
+    return None if is_excused else case.complaint(COMPILE_ERROR, diagnostic)
 
 
 _RULES = {
     "unknown-name": _undefined_name,
     "missing-attribute": _unknown_attribute,
     "missing-module-attribute": _unknown_import,
-    "not-callable": _called_column,
+    "invalid-syntax": _cannot_compile,
+    "parse-error": _cannot_compile,
 }
 
 
-def _judged(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
+def _judged(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped | None]:
     for kind, diagnostic in suspects:
-        if kind == BAD_ARGUMENTS:
-            yield from _bad_arguments(case, diagnostic)
-        elif found := _RULES.get(diagnostic.code, unknown_module)(case, diagnostic):
-            yield found
-    yield from _behind_getattr(case)
+        if is_about_a_coroutine(diagnostic):
+            yield missing_await(case, diagnostic)
+        elif kind == BAD_ARGUMENTS:
+            yield from bad_arguments(case, diagnostic)
+        elif kind == UNKNOWN_MODULE:
+            yield unknown_module(case, diagnostic)
+        elif diagnostic.code == "not-callable":
+            yield _called_column(case, diagnostic) or mismatch(case, diagnostic)
+        else:
+            yield _RULES.get(diagnostic.code, mismatch)(case, diagnostic)
+    yield from hidden_members(case)
+    yield from () if case.origin.notebook else duplicates(case)
 
 
 def _is_unsaved(case: CheckContext, finding: Finding) -> bool:
@@ -233,6 +168,6 @@ def _is_unsaved(case: CheckContext, finding: Finding) -> bool:
 
 
 def judge(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | Skipped]:
-    for found in _judged(case, suspects):
+    for found in filter(None, _judged(case, suspects)):
         if isinstance(found, Skipped) or found.kind == UNDEFINED_NAME or not _is_unsaved(case, found):
             yield found

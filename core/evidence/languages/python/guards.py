@@ -14,7 +14,8 @@ _CODES = {
     "AttributeError": r"attr|member|E1101",
     "NameError": r"name-defined|unknown-name|undefined|unresolved|F821|F405|E0602",
     "ImportError": r"import|attr|module|F401|E0401",
-    "TypeError": r"call|arg(?!-type)|param|keyword|overload|E112",
+    "TypeError": r"call|arg|param|keyword|overload|type|assign|return|index|operat|misc|item|key|E11",
+    "redefinition": r"redef|redeclar|F811|E0102",
 }
 _BY_SYSTEM = re.compile(
     r"version_info|_version__|VERSION|platform|os\.name|(?i:(?:\b|_)py(?:thon)?_?[23])|WIN(?!DOW_)|TYPE_CHECKING"
@@ -41,7 +42,9 @@ def is_expected(code: Code, node: Node, exception: str) -> bool:
         if outer.type == "expression_statement":
             rows |= {outer.start_point.row, outer.end_point.row}
         handlers = [part for part in outer.children if part.type in ("except_clause", "with_clause")]
-        handled = any(exception in text_of(part).partition(":")[0] for part in handlers)
+        clauses = [text_of(part).partition(":")[0] for part in handlers]
+        # A test that expects one error may well provoke it with a value of the wrong type.
+        handled = any(exception in one or (exception == "TypeError" and "aises" in one) for one in clauses)
         if handled and inside(node, field(outer, "body")):
             return True
         condition = field(outer, "condition") if outer.type in _TESTS else None

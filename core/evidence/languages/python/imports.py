@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from caveat.core.evidence.check_context import CheckContext, Skipped
+from caveat.core.evidence.languages.python.classes import server_of
 from caveat.core.evidence.languages.python.code import ancestors, code_of, text_of
 from caveat.core.evidence.languages.python.declarations import is_declared
 from caveat.core.evidence.languages.python.environment import environment_of, holds, modules_in, top_package
 from caveat.core.evidence.languages.python.guards import is_expected
-from caveat.core.evidence.languages.python.members import server_of
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
 from caveat.core.records import IMPORTS, UNKNOWN_MODULE, Finding
@@ -63,6 +63,8 @@ def unknown_module(case: CheckContext, diagnostic: Diagnostic) -> Finding | Skip
             return Skipped(IMPORTS, f"{written[0]} is not installed")
         whole = "." * dots + ".".join(parts[: missing[0] + 1])
         return finding(missing[0], f"there is no module named '{whole}'", modules_in(missing[1]))
+    if case.was_accepted(diagnostic) and top in case.comparison.removed:
+        return finding(0, f"there is no module named '{top}'", environment.top_level_names())
     if top.startswith("_") or top in _WITHOUT_STUBS or re.search(r"sys\.path\b|addsitedir", case.source.text):
         return None
     if len(parts) > 1 and server_of(case).definitions((row, written.start())):

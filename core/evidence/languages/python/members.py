@@ -1,265 +1,219 @@
-"""The veto for members: a class or a module may have more of them than the checker sees."""
+"""The veto for members: a class or a module may have more of them than the checker sees.
+
+Code that adds a member has to get its name from somewhere. So even on a dynamic class, a member counts as
+invented unless the project or the packages behind the class spell its name where it could be attached.
+"""
 
 import builtins
+import io
 import re
-import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext
-from caveat.core.evidence.languages.python.code import CLASS, ancestors, code_of, field, is_target, text_of
-from caveat.core.evidence.languages.python.environment import holds
-from caveat.core.evidence.project import text_at
-from caveat.core.evidence.providers.base import Source
-from caveat.core.evidence.providers.lsp import LanguageServer, Location
-
-_OWN = r"(?:self|cls|self\.__class__|type\(self\))"
-_SETS_BY_NAME = re.compile(
-    rf"""(?:setattr|__setattr__)\(\s*{_OWN},\s*+(?!["']\w+["'])|\b(?:vars|locals)\((?:self)?\)(?:\.update|\[)"""
-    r"|self\.__dict__(?:\.(?:update|setdefault)\(|\[[^\]]*\] =[^=]| = )|def __getattr(?:ibute)?__"
+from caveat.core.evidence.languages.python.classes import (
+    Class,
+    builtin,
+    class_at,
+    classes_of,
+    place_of,
+    server_of,
+    source_at,
+    subclasses,
+    with_ancestors,
 )
-_RESTORING = re.compile(
-    r"(?ms)^( +)def __(?:setstate|copy|deepcopy|setattr|init_subclass)__\(.*?(?=^\1[^\s)]|\Z)"
+from caveat.core.evidence.languages.python.code import CLASS, ancestors, field, text_of
+from caveat.core.evidence.languages.python.environment import environment_of, holds
+from caveat.core.evidence.languages.python.libraries import (
+    Package,
+    is_standard,
+    package_name,
+    packages_named,
+    stub_omits,
+    stub_omits_import,
 )
-_NAMESPACE = r"(?:globals|vars|locals)\(\)"
-_WRITE = r"(?:\.update|\.setdefault|\[[^\]]*\] =[^=])"
-MAKES_GLOBALS = re.compile(
-    rf"{_NAMESPACE}{_WRITE}|(\w+) = {_NAMESPACE}\n(?s:.*)\b\1{_WRITE}|^[\w.]+\(.*{_NAMESPACE}[,)]"
-    r"|\bexec\([^,]*(?:\)|, *globals\(\))|sys\.modules\[__name__\]|_convert_\(",
-    re.MULTILINE,
+from caveat.core.evidence.languages.python.uses import (
+    Use,
+    has_use,
+    scope_of,
+    stored_on,
+    templates_in,
+    uses_in,
+    writes_its_globals,
 )
-_GETATTR = re.compile(r"(?ms)^( *)def __getattr__\(.*?(?=^ {0,1}\S|^\1[^\s)]|\Z)")
-_HARMLESS = re.compile(
-    r"@(?:\w+\.)*(?:dataclass|total_ordering|final|unique|runtime_checkable|disjoint_base|deprecated|s|define|frozen)\b"
-)
-_MOST_RELATIVES, _MOST_HOSTS = 300, 12
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+
+_MOST_HOSTS = 12
+_SPELT = (Use.REGISTERED, Use.ARGUMENT, Use.KEYWORD, Use.QUOTED)
+_OF_ANY_VALUE = {name for kind in (str, bytes, int, float, list, dict, set, io.BytesIO) for name in dir(kind)}
 
 
-@dataclass(frozen=True)
-class _Class:
-    path: Path
-    text: str  # of its file
-    node: Node
-
-    @property
-    def name(self) -> str:
-        return text_of(field(self.node, "name"))
-
-    @property
-    def bases(self) -> list[str]:
-        given = field(self.node, "superclasses")
-        parts = [part for part in given.named_children if part.type != "keyword_argument"] if given else []
-        return [re.sub(r"\[.*", "", text_of(part), flags=re.DOTALL).rpartition(".")[2] for part in parts]
-
-    @property
-    def is_stub(self) -> bool:
-        return self.path.suffix == ".pyi"
-
-    def defines(self, name: str) -> bool:
-        stored = rf"""(?m)^\s*{_OWN}\.{name}\s*:|\b{_OWN}\.{name}\s*(?:=[^=]|,.*[^=!<>]= )"""
-        found = re.search(rf"""{stored}|setattr(?:__)?\(.*["']{name}["']""", text_of(self.node))
-        return bool(found) or _binds(field(self.node, "body"), name)
+def _packages(case: CheckContext, lineage: Sequence[Class], with_plugins: bool) -> Iterator[Package]:
+    names = {name for member in lineage if (name := package_name(member.path))}
+    installed = environment_of(case.origin, case.project.root).installed if names else ()
+    return packages_named(names, installed, with_plugins)
 
 
-def _binds(node: Node | None, name: str) -> bool:
-    """Whether a class's body binds the name. The variables of its methods are no members."""
-    if node is None or name not in text_of(node):
-        return False
-    if node.type in (CLASS, "function_definition"):
-        return text_of(field(node, "name")) == name
-    if node.type == "identifier":
-        return text_of(node) == name and is_target(node)
-    return any(_binds(child, name) for child in node.named_children)
+def is_dynamic(lineage: Sequence[Class]) -> bool:
+    return any(member.is_dynamic for member in lineage if not is_standard(member.path))
 
 
-def server_of(case: CheckContext) -> LanguageServer:
-    assert isinstance(case.provider, LanguageServer)
-    return case.provider
+def _names_a_class(case: CheckContext, name: str) -> bool:
+    """As an ORM names a relation after the class at its other end."""
+    heading = re.compile(rf"(?i)\bclass {name.replace('_', '')}\b")
+    return any(heading.search(text) for _, text in case.texts_with("class "))
 
 
-def _text(case: CheckContext, path: Path) -> str:
-    return case.source.text if path == case.source.path else text_at(path)
+def _is_built(case: CheckContext, lineage: Sequence[Class], name: str, of_any_class: bool = False) -> bool:
+    """Whether a template could give it, as `%s_id` gives `author_id` where there is an `author`."""
 
+    def gaps(templates: set[tuple[str, str]]) -> set[str]:
+        fitting = (ends for ends in templates if name.startswith(ends[0]) and name.endswith(ends[1]))
+        return {name[len(start) : len(name) - len(end)] for start, end in fitting} - {""}
 
-def _builtin(name: str) -> _Class:
-    """The stub of the builtins is long, and its classes hide nothing."""
-    text = f"class {name}: ..."
-    return _Class(Path("builtins.pyi"), text, code_of(text).classes[0])
-
-
-def _class_at(case: CheckContext, place: Location) -> _Class | None:
-    text = _text(case, place.path)
-    if place.path.name == "builtins.pyi":
-        heading = re.match(r"\s*class (\w+)", text.split("\n")[place.row])
-        return heading and _builtin(heading[1])
-    nodes = (
-        node for node in code_of(text).classes if (field(node, "name") or node).start_point.row == place.row
-    )
-    return next((_Class(place.path, text, node) for node in nodes), None)
-
-
-def _with_ancestors(case: CheckContext, found: _Class) -> list[_Class]:
-    if found.path.name == "builtins.pyi" or not found.bases:
-        return [found]
-    row, column = code_of(found.text).place(field(found.node, "name") or found.node)
-    source = Source(found.path, found.text, "python")
-    places = server_of(case).supertypes(found.name, Location(found.path, row, column), source)
-    parents = filter(None, (_class_at(case, place) for place in places))
-    return [found, *(parent for parent in parents if parent.name not in ("object", "Generic", "ABC"))]
-
-
-def _subclasses(case: CheckContext, found: _Class) -> list[_Class]:
-    """In the project and in the class's own file. They are known by their bases' names alone."""
-    family, seen = [found], {(found.path, found.node.start_byte)}
-    for parent in family:
-        heading = re.compile(rf"\bclass \w+(?:\[.*\])?\([^)]*\b{parent.name}\b")
-        for path, text in {found.path: found.text, **dict(case.texts_with(parent.name))}.items():
-            for child in (
-                (_Class(path, text, node) for node in code_of(text).classes) if heading.search(text) else ()
-            ):
-                if parent.name in child.bases and (path, child.node.start_byte) not in seen:
-                    seen.add((path, child.node.start_byte))
-                    family.append(child)
-        if len(family) > _MOST_RELATIVES:
-            break
-    return family[1:]
-
-
-def _is_dynamic(case: CheckContext, found: _Class) -> bool:
-    """Whether it makes members by names that are computed, or lets other code do so."""
-    if found.is_stub:
-        return False
-    body, holder = _RESTORING.sub("", text_of(found.node)), found.node.parent
-    decorators = [text_of(part) for part in holder.children if part.type == "decorator"] if holder else []
-    if _SETS_BY_NAME.search(body) or not all(map(_HARMLESS.match, decorators)):
-        return True
-    made = "|".join([found.name, *re.findall(rf"(\w+) = (?:cls|{found.name})\(", found.text)])
-    if re.search(
-        rf"""setattr\(\s*(?:{made}),\s*+(?!["']\w+["'])|\b(?:{made})\.__dict__\.update""", found.text
-    ):
-        return True
-    if re.search(rf"(?m)^[\w.]+\((?:.*[ =])?{found.name}[,)]", found.text):  # A helper may give it methods.
-        return True
-    metaclass = re.search(r"metaclass=(?:\w+\.)*(\w+)", text_of(field(found.node, "superclasses")))
-    if not metaclass or metaclass[1] in ("ABCMeta", "EnumMeta", "EnumType"):
-        return False
-    texts = (found.text, *(text for _, text in case.texts_with(f"class {metaclass[1]}(")))
-    classes = (node for text in texts for node in code_of(text).classes)
-    source = next((text_of(node) for node in classes if text_of(field(node, "name")) == metaclass[1]), None)
-    return source is None or bool(re.search(r"setattr|\] =[^=]|\.update\(|__getattr__", source))
-
-
-def _is_stored(case: CheckContext, name: str, classes: list[_Class]) -> bool:
-    """Whether code that knows one of the classes sets the member, or tests for it, from outside."""
-    store = re.compile(
-        rf"""(?<!\bself)(?<!\bcls)\.{name}\s*(?::[^=\n]+|,[\w., ]+ )?=[^=]"""
-        rf"""|(?:has|get|set)attr\([^,]*,\s*["']{name}["']"""
-    )
-    texts = [case.source.text, *(found.text for found in classes if not found.is_stub)]
-    texts += (text for _, text in case.texts_with(name) if any(found.name in text for found in classes))
-    return any(store.search(text) for text in texts)
-
-
-def _sources_of(stub: Path) -> list[str]:
-    """Caveat's own Python has the standard library's."""
-    bundled = next((folder for folder in stub.parents if "bundled_typeshed" in folder.name), None)
-    source = (_STANDARD_LIBRARY / stub.relative_to(bundled) if bundled else stub).with_suffix(".py")
-    bare = source.name.lstrip("_")
-    return list(filter(None, map(text_at, (source, source.with_name(bare), source.with_name(f"_py{bare}")))))
-
-
-def _source_has(stub: Path, name: str) -> bool:
-    """Stubs leave out private members."""
-    texts = _sources_of(stub) if name.startswith("_") else [""]
-    return not texts or any(re.search(rf"\b{name}\b", text) for text in texts)
-
-
-def _source_imports(stub: Path, name: str) -> bool:
-    """They also leave out what a module only imports, such as `base64.binascii`."""
-    for text in _sources_of(stub):
-        whole = (stub.with_name(f"{module}.pyi") for module in re.findall(r"(?m)^from (\w+) import \*", text))
-        defined = (re.search(rf"(?m)^ {{0,4}}(?:def |class )?{name}\b", text_at(path)) for path in whole)
-        if re.search(rf"(?m)^import {name}$", text) or any(defined):
+    def is_known(gap: str) -> bool:
+        if of_any_class and any(has_use(text, gap, Use.MEMBER) for _, text in case.texts_with(gap)):
             return True
-    return False
+        return any(member.defines(gap) for member in lineage) or _names_a_class(case, gap)
+
+    own = gaps({ends for _, text in case.texts_with("setattr") for ends in templates_in(text)})
+    others = (gaps(package.templates) for package in _packages(case, lineage, with_plugins=False))
+    return (
+        any(has_use(text, gap, *_SPELT, Use.MEMBER) for gap in own for _, text in case.texts_with(gap))
+        or any(is_known(gap) for found in others for gap in found)
+        or _names_a_class(case, name)
+    )
 
 
-def _class_may_have(case: CheckContext, found: _Class, name: str) -> bool:
-    lineage = [found] if found.is_stub and not name.startswith("_") else _with_ancestors(case, found)
-    if {"object", "type"} & {member.name for member in lineage} or any(
-        _is_dynamic(case, member) for member in lineage
+def _is_spelt(case: CheckContext, name: str, as_keyword: bool) -> bool:
+    """Whether the project hands the name to code that could make a member of it.
+
+    Where another class has a member of this name, that explains most such uses inside a function.
+    """
+    found = [use for _, text in case.texts_with(name) for use in uses_in(text, name)]
+    found = [(use, word) for use, word in found if as_keyword or use != Use.KEYWORD]
+    if not any(use == Use.MEMBER for use, _ in found):
+        return any(use in _SPELT for use, _ in found)
+    declaring = (word for use, word in found if use in (Use.REGISTERED, Use.ARGUMENT))
+    # As in `rows.annotate(total=Count())`.
+    values = (
+        text_of(field(field(word.parent, "value"), "function")) for use, word in found if use == Use.KEYWORD
+    )
+    return any(scope is None or scope.type == CLASS for scope in map(scope_of, declaring)) or any(
+        callee.rpartition(".")[2][:1].isupper() for callee in values
+    )
+
+
+def _is_stored(case: CheckContext, lineage: Sequence[Class], name: str, anywhere: bool) -> bool:
+    """Whether code sets the member, or tests for it, from outside. By default, code that names the class."""
+    texts = [case.source.text, *(member.text for member in lineage if not member.is_stub)]
+    texts += (
+        text for _, text in case.texts_with(name) if anywhere or any(one.name in text for one in lineage)
+    )
+    return any(has_use(text, name, Use.STORED) for text in dict.fromkeys(texts))
+
+
+def _extends_the_package(case: CheckContext, found: Class, name: str) -> bool:
+    """A package may stand in for one of its classes with another that the project has derived."""
+    package = package_name(found.path) or ""
+    return bool(package) and any(
+        use == Use.MEMBER and field(scope_of(word), "superclasses")
+        for _, text in case.texts_with(name)
+        if package in text
+        for use, word in uses_in(text, name)
+    )
+
+
+def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyword: bool = False) -> bool:
+    """Whether something that the checker does not follow may give the first of these classes the member.
+
+    With `is_keyword` it is asked for a constructor, and a keyword is no proof of itself.
+    """
+    dynamic, is_foreign = is_dynamic(lineage), any(package_name(member.path) for member in lineage)
+    own = [member for member in lineage if not member.is_stub]
+    return (
+        any(member.defines(name) for member in own)
+        or any(
+            stub_omits(member.path, name) for member in lineage if member.is_stub and not member.is_builtin
+        )
+        or _is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
+        or _is_a_bag(own)
+        or _extends_the_package(case, lineage[0], name)
+        or (dynamic and (_is_spelt(case, name, not is_keyword) or _is_built(case, lineage, name)))
+        or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=True))
+        # A proxy has private members of its own, and is declared as what it stands for.
+        or (
+            name.startswith("_")
+            and any(one.mentions(name) for one in _packages(case, lineage, with_plugins=False))
+        )
+    )
+
+
+def _is_a_bag(lineage: Sequence[Class]) -> bool:
+    """Whether it takes its members from data, and declares none. Then any name may be one."""
+    return any(one.stores_computed_names for one in lineage) and not any(
+        one.declares_fields for one in lineage
+    )
+
+
+def _class_may_have(case: CheckContext, found: Class, name: str, is_removed: bool) -> bool:
+    lineage = with_ancestors(case, found)
+    # Reading a descriptor that has only `__set__` gives whatever that has stored.
+    if (
+        {"object", "type"} & {member.name for member in lineage}
+        or _is_protocol(found)
+        or found.defines("__set__")
     ):
         return True
-    builtin = found.path.name == "builtins.pyi"
-    stubs = (member.path for member in lineage if member.is_stub and member.path.name != "builtins.pyi")
-    protocol = re.search(r"(?:[(, ]|typing\.|\bt\.)Protocol\b", text_of(field(found.node, "superclasses")))
-    if protocol or any(_source_has(stub, name) for stub in stubs):
+    if found.path.name == "typing.pyi" and name in _OF_ANY_VALUE:  # The value is of some concrete class.
         return True
-    if not (builtin and found.name.islower()) and _is_stored(case, name, lineage):
+    if not (is_removed or (found.is_builtin and found.name.islower())) and is_supplied(case, lineage, name):
         return True
-    if any(member.defines(name) for member in lineage if not member.is_stub):
-        return True
-    children = _subclasses(case, found)
+    children = subclasses(case, found)
     hosts = [child for child in children if len(child.bases) > 1]
     if any(child.defines(name) for child in children):
         return True
-    if not hosts:
-        return "mixin" in found.name.lower()
-    families = [] if builtin else [_with_ancestors(case, host) for host in hosts[:_MOST_HOSTS]]
-    return any(member.defines(name) for family in families for member in family) or (
-        bool(families) and all(any(_is_dynamic(case, member) for member in family) for family in families)
+    if is_removed or not hosts:
+        return not is_removed and "mixin" in found.name.lower()
+    families = [] if found.is_builtin else [with_ancestors(case, host) for host in hosts[:_MOST_HOSTS]]
+    return any(is_supplied(case, family, name) for family in families) or (
+        bool(families) and all(map(_takes_any_name, families))
     )
+
+
+def _is_protocol(found: Class) -> bool:
+    return "Protocol" in found.bases and "asyncio" not in text_of(field(found.node, "superclasses"))
+
+
+def _takes_any_name(lineage: Sequence[Class]) -> bool:
+    """By a `__getattr__`, or through a base that the checker has not found."""
+    return len(lineage) <= len(lineage[0].bases) or any(member.defines("__getattr__") for member in lineage)
 
 
 def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
-    text = _text(case, path)
+    text = source_at(case, path)
     if path.stem == "__init__" and holds(path.parent, name):
         return True
     if path.suffix == ".pyi":
-        return _source_has(path, name) or _source_imports(path, name)
-    # It may be bound on another system or version, or by a function.
-    bound = (
-        rf"(?m)^\s*(?:global|from|import)\b.*\b{name}\b"
-        rf"|^ {{4}}(?:def |class |){name}\b(?:\((?!\s*(?:self|cls))|:| =)"
+        return stub_omits(path, name) or stub_omits_import(path, name)
+    # It may be bound on another system or version, or by a `__getattr__` that is hidden from checkers.
+    hidden = (
+        word.start_point.column > len("def ")
+        for use, word in uses_in(text, "__getattr__")
+        if use == Use.GLOBAL
     )
-    # A `__getattr__` is hidden from checkers under `if not TYPE_CHECKING`.
-    hidden = re.search(r"(?m)^ +def __getattr__\((?!self)", text)
     module = path.parent.name if path.stem == "__init__" else path.stem
-    store = re.compile(rf"""\b{module}\.{name}\s*=[^=]|attr\(\s*(?:\w+\.)*{module},\s*["']{name}["']""")
-    return bool(
-        path.suffix != ".py"
-        or MAKES_GLOBALS.search(_GETATTR.sub("", text))
-        or (hidden and re.search(rf"""["']{name}["']""", text))
-        or re.search(bound, text)
-        or any(store.search(other) for _, other in case.texts_with(name))
+    stores = (
+        word for _, other in case.texts_with(name) for use, word in uses_in(other, name) if use == Use.STORED
     )
-
-
-@contextmanager
-def _named(case: CheckContext, receiver: Node) -> Iterator[tuple[int, int]]:
-    """The server tells the types of names only, so another expression is given one for a moment."""
-    code = code_of(case.source.text)
-    if receiver.type in ("identifier", "attribute"):
-        yield code.place(field(receiver, "attribute") or receiver)
-        return
-    (row, start), (last, end) = code.place(receiver), code.place(receiver, end=True)
-    lines = list(case.lines)
-    lines[last] = f"{lines[last][:end]}){lines[last][end:]}"
-    lines[row] = f"{lines[row][:start]}(_receiver := {lines[row][start:]}"
-    case.provider.show(replace(case.source, text="\n".join(lines)), case.others)
-    yield row, start + 1
-    case.provider.show(case.source, case.others)
-
-
-def types_of(case: CheckContext, receiver: Node) -> list[Location]:
-    """Where its classes are defined, or its module."""
-    with _named(case, receiver) as place:
-        return server_of(case).definitions(place, of_type=True)
+    return (
+        path.suffix != ".py"
+        or (path != case.source.path and has_use(text, name, Use.GLOBAL))
+        or writes_its_globals(text)
+        or (any(hidden) and has_use(text, name, *_SPELT))
+        or any(stored_on(word).rpartition(".")[2] == module for word in stores)
+    )
 
 
 def _is_partly_unknown(described: str) -> bool:
@@ -270,122 +224,78 @@ def _is_partly_unknown(described: str) -> bool:
     return bool(re.search(r"\| (?:Any|Unknown)\b|\b(?:Any|Unknown) \|", heading))
 
 
-def _is_rebound(text: str, receiver: Node) -> bool:
+def is_rebound(text: str, value: Node) -> bool:
     """pyrefly takes a global's or an attribute's type from its first value, and others may follow."""
-    if receiver.type == "identifier":
-        return bool(re.search(rf"(?m)^\s*global\b.*\b{text_of(receiver)}\b", text))
-    name = text_of(field(receiver, "attribute"))
-    values = re.findall(rf"(?m)^(?: {{4}}|\s*{_OWN}\.){name} = (\w+|.)", text) if name else []
-    return len({*values} - {"None"}) > 1
-
-
-def type_name(case: CheckContext, receiver: Node) -> str:
-    classes = filter(None, (_class_at(case, place) for place in types_of(case, receiver)))
-    return " or ".join(found.name for found in classes) or "it"
+    word = field(value, "attribute") or value
+    found = list(uses_in(text, text_of(word))) if word.type == "identifier" else []
+    if word == value:
+        return any(one.parent and one.parent.type == "global_statement" for _, one in found)
+    stores = (one for use, one in found if use in (Use.MEMBER, Use.STORED_ON_SELF, Use.STORED))
+    assignments = (
+        next((outer for outer in ancestors(one) if outer.type == "assignment"), None) for one in stores
+    )
+    values = (field(one, "right") for one in assignments if field(one, "right"))
+    return (
+        len({re.findall(r"\w+|.", text_of(one))[0] for one in values if text_of(one) not in ("", "None")}) > 1
+    )
 
 
 def _parent_may_have(case: CheckContext, receiver: Node, name: str) -> bool:
     """`super()` may lead to any class that a subclass mixes in."""
     around = next((node for node in ancestors(receiver) if node.type == CLASS), None)
-    own = around and _Class(case.source.path, case.source.text, around)
+    own = around and Class(case.source.path, case.source.text, around)
     if not own or not own.bases or "mixin" in own.name.lower():
         return True
-    parents = _with_ancestors(case, own)[1:]
-    return any(len(child.bases) > 1 for child in _subclasses(case, own)) or any(
-        _source_has(parent.path, name) if parent.is_stub else _is_dynamic(case, parent) for parent in parents
+    parents = with_ancestors(case, own)[1:]
+    return any(len(child.bases) > 1 for child in subclasses(case, own)) or (
+        bool(parents) and is_supplied(case, parents, name)
     )
 
 
-def may_have(case: CheckContext, receiver: Node, name: str, owners: list[str], is_module: bool) -> bool:
-    """`owners` are the receiver's types, as the checker names them."""
+def _is_a_column(case: CheckContext, receiver: Node, name: str) -> bool:
+    """On a dynamic class itself, a field is whatever its packages have put there, and not its value."""
+    owner = text_of(field(receiver, "object"))
+    classes = classes_of(case, field(receiver, "object") or receiver) if owner[:1].isupper() else []
+    lineage = with_ancestors(case, classes[0]) if classes and classes[0].name == owner else []
+    return is_dynamic(lineage) and any(
+        one.mentions(name) for one in _packages(case, lineage, with_plugins=True)
+    )
+
+
+def may_have(
+    case: CheckContext, receiver: Node, name: str, owners: list[str], is_module: bool, is_removed: bool
+) -> bool:
+    """`owners` are the receiver's types, as the checker names them. The change may have removed the name."""
     if text_of(receiver).startswith("super("):
-        return _parent_may_have(case, receiver, name)
-    if _is_rebound(case.source.text, receiver):
+        return not is_removed and _parent_may_have(case, receiver, name)
+    if not is_removed and (is_rebound(case.source.text, receiver) or _is_a_column(case, receiver, name)):
         return True
-    with _named(case, receiver) as place:
+    with place_of(case, receiver) as place:
         places, described = server_of(case).definitions(place, of_type=True), server_of(case).hover(place)
-    if _is_partly_unknown(described):
+    if not is_removed and _is_partly_unknown(described):
         return True
     if not is_module and all(owner.islower() and hasattr(builtins, owner) for owner in owners):
-        return any(_class_may_have(case, _builtin(owner), name) for owner in owners)
+        return any(_class_may_have(case, builtin(owner), name, is_removed) for owner in owners)
     if is_module:
         return any(module_may_have(case, place.path, name) for place in places)
     # What is no class is a function or an alias, whose members are not worth a rule.
-    classes = [_class_at(case, place) for place in places]
+    classes = [class_at(case, place) for place in places]
     return not classes or any(
-        found is None or (found.name != "NoneType" and _class_may_have(case, found, name))
+        found is None or (found.name != "NoneType" and _class_may_have(case, found, name, is_removed))
         for found in classes
     )
 
 
-def cannot_supply(text: str, name: str, within: Node) -> bool:
-    """Whether the `__getattr__` of a module or a class visibly serves other names only."""
-    body = field(within, "body") or within
-    function = next(
-        (node for node in body.named_children if text_of(field(node, "name")) == "__getattr__"), None
-    )
-    statements = field(function, "body")
-    if not function or not statements or statements.named_children[-1].type != "raise_statement":
+def is_unheard_of(case: CheckContext, receiver: Node, attached: str, name: str) -> bool:
+    """For `receiver.attached.name`, where a package attaches a value whose type the checker does not know."""
+    if name in _OF_ANY_VALUE or any(
+        use != Use.READ for _, text in case.texts_with(name) for use, _ in uses_in(text, name)
+    ):
         return False
-    asked = re.findall(r"\w+", re.sub(r":[^,)]*", "", text_of(field(function, "parameters"))))[-1]
-    for exit in code_of(text).nodes(
-        "return_statement", frozenset(range(function.start_point.row, function.end_point.row + 1))
-    ):
-        tests = (
-            text_of(field(outer, "condition"))
-            for outer in ancestors(exit)
-            if outer.type in ("if_statement", "elif_clause")
-        )
-        listed = rf"""{asked} (?:== ["']\w+["']|in [({{\[]["'\w, \n]*[)}}\]]|in (?P<table>_*[A-Z][A-Z_]*))"""
-        test = next(filter(None, (re.fullmatch(listed, test) for test in tests)), None)
-        table = (
-            test and test["table"] and re.search(rf"""(?m)^{test["table"]}\b.*= [({{\[]\s*["'][^=]*""", text)
-        )
-        if (
-            not test
-            or (test["table"] and not table)
-            or re.search(rf"""["']{name}["']""", (table or test)[0].partition("\n\n")[0])
-        ):
-            return False
-    return True
-
-
-def hidden_by_getattr(case: CheckContext, attribute: Node, plain: set[str]) -> str | None:
-    """The owner's name, if the checker let the attribute pass for a `__getattr__` that cannot supply it.
-
-    `plain` collects the receivers that have no `__getattr__`, so that each is asked about once.
-    """
-    receiver, word = field(attribute, "object"), field(attribute, "attribute")
-    code, name = code_of(case.source.text), text_of(word)
-    if (
-        not word
-        or not receiver
-        or receiver.type not in ("identifier", "attribute")
-        or text_of(receiver) in plain
-    ):
-        return None
-    places = types_of(case, receiver)
-    text = _text(case, places[0].path) if len(places) == 1 and places[0].path.suffix == ".py" else ""
-    if "def __getattr__" not in text:
-        plain.add(text_of(receiver))
-        return None
-    if server_of(case).definitions(code.place(word)):
-        return None
-    if (places[0].row, places[0].column) == (0, 0):
-        path = places[0].path
-        closed = cannot_supply(text, name, code_of(text).root) and not module_may_have(case, path, name)
-        return text_of(receiver) if closed and not any(path.parent.glob(f"{name}*")) else None
-    found = _class_at(case, places[0])
-    if (
-        not found
-        or found.bases
-        or not cannot_supply(text, name, found.node)
-        or _is_stored(case, name, [found])
-    ):
-        return None
-    fixed = not _SETS_BY_NAME.search(text_of(found.node).replace("def __getattr__", ""))
+    lineage = [member for found in classes_of(case, receiver) for member in with_ancestors(case, found)]
     return (
-        found.name
-        if fixed and not any(each.defines(name) for each in (found, *_subclasses(case, found)))
-        else None
+        not any(has_use(text, attached, Use.STORED) for _, text in case.texts_with(attached))
+        and any(package.attaches(attached) for package in _packages(case, lineage, with_plugins=False))
+        and not any(package.mentions(name) for package in _packages(case, lineage, with_plugins=True))
+        and not _is_built(case, lineage, name, of_any_class=True)
     )

@@ -1,0 +1,1 @@
+"""Measure the review of changes on real projects, with their dependencies installed."""

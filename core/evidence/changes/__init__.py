@@ -1,0 +1,1 @@
+"""What a change breaks, anywhere in its project."""

@@ -1,0 +1,158 @@
+"""Python's rules beyond names, and those for dynamic classes. The framework here is made up."""
+
+import pytest
+
+from support.evidence import check, write
+
+SITE = ".venv/lib/python3.11/site-packages"
+FRAMEWORK = """
+    class Meta(type):
+        def prepare(cls, field):
+            cls.attach("objects", Manager())
+            cls.attach(f"{field}_id", 0)
+            cls.attach("%s_set" % field, Manager())
+
+        def attach(cls, name, value):
+            setattr(cls, name, value)
+
+    class Manager:
+        def first(self): ...
+
+    class Model(metaclass=Meta):
+        def save(self):
+            '''Sets "created_at".'''
+
+    class Request: ...
+
+    def link(target, back=""): ...
+
+    def handle(request):
+        request.user = None
+"""
+
+
+@pytest.fixture
+def path(tmp_path):
+    files = {
+        "framework/__init__.py": FRAMEWORK,
+        "framework-1.dist-info/METADATA": "Name: framework\n",
+        "framework-1.dist-info/RECORD": "framework/__init__.py,,\n",
+        "login/__init__.py": "def install(request):\n    request.session = {}\n",
+        "login-1.dist-info/METADATA": "Name: login\nRequires-Dist: framework>=1\n",
+        "login-1.dist-info/RECORD": "login/__init__.py,,\n",
+    }
+    write(tmp_path, {"pyproject.toml": "", ".venv/pyvenv.cfg": "version = 3.11.1\n"})
+    write(tmp_path / SITE, files)
+    return tmp_path / "app.py"
+
+
+def test_a_dynamic_class_has_what_the_project_or_its_packages_could_attach(path):
+    marked = """
+        from framework import Model, Request, link
+
+        class Author(Model):
+            name = ""
+
+        class Book(Model):
+            title = ""
+            author = link(Author, back="works")
+
+        def f(book: Book, author: Author, request: Request, rows):
+            Book.objects.first(), book.author_id, author.book_set, author.works, request.user, request.session
+            rows.add(total=sum(rows)), book.total, rows.get("title")
+            Book.objects.«get_or_none»(), book.«editor_id», author.«title»
+            book.«created_at», Book.title.first(), Book.title.«newest»(), request.«profile»
+            Book(title="a", works=[]), Book(«titel»="a")
+    """
+    check(marked, path, reviewed=True)
+
+
+def test_a_projects_own_metaclass_decorator_and_descriptor(path):
+    marked = """
+        def registered(cls):
+            cls.registry = {}
+            return cls
+
+        class Getters(type):
+            def __init__(cls, name, bases, members):
+                for key in members["fields"]:
+                    setattr(cls, "get_" + key, print)
+
+        @registered
+        class Row(metaclass=Getters):
+            fields = ["size"]
+
+        Row.registry, Row().get_size, Row().«get_weight»
+    """
+    check(marked, path, reviewed=True)
+
+
+def test_a_missing_await(path):
+    marked = """
+        import asyncio
+
+        async def load() -> dict[str, int]: ...
+
+        async def f():
+            «asyncio.sleep(1)»
+            if not «load()»:
+                return «load().get»("a"), «load()["a"]»
+            asyncio.create_task(load())
+            return (await load())["a"], load()
+    """
+    assert {one.kind for one in check(marked, path, reviewed=True)} == {"missing-await"}
+
+
+def test_a_value_that_certainly_does_not_fit_and_one_that_may(path):
+    marked = """
+        import json, time, pytest  # type: ignore
+        from typing import TypedDict
+
+        class Mail(TypedDict):
+            host: str
+
+        def repeat(text: str, times: int, parts: list[str] = []): ...
+
+        def f(mail: Mail, rows: list[int], maybe: str | None, either: int | str):
+            time.sleep(«"2"»), json.loads(«rows»), repeat(«3», «"a"»), mail[«"hostname"»], «"a" + 1»
+            «"a" // 2»
+            repeat(maybe, either), repeat("a", 1.5, ("b",)), repeat("a", 1, rows), [1].append("a")
+            repeat(3, 3)  # type: ignore[arg-type]
+            with pytest.raises(ValueError):
+                repeat(3, 3)
+    """
+    found = check(marked, path, reviewed=True)
+    assert {one.kind for one in found} == {"type-error"} and found[-1].message.startswith("`//` is not")
+
+
+def test_a_second_definition_and_code_that_cannot_compile(path):
+    marked = """
+        from typing import overload
+
+        def total(): ...
+        def «total»(): ...
+
+        def used(): ...
+        first = used
+        def used(): ...
+
+        class Box:
+            @property
+            def size(self): ...
+            @size.setter
+            def size(self, value): ...
+            @overload
+            def get(self, key: int): ...
+            @overload
+            def get(self, key: str): ...
+            def get(self, key): ...
+            def put(self): ...
+            def «put»(self): ...
+
+        «return 0»
+    """
+    assert [one.kind for one in check(marked, path, reviewed=True)] == [
+        "duplicate",
+        "duplicate",
+        "compile-error",
+    ]
