@@ -7,6 +7,7 @@ keeps what has been read. The test splits are read by benchmarks.functions, once
 """
 
 import argparse
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -23,7 +24,9 @@ from caveat.trainer.data.splits import SPLITS
 from caveat.trainer.features.functions import read_cases
 from caveat.trainer.runtime.runner import Runner
 from caveat.trainer.sources.defects.blocks import build_from_blocks
+from caveat.trainer.sources.defects.bodies import Exercise
 from recipes import function_sources
+from recipes.defect_datasets import package_exercises
 
 FITTED = ("train", "validation")
 # The rows of train, validation and test. A source without a test split is measured by leaving it out.
@@ -40,14 +43,22 @@ SIZES = {
     "real_bugs": (55, 0, 115),
     "slips": (40, 0, 48),
     "working": (45, 0, 75),
-    "blocks": (0, 0, 50),  # which the model writes here
+    "blocks": (50, 0, 50),
+    "package_blocks": (90, 30, 0),
+}
+# The sources whose bodies the model writes here.
+EXERCISES: dict[str, Callable[[Path, str], Iterator[Exercise]]] = {
+    "blocks": lambda _, split: function_sources.exercises(split),
+    "package_blocks": package_exercises,
 }
 
 
 def build(source: str, work: Path, runner: Runner) -> Path:
     folder, sizes = work / "functions" / source, dict(zip(SPLITS, SIZES[source], strict=True))
-    if source == "blocks":
-        chosen = [one for split in SPLITS for one in islice(function_sources.exercises(split), sizes[split])]
+    if exercises := EXERCISES.get(source):
+        chosen = [
+            one for split, size in sizes.items() if size for one in islice(exercises(work, split), size)
+        ]
         build_from_blocks(chosen, source, runner, folder)
         return folder
     rows = getattr(function_sources, source)

@@ -124,7 +124,8 @@ def _tasks(split: str, *datasets: str) -> Iterator[tuple[Task, list[Attempt]]]:
 
 def answers(work: Path, split: str) -> Iterator[TaskRow | None]:
     """Other models' answers to HumanEval and MBPP."""
-    return (_pair(task, attempts, each=2) for task, attempts in _tasks(split, "humaneval", "mbpp"))
+    each = 2 if split == "test" else 4
+    return (_pair(task, attempts, each) for task, attempts in _tasks(split, "humaneval", "mbpp"))
 
 
 def repairs(work: Path, split: str) -> Iterator[TaskRow | None]:
