@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.changes.projects import Project, add_arguments, projects_in
 from benchmarks.evidence.bare import bare_reports
-from benchmarks.evidence.invented import dots_in
+from benchmarks.evidence.invented import Site, dots_in
 from benchmarks.tables import table
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.project import text_at
@@ -27,7 +27,7 @@ from caveat.core.requests import EvidenceRequest, Origin
 from caveat.core.syntax.languages import of_file
 from caveat.core.syntax.scan import scan_lines
 
-SITES = 60  # in each project; no more than three in a file
+SITES = 180  # in each project; no more than three in a file
 _BEFORE, _AFTER = ("get", "to", "is", "load"), ("all", "value", "name", "data", "list", "count", "at")
 
 
@@ -55,30 +55,36 @@ def whole(project: Project, pool: CheckerPool) -> tuple[int, list[tuple[str, str
     return count, found
 
 
-def planted(project: Project, pool: CheckerPool) -> Iterator[dict[str, object]]:
+def plantings(project: Project) -> Iterator[tuple[Site, str, EvidenceRequest]]:
+    """Each real member, the name that is put in its place, and the question about its line."""
     rng, sites = (
         random.Random(project.name),
         {path: dots_in(path) for path in project.files() if text_at(path)},
     )
     others = sorted({site["name"] for own in sites.values() for site in own if site["name"][0].islower()})
     chosen = [(path, site) for path, own in sites.items() for site in rng.sample(own, min(len(own), 3))]
-    sources = (text_at(path) for path in sites)
-    models = {
-        name for text in sources for name in re.findall(r"class (\w+)\([^)]*(?:Model|Base\b|Schema)", text)
-    }
-    for path, site in sorted(rng.sample(chosen, min(len(chosen), 3 * SITES)), key=lambda pair: pair[0]):
+    for path, site in sorted(rng.sample(chosen, min(len(chosen), SITES)), key=lambda pair: pair[0]):
         lines, name = text_at(path).split("\n"), invented(site["name"], others, rng)
         line, start = lines[site["row"]], site["column"]
         rest = line[start + len(site["name"]) :]
         if site["name"][0] == "_" or re.match(r"\s*from ", line) or re.match(r"\s*(?::[^=]+)?=[^=]", rest):
             continue
         lines[site["row"]] = line[:start] + name + rest
-        question = _question(path, "\n".join(lines), [site["row"]])
+        yield site, name, _question(path, "\n".join(lines), [site["row"]])
+
+
+def planted(project: Project, pool: CheckerPool) -> Iterator[dict[str, object]]:
+    texts = map(text_at, project.files())
+    models = {
+        name for text in texts for name in re.findall(r"class (\w+)\([^)]*(?:Model|Base\b|Schema)", text)
+    }
+    for site, name, question in plantings(project):
+        start = site["column"]
         bare = bare_reports(pool, question.text, question.language, question.origin)
         said = next((one.message for one in bare if one.end == (site["row"], start + len(name))), "")
         findings = pool.findings(question) if said else []
         yield {
-            "line": lines[site["row"]].strip(),
+            "line": question.text.split("\n")[site["row"]].strip(),
             "name": name,
             "bare": said.partition("\n")[0],
             "on a model": bool(models & {*re.findall(r"`(\w+)` has no", said)}),

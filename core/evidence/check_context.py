@@ -41,6 +41,15 @@ class CheckContext:
         return self.source.text.split("\n")
 
     @cached_property
+    def answers(self) -> dict[object, bool]:
+        """For a rule to keep what many complaints ask alike."""
+        return {}
+
+    @cached_property
+    def _withheld_paths(self) -> set[Path]:
+        return set(map(self.origin.mirrored, self.withheld.paths))
+
+    @cached_property
     def censor(self) -> Censor:
         return self.withheld.censor(self.source.text)
 
@@ -53,7 +62,7 @@ class CheckContext:
         """The project's files that hold it, this one first, each as the editor has it."""
         shown = {source.path: source.text for source in (self.source, *self.others)}
         yield from ((path, text) for path, text in shown.items() if word in text)
-        saved = self.project.mentioning(word, {*map(self.origin.mirrored, self.withheld.paths)})
+        saved = self.project.mentioning(word, self._withheld_paths)
         yield from ((path, text) for path, text in saved if path not in shown)
 
     def is_used_elsewhere(self, name: str) -> bool:

@@ -11,9 +11,10 @@ from caveat.core.llm.model import Model
 from caveat.core.pipelines.scored_lines import Detectors, FunctionDetectors
 from caveat.core.prompt.function_prompt import function_prompt
 from caveat.core.prompt.window import scan_start
-from caveat.core.records import Extent, Focus, ScoredLine
+from caveat.core.records import Extent, Focus, ScoredLine, is_silenced
 from caveat.core.requests import Check
 from caveat.core.syntax.functions import Function, functions_in
+from caveat.core.syntax.scan import scan_lines
 from caveat.core.text import line_end
 
 _LONG_FILE, _READ_BELOW = 300_000, 20_000  # characters. Of a longer file, only a stretch is parsed.
@@ -103,7 +104,8 @@ class FunctionReviewer:
             )
             carrier = next(iter(risks), None) if doubted else None
             belief = detector.probes.belief(features) if is_own else None
-            if any(line.silenced for line in lines.values()):
+            own = (texts[row + shift] for row in function.rows)
+            if any(is_silenced(line, scan_lines(line, self.check.language)[0].code) for line in own if line):
                 carrier = None  # Otherwise the doubt would only move to the next line.
         return [
             replace(

@@ -84,6 +84,8 @@ def test_comments_and_line_ends_change_no_verdict_and_an_ignore_comment_ends_the
         "\ufeff" + code.replace("    return", "    # Done.\n\n    return").replace("\n", "\r\n")
     ) == risks(code)
     assert not any(suspect for _, suspect in risks(code.replace("return x", "return x  # caveat: ignore")))
+    signed = code.replace(":\n", ":  # caveat: ignore\n", 1)
+    assert not any(line.suspect for line in core.check(signed, range(2, 99), evidence=False, **models))
 
 
 def test_a_report_names_three_suspects_at_most_and_judges_code_outside_functions(caveat, flags):

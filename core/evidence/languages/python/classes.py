@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from caveat.core.checksums import Stamp, stamp_of
 from caveat.core.evidence.check_context import CheckContext
 from caveat.core.evidence.languages.python.code import code_of, field, inside, text_of
 from caveat.core.evidence.languages.python.uses import Use, computed_stores, scope_of, stored_on, uses_in
@@ -126,8 +127,13 @@ def server_of(case: CheckContext) -> LanguageServer:
     return case.provider
 
 
+@lru_cache(maxsize=256)
+def _saved(path: Path, stamp: Stamp | None) -> str:
+    return text_at(path)
+
+
 def source_at(case: CheckContext, path: Path) -> str:
-    return case.source.text if path == case.source.path else text_at(path)
+    return case.source.text if path == case.source.path else _saved(path, stamp_of(path))
 
 
 def builtin(name: str) -> Class:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
-from tree_sitter import Node
+from tree_sitter import Node, Parser, Tree
 
-from caveat.core.syntax.languages import named
+from caveat.core.syntax.languages import grammar, named
 from caveat.core.syntax.tree import encoded, parse
 
 CLASS, FUNCTION = "class_definition", "function_definition"
@@ -52,7 +52,9 @@ def is_target(node: Node) -> bool:
 
 class Code:
     def __init__(self, text: str) -> None:
-        tree = parse(text, named("python"))
+        tree: Tree | None = Parser(grammar(named("python"))).parse(encoded(text))
+        if tree and tree.root_node.has_error:  # Closing what it leaves open takes ten times as long.
+            tree = parse(text, named("python"))
         assert tree
         self.text, self.root, self._lines = text, tree.root_node, text.split("\n")
 
@@ -88,6 +90,6 @@ class Code:
         return found
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def code_of(text: str) -> Code:
     return Code(text)

@@ -3,7 +3,7 @@
 import re
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from caveat.core.evidence.languages.python.uses import Use, has_use, templates_in
@@ -15,16 +15,17 @@ _BUNDLED = "pyrefly_bundled_"  # the folders of the checker's own stubs
 
 class Package:
     def __init__(self, place: Path) -> None:
+        self.mentions, self.attaches = cache(self._mentions), cache(self._attaches)
         paths = place.rglob("*.py") if place.is_dir() else place.parent.glob(f"{place.name}.py")
         self._files = [
             path.read_bytes() for path in paths if path.is_file() and "tests" not in path.parts[-3:]
         ]
 
-    def mentions(self, name: str) -> bool:
+    def _mentions(self, name: str) -> bool:
         word = re.compile(rb"\b%b\b" % name.encode())
         return any(name.encode() in data and word.search(data) for data in self._files)
 
-    def attaches(self, name: str) -> bool:
+    def _attaches(self, name: str) -> bool:
         """Whether it may give another object a member of this name."""
         word = name.encode()
         likely = re.compile(rb"""["']%b["']|\.%b\b *[=,:]""" % (word, word))  # This spares most parsing.

@@ -8,6 +8,7 @@ import builtins
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from tree_sitter import Node
@@ -91,7 +92,8 @@ def _is_spelt(case: CheckContext, name: str, as_keyword: bool) -> bool:
 
     Where another class has a member of this name, that explains most such uses inside a function.
     """
-    found = [use for _, text in case.texts_with(name) for use in uses_in(text, name)]
+    texts = (text for _, text in case.texts_with(name) if has_use(text, name, Use.MEMBER, *_SPELT))
+    found = [use for text in texts for use in uses_in(text, name)]
     found = [(use, word) for use, word in found if as_keyword or use != Use.KEYWORD]
     if not any(use == Use.MEMBER for use, _ in found):
         return any(use in _SPELT for use, _ in found)
@@ -140,6 +142,7 @@ def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyw
         or _is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
         or _is_a_bag(own)
         or _extends_the_package(case, lineage[0], name)
+        or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=False))
         or (dynamic and (_is_spelt(case, name, not is_keyword) or _is_built(case, lineage, name)))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=True))
         # A proxy has private members of its own, and is declared as what it stands for.
@@ -158,6 +161,12 @@ def _is_a_bag(lineage: Sequence[Class]) -> bool:
 
 
 def _class_may_have(case: CheckContext, found: Class, name: str, is_removed: bool) -> bool:
+    if (key := (found.path, found.node.start_byte, found.name, name, is_removed)) not in case.answers:
+        case.answers[key] = _family_may_have(case, found, name, is_removed)
+    return case.answers[key]
+
+
+def _family_may_have(case: CheckContext, found: Class, name: str, is_removed: bool) -> bool:
     lineage = with_ancestors(case, found)
     # Reading a descriptor that has only `__set__` gives whatever that has stored.
     if (
@@ -227,17 +236,22 @@ def _is_partly_unknown(described: str) -> bool:
 def is_rebound(text: str, value: Node) -> bool:
     """pyrefly takes a global's or an attribute's type from its first value, and others may follow."""
     word = field(value, "attribute") or value
-    found = list(uses_in(text, text_of(word))) if word.type == "identifier" else []
-    if word == value:
-        return any(one.parent and one.parent.type == "global_statement" for _, one in found)
-    stores = (one for use, one in found if use in (Use.MEMBER, Use.STORED_ON_SELF, Use.STORED))
+    return word.type == "identifier" and _is_rebound(text, text_of(word), is_member=word != value)
+
+
+@lru_cache(maxsize=1024)
+def _is_rebound(text: str, name: str, is_member: bool) -> bool:
+    if not is_member:
+        words = (word for _, word in uses_in(text, name)) if "global " in text else ()
+        return any(word.parent and word.parent.type == "global_statement" for word in words)
+    stores = (
+        word for use, word in uses_in(text, name) if use in (Use.MEMBER, Use.STORED_ON_SELF, Use.STORED)
+    )
     assignments = (
-        next((outer for outer in ancestors(one) if outer.type == "assignment"), None) for one in stores
+        next((one for one in ancestors(word) if one.type == "assignment"), None) for word in stores
     )
-    values = (field(one, "right") for one in assignments if field(one, "right"))
-    return (
-        len({re.findall(r"\w+|.", text_of(one))[0] for one in values if text_of(one) not in ("", "None")}) > 1
-    )
+    values = {text_of(field(one, "right")) for one in assignments} - {"", "None"}
+    return len({re.findall(r"\w+|.", value)[0] for value in values}) > 1
 
 
 def _parent_may_have(case: CheckContext, receiver: Node, name: str) -> bool:
@@ -289,7 +303,7 @@ def may_have(
 def is_unheard_of(case: CheckContext, receiver: Node, attached: str, name: str) -> bool:
     """For `receiver.attached.name`, where a package attaches a value whose type the checker does not know."""
     if name in _OF_ANY_VALUE or any(
-        use != Use.READ for _, text in case.texts_with(name) for use, _ in uses_in(text, name)
+        has_use(text, name, *{*Use} - {Use.READ}) for _, text in case.texts_with(name)
     ):
         return False
     lineage = [member for found in classes_of(case, receiver) for member in with_ancestors(case, found)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -83,16 +84,28 @@ def _use_of(word: Node) -> Use:
 
 
 def uses_in(text: str, name: str) -> Iterator[tuple[Use, Node]]:
-    """Comments and longer strings do not count."""
-    word = re.escape(name.encode(errors="replace"))
-    for found in re.finditer(rb"%b\b(?<!\w%b)" % (word, word), text.encode(errors="replace")):
-        node = code_of(text).root.descendant_for_byte_range(*found.span())
-        if node and node.byte_range == found.span():
+    """Comments and longer strings do not count. Nor does a plain read of a member, which spares most parsing."""
+    word, data = re.escape(name.encode(errors="replace")), text.encode(errors="replace")
+    for found in re.finditer(rb"%b\b(?<!\w%b)" % (word, word), data):
+        start, end = found.span()
+        if (
+            data[start - 1 : start] == b"."
+            and data[end : end + 1] in (b".", b"(", b"[")
+            and not name.startswith("__")
+        ):
+            continue
+        node = code_of(text).root.descendant_for_byte_range(start, end)
+        if node and node.byte_range == (start, end):
             yield _use_of(node), node
 
 
+@lru_cache(maxsize=4096)
+def _kinds_of_use(text: str, name: str) -> frozenset[Use]:
+    return frozenset(use for use, _ in uses_in(text, name))
+
+
 def has_use(text: str, name: str, *wanted: Use) -> bool:
-    return any(use in wanted for use, _ in uses_in(text, name))
+    return name in text and not _kinds_of_use(text, name).isdisjoint(wanted)
 
 
 def stored_on(word: Node) -> str:
@@ -103,6 +116,7 @@ def stored_on(word: Node) -> str:
     return text_of(arguments_of(given and given.parent)[0])
 
 
+@lru_cache(maxsize=256)
 def templates_in(text: str) -> set[tuple[str, str]]:
     """The two ends of each string from which a name may be built, such as `get_%s_display`."""
     found = ((start + head, end + tail) for start, end, head, tail in _TEMPLATE.findall(text))
@@ -123,6 +137,7 @@ def _is_written(namespace: Node) -> bool:
     return holder.type == "assignment"
 
 
+@lru_cache(maxsize=64)
 def writes_its_globals(text: str, but_in: str | None = None) -> bool:
     """Whether a module may bind names that it does not spell. One function may be left out."""
     if "sys.modules[__name__]" in text:
