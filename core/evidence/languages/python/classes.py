@@ -65,6 +65,12 @@ class Class:
             if inside(word, field(self.node, "body"))
         )
 
+    def lists(self, name: str) -> bool:
+        """As `fields = ["name"]` does."""
+        return any(
+            use == Use.QUOTED and scope_of(word) == self.node for use, word in uses_in(self.text, name)
+        )
+
     @property
     def stores_computed_names(self) -> bool:
         """In its own methods, or from elsewhere in its file."""

@@ -143,6 +143,7 @@ def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyw
         or _is_a_bag(own)
         or _extends_the_package(case, lineage[0], name)
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=False))
+        or (dynamic and any(member.lists(name) for member in own))
         or (dynamic and (_is_spelt(case, name, not is_keyword) or _is_built(case, lineage, name)))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=True))
         # A proxy has private members of its own, and is declared as what it stands for.

@@ -84,7 +84,7 @@ def _use_of(word: Node) -> Use:
 
 
 def uses_in(text: str, name: str) -> Iterator[tuple[Use, Node]]:
-    """Comments and longer strings do not count. Nor does a plain read of a member, which spares most parsing."""
+    """Comments and longer strings do not count. Nor does a plain read, which spares most parsing."""
     word, data = re.escape(name.encode(errors="replace")), text.encode(errors="replace")
     for found in re.finditer(rb"%b\b(?<!\w%b)" % (word, word), data):
         start, end = found.span()
