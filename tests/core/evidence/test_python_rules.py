@@ -24,6 +24,18 @@ FRAMEWORK = """
 
     class Request: ...
 
+    class Field:
+        null = False
+
+        def put_on(self, owner, name):
+            setattr(owner, name, None)
+
+    class Query:
+        def get(self, key): ...
+
+    def atomic(function):
+        return function
+
     def link(target, back=""): ...
 
     def handle(request):
@@ -37,7 +49,8 @@ def path(tmp_path):
         "framework/__init__.py": FRAMEWORK,
         "framework-1.dist-info/METADATA": "Name: framework\n",
         "framework-1.dist-info/RECORD": "framework/__init__.py,,\n",
-        "login/__init__.py": "def install(request):\n    request.session = {}\n",
+        "login/__init__.py": "def install(request):\n    request.session = {}\n"
+        "class Signed(framework.Request):\n    token = 1\n",
         "login-1.dist-info/METADATA": "Name: login\nRequires-Dist: framework>=1\n",
         "login-1.dist-info/RECORD": "login/__init__.py,,\n",
     }
@@ -67,6 +80,30 @@ def test_a_dynamic_class_has_what_the_project_or_its_packages_could_attach(path)
     check(marked, path, reviewed=True)
 
 
+def test_a_packages_value_may_be_a_field_or_of_a_derived_class(path):
+    marked = """
+        from framework import Field, Query, Request, atomic
+
+        class Scoped(Query):
+            def get(self, key, scope): ...
+
+        class Factory:
+            def __new__(cls):
+                return Scoped()
+
+        class Failure(Exception):
+            def __init__(self, reason: list[str]): ...
+
+        @atomic
+        def save(connection): ...
+
+        def f(title: Field, request: Request, query: Query):
+            title.lower(), title.«to_lower»(), request.token, request.«nonce», query.get(1, 2), save()
+            Factory().get, Factory().«put», Failure("a")
+    """
+    check(marked, path, reviewed=True)
+
+
 def test_a_projects_own_metaclass_decorator_and_descriptor(path):
     marked = """
         def registered(cls):
@@ -77,6 +114,15 @@ def test_a_projects_own_metaclass_decorator_and_descriptor(path):
             def __init__(cls, name, bases, members):
                 for key in members["fields"]:
                     setattr(cls, "get_" + key, print)
+
+        def forwarding(names):
+            return registered
+
+        @forwarding(names=["commit"])
+        class Session:
+            size = 1
+
+        Session().commit, Session().«rollback»
 
         @registered
         class Row(metaclass=Getters):

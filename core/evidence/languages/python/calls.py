@@ -14,15 +14,25 @@ from caveat.core.evidence.languages.python.classes import (
     source_at,
     with_ancestors,
 )
-from caveat.core.evidence.languages.python.code import ancestors, arguments_of, code_of, field, text_of
+from caveat.core.evidence.languages.python.code import (
+    FUNCTION,
+    ancestors,
+    arguments_of,
+    code_of,
+    field,
+    text_of,
+)
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.libraries import package_name
 from caveat.core.evidence.languages.python.members import is_dynamic, is_supplied
-from caveat.core.evidence.languages.python.uses import Use, has_use
+from caveat.core.evidence.languages.python.uses import Use, has_use, scope_of, uses_in
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
 from caveat.core.records import BAD_ARGUMENTS, Finding
 
+_KEEPS_THE_SIGNATURE = re.compile(
+    r"@(?:\w+\.)?(?:staticmethod|classmethod|abstractmethod|overload|override|final)\b"
+)
 _IN_ITS_OWN_WORDS = ("bad-keyword-argument", "unexpected-positional-argument")
 
 
@@ -102,7 +112,34 @@ def bad_arguments(case: CheckContext, diagnostic: Diagnostic) -> Iterator[Findin
         if lacks
         else f"{name}() does not take {len(arguments)} argument{'s' * (len(arguments) != 1)}"
     )
-    yield Finding(BAD_ARGUMENTS, message, row, start, start + len(name))
+    is_certain = case.was_accepted(diagnostic) or not _may_be_replaced(case, word)
+    yield Finding(BAD_ARGUMENTS, message, row, start, start + len(name), certain=is_certain)
+
+
+def _may_be_replaced(case: CheckContext, word: Node) -> bool:
+    """A decorator may pass arguments of its own, and the project may override a package's method."""
+    for place in server_of(case).definitions(code_of(case.source.text).place(word)):
+        definition = code_of(source_at(case, place.path)).node_at(place.row, place.column).parent
+        if text_of(field(definition, "name")) not in (text_of(word), "__init__", "__new__"):
+            return True
+        beside = definition.parent.children if definition and definition.parent else []
+        decorators = (text_of(part) for part in beside if part.type == "decorator")
+        if (
+            definition
+            and definition.type == FUNCTION
+            and not all(map(_KEEPS_THE_SIGNATURE.match, decorators))
+        ):
+            return True
+        owner = (
+            text_of(field(definition and scope_of(definition), "name")) if package_name(place.path) else ""
+        )
+        if owner and any(
+            use == Use.MEMBER and owner in text_of(field(scope_of(other), "superclasses"))
+            for _, text in case.texts_with(f"def {text_of(word)}(")
+            for use, other in uses_in(text, text_of(word))
+        ):
+            return True
+    return False
 
 
 def _is_plain(case: CheckContext, callee: Node, word: Node) -> bool:

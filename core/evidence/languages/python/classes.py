@@ -66,9 +66,14 @@ class Class:
         )
 
     def lists(self, name: str) -> bool:
-        """As `fields = ["name"]` does."""
+        """As `fields = ["name"]` does, in its body or in a decorator."""
+        holder = (
+            self.node.parent if self.node.parent and self.node.parent.type == "decorated_definition" else None
+        )
         return any(
-            use == Use.QUOTED and scope_of(word) == self.node for use, word in uses_in(self.text, name)
+            use == Use.QUOTED
+            and (scope_of(word) == self.node or (inside(word, holder) and not inside(word, self.node)))
+            for use, word in uses_in(self.text, name)
         )
 
     @property
@@ -77,6 +82,10 @@ class Class:
         return any(
             inside(word, self.node) or owner == self.name for owner, word in _computed_stores(self.text)
         )
+
+    @property
+    def file_stores_computed_names(self) -> bool:
+        return bool(_computed_stores(self.text))
 
     @property
     def declares_fields(self) -> bool:

@@ -34,6 +34,13 @@ class Package:
         )
         return any(has_use(text, name, Use.STORED, Use.REGISTERED) for text in texts)
 
+    def extends(self, base: str, name: str) -> bool:
+        """Whether a file of its that names the class defines such a member."""
+        texts = (data for data in self._files if name.encode() in data and base.encode() in data)
+        return any(
+            has_use(data.decode(errors="replace"), name, Use.MEMBER, Use.STORED_ON_SELF) for data in texts
+        )
+
     @cached_property
     def templates(self) -> set[tuple[str, str]]:
         return {ends for data in self._files for ends in templates_in(data.decode(errors="replace"))}

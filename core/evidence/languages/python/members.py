@@ -7,8 +7,11 @@ invented unless the project or the packages behind the class spell its name wher
 import builtins
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from tree_sitter import Node
@@ -47,13 +50,20 @@ from caveat.core.evidence.languages.python.uses import (
 
 _MOST_HOSTS = 12
 _SPELT = (Use.REGISTERED, Use.ARGUMENT, Use.KEYWORD, Use.QUOTED)
-_OF_ANY_VALUE = {name for kind in (str, bytes, int, float, list, dict, set, io.BytesIO) for name in dir(kind)}
+_OF_ANY_VALUE = {
+    name
+    for kind in (str, bytes, int, float, list, dict, set, io.BytesIO, datetime, timedelta, Decimal)
+    for name in dir(kind)
+}
+
+
+def _installed(case: CheckContext) -> Sequence[Path]:
+    return environment_of(case.origin, case.project.root).installed
 
 
 def _packages(case: CheckContext, lineage: Sequence[Class], with_plugins: bool) -> Iterator[Package]:
     names = {name for member in lineage if (name := package_name(member.path))}
-    installed = environment_of(case.origin, case.project.root).installed if names else ()
-    return packages_named(names, installed, with_plugins)
+    return packages_named(names, _installed(case) if names else (), with_plugins)
 
 
 def is_dynamic(lineage: Sequence[Class]) -> bool:
@@ -116,15 +126,42 @@ def _is_stored(case: CheckContext, lineage: Sequence[Class], name: str, anywhere
     return any(has_use(text, name, Use.STORED) for text in dict.fromkeys(texts))
 
 
-def _extends_the_package(case: CheckContext, found: Class, name: str) -> bool:
-    """A package may stand in for one of its classes with another that the project has derived."""
-    package = package_name(found.path) or ""
-    return bool(package) and any(
-        use == Use.MEMBER and field(scope_of(word), "superclasses")
-        for _, text in case.texts_with(name)
-        if package in text
-        for use, word in uses_in(text, name)
+def _may_be_a_sibling(found: Class, name: str) -> bool:
+    """A class's `__new__` may make another one of its file."""
+    return found.defines("__new__") and has_use(found.text, name, Use.MEMBER, Use.STORED_ON_SELF)
+
+
+def _is_heard_of(case: CheckContext, packages: Iterable[Package], name: str) -> bool:
+    """Whether the name belongs to any common value, to a class of the project, or to these packages."""
+    return (
+        name in _OF_ANY_VALUE
+        or any(has_use(text, name, Use.MEMBER, Use.STORED_ON_SELF) for _, text in case.texts_with(name))
+        or any(package.mentions(name) for package in packages)
     )
+
+
+def _package_may_supply(case: CheckContext, lineage: Sequence[Class], name: str) -> bool:
+    """For a value of a package's own class. It may really be a subclass, a proxy, or a field's value."""
+    package = package_name(lineage[0].path) or ""
+    own = list(_packages(case, lineage, with_plugins=False))
+    derived = (
+        field(scope_of(word), "superclasses")
+        for _, text in case.texts_with(name)
+        if package in text and has_use(text, name, Use.MEMBER)
+        for use, word in uses_in(text, name)
+        if use == Use.MEMBER
+    )
+    if any(derived) or (name.startswith("_") and any(one.mentions(name) for one in own)):
+        return True
+    # Where its file sets members by computed names, they may be copied from any package that it imports.
+    if texts := [one.text for one in lineage if not one.is_stub and one.file_stores_computed_names]:
+        imported = {module for text in texts for module in re.findall(r"(?m)^(?:from|import) (\w+)", text)}
+        if _is_heard_of(
+            case, chain(own, packages_named(imported, _installed(case), with_plugins=False)), name
+        ):
+            return True
+    plugins = (one for one in _packages(case, lineage, with_plugins=True) if one not in own)
+    return any(plugin.extends(lineage[0].name, name) for plugin in plugins)
 
 
 def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyword: bool = False) -> bool:
@@ -135,22 +172,18 @@ def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyw
     dynamic, is_foreign = is_dynamic(lineage), any(package_name(member.path) for member in lineage)
     own = [member for member in lineage if not member.is_stub]
     return (
-        any(member.defines(name) for member in own)
+        any(member.defines(name) for member in lineage)
         or any(
             stub_omits(member.path, name) for member in lineage if member.is_stub and not member.is_builtin
         )
         or _is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
         or _is_a_bag(own)
-        or _extends_the_package(case, lineage[0], name)
+        or (lineage[0] in own and _may_be_a_sibling(lineage[0], name))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=False))
         or (dynamic and any(member.lists(name) for member in own))
         or (dynamic and (_is_spelt(case, name, not is_keyword) or _is_built(case, lineage, name)))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=True))
-        # A proxy has private members of its own, and is declared as what it stands for.
-        or (
-            name.startswith("_")
-            and any(one.mentions(name) for one in _packages(case, lineage, with_plugins=False))
-        )
+        or (bool(package_name(lineage[0].path)) and _package_may_supply(case, lineage, name))
     )
 
 
@@ -221,6 +254,10 @@ def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
         path.suffix != ".py"
         or (path != case.source.path and has_use(text, name, Use.GLOBAL))
         or writes_its_globals(text)
+        or any(
+            one.attaches(name)
+            for one in packages_named(filter(None, [package_name(path)]), _installed(case), False)
+        )
         or (any(hidden) and has_use(text, name, *_SPELT))
         or any(stored_on(word).rpartition(".")[2] == module for word in stores)
     )
@@ -267,14 +304,15 @@ def _parent_may_have(case: CheckContext, receiver: Node, name: str) -> bool:
     )
 
 
-def _is_a_column(case: CheckContext, receiver: Node, name: str) -> bool:
-    """On a dynamic class itself, a field is whatever its packages have put there, and not its value."""
-    owner = text_of(field(receiver, "object"))
-    classes = classes_of(case, field(receiver, "object") or receiver) if owner[:1].isupper() else []
-    lineage = with_ancestors(case, classes[0]) if classes and classes[0].name == owner else []
-    return is_dynamic(lineage) and any(
-        one.mentions(name) for one in _packages(case, lineage, with_plugins=True)
-    )
+def _is_a_field(case: CheckContext, receiver: Node, name: str) -> bool:
+    """A package that makes a class may give its fields other values than they declare, such as columns."""
+    holder, word = field(receiver, "object"), text_of(field(receiver, "attribute"))
+    if not holder or not any(has_use(text, word, Use.MEMBER) for _, text in case.texts_with(word)):
+        return False
+    classes = [found for found in classes_of(case, holder) if not package_name(found.path)]
+    lineage = with_ancestors(case, classes[0]) if classes else []
+    is_made = is_dynamic([one for one in lineage if package_name(one.path)])
+    return is_made and any(one.mentions(name) for one in _packages(case, lineage, with_plugins=False))
 
 
 def may_have(
@@ -283,7 +321,7 @@ def may_have(
     """`owners` are the receiver's types, as the checker names them. The change may have removed the name."""
     if text_of(receiver).startswith("super("):
         return not is_removed and _parent_may_have(case, receiver, name)
-    if not is_removed and (is_rebound(case.source.text, receiver) or _is_a_column(case, receiver, name)):
+    if not is_removed and (is_rebound(case.source.text, receiver) or _is_a_field(case, receiver, name)):
         return True
     with place_of(case, receiver) as place:
         places, described = server_of(case).definitions(place, of_type=True), server_of(case).hover(place)

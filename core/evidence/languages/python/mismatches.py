@@ -7,7 +7,7 @@ import re
 import sys
 
 from caveat.core.evidence.check_context import CheckContext
-from caveat.core.evidence.languages.python.code import ancestors, code_of
+from caveat.core.evidence.languages.python.code import ancestors, code_of, field
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.members import is_rebound
 from caveat.core.evidence.providers.base import Diagnostic
@@ -86,13 +86,20 @@ def _is_certain(diagnostic: Diagnostic) -> bool:
         inferred = re.search(r"in function `(?:list|set|dict|typing\.|collections\.)", heading)
         # Outside the standard library, many a function takes both, whichever it declares.
         is_text = _plain_type(types[0]) in _TEXTS and not _TEXTS.isdisjoint(_alternatives(wanted[1]))
-        is_lenient = is_text and types[-1].partition(".")[0] not in sys.stdlib_module_names
+        # Its constructors mostly store what they are given, so a wrong annotation there breaks nothing.
+        is_constructor = bool(re.search(r"\.(?:__init__|[A-Z]\w*)$", f".{types[-1]}"))
+        is_standard = types[-1].partition(".")[0] in (*sys.stdlib_module_names, *_PLAIN)
+        is_lenient = heading.startswith("Unpacked") or ((is_text or is_constructor) and not is_standard)
         return not (inferred or is_lenient or "aises" in types[-1]) and _cannot_serve(types[0], wanted[1])
     if diagnostic.code == "unsupported-operation" and " between " in heading and len(types) == 3:
         left, right = map(_plain_type, types[1:])
-        return bool(left and right) and left != right and not {left, right} <= _SCALARS
+        return (
+            bool(left and right)
+            and left != right
+            and not any({left, right} <= kin for kin in (_SCALARS, _TEXTS))
+        )
     if diagnostic.code in _ABOUT_A_VALUE and types:
-        return _plain_type(types[0]) is not None and (
+        return _plain_type(types[0]) not in (None, "bool") and (
             diagnostic.code != "bad-index" or "\n  Object" in diagnostic.message
         )
     if diagnostic.code == "bad-unpacking":
@@ -108,7 +115,9 @@ def mismatch(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     value = next(
         (node for node in (word, *ancestors(word)) if code.place(node, end=True) >= diagnostic.end), word
     )
-    is_certain = (_is_certain(diagnostic) and not is_rebound(code.text, value)) or case.was_removed(
-        diagnostic
-    )
+    # The type of a container's item is mostly inferred from another item.
+    blamed = field(value, "value") or value if diagnostic.code == "bad-index" else value
+    is_an_item = blamed.type == "subscript" and diagnostic.code != "bad-typed-dict-key"
+    is_known = not (is_an_item or is_rebound(code.text, value))
+    is_certain = (is_known and _is_certain(diagnostic)) or case.was_removed(diagnostic)
     return case.complaint(TYPE_ERROR, diagnostic, certain=is_certain)

@@ -23,7 +23,15 @@ from caveat.core.evidence.languages.python.code import (
 _BY_NAME = ("getattr", "hasattr", "setattr", "__setattr__")
 _NAMESPACES = ("globals", "vars", "locals")
 # These copy what an object has already.
-_COPYING = ("__setstate__", "__getstate__", "__copy__", "__deepcopy__", "__reduce__", "__setattr__")
+_COPYING = (
+    "__setstate__",
+    "__getstate__",
+    "__copy__",
+    "__deepcopy__",
+    "__reduce__",
+    "__setattr__",
+    "__init_subclass__",
+)
 # A string with one gap, in any of Python's ways to fill one.
 _TEMPLATE = re.compile(
     r"""["'](\w*)(?:%s|%\(\w+\)s|\{[^{}\n]*\})(\w*)["']|["'](\w*_)["'] \+|\+ ["'](_\w*)["']"""
