@@ -122,6 +122,20 @@ def test_a_projects_own_metaclass_decorator_and_descriptor(path):
         class Session:
             size = 1
 
+        class Template:
+            def test(self):
+                self.assertTrue
+
+        type("Made", (Template, Exception), {})
+
+        class Making(type):
+            def __call__(cls):
+                return eval("Session()")
+
+        class Maker(metaclass=Making):
+            model = Session
+
+        Maker().size, Maker().«length»
         Session().commit, Session().«rollback»
 
         @registered

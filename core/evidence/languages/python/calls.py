@@ -24,7 +24,7 @@ from caveat.core.evidence.languages.python.code import (
 )
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.libraries import package_name
-from caveat.core.evidence.languages.python.members import is_dynamic, is_supplied
+from caveat.core.evidence.languages.python.members import is_dynamic, is_supplied, stub_lacks
 from caveat.core.evidence.languages.python.uses import Use, has_use, scope_of, uses_in
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
@@ -46,6 +46,9 @@ def _made_by_a_framework(case: CheckContext, word: Node) -> list[Class]:
 
 def _may_take(case: CheckContext, diagnostic: Diagnostic, word: Node, key: str = "") -> bool:
     """A constructor that the checker cannot see takes the class's members. One that it derives, aliases."""
+    places = server_of(case).definitions(code_of(case.source.text).place(word)) if key else []
+    if any(stub_lacks(case, place.path, key) for place in places):
+        return True
     lineage = _made_by_a_framework(case, word)
     if "`object.__init__`" in diagnostic.message:
         return bool(lineage) and (not key or is_supplied(case, lineage, key, is_keyword=True))
@@ -112,7 +115,13 @@ def bad_arguments(case: CheckContext, diagnostic: Diagnostic) -> Iterator[Findin
         if lacks
         else f"{name}() does not take {len(arguments)} argument{'s' * (len(arguments) != 1)}"
     )
-    is_certain = case.was_accepted(diagnostic) or not _may_be_replaced(case, word)
+    # A framework may give a default to a field that can be None.
+    declared = (text_of(one.node) for one in _made_by_a_framework(case, word))
+    is_optional = lacks and any(
+        re.search(rf"(?m)^ +{lacks[1]}: .*\b(?:None|Optional)\b", one) for one in declared
+    )
+    is_unsure = is_optional or _may_be_replaced(case, word)
+    is_certain = case.was_accepted(diagnostic) or not is_unsure
     yield Finding(BAD_ARGUMENTS, message, row, start, start + len(name), certain=is_certain)
 
 

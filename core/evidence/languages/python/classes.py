@@ -11,7 +11,8 @@ from tree_sitter import Node
 
 from caveat.core.checksums import Stamp, stamp_of
 from caveat.core.evidence.check_context import CheckContext
-from caveat.core.evidence.languages.python.code import code_of, field, inside, text_of
+from caveat.core.evidence.languages.python.code import callee_of, code_of, field, inside, text_of
+from caveat.core.evidence.languages.python.libraries import package_name
 from caveat.core.evidence.languages.python.uses import Use, computed_stores, scope_of, stored_on, uses_in
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Source
@@ -81,6 +82,23 @@ class Class:
         """In its own methods, or from elsewhere in its file."""
         return any(
             inside(word, self.node) or owner == self.name for owner, word in _computed_stores(self.text)
+        )
+
+    @property
+    def is_a_mixin(self) -> bool:
+        """By its name, or as one of the bases in a call of `type`."""
+        holders = (word.parent for _, word in uses_in(self.text, self.name))
+        calls = (one.parent.parent for one in holders if one and one.type == "tuple" and one.parent)
+        return "mixin" in self.name.lower() or any(callee_of(call) == "type" for call in calls)
+
+    @property
+    def makes_other_objects(self) -> bool:
+        """Whether a call may give one of another class, by its `__new__` or its metaclass's `__call__`."""
+        names = {_last_name(field(part, "value")) for part in self._given}
+        others = (Class(self.path, self.text, node) for node in code_of(self.text).classes)
+        is_own = not (self.is_stub or package_name(self.path))
+        return (is_own and self.defines("__new__")) or any(
+            one.name in names and one.defines("__call__") for one in others
         )
 
     @property

@@ -78,7 +78,9 @@ def _unknown_import(case: CheckContext, diagnostic: Diagnostic) -> Finding | Non
     last, end = code.place(source, end=True)
     places = server_of(case).definitions((last, end - 1))
     paths = [place.path for place in places] or [case.source.path.with_name("__init__.py")]
-    if any(module_may_have(case, path, name) for path in paths):
+    # A module named like the package that it imports is run from where the package comes first.
+    is_shadowed = text_of(source) == case.source.path.stem
+    if is_shadowed or any(module_may_have(case, path, name) for path in paths):
         return None
     message = f"{text_of(source) if text_of(source).strip('.') else 'the package'} has no attribute '{name}'"
     return case.finding(UNKNOWN_ATTRIBUTE, replace(diagnostic, end=(row, start + len(name))), message)

@@ -126,11 +126,6 @@ def _is_stored(case: CheckContext, lineage: Sequence[Class], name: str, anywhere
     return any(has_use(text, name, Use.STORED) for text in dict.fromkeys(texts))
 
 
-def _may_be_a_sibling(found: Class, name: str) -> bool:
-    """A class's `__new__` may make another one of its file."""
-    return found.defines("__new__") and has_use(found.text, name, Use.MEMBER, Use.STORED_ON_SELF)
-
-
 def _is_heard_of(case: CheckContext, packages: Iterable[Package], name: str) -> bool:
     """Whether the name belongs to any common value, to a class of the project, or to these packages."""
     return (
@@ -178,7 +173,7 @@ def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyw
         )
         or _is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
         or _is_a_bag(own)
-        or (lineage[0] in own and _may_be_a_sibling(lineage[0], name))
+        or (any(one.makes_other_objects for one in own) and _is_heard_of(case, (), name))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=False))
         or (dynamic and any(member.lists(name) for member in own))
         or (dynamic and (_is_spelt(case, name, not is_keyword) or _is_built(case, lineage, name)))
@@ -218,7 +213,7 @@ def _family_may_have(case: CheckContext, found: Class, name: str, is_removed: bo
     if any(child.defines(name) for child in children):
         return True
     if is_removed or not hosts:
-        return not is_removed and "mixin" in found.name.lower()
+        return not is_removed and found.is_a_mixin
     families = [] if found.is_builtin else [with_ancestors(case, host) for host in hosts[:_MOST_HOSTS]]
     return any(is_supplied(case, family, name) for family in families) or (
         bool(families) and all(map(_takes_any_name, families))
@@ -232,6 +227,13 @@ def _is_protocol(found: Class) -> bool:
 def _takes_any_name(lineage: Sequence[Class]) -> bool:
     """By a `__getattr__`, or through a base that the checker has not found."""
     return len(lineage) <= len(lineage[0].bases) or any(member.defines("__getattr__") for member in lineage)
+
+
+def stub_lacks(case: CheckContext, stub: Path, name: str) -> bool:
+    """Stubs that come apart from their package may be for an older version of it."""
+    is_apart = any(part.endswith("-stubs") or "third_party" in part for part in stub.parts)
+    names = filter(None, [package_name(stub)] if is_apart else ())
+    return any(one.mentions(name) for one in packages_named(names, _installed(case), with_plugins=False))
 
 
 def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
@@ -296,7 +298,7 @@ def _parent_may_have(case: CheckContext, receiver: Node, name: str) -> bool:
     """`super()` may lead to any class that a subclass mixes in."""
     around = next((node for node in ancestors(receiver) if node.type == CLASS), None)
     own = around and Class(case.source.path, case.source.text, around)
-    if not own or not own.bases or "mixin" in own.name.lower():
+    if not own or not own.bases or own.is_a_mixin:
         return True
     parents = with_ancestors(case, own)[1:]
     return any(len(child.bases) > 1 for child in subclasses(case, own)) or (
@@ -307,11 +309,11 @@ def _parent_may_have(case: CheckContext, receiver: Node, name: str) -> bool:
 def _is_a_field(case: CheckContext, receiver: Node, name: str) -> bool:
     """A package that makes a class may give its fields other values than they declare, such as columns."""
     holder, word = field(receiver, "object"), text_of(field(receiver, "attribute"))
-    if not holder or not any(has_use(text, word, Use.MEMBER) for _, text in case.texts_with(word)):
-        return False
-    classes = [found for found in classes_of(case, holder) if not package_name(found.path)]
+    classes = [found for found in classes_of(case, holder) if not package_name(found.path)] if holder else []
     lineage = with_ancestors(case, classes[0]) if classes else []
-    is_made = is_dynamic([one for one in lineage if package_name(one.path)])
+    foreign = [one for one in lineage if package_name(one.path)]
+    # The checker only guesses the type of what a base in a package stores.
+    is_made = is_dynamic(foreign) or any(one.defines(word) for one in foreign if not one.is_stub)
     return is_made and any(one.mentions(name) for one in _packages(case, lineage, with_plugins=False))
 
 

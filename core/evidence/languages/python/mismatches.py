@@ -92,12 +92,10 @@ def _is_certain(diagnostic: Diagnostic) -> bool:
         is_lenient = heading.startswith("Unpacked") or ((is_text or is_constructor) and not is_standard)
         return not (inferred or is_lenient or "aises" in types[-1]) and _cannot_serve(types[0], wanted[1])
     if diagnostic.code == "unsupported-operation" and " between " in heading and len(types) == 3:
-        left, right = map(_plain_type, types[1:])
-        return (
-            bool(left and right)
-            and left != right
-            and not any({left, right} <= kin for kin in (_SCALARS, _TEXTS))
-        )
+        # Between two variables, one's type is too often inferred from only some of its values.
+        sides = set(map(_plain_type, types[1:]))
+        are_kin = any(sides <= kin for kin in (_SCALARS, _TEXTS))
+        return "Literal" in heading and "=` " not in heading and len(sides - {None}) == 2 and not are_kin
     if diagnostic.code in _ABOUT_A_VALUE and types:
         return _plain_type(types[0]) not in (None, "bool") and (
             diagnostic.code != "bad-index" or "\n  Object" in diagnostic.message
