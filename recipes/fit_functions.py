@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from caveat.cli.terminal import warn
@@ -29,6 +30,7 @@ from caveat.core.prompt.layouts import FUNCTION_LAYOUT
 from caveat.core.requests import LARGE_MODEL
 from caveat.trainer.features.functions import read_cases
 from caveat.trainer.runtime.runner import Runner
+from caveat.trainer.training.false_alarms import reaches_precision
 from caveat.trainer.training.function_levels import levels_for
 from caveat.trainer.training.functions import FunctionRows, Penalties, fitted
 from caveat.trainer.training.probes import Design, Labels
@@ -39,6 +41,7 @@ PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0, math.inf)
 CHOICES = [(poolings, one) for poolings in (POOLINGS, ("question",)) for one in PENALTIES[:-1]]
 WITHOUT_STATES = (POOLINGS, math.inf)
 _FOLDS = 5
+_NOISE = 0.01  # of a ROC-AUC over all sources, about one standard error
 Choice = tuple[tuple[str, ...], float]
 
 
@@ -79,8 +82,16 @@ class LeftOut:
             weights.append(math.sqrt(own.sum()))
         return float(np.average(found, weights=weights)) / 2
 
+    def _on_held_out_tasks(self, choice: Choice, without: Collection[str]) -> float:
+        rows, kept = self.rows, self.kept(without)
+        scores = out_of_fold(self.design(choice[0]), rows.failure.among(kept), choice[1], folds_of(rows))
+        return float(np.mean([scores[bad] > scores[good] for bad, good in rows.pairs if kept[bad]]))
+
     def best(self, without: Collection[str] = ()) -> Choice:
-        return max([*CHOICES, WITHOUT_STATES], key=lambda choice: self.quality(choice, without))
+        """Of those that left-out sources cannot tell from the best, the best on known sources."""
+        quality = {choice: self.quality(choice, without) for choice in (*CHOICES, WITHOUT_STATES)}
+        alike = [choice for choice, value in quality.items() if value >= max(quality.values()) - _NOISE]
+        return max(alike, key=lambda choice: self._on_held_out_tasks(choice, without))
 
 
 def out_of_fold(design: Design, labels: Labels, penalty: float, groups: Sequence[object]) -> np.ndarray:
@@ -128,12 +139,17 @@ def _ship(name: str, rows: FunctionRows, penalties: Penalties, runner: Runner) -
     probes = fitted(rows, FunctionSpec(rows.value_names, rows.line_names, *reads, Calibration()), penalties)
     scores = out_of_fold(rows.design(penalties.poolings), rows.failure, penalties.failure, folds_of(rows))
     sources, counts = np.unique(rows.sources, return_counts=True)
-    parts = []
+    parts, blocks = [], rows.likeliest_blocks(runner.name)
+    in_project = blocks & np.array([one.case.answer.place is not None for one in rows.functions])
     for author in (OTHERS, MODEL):
-        own = rows.likeliest_blocks(runner.name) if author == MODEL else ~rows.written_by(runner.name)
+        own = blocks & ~in_project if author == MODEL else ~rows.written_by(runner.name)
         line, thresholds = levels_for(scores[own], rows.failing[own], author == MODEL)
         if is_generic:  # Nobody has measured the precision of its marks with another model.
             thresholds = replace(thresholds, quiet=1.0, balanced=1.0)
+        risks, failing = expit(line.slope * scores[in_project] + line.intercept), rows.failing[in_project]
+        in_context = author == OTHERS or reaches_precision(
+            thresholds.balanced, risks, failing, failing.mean()
+        )
         card = replace(
             network.card,
             model=None if is_generic else model.identity,
@@ -141,12 +157,12 @@ def _ship(name: str, rows: FunctionRows, penalties: Penalties, runner: Runner) -
             thresholds=thresholds,
             layout=FUNCTION_LAYOUT,
             number_format=model.backend.number_format,
-            function=replace(probes.spec, calibration=line),
+            function=replace(probes.spec, calibration=line, marks_in_context=in_context),
             data={"functions": dict(zip(sources.tolist(), counts.tolist(), strict=True))},
             metrics={"lines": int(own.sum()), "unit": "functions"}
             | {"roc_auc": round(float(roc_auc_score(rows.failing[own], scores[own])), 4)},
         )
-        print(name, author, card.metrics, line, thresholds)
+        print(name, author, card.metrics, line, thresholds, in_context)
         parts.append((card, {**network.weights, **probes.weights}))
     shutil.rmtree(SHIPPED / name, ignore_errors=True)
     write_detector(SHIPPED / name, parts)

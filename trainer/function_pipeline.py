@@ -50,7 +50,9 @@ def _for_own_blocks(card: Card, probes: FunctionProbes, test: FunctionRows, mode
     line, thresholds = levels_for(
         probes.failure.log_odds(test.values, test.states)[own], test.failing[own], True
     )
-    return replace(card, function=replace(card.function, calibration=line), thresholds=thresholds)
+    return replace(
+        card, function=replace(card.function, calibration=line, marks_in_context=True), thresholds=thresholds
+    )
 
 
 def train_functions(dataset: Path, args: TrainArgs, runner: Runner, budget: Budget) -> Outcome:

@@ -59,6 +59,7 @@ class FunctionSpec:
     layers: tuple[int, ...]
     width: int
     calibration: Calibration
+    marks_in_context: bool = True  # Otherwise a function that relies on its project is at most a suspect.
 
 
 @dataclass(frozen=True)

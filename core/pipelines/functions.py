@@ -107,9 +107,13 @@ class FunctionReviewer:
             own = (texts[row + shift] for row in function.rows)
             if any(is_silenced(line, scan_lines(line, self.check.language)[0].code) for line in own if line):
                 carrier = None  # Otherwise the doubt would only move to the next line.
+        thresholds = detector.card.thresholds
+        if not (reader.prompt.is_self_contained or detector.probes.spec.marks_in_context):
+            thresholds = replace(thresholds, quiet=1.0, balanced=1.0)
         return [
             replace(
                 line,
+                thresholds=thresholds,
                 record=replace(line.record, belief=belief or line.record.belief),
                 defect_risk=risks.get(row, 0.0),
                 focus=line.focus if line.record.risk >= _SURE_OF_THE_WORD else Focus(line.start, line.end),

@@ -25,6 +25,7 @@ class FunctionPrompt:
     preface: str  # all of the message before the function's code block has any code
     above: str  # the code in that block before the function
     sources: Sources  # the rest of the file, and the project
+    is_self_contained: bool  # It is no method, and uses nothing that the project defines.
 
     @cached_property
     def code(self) -> str:
@@ -59,4 +60,4 @@ def function_prompt(
     defined = definitions_for(code, lead + code, sources, language) if function.body else []
     preface = f"Defined elsewhere:\n{fence}{''.join(one.text for one in defined)}```\n\n" if defined else ""
     imports = _imports(text[: function.start], lead + code, language)
-    return FunctionPrompt(function, language, preface + fence, imports + lead, sources)
+    return FunctionPrompt(function, language, preface + fence, imports + lead, sources, not (lead or defined))

@@ -61,6 +61,21 @@ def test_a_doubted_function_has_one_suspect_which_gives_no_status(caveat, flags,
     assert (only.suspect, only.defect_risk) == (True, riskiest["defect_risk"])
 
 
+def test_a_function_that_relies_on_its_project_is_marked_only_where_the_card_allows(models):
+    code, card = (
+        f"def helper(x): ...\n{long('alone')}{long('uses').replace('len(', 'helper(')}",
+        Path(models["detector"], "card.json"),
+    )
+    fields = json.loads(card.read_text())
+    fields["function"]["marks_in_context"], fields["thresholds"]["balanced"] = (
+        False,
+        fields["thresholds"]["strict"],
+    )
+    card.write_text(json.dumps(fields))
+    doubted = [line for line in core.check(code, evidence=False, **models) if line.flagged or line.suspect]
+    assert [(line.line > 11, line.flagged) for line in doubted] == [(False, True), (True, False)]
+
+
 def test_the_verdict_is_the_same_with_a_cache_with_no_limit_and_from_the_large_model_alone(
     caveat, flags, models
 ):
