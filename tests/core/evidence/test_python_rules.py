@@ -6,6 +6,8 @@ from support.evidence import check, write
 
 SITE = ".venv/lib/python3.11/site-packages"
 FRAMEWORK = """
+    import typing
+
     class Meta(type):
         def prepare(cls, field):
             cls.attach("objects", Manager())
@@ -32,6 +34,9 @@ FRAMEWORK = """
 
     class Query:
         def get(self, key): ...
+
+    @typing.dataclass_transform()
+    class Schema(metaclass=Meta): ...
 
     def atomic(function):
         return function
@@ -82,7 +87,7 @@ def test_a_dynamic_class_has_what_the_project_or_its_packages_could_attach(path)
 
 def test_a_packages_value_may_be_a_field_or_of_a_derived_class(path):
     marked = """
-        from framework import Field, Query, Request, atomic
+        from framework import Field, Query, Request, Schema, atomic
 
         class Scoped(Query):
             def get(self, key, scope): ...
@@ -93,6 +98,12 @@ def test_a_packages_value_may_be_a_field_or_of_a_derived_class(path):
 
         class Failure(Exception):
             def __init__(self, reason: list[str]): ...
+
+        class Note(Schema):
+            text: str
+            title: str | None
+
+        Note(text="a"), «Note»(title="a")
 
         @atomic
         def save(connection): ...

@@ -39,8 +39,11 @@ _IN_ITS_OWN_WORDS = ("bad-keyword-argument", "unexpected-positional-argument")
 def _made_by_a_framework(case: CheckContext, word: Node) -> list[Class]:
     """The class that is called, with its ancestors, if code that the checker does not follow may make it."""
     places = server_of(case).definitions(code_of(case.source.text).place(word), of_type=True)
-    found = class_at(case, places[0]) if len(places) == 1 else None
-    lineage = with_ancestors(case, found) if found and found.name == text_of(word) else []
+    # The types of a constructor's parameters are among these.
+    found = next(
+        (one for place in places if (one := class_at(case, place)) and one.name == text_of(word)), None
+    )
+    lineage = with_ancestors(case, found) if found else []
     return lineage if is_dynamic(lineage) or any(package_name(one.path) for one in lineage) else []
 
 
