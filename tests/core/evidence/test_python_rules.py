@@ -133,6 +133,12 @@ def test_a_projects_own_metaclass_decorator_and_descriptor(path):
         class Session:
             size = 1
 
+        class Task:
+            def __getattr__(self, name):
+                return [] if name == "__members__" else getattr(eval("task"), name)
+
+        Task().delay(1)
+
         class Template:
             def test(self):
                 self.assertTrue

@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.languages.python.calls import bad_arguments
-from caveat.core.evidence.languages.python.classes import classes_of, server_of
+from caveat.core.evidence.languages.python.classes import classes_of, server_of, with_ancestors
 from caveat.core.evidence.languages.python.code import ancestors, code_of, field, is_target, text_of
 from caveat.core.evidence.languages.python.duplicates import duplicates
 from caveat.core.evidence.languages.python.guards import is_expected
@@ -115,12 +115,16 @@ def _unknown_attribute(case: CheckContext, diagnostic: Diagnostic) -> Finding | 
     return None if excused else finding
 
 
-def _called_column(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
-    """A call of what only `__getattr__` could give, which gives nothing callable, as a DataFrame's does."""
+def _not_callable(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
+    """What only a `__getattr__` gives does not exist, if that declares a type that cannot be called."""
     (row, start, name), found = case.last_word(diagnostic), _attribute(case, diagnostic)
     if not found or not found[1] or "None" in diagnostic.message or server_of(case).definitions((row, start)):
+        return mismatch(case, diagnostic)
+    classes = classes_of(case, found[1])
+    lineage = (text_of(one.node) for own in classes for one in with_ancestors(case, own))
+    if not any(re.search(r"def __getattr__\([^)]*\) *->", text) for text in lineage):
         return None
-    owner = " or ".join(one.name for one in classes_of(case, found[1])) or "it"
+    owner = " or ".join(one.name for one in classes)
     finding = case.finding(UNKNOWN_ATTRIBUTE, diagnostic, f"{owner} has no attribute '{name}'")
     return None if name in finding.names else finding
 
@@ -137,6 +141,7 @@ _RULES = {
     "unknown-name": _undefined_name,
     "missing-attribute": _unknown_attribute,
     "missing-module-attribute": _unknown_import,
+    "not-callable": _not_callable,
     "invalid-syntax": _cannot_compile,
     "parse-error": _cannot_compile,
 }
@@ -150,8 +155,6 @@ def _judged(case: CheckContext, suspects: RawDiagnostics) -> Iterator[Finding | 
             yield from bad_arguments(case, diagnostic)
         elif kind == UNKNOWN_MODULE:
             yield unknown_module(case, diagnostic)
-        elif diagnostic.code == "not-callable":
-            yield _called_column(case, diagnostic) or mismatch(case, diagnostic)
         else:
             yield _RULES.get(diagnostic.code, mismatch)(case, diagnostic)
     yield from hidden_members(case)
