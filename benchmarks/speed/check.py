@@ -1,4 +1,4 @@
-"""Time a hook and a whole file's check from a cold process, and count what the cache spares after edits.
+"""Time a whole file's check from a cold process, and count what the cache spares after edits.
 
     python -m benchmarks.speed.check FILE [--other "OTHER/run caveat"] [--model NAME]
 
@@ -7,11 +7,9 @@ compared with one under --no-cache. The programs must have been run before, so t
 """
 
 import argparse
-import json
 import os
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -40,7 +38,6 @@ print(len(tokens), file=sys.stderr)
 sys.exit(status)
 """
 OURS = [sys.executable, "-P", "-c", COUNTING]
-EDIT_LINES, HOOKS = 20, 5
 
 
 @dataclass(frozen=True)
@@ -54,9 +51,9 @@ class Run:
         return int(self.errors.split()[-1])
 
 
-def run(command: list[str], folder: Path, given: str = "") -> Run:
+def run(command: list[str], folder: Path) -> Run:
     began = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, input=given, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode in (0, 1) and "not checked" not in done.stderr, done.stderr
     return Run(time.perf_counter() - began, done.stdout, done.stderr)
 
@@ -67,16 +64,6 @@ def edit(path: Path, share: float, insert: bool = False) -> None:
     row = next(row for row in range(int(share * len(lines)), len(lines)) if " = " in lines[row])
     lines[row] = lines[row] * insert + lines[row].replace(" = ", " = spare = ", 1)
     path.write_text("".join(lines))
-
-
-def hooks(path: Path, flags: list[str]) -> list[float]:
-    lines, seconds = path.read_text().splitlines(keepends=True), []
-    for start in (len(lines) * number // (HOOKS + 1) for number in range(1, HOOKS + 1)):
-        earlier = "".join(lines[:start] + lines[start + EDIT_LINES :])
-        event = {"tool_input": {"file_path": str(path)}, "tool_response": {"originalFile": earlier}}
-        given = json.dumps(event | {"hook_event_name": "PostToolUse"})
-        seconds.append(run([*OURS, "hook", "--no-cache", *flags], path.parent, given).seconds)
-    return seconds
 
 
 def after_edits(path: Path, flags: list[str]) -> list[list[object]]:
@@ -117,15 +104,9 @@ def main() -> None:
         (cache := Path(name, ".cache")).mkdir()
         (cache / "models").symlink_to(cache_folder() / "models")
         os.environ["CAVEAT_CACHE"] = str(cache)
-        seconds = hooks(path, flags)
-        rows = [
-            [f"A hook on {EDIT_LINES} lines, the median of {HOOKS}", statistics.median(seconds)],
-            ["The longest of them", max(seconds)],
-        ]
         if arguments.other:
             other = run([*arguments.other, "check", path.name, *flags], path.parent)
-            rows.append(["The other's first check", other.seconds])
-        table(["", "Seconds"], rows)
+            table(["", "Seconds"], [["The other's first check", other.seconds]])
         table(["", "Tokens read", "With --no-cache", "Seconds", "With --no-cache"], after_edits(path, flags))
 
 
