@@ -253,6 +253,17 @@ def test_a_file_that_the_change_breaks_has_records_in_every_format(flagged, cave
     assert "::a.py:2: lib has" in caveat.out
 
 
+def test_of_like_edits_the_one_in_the_findings_own_file_is_the_cause(flagged, caveat):
+    write(dict.fromkeys(("a.py", "b.py"), "from math import floor\n\n\nprint(floor(1.5))\n"))
+    git("add", "."), git("commit", "-qm", "Begin")
+    write(dict.fromkeys(("a.py", "b.py"), "\n\nprint(floor(1.5))\n"))
+    assert flagged("--diff") == [("a.py", 3), ("b.py", 3)]
+    files = json.loads(caveat.out)["files"]
+    assert [file["lines"][0]["evidence"][0]["message"] for file in files] == [
+        f"'floor' is not defined, since the edit at {name}:1" for name in ("a.py", "b.py")
+    ]
+
+
 def test_pre_commit_with_all_files_and_with_a_range(flagged, monkeypatch):
     for text in ("first()\n", "first()\nsecond()\n"):
         write({"a.py": text, "notes.md": "text\n"})

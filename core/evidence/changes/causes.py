@@ -36,6 +36,7 @@ def _headings_above(lines: list[str], row: int) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class _Edit:
+    path: Path
     description: str
     weights: dict[str, float]  # of the words by which a finding points to it
 
@@ -54,6 +55,7 @@ class Causes:
             names |= {file.old_path.parent.name: _ADDED, file.old_path.stem: _REMOVED}
             old = self._name(file.old_path)
             yield _Edit(
+                file.place,
                 f"the move of {old} to {self._name(file.path)}" if file.path else f"the removal of {old}",
                 names,
             )
@@ -77,7 +79,7 @@ class Causes:
             weights |= dict.fromkeys({*_defined(old_lines)} - after, _REMOVED)
             row = min(hunk.new.start, max(len(file.lines) - 2, 0))
             place = self._name(file.place) + ("" if file.is_notebook else f":{row + 1}")
-            yield _Edit(f"the edit at {place}", weights)
+            yield _Edit(file.place, f"the edit at {place}", weights)
 
     @cached_property
     def _edits(self) -> list[_Edit]:
@@ -110,7 +112,7 @@ class Causes:
                     found |= dict(zip(gone, come, strict=True))
         return found
 
-    def _cause(self, finding: Finding, line: str) -> str:
+    def _cause(self, finding: Finding, path: Path, line: str) -> str:
         blamed = {*WORD.findall(line[finding.start : finding.end])}
         quoted = " ".join(re.findall(r"^\S+|['`][^'`]*['`]", finding.message))
         words = {*WORD.findall(f"{line} {quoted}")}
@@ -122,13 +124,13 @@ class Causes:
                 for word in shared
             )
 
-        best = max(self._edits, key=score, default=None)
+        best = max(self._edits, key=lambda edit: (score(edit), edit.path == path), default=None)
         return best.description if best and (score(best) or len(self._edits) == 1) else "this change"
 
-    def related(self, finding: Finding, line: str, is_touched: bool) -> Finding:
+    def related(self, finding: Finding, path: Path, line: str, is_touched: bool) -> Finding:
         new_name = self.renamed.get(line[finding.start : finding.end], "")
         return replace(
             finding,
             meant=new_name if new_name in finding.names else "",
-            cause="" if is_touched else self._cause(finding, line),
+            cause="" if is_touched else self._cause(finding, path, line),
         )

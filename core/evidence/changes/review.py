@@ -47,6 +47,7 @@ def review_change(inquiry: Inquiry) -> dict[Path, FileReview]:
             review.findings += (
                 causes.related(
                     one,
+                    path,
                     lines[one.row],
                     one.kind in CHANGE_KINDS or (path in files and one.row in files[path].added),
                 )

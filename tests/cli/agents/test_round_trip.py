@@ -141,7 +141,7 @@ def test_install_keeps_all_and_uninstall_gives_back_the_same_bytes(name, tmp_pat
             if name == AIDER:
                 assert MARK in str(settings["lint-cmd"])
             else:
-                assert [str(settings["hooks"][event]).count(MARK) for event in AGENTS[name].events] == [1, 1]
+                assert {str(settings["hooks"][event]).count(MARK) for event in AGENTS[name].events} == {1}
             assert not install(name, tmp_path, flags).changed and path.read_bytes() == installed
             assert uninstall(name, tmp_path).changed
         assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (data, mode)
