@@ -5,6 +5,7 @@ import json
 import sys
 
 import pytest
+from mcp import Client
 from mcp.server.mcpserver import MCPServer
 
 from caveat import core
@@ -70,7 +71,8 @@ async def test_all_five_front_ends_give_the_same_records(caveat, tiny, tmp_path,
     monkeypatch.setattr("caveat.cli.mcp.run_check", recorded("mcp"))
     monkeypatch.setattr(MCPServer, "run", lambda server, transport: servers.append(server))
     assert caveat("mcp", *flags) == 0
-    assert "joinpath" in str(await servers[0].call_tool("check", {}))
+    async with Client(servers[0]) as client:
+        assert "joinpath" in str(await client.call_tool("check", {}))
 
     editor = Editor()
     await editor.launch(SERVE, {"model": small, "largeModel": large}, folder=root)

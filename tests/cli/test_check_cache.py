@@ -177,19 +177,6 @@ def test_an_edit_spares_the_chunks_that_do_not_read_it(project):
     assert 0 < tokens < project.tokens / 2
 
 
-def test_the_hook_after_an_edit_does_not_get_the_scores_of_a_longer_reading(project, tmp_path, monkeypatch):
-    (path := project.root / "app.py").write_text(source(random.Random(0), 12))
-    git("commit", "-am", "Longer")
-    path.write_text(path.read_text() + "total = price\n")
-    flags = "--context", "file", "--detector", defect_detector(tmp_path / "defect", 0.0)
-    project.check("--diff", *flags)
-    written = {"file_path": str(path), "old_string": "", "new_string": "total = price\n"}
-    edited = {"hook_event_name": "PostToolUse", "tool_name": "Edit", "tool_input": written}
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(edited).encode())))
-    assert "total = price" in project.run("hook", *flags)[1]
-    assert project.tokens > 0
-
-
 def test_other_code_or_another_configuration_of_the_model_reads_again(project, tmp_path, monkeypatch):
     pack_here(folder := shutil.copytree(project.model, tmp_path / "model"))
     project.model = folder

@@ -68,9 +68,9 @@ def test_an_agents_hook_keeps_status_0(caveat, monkeypatch):
     ("library", "words", "status"),
     [
         ("rich", "check .", 2),
-        ("tree_sitter", "stats", 2),
-        ("rich", "hook claude", 0),
-        ("rich", "hook install", 2),
+        ("tree_sitter", "check .", 2),
+        ("platformdirs", "hook claude", 0),
+        ("platformdirs", "hook install", 2),
     ],
 )
 def test_a_library_that_cannot_be_imported(library, words, status):

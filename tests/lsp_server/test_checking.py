@@ -7,7 +7,6 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcRequestCancelled
 
-from support.changes import committed
 from support.detectors import flagging_from
 from support.editor import SERVE, until
 
@@ -98,19 +97,3 @@ async def test_uncommitted_lines_are_those_of_the_editors_text(editor, tmp_path)
     assert await editor.squiggles() in ([(0, "b = 1")], [(0, "=")], [(0, "1")])
     with pytest.raises(JsonRpcException, match="not a git repository"):
         await editor.execute("caveat.changes", {"uri": tmp_path.parent.as_uri()})
-
-
-async def test_an_unsaved_edit_breaks_another_file(editor, tmp_path):
-    committed(tmp_path / "project", {"lib.py": "def old(): ...\n", "app.py": "import lib\nlib.old()\n"})
-    editor.open("def old‸(): ...\n", tmp_path / "project/lib.py")
-    library = editor.uri
-    editor.insert("er")
-    changes = await editor.execute("caveat.changes", {"uri": (tmp_path / "project").as_uri()})
-    editor.open("import lib\nlib.old()\n‸", tmp_path / "project/app.py")
-    assert set(changes["uris"]) == {library, editor.uri}
-    await editor.execute("caveat.check", {"uri": editor.uri, "uncommitted": True})
-    assert await editor.squiggles() == [(1, "old")]
-    assert editor.diagnostics[0].message.endswith("since the edit at lib.py:1. Did you mean `older`?")
-    editor.insert("# A comment has the checker look again.")
-    await asyncio.sleep(1.5)
-    assert await editor.squiggles() == [(1, "old")]

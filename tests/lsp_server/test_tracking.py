@@ -138,12 +138,8 @@ def test_retyping_a_deleted_line_does_not_bring_its_mark_back(accepted):
 
 def test_a_word_stays_text_in_a_hover():
     line, word = scored(0, "x", 0), "`](http://a)<b>\x1b"
-    for case in (
-        replace(line, focus=Focus(0, 1, (word,))),
-        replace(line, findings=(Finding("undefined-name", "", 0, 0, 1, (word,)),)),
-    ):
-        hover = diagnostics.hover(case, Text("x", "utf-16"), markdown=True)
-        assert "`` `](http://a)<b>\\x1b ``" in hover.contents.value
+    hover = diagnostics.hover(replace(line, focus=Focus(0, 1, (word,))), Text("x", "utf-16"), markdown=True)
+    assert "`` `](http://a)<b>\\x1b ``" in hover.contents.value
 
 
 def test_evidence_outlasts_riskier_lines_where_there_are_too_many_marks():

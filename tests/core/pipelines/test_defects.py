@@ -89,7 +89,11 @@ def test_evidence_is_certain_and_names_what_was_meant():
     (line,) = complete("return items.queue_count()\n", CALM)
     names = "dequeue", "pending_count", "__len__"
     line = line.with_findings(
-        [Finding("unknown-attribute", "Huey has no attribute 'queue_count'", 1, 17, 28, names)]
+        [
+            Finding(
+                "unknown-attribute", "Huey has no attribute 'queue_count'", 1, 17, 28, names, meant=names[1]
+            )
+        ]
     )
     assert (line.record.defect_risk, line.record.flagged, marked(line)) == (1, True, "queue_count")
     assert with_advice(line, line.problems[0]) == (
