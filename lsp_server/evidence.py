@@ -4,7 +4,9 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from caveat.core.checking.targets import read_file
 from caveat.core.errors import Cancelled, CaveatError
 from caveat.core.evidence.checker_pool import CheckerReport
 from caveat.core.records import CHANGE_KINDS
@@ -28,6 +30,23 @@ def _comparison(tracked_lines: Sequence[TrackedLine]) -> Comparison:
     return Comparison(
         untouched=frozenset(tracked.row for tracked, _ in broken), removed=frozenset().union(*names)
     )
+
+
+def _is_unsaved(server: Server, path: Path, text: str) -> bool:
+    try:
+        return read_file(path, server.policy_for(path)) != text
+    except CaveatError:  # It has no readable version on disk.
+        return True
+
+
+async def _others_are_unsaved(server: Server, document: Document) -> bool:
+    others = [
+        (other.file, text)
+        for other in server.documents.values()
+        if other is not document and other.edits and other.file
+        if (text := server.readable_text(other)) is not None
+    ]
+    return await asyncio.to_thread(any, (_is_unsaved(server, *other) for other in others))
 
 
 async def _examine(server: Server, document: Document) -> None:
@@ -54,6 +73,8 @@ async def _examine(server: Server, document: Document) -> None:
         )
 
     task = asyncio.current_task()
+    # This look reads other files from disk, so it cannot refute what an unsaved edit has caused.
+    keeps_caused = bool(_comparison(tracked_lines).untouched) and await _others_are_unsaved(server, document)
     try:
         report = await asyncio.to_thread(examine)
     except Cancelled:
@@ -75,9 +96,13 @@ async def _examine(server: Server, document: Document) -> None:
             for one in report.findings
             if one.message in known or (is_open and one.certain)
         ]
-        own = (
-            one for one in tracked.scored.findings if one.kind in CHANGE_KINDS and not tracked.findings_only
-        )
+        found = {one.message for one in findings if one.row == tracked.row}
+        own = [
+            one
+            for one in tracked.scored.findings
+            if one.kind in CHANGE_KINDS or (keeps_caused and one.cause and one.message not in found)
+            if not tracked.findings_only
+        ]
         findings += (replace(one, row=tracked.row) for one in (*own, *tracked.scored.complaints))
         tracked.scored = replace(tracked.scored, record=record, end=tracked.end).with_findings(findings)
         tracked.examined = True

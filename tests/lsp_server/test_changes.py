@@ -3,7 +3,7 @@
 import asyncio
 
 from support.changes import committed
-from support.editor import SERVE
+from support.editor import SERVE, until
 
 
 async def test_an_unsaved_edit_breaks_another_file(editor, tiny, tmp_path):
@@ -21,3 +21,5 @@ async def test_an_unsaved_edit_breaks_another_file(editor, tiny, tmp_path):
     editor.insert("# A comment has the checker look again.")
     await asyncio.sleep(1.5)
     assert await editor.squiggles() == [(1, "old")]
+    editor.replace(len("import lib\nlib."), len("import lib\nlib.old"), "__dir__")
+    await until(lambda: not editor.diagnostics)
