@@ -85,6 +85,45 @@ def test_a_dynamic_class_has_what_the_project_or_its_packages_could_attach(path)
     check(marked, path, reviewed=True)
 
 
+def test_a_model_gains_no_member_from_code_that_is_about_something_else(path):
+    others = """
+        from framework import Model
+
+        class Shop(Model):
+            rating = 0
+            city = ""
+
+        def fill(shop, book, log):
+            shop.city = "Oslo"
+            book.rating = 5
+            log.write("subtitle", pages=3)
+    """
+    write(path.parent, {"others.py": others})
+    marked = """
+        from framework import Model
+
+        class Book(Model):
+            title = ""
+
+        def f(book: Book):
+            book.rating, book.«city», book.«subtitle», book.«pages»
+    """
+    check(marked, path, reviewed=True)
+
+
+def test_a_union_is_not_blamed_for_one_of_its_parts(path):
+    marked = """
+        class Lazy:
+            def __getattr__(self, name): ...
+
+        class Plain: ...
+
+        def f(either: Lazy | Plain, plain: Plain, size: int | str):
+            either.anything, plain.«anything», size + 1
+    """
+    check(marked, path, reviewed=True)
+
+
 def test_a_packages_value_may_be_a_field_or_of_a_derived_class(path):
     marked = """
         from framework import Field, Query, Request, Schema, atomic

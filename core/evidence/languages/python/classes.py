@@ -160,6 +160,11 @@ def server_of(case: CheckContext) -> LanguageServer:
     return case.provider
 
 
+def type_in(hover: str) -> str:
+    """The line of it that gives a name's type."""
+    return next((line for line in hover.splitlines() if not line.startswith("```")), "")
+
+
 @lru_cache(maxsize=256)
 def _saved(path: Path, stamp: Stamp | None) -> str:
     return text_at(path)

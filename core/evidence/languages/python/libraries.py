@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-from caveat.core.evidence.languages.python.uses import Use, has_use, templates_in
+from caveat.core.evidence.languages.python.uses import Use, has_use, stored_on, templates_in, uses_in
 from caveat.core.evidence.project import text_at
 
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -25,14 +25,17 @@ class Package:
         word = re.compile(rb"\b%b\b" % name.encode())
         return any(name.encode() in data and word.search(data) for data in self._files)
 
-    def _attaches(self, name: str) -> bool:
-        """Whether it may give another object a member of this name."""
+    def _attaches(self, name: str, module: str = "") -> bool:
+        """Whether it may give a member of this name to that module, or else to any other object."""
         word = name.encode()
         likely = re.compile(rb"""["']%b["']|\.%b\b *[=,:]""" % (word, word))  # This spares most parsing.
         texts = (
             data.decode(errors="replace") for data in self._files if word in data and likely.search(data)
         )
-        return any(has_use(text, name, Use.STORED, Use.REGISTERED) for text in texts)
+        if not module:
+            return any(has_use(text, name, Use.STORED, Use.REGISTERED) for text in texts)
+        stores = (word for text in texts for use, word in uses_in(text, name) if use == Use.STORED)
+        return any(module in stored_on(word) or "module" in stored_on(word) for word in stores)
 
     def extends(self, base: str, name: str) -> bool:
         """Whether a file of its that names the class defines such a member."""

@@ -17,6 +17,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext
+from caveat.core.evidence.languages.python.attachments import SPELT, is_spelt, is_stored
 from caveat.core.evidence.languages.python.classes import (
     Class,
     builtin,
@@ -26,6 +27,7 @@ from caveat.core.evidence.languages.python.classes import (
     server_of,
     source_at,
     subclasses,
+    type_in,
     with_ancestors,
 )
 from caveat.core.evidence.languages.python.code import CLASS, ancestors, field, text_of
@@ -49,7 +51,6 @@ from caveat.core.evidence.languages.python.uses import (
 )
 
 _MOST_HOSTS = 12
-_SPELT = (Use.REGISTERED, Use.ARGUMENT, Use.KEYWORD, Use.QUOTED)
 _OF_ANY_VALUE = {
     name
     for kind in (str, bytes, int, float, list, dict, set, io.BytesIO, datetime, timedelta, Decimal)
@@ -91,39 +92,10 @@ def _is_built(case: CheckContext, lineage: Sequence[Class], name: str, of_any_cl
     own = gaps({ends for _, text in case.texts_with("setattr") for ends in templates_in(text)})
     others = (gaps(package.templates) for package in _packages(case, lineage, with_plugins=False))
     return (
-        any(has_use(text, gap, *_SPELT, Use.MEMBER) for gap in own for _, text in case.texts_with(gap))
+        any(has_use(text, gap, *SPELT, Use.MEMBER) for gap in own for _, text in case.texts_with(gap))
         or any(is_known(gap) for found in others for gap in found)
         or _names_a_class(case, name)
     )
-
-
-def _is_spelt(case: CheckContext, name: str, as_keyword: bool) -> bool:
-    """Whether the project hands the name to code that could make a member of it.
-
-    Where another class has a member of this name, that explains most such uses inside a function.
-    """
-    texts = (text for _, text in case.texts_with(name) if has_use(text, name, Use.MEMBER, *_SPELT))
-    found = [use for text in texts for use in uses_in(text, name)]
-    found = [(use, word) for use, word in found if as_keyword or use != Use.KEYWORD]
-    if not any(use == Use.MEMBER for use, _ in found):
-        return any(use in _SPELT for use, _ in found)
-    declaring = (word for use, word in found if use in (Use.REGISTERED, Use.ARGUMENT))
-    # As in `rows.annotate(total=Count())`.
-    values = (
-        text_of(field(field(word.parent, "value"), "function")) for use, word in found if use == Use.KEYWORD
-    )
-    return any(scope is None or scope.type == CLASS for scope in map(scope_of, declaring)) or any(
-        callee.rpartition(".")[2][:1].isupper() for callee in values
-    )
-
-
-def _is_stored(case: CheckContext, lineage: Sequence[Class], name: str, anywhere: bool) -> bool:
-    """Whether code sets the member, or tests for it, from outside. By default, code that names the class."""
-    texts = [case.source.text, *(member.text for member in lineage if not member.is_stub)]
-    texts += (
-        text for _, text in case.texts_with(name) if anywhere or any(one.name in text for one in lineage)
-    )
-    return any(has_use(text, name, Use.STORED) for text in dict.fromkeys(texts))
 
 
 def _is_heard_of(case: CheckContext, packages: Iterable[Package], name: str) -> bool:
@@ -171,12 +143,12 @@ def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyw
         or any(
             stub_omits(member.path, name) for member in lineage if member.is_stub and not member.is_builtin
         )
-        or _is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
+        or is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
         or _is_a_bag(own)
         or (any(one.makes_other_objects for one in own) and _is_heard_of(case, (), name))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=False))
         or (dynamic and any(member.lists(name) for member in own))
-        or (dynamic and (_is_spelt(case, name, not is_keyword) or _is_built(case, lineage, name)))
+        or (dynamic and (is_spelt(case, lineage, name, not is_keyword) or _is_built(case, lineage, name)))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=True))
         or (bool(package_name(lineage[0].path)) and _package_may_supply(case, lineage, name))
     )
@@ -257,17 +229,17 @@ def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
         or (path != case.source.path and has_use(text, name, Use.GLOBAL))
         or writes_its_globals(text)
         or any(
-            one.attaches(name)
+            one.attaches(name, module)
             for one in packages_named(filter(None, [package_name(path)]), _installed(case), False)
         )
-        or (any(hidden) and has_use(text, name, *_SPELT))
+        or (any(hidden) and has_use(text, name, *SPELT))
         or any(stored_on(word).rpartition(".")[2] == module for word in stores)
     )
 
 
 def _is_partly_unknown(described: str) -> bool:
     """pyrefly blames the known part of `str | Any`."""
-    heading = next((line for line in described.splitlines() if not line.startswith("```")), "")
+    heading = type_in(described)
     while (shorter := re.sub(r"\[[^\[\]]*\]", "", heading)) != heading:
         heading = shorter
     return bool(re.search(r"\| (?:Any|Unknown)\b|\b(?:Any|Unknown) \|", heading))
@@ -335,6 +307,8 @@ def may_have(
         return any(module_may_have(case, place.path, name) for place in places)
     # What is no class is a function or an alias, whose members are not worth a rule.
     classes = [class_at(case, place) for place in places]
+    if len(classes) > 1 and any(found and found.defines("__getattr__") for found in classes):
+        return True  # The checker blames the other part of the union.
     return not classes or any(
         found is None or (found.name != "NoneType" and _class_may_have(case, found, name, is_removed))
         for found in classes

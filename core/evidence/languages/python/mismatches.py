@@ -6,7 +6,10 @@ A complaint is a finding where the value is certainly of a plain type that canno
 import re
 import sys
 
+from tree_sitter import Node
+
 from caveat.core.evidence.check_context import CheckContext
+from caveat.core.evidence.languages.python.classes import server_of, type_in
 from caveat.core.evidence.languages.python.code import ancestors, code_of, field
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.members import is_rebound
@@ -105,6 +108,14 @@ def _is_certain(diagnostic: Diagnostic) -> bool:
     return diagnostic.code == "bad-instantiation"
 
 
+def _is_a_union(case: CheckContext, value: Node) -> bool:
+    """pyrefly blames one part of it, which the value may never be."""
+    if value.type != "identifier":
+        return False
+    heading = type_in(server_of(case).hover(code_of(case.source.text).place(value)))
+    return len(_alternatives(heading.partition(": ")[2]) - {"None"}) > 1
+
+
 def mismatch(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     code = code_of(case.source.text)
     word = code.node_at(*diagnostic.start)
@@ -115,7 +126,9 @@ def mismatch(case: CheckContext, diagnostic: Diagnostic) -> Finding | None:
     )
     # The type of a container's item is mostly inferred from another item.
     blamed = field(value, "value") or value if diagnostic.code == "bad-index" else value
-    is_an_item = blamed.type == "subscript" and diagnostic.code != "bad-typed-dict-key"
+    operands = blamed.named_children if blamed.type == "binary_operator" else [blamed]
+    is_an_item = any(one.type == "subscript" for one in operands) and diagnostic.code != "bad-typed-dict-key"
     is_known = not (is_an_item or is_rebound(code.text, value))
-    is_certain = (is_known and _is_certain(diagnostic)) or case.was_removed(diagnostic)
+    is_certain = is_known and _is_certain(diagnostic) and not any(_is_a_union(case, one) for one in operands)
+    is_certain = is_certain or case.was_removed(diagnostic)
     return case.complaint(TYPE_ERROR, diagnostic, certain=is_certain)
