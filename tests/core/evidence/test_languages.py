@@ -100,6 +100,19 @@ def test_javascript_and_jsx(tmp_path, monkeypatch):
 
 
 @needs("tsc")
+def test_a_package_may_pass_on_the_exports_of_a_peer_that_is_not_installed(tmp_path):
+    for name, manifest in (("outer", {"peerDependencies": {"inner": "1"}}), ("whole", {})):
+        files = {"package.json": json.dumps(manifest), "index.d.ts": "export const own: number;"}
+        write(tmp_path / "node_modules" / name, files)
+    marked = """
+        import { screen } from "outer";
+        import { «mouse» } from "whole";
+    """
+    report = report_on(marked, tmp_path / "a.ts", language="typescript", reviewed=True)
+    assert [gap.reason for gap in report.unchecked] == ["outer needs inner, which is not installed"]
+
+
+@needs("tsc")
 def test_no_plugin_of_a_typescript_project_is_run(tmp_path):
     bait = f"require('fs').writeFileSync({json.dumps(str(tmp_path / 'ran'))}, '')"
     mapper = {

@@ -7,7 +7,12 @@ from dataclasses import replace
 
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.languages.typescript.compilers import Service, Tsc
-from caveat.core.evidence.languages.typescript.packages import installed_at, manifests_around, not_installed
+from caveat.core.evidence.languages.typescript.packages import (
+    installed_at,
+    manifests_around,
+    missing_peers,
+    not_installed,
+)
 from caveat.core.evidence.messages import heading
 from caveat.core.evidence.providers.base import Diagnostic
 from caveat.core.records import (
@@ -151,6 +156,18 @@ def _is_given(case: CheckContext, kind: str, diagnostic: Diagnostic, owner: str)
     )
 
 
+def _not_exported(case: CheckContext, kind: str, diagnostic: Diagnostic) -> Finding | Skipped:
+    finding = case.finding(kind, diagnostic)
+    package = re.match(r"""Module '"((?:@[^/"]+/)?[^./"]+)""", heading(diagnostic.message))
+    if not (package and diagnostic.code == "2305" and (folder := installed_at(case.source.path, package[1]))):
+        return finding
+    if peers := missing_peers(folder):  # It may pass their exports on.
+        return Skipped(IMPORTS, f"{package[1]} needs {peers[0]}, which is not installed")
+    if not finding.names:
+        return Skipped(IMPORTS, f"{package[1]} exports nothing: its code may have to be generated")
+    return finding
+
+
 def _of_a_name(
     case: CheckContext, kind: str, diagnostic: Diagnostic, missing: set[str]
 ) -> Finding | Skipped | None:
@@ -161,21 +178,7 @@ def _of_a_name(
     if case.was_removed(diagnostic):
         return case.finding(kind, diagnostic)
     if diagnostic.code in _NO_EXPORT:
-        finding, package = (
-            case.finding(kind, diagnostic),
-            re.match(r"""Module '"((?:@[^/"]+/)?[^./"]+)""", heading(diagnostic.message)),
-        )
-        is_empty = (
-            package
-            and installed_at(case.source.path, package[1])
-            and not finding.names
-            and diagnostic.code == "2305"
-        )
-        return (
-            Skipped(IMPORTS, f"{package[1]} exports nothing: its code may have to be generated")
-            if package and is_empty
-            else finding
-        )
+        return _not_exported(case, kind, diagnostic)
     if owner == "never" or _is_given(case, kind, diagnostic, owner):
         return None
     if is_script and _is_open_in_javascript(case, kind, name, owner):

@@ -45,6 +45,16 @@ def not_installed(path: Path) -> set[str]:
     return {name for name in declared if not installed_at(path, name)}
 
 
+def missing_peers(package: Path) -> list[str]:
+    """The packages that an installed one needs beside it, and that are not there."""
+    manifest = object_in(text_at(own := package.resolve() / "package.json"))
+    about = table_in(manifest, "peerDependenciesMeta")
+    needed = (
+        name for name in table_in(manifest, "peerDependencies") if not table_in(about, name).get("optional")
+    )
+    return [name for name in needed if not installed_at(own, name)]
+
+
 def compiler_version(path: Path) -> tuple[int, ...]:
     """Of the TypeScript that the file's project has installed, or else declares. Empty if it has none."""
     own = installed_at(path, "typescript")
