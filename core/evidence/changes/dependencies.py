@@ -3,6 +3,7 @@
 Assistants invent the names of packages, and others then register those names.
 """
 
+import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
@@ -11,16 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from caveat.core.errors import first_line
 from caveat.core.evidence.changes.change import Change, FileChange
 from caveat.core.evidence.languages.python.declarations import plain_name, provides
 from caveat.core.evidence.languages.python.environment import environment_of
 from caveat.core.evidence.languages.typescript.packages import (
     installed_at,
-    object_in,
     table_in,
     workspace_sources,
 )
-from caveat.core.records import NEW_DEPENDENCY, Finding
+from caveat.core.records import NEW_DEPENDENCY, SYNTAX, Finding
 from caveat.core.requests import Origin
 
 _MAIN = "dependencies"  # the group that every installation has
@@ -49,10 +50,7 @@ def _in_requirements(path: Path, text: str) -> Groups:
 
 
 def _in_pyproject(path: Path, text: str) -> Groups:
-    try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError):  # No installer takes it either.
-        return {}
+    document = tomllib.loads(text.removeprefix("\ufeff"))
     project, tool = table_in(document, "project"), table_in(document, "tool")
     lists = table_in(document, "dependency-groups") | table_in(project, "optional-dependencies")
     local = {*table_in(table_in(tool, "uv"), "sources"), project.get("name")}
@@ -67,7 +65,9 @@ def _in_pyproject(path: Path, text: str) -> Groups:
 
 
 def _in_package_json(path: Path, text: str) -> Groups:
-    manifest = object_in(text)
+    manifest = json.loads(text.removeprefix("\ufeff") or "{}")
+    if not isinstance(manifest, dict):
+        raise ValueError("it holds no object")
     tables = (table_in(manifest, key) for key in (_MAIN, "devDependencies"))
     return {
         _MAIN: {
@@ -136,6 +136,21 @@ def _spelling(name: str) -> str:
     return r"(?i)(?<![\w@.-])" + "[-_.]".join(map(re.escape, re.split(r"[-_.]", name))) + r"(?![\w.-])"
 
 
+def _fault(read: Callable[[Path, str], Groups], path: Path, text: str) -> str:
+    """Why no installer takes this manifest; empty if it parses."""
+    try:
+        read(path, text)
+    except (ValueError, RecursionError) as error:
+        return first_line(error)
+    return ""
+
+
+def _does_not_parse(file: FileChange, fault: str) -> Finding:
+    said = re.search(r"line (\d+)", fault)
+    row = min(int(said[1]) if said else len(file.lines), len(file.after.rstrip().split("\n"))) - 1
+    return Finding(SYNTAX, f"no installer can read this file: {fault}", row, 0, len(file.lines[row]))
+
+
 def _unproven(
     file: FileChange,
     change: Change,
@@ -144,6 +159,8 @@ def _unproven(
     read: Callable[[Path, str], Groups],
 ) -> Iterator[str]:
     path = file.place
+    if _fault(read, path, file.before):  # Then nothing tells which are new.
+        return
     before, after = read(path, file.before), read(path, file.after)
     known = {plain_name(name) for names in before.values() for name in names}
     if all(plain_name(name) in known for names in after.values() for name in names):
@@ -185,9 +202,13 @@ def _manifest(file: FileChange) -> tuple[_Ecosystem, Callable[[Path, str], Group
 def new_dependencies(
     change: Change, origin_of: Callable[[Path], Origin | None]
 ) -> Iterator[tuple[Path, Finding]]:
-    """Where each is declared, and wherever the change imports it."""
+    """Where each is declared, and wherever the change imports it; or where a manifest no longer parses."""
     for file in change.files:
         if not (file.path and (manifest := _manifest(file)) and (origin := origin_of(file.path))):
+            continue
+        if fault := _fault(manifest[1], file.place, file.after):
+            is_new = not _fault(manifest[1], file.place, file.before)
+            yield from [(file.place, _does_not_parse(file, fault))] if is_new else ()
             continue
         for name in _unproven(file, change, origin, *manifest):
             message = (

@@ -44,13 +44,10 @@ def review_change(inquiry: Inquiry) -> dict[Path, FileReview]:
             review, lines = reviews[path], text.split("\n")
             review.text = text
             review.unchecked += (replace(gap, path=str(path)) for gap in report.unchecked)
-            review.findings += (
-                causes.related(
-                    one,
-                    path,
-                    lines[one.row],
-                    one.kind in CHANGE_KINDS or (path in files and one.row in files[path].added),
+            file = files.get(path)
+            for one in report.findings:
+                is_own = one.kind in CHANGE_KINDS or (
+                    file and (one.row in file.added or not file.language.is_code)
                 )
-                for one in report.findings
-            )
+                review.findings.append(causes.related(one, path, lines[one.row], bool(is_own)))
     return dict(reviews)

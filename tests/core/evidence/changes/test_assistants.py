@@ -100,5 +100,17 @@ def test_a_dependency_that_is_neither_installed_nor_locked(tmp_path):
     assert {code for code, one in found.items() if one.kind != "new-dependency"} == {"request"}
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("package.json", '{\n"name": "a"\n}\n', '{\n"name": "a"\n«"version": "1"»\n}\n'),
+        ("pyproject.toml", '[project]\nname = "a"\n', '[project]\nname = "a"\n«version = one»\n'),
+    ],
+)
+def test_a_manifest_that_no_longer_parses(tmp_path, name, before, after):
+    (found,) = review(tmp_path, {name: before}, {name: after}, overrides=NO_TSC).values()
+    assert found.message.startswith("no installer can read this file: ") and not found.cause
+
+
 def test_a_new_project_need_not_have_installed_anything(tmp_path):
     review(tmp_path, {}, {"pyproject.toml": '[project]\ndependencies = ["one-thing", "another"]\n'})
