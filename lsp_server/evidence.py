@@ -40,12 +40,7 @@ def _is_unsaved(server: Server, path: Path, text: str) -> bool:
 
 
 async def _others_are_unsaved(server: Server, document: Document) -> bool:
-    others = [
-        (other.file, text)
-        for other in server.documents.values()
-        if other is not document and other.edits and other.file
-        if (text := server.readable_text(other)) is not None
-    ]
+    others = server.edited_texts(but=document).items()
     return await asyncio.to_thread(any, (_is_unsaved(server, *other) for other in others))
 
 
@@ -55,6 +50,7 @@ async def _examine(server: Server, document: Document) -> None:
     if text is None or origin is None:
         return
     tracked_lines = _due(document)
+    comparison = _comparison(tracked_lines)
 
     def stale() -> bool:
         return document.examining is not task or document.edits != version
@@ -66,7 +62,7 @@ async def _examine(server: Server, document: Document) -> None:
             rows = tuple(tracked.row for tracked in tracked_lines if tracked.scored.reviewed == reviewed)
             question = EvidenceRequest(text, document.language.name, origin, rows, EVIDENCE_SECONDS, reviewed)
             if reviewed:  # What a change has broken stays so while the checker complains of it.
-                question = replace(question, comparison=_comparison(tracked_lines))
+                question = replace(question, comparison=comparison)
             reports.append(server.engine.checker_pool.examine(question, stale))
         return CheckerReport(
             sum((one.findings for one in reports), ()), sum((one.unchecked for one in reports), ())
@@ -74,7 +70,7 @@ async def _examine(server: Server, document: Document) -> None:
 
     task = asyncio.current_task()
     # This look reads other files from disk, so it cannot refute what an unsaved edit has caused.
-    keeps_caused = bool(_comparison(tracked_lines).untouched) and await _others_are_unsaved(server, document)
+    keeps_caused = bool(comparison.untouched) and await _others_are_unsaved(server, document)
     try:
         report = await asyncio.to_thread(examine)
     except Cancelled:

@@ -59,16 +59,12 @@ class Server(LanguageServer):
         self.notebooks: dict[str, list[str]] = {}  # the URIs of each one's cells, in order
         self.settings = self._start_settings = flags
         self.documents: dict[str, Document] = {}
-        self.closed: dict[
-            str, Document
-        ] = {}  # the last few, whose marks come back when they are opened again
+        self.closed: dict[str, Document] = {}  # the last few, whose marks come back when they are reopened
         self.suggestion_ids = itertools.count(1)
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.prefetching: asyncio.Future[None] | None = None
         self.fixing: tuple[object, asyncio.Future[None]] | None = None  # for what, and the search
-        self.review: tuple[object, float, Reviews] | None = (
-            None  # of what, when it was last used, and the result
-        )
+        self.review: tuple[object, float, Reviews] | None = None  # of what, its last use, and the result
         self.child_job: str | None = None  # such as "retraining"
         self.engine = Engine(lambda message: self.reporter.advise(message), CheckerPool(log.info), loader)
         self.settled = asyncio.Event()
@@ -183,16 +179,21 @@ class Server(LanguageServer):
             return None
         return text
 
+    def edited_texts(self, but: Document | None = None) -> dict[Path, str]:
+        """Of the open files that were edited, and that the model may read."""
+        return {
+            document.file: text
+            for document in self.documents.values()
+            if document.edits and document.file and document is not but
+            if (text := self.readable_text(document)) is not None
+        }
+
     def origin(self, document: Document) -> Origin | None:
         """None where no evidence is wanted."""
         settings = self.settings_for(document)
         if not settings.evidence:
             return None
-        edited = (
-            (str(other.file), text)
-            for other in self.documents.values()
-            if other.edits and other.file and other is not document and (text := self.readable_text(other))
-        )
+        edited = ((str(path), text) for path, text in self.edited_texts(but=document).items() if text)
         origin = Origin(
             str(document.file or ""),
             settings.python_path,

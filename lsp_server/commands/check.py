@@ -92,11 +92,7 @@ async def _target(server: Server, document: Document, argument: dict[str, Any]) 
 async def _reviews(server: Server, inside: Path) -> Reviews:
     """Of all that is not committed, with the open documents as they stand. The latest are kept."""
     root, exclude = await asyncio.to_thread(root_of, inside), server.settings.exclude
-    edited = {
-        document.file.resolve(): text
-        for document in server.documents.values()
-        if document.edits and document.file and (text := server.readable_text(document)) is not None
-    }
+    edited = {path.resolve(): text for path, text in server.edited_texts().items()}
     selection = await asyncio.to_thread(in_git, [root], exclude, later=edited)
     key, now = (selection.changes, server.settings), time.monotonic()
     if server.review and server.review[0] == key and now - server.review[1] < _SECONDS_KEPT:
