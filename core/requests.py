@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from caveat.core.records import Finding
@@ -99,6 +99,19 @@ def origin_at(path: str | os.PathLike[str] | None, python: str) -> Origin:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """Whole lines that the user has replaced. Either side may be empty."""
+
+    path: str  # as in a scope
+    language: Language = field(compare=False)
+    row: int  # where the new lines begin now
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    earlier: str = field(repr=False, compare=False)  # the whole text before it
+    earlier_row: int  # where the old lines begin in that
+
+
+@dataclass(frozen=True)
 class Scope:
     """What a completion may draw on besides its own text. Paths are absolute."""
 
@@ -107,6 +120,7 @@ class Scope:
     indexed: bool = False  # the project's files are used
     exclude: tuple[str, ...] = ()  # the user's own globs
     documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that are open, the latest first
+    edits: tuple[Edit, ...] = ()  # the user's last ones, the latest last
 
 
 @dataclass(frozen=True)
@@ -165,6 +179,15 @@ class FixRequest:
     origin: Origin | None = None  # None to offer fixes that have not been examined
     models: ModelOptions = ModelOptions()
     automatic: bool = False  # Nobody asked for them, so the large model is not put to work.
+
+
+@dataclass(frozen=True)
+class NextEditRequest:
+    text: str  # the whole document, with LF line ends
+    row: int  # of the cursor
+    language: Language
+    scope: Scope
+    origin: Origin | None = None  # None not to ask the checker
 
 
 @dataclass(frozen=True)

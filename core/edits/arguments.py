@@ -1,0 +1,171 @@
+"""Rules for a function's arguments, on the syntax tree: however a call is laid out, it gains or loses one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from caveat.core.alignment import shared_ends
+from caveat.core.edits.code import ARGUMENTS, PARAMETERS, Code, lineage, name_of, text_of
+from caveat.core.edits.rules import Proposal, Rule
+from caveat.core.edits.tokens import WORD
+from caveat.core.text import indentation, squeezed
+
+UNKNOWN = "\ue000"  # in place of a value that the model is to write
+_KEYWORD = re.compile(r"\w+(?=\s*=(?![=>]))")
+_CONSTRUCTORS = ("__init__", "constructor")
+
+
+def _items(node: Node) -> list[Node]:
+    """Without comments, and without a method's own object."""
+    items = [one for one in node.named_children if "comment" not in one.type]
+    return items[bool(node.type in PARAMETERS and items and text_of(items[0]) in ("self", "cls")) :]
+
+
+def _keyword(text: str) -> str:
+    return "".join(_KEYWORD.findall(text.partition("=")[0] + "=")) if _KEYWORD.match(text) else ""
+
+
+def _owner(node: Node) -> str:
+    """A constructor goes by the name of its class."""
+    name = name_of(node.parent)
+    if name in _CONSTRUCTORS and node.type in PARAMETERS:
+        return name_of(next((one for one in lineage(node) if re.fullmatch("class_de.*", one.type)), None))
+    return name
+
+
+def _lists_of(code: Code, name: str, kinds: Sequence[str]) -> Iterator[Node]:
+    for row, column in code.places_of(name):
+        holders = (one for one, _ in zip(lineage(code.node_at(row, column)), range(3), strict=False))
+        lists = (
+            child for one in holders if one.child_count < 10 for child in one.children if child.type in kinds
+        )
+        if (found := next(lists, None)) and _owner(found) == name and not found.has_error:
+            yield found
+
+
+def _spliced(code: Code, start: tuple[int, int], end: tuple[int, int], text: str) -> Proposal:
+    (first, left), (last, right) = code.place_of(start), code.place_of(end)
+    new = code.lines[first][:left] + text + code.lines[last][right:]
+    return Proposal(code.path, first, tuple(code.lines[first : last + 1]), tuple(new.split("\n")))
+
+
+def _with(code: Code, node: Node, index: int, text: str) -> Proposal:
+    """On a line of its own, if its neighbour has one."""
+    if not (items := _items(node)):
+        end = node.children[-1].start_point
+        return _spliced(code, end, end, ", " * bool(node.named_child_count) + text)
+    beside = items[min(index, len(items) - 1)]
+    line, before = code.lines[beside.start_point[0]], beside.prev_named_sibling or node.children[0]
+    is_alone = before.end_point[0] < beside.start_point[0]
+    gap = f"\n{indentation(line)}" if is_alone and (len(items) > 1 or line.endswith(",")) else " "
+    if index < len(items):
+        return _spliced(code, beside.start_point, beside.start_point, f"{text},{gap}")
+    return _spliced(code, beside.end_point, beside.end_point, f",{gap}{text}")
+
+
+def _without(code: Code, node: Node, index: int) -> Proposal:
+    items = _items(node)
+    if index + 1 < len(items):
+        return _spliced(code, items[index].start_point, items[index + 1].start_point, "")
+    if before := items[index].prev_named_sibling:
+        return _spliced(code, before.end_point, items[index].end_point, "")
+    return _spliced(code, node.children[0].end_point, node.children[-1].start_point, "")
+
+
+@dataclass(frozen=True)
+class ArgumentRule(Rule):
+    function: str
+    index: int
+    text: str  # of an argument, or of a parameter
+    adds: bool
+    kinds: tuple[str, ...]  # whether it is for calls, or for other definitions of that name
+    parameter: str = ""  # Its name, where the rule comes from the definition. The text is then a guess.
+
+    @property
+    def needs(self) -> Sequence[str]:
+        return [self.function]
+
+    def _adding(self, code: Code, node: Node) -> Proposal | None:
+        texts = list(map(text_of, _items(node)))
+        keywords, text = [_keyword(one) for one in texts if node.type in ARGUMENTS], self.text
+        named = self.parameter or _keyword(text)
+        if (
+            text in texts
+            or (named and named in keywords)
+            or any(one.startswith(("*", "...")) for one in texts if keywords)
+        ):
+            return None
+        if self.parameter and not _is_in_reach(code, node, self.parameter):
+            text = UNKNOWN
+        positional = len(texts) - sum(map(bool, keywords))
+        if self.parameter and code.language.offside and (self.index != positional or _keyword(self.text)):
+            text = (
+                f"{self.parameter}={text.rpartition('=')[2]}"
+                if self.index > positional or _keyword(self.text)
+                else text
+            )
+        if _keyword(text) and node.type in ARGUMENTS:
+            return _with(code, node, len(texts), text)
+        return _with(code, node, self.index, text) if self.index <= positional else None
+
+    def _removing(self, code: Code, node: Node) -> Proposal | None:
+        texts, named = list(map(text_of, _items(node))), self.parameter or _keyword(self.text)
+        same = [at for at, one in enumerate(texts) if one == self.text or (named and _keyword(one) == named)]
+        by_place = (
+            self.index < len(texts)
+            and node.type in ARGUMENTS
+            and not (_keyword(texts[self.index]) or _keyword(self.text))
+        )
+        return _without(code, node, same[0] if same else self.index) if same or by_place else None
+
+    def proposals(self, code: Code, rows: range) -> Iterator[Proposal]:
+        for node in _lists_of(code, self.function, self.kinds):
+            found = (self._adding if self.adds else self._removing)(code, node)
+            yield from [found] if found and found.row in rows else ()
+
+
+def _is_in_reach(code: Code, node: Node, name: str) -> bool:
+    """Whether the function around the call, or the file, has a variable of that name."""
+    function = code.role_at(*code.place_of(node.start_point)).function
+    places = (place for place in code.places_of(name) if place[0] in code.definitions(name))
+    return any(code.role_at(*place).function in (function, range(0)) for place in places)
+
+
+def rows_of_the_call(code: Code, row: int, column: int) -> range:
+    """Of the innermost one whose brackets are around this place."""
+    calls = (one.parent for one in lineage(code.node_at(row, column)) if one.type in ARGUMENTS)
+    call = next(calls, None)
+    return range(call.start_point[0], call.end_point[0] + 1) if call else range(row, row + 1)
+
+
+def _lists_around(code: Code, row: int, column: int) -> dict[tuple[int, int], Node]:
+    nodes = lineage(code.node_at(row, column))
+    return {
+        one.start_point: one for one in nodes if one.type in (*ARGUMENTS, *PARAMETERS) and not one.has_error
+    }
+
+
+def argument_rules(before: Code, after: Code, row: int, column: int) -> Iterator[ArgumentRule]:
+    """For the innermost list that an edit at this place has made one item longer or shorter."""
+    later = _lists_around(after, row, column)
+    for start, node in _lists_around(before, row, column).items():
+        if start not in later or not (name := _owner(node)):
+            continue
+        old, new = ([*map(text_of, _items(one))] for one in (node, later[start]))
+        index, end = shared_ends([*map(squeezed, old)], [*map(squeezed, new)])
+        if abs(len(old) - len(new)) != 1 or index + end != min(len(old), len(new)):
+            continue
+        adds = len(new) > len(old)
+        text = (new if adds else old)[index]
+        yield ArgumentRule(name, index, text, adds, ARGUMENTS if node.type in ARGUMENTS else PARAMETERS)
+        if (
+            node.type in PARAMETERS
+            and (words := WORD.findall(re.split("[:=]", text)[0]))
+            and text[0] not in "*.{["
+        ):
+            parameter = words[0 if before.language.name == "go" else -1]
+            guess = f"{parameter}={parameter}" if "=" in text and before.language.offside else parameter
+            yield ArgumentRule(name, index, guess, adds, ARGUMENTS, parameter)
+        return
