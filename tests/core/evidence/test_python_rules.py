@@ -111,6 +111,48 @@ def test_a_model_gains_no_member_from_code_that_is_about_something_else(path):
     check(marked, path, reviewed=True)
 
 
+def test_members_that_come_from_another_class_of_the_file(path):
+    marked = """
+        class Stored:
+            theme = 1
+
+        class Config:
+            def __init__(self, stored):
+                self.dirty = []
+                for key, value in vars(stored).items():
+                    setattr(self, key, value)
+
+        class Single:
+            def __init__(self, made): ...
+            def instance(self): ...
+
+        @Single
+        class Drive: ...
+
+        def f(config: Config):
+            config.theme, config.«colour», Drive.instance(), Drive.«shared»()
+    """
+    check(marked, path, reviewed=True)
+
+
+def test_a_package_that_is_newer_than_its_stubs_and_a_value_of_an_abstract_class(path):
+    classes = "class ReplyBase: ...\nclass Check:\n    def __init__(self, name={}): ...\n"
+    files = {
+        "web/__init__.py": classes.format("0, rule=0") + "class Page(ReplyBase):\n    context = 1\n",
+        "web/geo.py": "from web import *\n",
+        "web-stubs/__init__.pyi": classes.format("..."),
+        "web-stubs/geo.pyi": "size: int\n",
+    }
+    write(path.parent / SITE, files)
+    marked = """
+        from web import Check, ReplyBase, geo
+
+        def f(reply: ReplyBase):
+            reply.context, reply.«template», Check(rule=1), Check(«limit»=1), geo.Check, geo.«Area»
+    """
+    check(marked, path, reviewed=True)
+
+
 def test_a_union_is_not_blamed_for_one_of_its_parts(path):
     marked = """
         class Lazy:

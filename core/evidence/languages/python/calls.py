@@ -52,6 +52,10 @@ def _may_take(case: CheckContext, diagnostic: Diagnostic, word: Node, key: str =
     places = server_of(case).definitions(code_of(case.source.text).place(word)) if key else []
     if any(stub_lacks(case, place.path, key) for place in places):
         return True
+    # The checker reads a stub, but leads to the package's own code, which may be newer.
+    sources = (text_at(place.path).split("\n", place.row)[-1] for place in places if package_name(place.path))
+    if any(re.match(rf" *def \w+\([^)]*[ (]{key}[=,:)]", text) for text in sources):
+        return True
     lineage = _made_by_a_framework(case, word)
     if "`object.__init__`" in diagnostic.message:
         return bool(lineage) and (not key or is_supplied(case, lineage, key, is_keyword=True))

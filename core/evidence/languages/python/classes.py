@@ -118,12 +118,21 @@ class Class:
         )
 
     @property
-    def is_dynamic(self) -> bool:
-        """Whether other code takes part in making it, or it makes members by computed names."""
+    def _decorators(self) -> list[Node]:
         holder = self.node.parent
-        decorators = (
+        return (
             [part.named_children[0] for part in holder.children if part.type == "decorator"] if holder else []
         )
+
+    @property
+    def may_copy_members(self) -> bool:
+        """From another class of its file: by computed names, or since that class is its decorator."""
+        wrappers = (f"class {text_of(node)}" for node in self._decorators)
+        return self.stores_computed_names or any(wrapper in self.text for wrapper in wrappers)
+
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether other code takes part in making it, or it makes members by computed names."""
         metaclasses = [
             field(part, "value") for part in self._given if text_of(field(part, "name")) == "metaclass"
         ]
@@ -134,7 +143,7 @@ class Class:
             for _, word in uses_in(self.text, self.name)
         )
         return (
-            any(_last_name(node) not in _UNDERSTOOD.split() for node in (*decorators, *metaclasses))
+            any(_last_name(node) not in _UNDERSTOOD.split() for node in (*self._decorators, *metaclasses))
             or any(map(self.defines, ("__getattr__", "__getattribute__", "__init_subclass__")))
             or self.stores_computed_names
             or (not self.is_stub and (any(handed_on) or self._has_descriptors))

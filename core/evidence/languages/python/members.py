@@ -49,6 +49,7 @@ from caveat.core.evidence.languages.python.uses import (
     uses_in,
     writes_its_globals,
 )
+from caveat.core.evidence.project import text_at
 
 _MOST_HOSTS = 12
 _OF_ANY_VALUE = {
@@ -118,7 +119,10 @@ def _package_may_supply(case: CheckContext, lineage: Sequence[Class], name: str)
         for use, word in uses_in(text, name)
         if use == Use.MEMBER
     )
-    if any(derived) or (name.startswith("_") and any(one.mentions(name) for one in own)):
+    is_abstract = re.search(
+        r"^(?:Abstract|Base)[A-Z]|Base$", lineage[0].name
+    )  # No value is of that very class.
+    if any(derived) or ((is_abstract or name.startswith("_")) and any(one.mentions(name) for one in own)):
         return True
     # Where its file sets members by computed names, they may be copied from any package that it imports.
     if texts := [one.text for one in lineage if not one.is_stub and one.file_stores_computed_names]:
@@ -145,6 +149,11 @@ def is_supplied(case: CheckContext, lineage: Sequence[Class], name: str, is_keyw
         )
         or is_stored(case, lineage, name, anywhere=dynamic or is_foreign)
         or _is_a_bag(own)
+        or any(
+            one.may_copy_members and has_use(one.text, name, Use.MEMBER)
+            for one in own
+            if not package_name(one.path)
+        )
         or (any(one.makes_other_objects for one in own) and _is_heard_of(case, (), name))
         or any(package.attaches(name) for package in _packages(case, lineage, with_plugins=False))
         or (dynamic and any(member.lists(name) for member in own))
@@ -204,7 +213,11 @@ def _takes_any_name(lineage: Sequence[Class]) -> bool:
 def stub_lacks(case: CheckContext, stub: Path, name: str) -> bool:
     """Stubs that come apart from their package may be for an older version of it."""
     is_apart = any(part.endswith("-stubs") or "third_party" in part for part in stub.parts)
-    names = filter(None, [package_name(stub)] if is_apart else ())
+    return is_apart and _package_mentions(case, stub, name)
+
+
+def _package_mentions(case: CheckContext, path: Path, name: str) -> bool:
+    names = filter(None, [package_name(path)])
     return any(one.mentions(name) for one in packages_named(names, _installed(case), with_plugins=False))
 
 
@@ -212,6 +225,9 @@ def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
     text = source_at(case, path)
     if path.stem == "__init__" and holds(path.parent, name):
         return True
+    source = Path(str(path).replace("-stubs", "")).with_suffix(".py")
+    if package_name(path) and " import *" in text_at(source) and _package_mentions(case, path, name):
+        return True  # Its stub may lack that import.
     if path.suffix == ".pyi":
         return stub_omits(path, name) or stub_omits_import(path, name)
     # It may be bound on another system or version, or by a `__getattr__` that is hidden from checkers.
