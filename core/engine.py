@@ -1,17 +1,20 @@
 """The one facade. The Python API, the command line and the server all complete and check through it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from caveat.core.context.projects import Projects
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, MODEL, OTHERS
+from caveat.core.edits.guesses import Guess, ranked
+from caveat.core.edits.rules import Rule
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.model_pool import Loader, ModelPool, Served
 from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.fixes import Fixer
+from caveat.core.pipelines.next_edits import situation_of, with_complaints, with_preferences
 from caveat.core.pipelines.prevention import may_invent, redecode_unknown_names
 from caveat.core.pipelines.review import Reviewer
 from caveat.core.pipelines.windows import Windows
@@ -24,6 +27,8 @@ from caveat.core.requests import (
     Check,
     EvidenceRequest,
     FixRequest,
+    ModelOptions,
+    NextEditRequest,
     Origin,
     Request,
 )
@@ -178,6 +183,20 @@ class Engine:
         small = self.resolve(replace(request, models=replace(request.models, large=NONE)))
         with one_blas_thread():
             return Fixer(self._completer(small), cancelled).meant_name(request)
+
+    def guess_edits(self, request: NextEditRequest, ended: Collection[Rule], warn: Warn) -> list[Guess]:
+        """By the rules and the checker. Any thread may call this."""
+        project = self.projects.project(request.scope, request.language, wait=False)
+        return with_complaints(
+            ranked(situation_of(request, project, ended)), request, self.checker_pool, warn
+        )
+
+    def judge_edits(
+        self, guesses: Sequence[Guess], models: ModelOptions, cancelled: Callable[[], bool] = never
+    ) -> list[Guess]:
+        """With the small model's say."""
+        with one_blas_thread():
+            return with_preferences(guesses, self.models.served(models, False, MODEL).model, cancelled)
 
     def prefill(self, request: Request, editing: bool, cancelled: Callable[[], bool] = never) -> None:
         """Read what a request here, or a few lines on, would have to read first."""

@@ -25,16 +25,22 @@ class Stats:
     squiggled_lines_edited: int = 0  # within that minute
     other_lines: int = 0
     other_lines_edited: int = 0
+    edits_shown: int = 0  # next edits
+    edits_accepted: int = 0
 
     @property
     def sentences(self) -> list[str]:
-        if not self.shown:
+        if not (self.shown or self.edits_shown):
             return ["Nothing has been counted yet."]
         said = [
             f"Since {self.since}, suggestions have saved {self.characters_saved:,} characters.",
             f"Of {self.shown:,} shown, you accepted {self.accepted:,}, "
             f"and {self.kept:,} were still there a minute later.",
         ]
+        if self.edits_shown:
+            said.append(
+                f"Of {self.edits_shown:,} next edits that were offered, you made {self.edits_accepted:,}."
+            )
         if self.squiggled_lines:
             said.append(
                 f"You then edited {self.squiggled_lines_edited:,} of {self.squiggled_lines:,} "

@@ -93,7 +93,7 @@ class Reporter:
         self._loop.call_soon_threadsafe(self.show, message)
 
     def stats(self, stats: Stats) -> None:
-        if self.own_client and stats.shown:
+        if self.own_client and (stats.shown or stats.edits_shown):
             self._server.protocol.notify(STATS, asdict(stats) | {"message": " ".join(stats.sentences)})
 
     def no_suggestion(self, reason: str) -> None:

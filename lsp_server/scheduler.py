@@ -21,14 +21,15 @@ class Priority(IntEnum):
 
     LOAD = 0
     COMPLETION = 1
-    FIX = 2
-    NEXT_PART = 3  # of a suggestion, in case it is accepted
-    PREFETCH = 4
-    BACKGROUND = 5
+    NEXT_EDIT = 2
+    FIX = 3
+    NEXT_PART = 4  # of a suggestion, in case it is accepted
+    PREFETCH = 5
+    BACKGROUND = 6
 
 
 # Only the newest of these is wanted, so no queue of them can build.
-_REPLACED = (Priority.LOAD, Priority.COMPLETION, Priority.NEXT_PART, Priority.PREFETCH)
+_REPLACED = (Priority.LOAD, Priority.COMPLETION, Priority.NEXT_EDIT, Priority.NEXT_PART, Priority.PREFETCH)
 
 
 @dataclass(eq=False)

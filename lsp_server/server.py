@@ -16,6 +16,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from caveat.core.checking.findings import Reviews
+from caveat.core.edits.history import History
 from caveat.core.engine import Engine
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.files.copies import forget_excluded
@@ -31,6 +32,7 @@ from caveat.core.records import NO_CHECKER, Unchecked
 from caveat.core.requests import Origin
 from caveat.lsp_server.diagnostics import as_it_stands, diagnostics_of
 from caveat.lsp_server.document import Document, file_of
+from caveat.lsp_server.offers import Offers
 from caveat.lsp_server.protocol import Protocol
 from caveat.lsp_server.reporter import Reporter
 from caveat.lsp_server.session import Session
@@ -60,6 +62,7 @@ class Server(LanguageServer):
         self.settings = self._start_settings = flags
         self.documents: dict[str, Document] = {}
         self.closed: dict[str, Document] = {}  # the last few, whose marks come back when they are reopened
+        self.history, self.offers = History(), Offers()
         self.suggestion_ids = itertools.count(1)
         self.supersede: Callable[[], None] = lambda: None  # ends the completion request under way
         self.prefetching: asyncio.Future[None] | None = None
@@ -93,6 +96,7 @@ class Server(LanguageServer):
             self.forget_excluded()
             if switched:  # A wrong name must show at once, even with no document open.
                 self.session.warm()
+        self.history, self.offers = History(), Offers()  # Other files may be excluded now.
         for document in self.documents.values():
             document.withdraw_suggestions()
             for tracked in () if settings.evidence else document.tracked_lines.live:

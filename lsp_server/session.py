@@ -94,7 +94,7 @@ class Session:
             return work(should_stop)
 
         self.warm(retry=True)
-        if priority < Priority.PREFETCH:  # It would keep the cache that this needs.
+        if priority == Priority.FIX:  # They would keep the cache that this needs.
             self._scheduler.cancel(Priority.PREFETCH, Priority.NEXT_PART)
         return self._scheduler.submit(Task(priority, run))
 

@@ -42,6 +42,7 @@ class Settings:
     delay: int = _setting(
         150, "Milliseconds of pause before completing while typing.", minimum=0, maximum=10_000
     )
+    next_edits: bool = _setting(True, "After an edit, offer the next one that probably follows from it.")
     disabled_languages: tuple[str, ...] = _setting((), "Identifiers of languages to leave alone.")
     sensitivity: str = _setting("balanced", "How readily a line is flagged.", enum=SENSITIVITIES)
     gate: bool = _setting(True, "While typing, show only the lines before the first doubtful one.")

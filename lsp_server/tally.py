@@ -44,6 +44,12 @@ class Tally:
     def shown(self) -> None:
         self._counts.shown += 1
 
+    def edit_shown(self) -> None:
+        self._counts.edits_shown += 1
+
+    def edit_accepted(self) -> None:
+        self._counts.edits_accepted += 1
+
     def accepted(self, document: Document) -> None:
         """Takes what the document's last edits have accepted."""
         while document.acceptances:

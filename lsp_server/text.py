@@ -50,6 +50,10 @@ class Text:
     def line(self, row: int) -> str:
         return self._lines[row].rstrip("\r\n")
 
+    @property
+    def line_end(self) -> str:
+        return self._lines[0][len(self.line(0)) :] or "\n"
+
     def whole(self) -> str:
         """With LF line ends."""
         if self._whole is None:

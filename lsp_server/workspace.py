@@ -1,4 +1,6 @@
-"""Which project a document belongs to, and which other open documents a completion in it may draw on."""
+"""Which project a document belongs to, and which open documents and edits a completion in it may draw on."""
+
+from pathlib import Path
 
 from caveat.core.context.index import family_of
 from caveat.core.errors import CaveatError
@@ -8,7 +10,7 @@ from caveat.lsp_server.document import Document
 from caveat.lsp_server.server import Server
 
 
-def _real(document: Document) -> str:
+def real_name(document: Document) -> str:
     """A link must hide the file that it leads to. What is no file, such as a cell, goes by its URI."""
     return str(real_path(document.file)) if document.file else document.uri
 
@@ -28,9 +30,9 @@ def _may_feed(server: Server, other: Document, document: Document) -> bool:
 
 
 def scope_of(server: Server, document: Document) -> Scope:
-    settings, path, root = server.settings_for(document), _real(document), server.root_of(document)
+    settings, path, root = server.settings_for(document), real_name(document), server.root_of(document)
     others = (
-        (_real(other), text)
+        (real_name(other), text)
         for other in reversed(server.documents.values())
         if settings.context != OWN_FILE
         and other is not document
@@ -40,4 +42,11 @@ def scope_of(server: Server, document: Document) -> Scope:
         and (text := server.readable_text(other)) is not None
     )
     indexed = root is not None and settings.context == WHOLE_PROJECT
-    return Scope(path, str(root or ""), indexed, settings.exclude, tuple(others))
+    documents = tuple(others)
+    near = {path, *(other for other, _ in documents)}
+    edits = (
+        edit
+        for edit in server.history.edits
+        if edit.path in near or (indexed and root in Path(edit.path).parents)
+    )
+    return Scope(path, str(root or ""), indexed, settings.exclude, documents, tuple(edits))

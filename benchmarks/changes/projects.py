@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -98,9 +98,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", choices=("development", "test"), default="test")
 
 
-def projects_in(arguments: argparse.Namespace) -> Iterator[Project]:
-    with Path(__file__).with_name("projects.tsv").open() as file:
+def listed_in(table: Path, split: str, work: Path, names: Collection[str] = ()) -> Iterator[Project]:
+    with table.open() as file:
         for row in csv.DictReader(file, delimiter="\t"):
-            root = arguments.work.resolve() / row["repository"].partition("/")[2]
-            if row["split"] == arguments.split and root.name in (arguments.names or [root.name]):
+            root = work.resolve() / row["repository"].partition("/")[2]
+            if row["split"] == split and root.name in (names or [root.name]):
                 yield Project(root, row["commit"], row["language"], root / row["folder"], int(row["commits"]))
+
+
+def projects_in(arguments: argparse.Namespace) -> Iterator[Project]:
+    return listed_in(
+        Path(__file__).with_name("projects.tsv"), arguments.split, arguments.work, arguments.names
+    )

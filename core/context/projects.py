@@ -15,7 +15,7 @@ from caveat.core.files.copies import forget_excluded
 from caveat.core.files.git import checkout_stamp
 from caveat.core.files.policy import Policy
 from caveat.core.progress import Warn
-from caveat.core.requests import Scope
+from caveat.core.requests import Edit, Scope
 from caveat.core.syntax.languages import Language
 
 MOST_DOCUMENTS = 16
@@ -37,6 +37,13 @@ def name_in(scope: Scope, path: str) -> str:
     if scope.root and Path(path).is_relative_to(scope.root):
         return Path(path).relative_to(scope.root).as_posix()
     return Path(path).name
+
+
+def usable_edits(scope: Scope, project: Project) -> list[Edit]:
+    """Of the file at hand, and of those that it may draw on now."""
+    names = {path: name_in(scope, path) for path in {edit.path for edit in scope.edits}}
+    allowed = {path for path, name in names.items() if any(name in one.segment.extents for one in project)}
+    return [edit for edit in scope.edits if edit.path in allowed or edit.path == scope.path]
 
 
 @lru_cache(maxsize=2 * MOST_DOCUMENTS)

@@ -1,12 +1,13 @@
 """What one request may draw on: the rest of its own file, and other files."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from os.path import commonprefix
 
 import numpy as np
 
-from caveat.core.context.segment import Segment, build_segment
+from caveat.core.context.segment import NAME_WIDTH, Segment, build_segment
 from caveat.core.text import line_end, line_start
 
 REACH = 100_000  # characters of the file, above the cursor and below it
@@ -34,6 +35,26 @@ def without(segments: Iterable[Segment], paths: Collection[str]) -> Project:
         Source(segment, tuple(segment.extents[path] for path in paths if path in segment.extents))
         for segment in segments
     )
+
+
+@lru_cache(maxsize=256)
+def _text_of(segment: Segment, name: str) -> str:
+    return segment.read(segment.extents[name].start, segment.extents[name].stop).decode(errors="replace")
+
+
+def texts_with(project: Project, word: str, near: str, most: int) -> Iterator[tuple[str, str]]:
+    """The name and text of the files that use a word. Of too many, the nearest by their names to `near`."""
+    found, wanted = list[tuple[str, Segment]](), word.encode(errors="replace")[:NAME_WIDTH]
+    for source in project:
+        segment = source.segment
+        start, end = (
+            segment.use_starts[segment.names.searchsorted(wanted, side)] for side in ("left", "right")
+        )
+        places = segment.uses[start:end]
+        numbers = np.unique(segment.file_starts.searchsorted(places[source.shows(places)], "right")) - 1
+        found += ((segment.paths[number], segment) for number in numbers.tolist())
+    found.sort(key=lambda pair: -len(commonprefix([pair[0], near])))  # noqa: RUF071
+    return ((name, _text_of(segment, name)) for name, segment in found[:most])
 
 
 @dataclass(frozen=True)

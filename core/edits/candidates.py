@@ -109,7 +109,7 @@ class Candidate(NamedTuple):
     site: Site
     lessons: list[Lesson]
     parts: int = 1  # how many rules it applies in turn
-    follows_a_signature: bool = False  # It changes a call of a function whose parameters have changed.
+    signature: Lesson | None = None  # of the changed parameters, where it changes a call of that function
 
 
 @dataclass(frozen=True)
@@ -204,6 +204,10 @@ def _combined(single: Sequence[Candidate]) -> Iterator[Candidate]:
         yield from [Candidate(site, weakest.lessons, len(parts))] if len(parts) > 1 else ()
 
 
+def _function_of(lesson: Lesson) -> str:
+    return lesson.rule.function if isinstance(lesson.rule, ArgumentRule) else ""
+
+
 def _support(candidate: Candidate) -> int:
     return max(len(lesson.examples) for lesson in candidate.lessons)
 
@@ -237,16 +241,9 @@ def candidates(situation: Situation) -> list[Candidate]:
             lesson.elsewhere = [site for other in likely for site in open_sites(lesson, other, edits)]
         for site in _chosen(lesson, row):
             found[sites.setdefault(site.proposal, site).proposal].append(lesson)
-    changed = {
-        one.rule.function for one in lessons if isinstance(one.rule, ArgumentRule) and one.rule.parameter
-    }
+    changed = {_function_of(one): one for one in reversed(lessons) if getattr(one.rule, "parameter", "")}
     single = [
-        Candidate(
-            sites[proposal],
-            own,
-            1,
-            any(isinstance(one.rule, ArgumentRule) and one.rule.function in changed for one in own),
-        )
+        Candidate(sites[proposal], own, 1, next(filter(None, map(changed.get, map(_function_of, own))), None))
         for proposal, own in found.items()
     ]
     return [*single, *(one for one in _combined(single) if one.site.proposal not in found)]

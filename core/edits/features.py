@@ -171,7 +171,7 @@ def features_of(found: Sequence[Candidate], situation: Situation) -> list[Featur
     by_line = defaultdict[tuple[str, int], list[Candidate]](list)
     for one in found:
         by_line[one.site.proposal[:2]].append(one)
-    for site, own, parts, follows_a_signature in found:
+    for site, own, parts, signature in found:
         best, widest = (
             max(own, key=merit),
             max(own, key=lambda one: (len(one.examples), len(one.here) + len(one.elsewhere))),
@@ -190,7 +190,7 @@ def features_of(found: Sequence[Candidate], situation: Situation) -> list[Featur
             | {
                 "rules": len(own),
                 "parts": parts,
-                "follows_a_signature": follows_a_signature,
+                "follows_a_signature": signature is not None,
                 "repetition": repetition,
                 "least_age": min(one.examples[0].age for one in own),
                 "any_whole": max(known[id(one)]["whole"] for one in own),

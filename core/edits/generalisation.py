@@ -53,12 +53,18 @@ def _exact(tokens: Tokens, span: range, numbers: Numbers) -> list[Item]:
     ]
 
 
+def _begins_an_operand(tokens: Tokens, at: int) -> bool:
+    """The brackets of a call or a subscript do not."""
+    text, follows_one = tokens.texts[at], is_word(tokens.texts[at - 1]) or tokens.steps[at - 1] < 0
+    return is_word(text) or text in QUOTES or (tokens.steps[at] > 0 and not follows_one)
+
+
 def _with_holes(tokens: Tokens, span: range, numbers: Numbers) -> list[Item]:
     """For tokens that the edit keeps: each operand, or list of them, may be any other."""
     items, at = list[Item](), span.start
     while at < span.stop:
         end = other = at
-        while other < span.stop and (is_word(tokens.texts[at]) or tokens.texts[at] in QUOTES):
+        while other < span.stop and _begins_an_operand(tokens, at):
             closer = tokens.closer_of(other)
             if closer is None or closer >= span.stop or tokens.steps[other] < 0:
                 break
@@ -99,14 +105,10 @@ def _contexts(tokens: Tokens, span: range) -> Iterator[tuple[list[Item], list[It
     )
     yield from (([], []), (left, right))
     words = [at for at, text in enumerate(texts) if is_word(text)]
-    before: list[list[Item]] = [
-        [*texts[at : span.start]] for at in words if span.start - _REACH <= at < span.start
-    ][-1:]
-    after: list[list[Item]] = [
-        [*texts[span.stop : at + 1]] for at in words if span.stop <= at < span.stop + _REACH
-    ][:1]
-    yield from ((one, list[Item]()) for one in before)
-    yield from ((list[Item](), one) for one in after)
+    for at in [at for at in words if span.start - _REACH <= at < span.start][-1:]:
+        yield [*texts[at : span.start]], []
+    for at in [at for at in words if span.stop <= at < span.stop + _REACH][:1]:
+        yield [], [*texts[span.stop : at + 1]]
     # Anywhere among the arguments of the same function, or in a line that begins with the same word.
     opener, last = (
         tokens.opener_around(span.start),

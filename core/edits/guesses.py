@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean
 
 from caveat.core.edits.arguments import UNKNOWN
-from caveat.core.edits.candidates import Candidate, Site, Situation, applied, candidates
+from caveat.core.edits.candidates import Candidate, Lesson, Site, Situation, applied, candidates
 from caveat.core.edits.code import Code
 from caveat.core.edits.detector import SHOWN, shipped_detector, table_of
 from caveat.core.edits.features import features_of
 from caveat.core.edits.rules import Rule
 
 _MOST_GUESSES = 8  # of the likeliest, and again of those that follow from a definition
+_THIRD = -0.8  # log-odds. Above them, about three in five such edits are made.
 _HOPELESS, _SURE = 0.5, 0.9  # chances beyond which the model would not change the verdict
 
 
@@ -38,7 +40,7 @@ class Guess:
 
     @property
     def follows_a_signature(self) -> bool:
-        return self.candidate.follows_a_signature
+        return self.candidate.signature is not None
 
     @property
     def follows_a_definition(self) -> bool:
@@ -67,10 +69,26 @@ class Guess:
         )
 
     @property
+    def is_third_in_a_row(self) -> bool:
+        """Whether the last two edits were one rule's, and this is its next place."""
+
+        def leads_here(lesson: Lesson) -> bool:
+            last = lesson.examples[0].edit
+            below = (
+                site for site in lesson.here if site.code.path == last.path and site.proposal.row >= last.row
+            )
+            is_repeated = [(one.age, one.is_whole) for one in lesson.examples[:2]] == [(0, True), (1, True)]
+            return is_repeated and any(site.proposal == self.site.proposal for site in islice(below, 1))
+
+        return any(map(leads_here, self.candidate.lessons))
+
+    @property
     def is_worth_showing(self) -> bool:
-        """A place that the checker confirms has to change in any case."""
-        return self.chance >= SHOWN or (
-            self.is_confirmed and self.value_chance is None and not self.lacks_a_value
+        """A place that the checker confirms has to change anyway. And who repeats an edit expects help."""
+        if self.lacks_a_value or self.value_chance is not None:
+            return self.chance >= SHOWN
+        return (
+            self.chance >= SHOWN or self.is_confirmed or (self.log_odds > _THIRD and self.is_third_in_a_row)
         )
 
 
@@ -105,6 +123,11 @@ def _in_turn(guesses: Sequence[Guess], path: str, row: int) -> list[Guess]:
     return sorted(guesses, key=turn)
 
 
+def _are_alike(one: Guess, other: Guess) -> bool:
+    is_one_renaming = one.site.is_renaming and one.site.words == other.site.words
+    return is_one_renaming or not {*one.rules}.isdisjoint(other.rules)
+
+
 def worth_showing(guesses: Sequence[Guess], path: str, row: int) -> Iterator[tuple[Guess, float]]:
     """With their chances, the best first, and one for each line.
 
@@ -116,7 +139,7 @@ def worth_showing(guesses: Sequence[Guess], path: str, row: int) -> Iterator[tup
             best.setdefault((guess.site.code.path, guess.site.place[0]), guess)
     groups: list[list[Guess]] = []
     for guess in best.values():
-        same = next((group for group in groups if not {*group[0].rules}.isdisjoint(guess.rules)), None)
+        same = next((group for group in groups if _are_alike(group[0], guess)), None)
         same.append(guess) if same else groups.append([guess])
     chances = [fmean(one.chance for one in group) for group in groups]
     for chance, group in sorted(zip(chances, groups, strict=True), key=lambda pair: -pair[0]):

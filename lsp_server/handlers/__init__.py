@@ -15,6 +15,7 @@ from caveat.lsp_server.handlers.did_save import did_save
 from caveat.lsp_server.handlers.hover import hover
 from caveat.lsp_server.handlers.initialize import initialize, initialized
 from caveat.lsp_server.handlers.inline_completion import inline_completion
+from caveat.lsp_server.handlers.next_edit import NEXT_EDIT, next_edit
 from caveat.lsp_server.server import Server
 
 _HANDLERS: dict[str, Callable[..., Any]] = {
@@ -30,6 +31,7 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     types.NOTEBOOK_DOCUMENT_DID_CLOSE: notebook_document.closed,
     types.TEXT_DOCUMENT_HOVER: hover,
     types.TEXT_DOCUMENT_CODE_ACTION: code_action,
+    NEXT_EDIT: next_edit,
     types.WORKSPACE_EXECUTE_COMMAND: execute_command.execute,
 }
 

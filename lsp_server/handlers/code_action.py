@@ -1,7 +1,8 @@
-"""`textDocument/codeAction`: real names and safer lines for a flagged line, and "Mark as correct"."""
+"""`textDocument/codeAction`: real names and safer lines for a flagged line, and the next edit."""
 
 import asyncio
 from dataclasses import replace
+from pathlib import PurePath
 
 from lsprotocol import types
 
@@ -13,6 +14,8 @@ from caveat.lsp_server.commands.another_attempt import WRITE_AGAIN, block_to_wri
 from caveat.lsp_server.diagnostics import as_it_stands
 from caveat.lsp_server.document import Document
 from caveat.lsp_server.handlers.execute_command import DISMISS
+from caveat.lsp_server.next_edits import next_edits
+from caveat.lsp_server.offers import Offer
 from caveat.lsp_server.prefetch import prefetch
 from caveat.lsp_server.reporter import Bar
 from caveat.lsp_server.scheduler import Priority
@@ -82,11 +85,26 @@ def _search(server: Server, document: Document, problem: Problem, asked: bool) -
     return server.fixing[1]
 
 
+def _for_a_title(code: str) -> str:
+    text = printable(code.strip())
+    text = text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
+    return text.replace("$(", "$\u200b(")  # VS Code would draw an icon.
+
+
+def _next_edit(offer: Offer, document: Document) -> types.CodeAction:
+    path, _, old, new = offer.proposal
+    line = offer.edit.range.start.line + 1
+    place = f"line {line}" if offer.uri == document.uri else f"{PurePath(path).name}:{line}"
+    shown = " ".join(text.strip() for text in new if text not in old) or f"delete {old[0].strip()}"
+    edit = types.WorkspaceEdit({offer.uri: [offer.edit]})
+    return types.CodeAction(
+        f"Next edit, in {_for_a_title(f'{place}: {shown}')}", types.CodeActionKind.QuickFix, edit=edit
+    )
+
+
 def _title(fix: Fix) -> str:
     lines = (line for line in fix.edit.text.split("\n") if fix.imported in line)
-    text = printable(next(lines, fix.imported).strip())
-    text = text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
-    text = text.replace("$(", "$\u200b(")  # VS Code would draw an icon.
+    text = _for_a_title(next(lines, fix.imported))
     if fix.imported:
         adds_a_line = fix.edit.start == fix.edit.end and ("import" in text or "include" in text)
         return f"Add {text}" if adds_a_line else f"Import {fix.imported}: {text}"
@@ -140,13 +158,15 @@ async def _code_actions(
     wanted = asked or any(diagnostic.source == "caveat" for diagnostic in context.diagnostics)
     if wanted and problems and problems[0][1] not in problems[0][0].fixes:
         await asyncio.wait([_search(server, document, problems[0], asked)])
+    offers = await next_edits(server, document, params.range.end) if asked else ()
     if document.edits != edits:
         return []
-    return [
+    fixes = (
         action
         for problem in _problems(server, document, params.range)
         for action in _actions(document, *problem)
-    ]
+    )
+    return [*fixes, *(_next_edit(offer, document) for offer in offers[:1])]
 
 
 async def code_action(ls: Server, params: types.CodeActionParams) -> list[types.CodeAction]:

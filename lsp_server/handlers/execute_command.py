@@ -44,9 +44,15 @@ def _clear(server: Server, argument: dict[str, Any]) -> None:
             server.publish(document)
 
 
+def _refuse(server: Server, argument: dict[str, Any]) -> None:
+    for offer in server.offers.standing[:1]:
+        server.offers.refuse(offer)
+
+
 _IMMEDIATE: dict[str, Callable[[Server, dict[str, Any]], None]] = {
     ACCEPT: _accept,
     DISMISS: _dismiss,
+    "caveat.refuseEdit": _refuse,
     "caveat.clear": _clear,
 }
 _LONG = {

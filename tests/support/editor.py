@@ -54,6 +54,7 @@ class Editor(LanguageClient):
         self.feature("caveat/status")(lambda p: self.states.append(p.state))
         self.stats = None
         self.feature("caveat/stats")(lambda p: setattr(self, "stats", p))
+        self.feature("caveat/noLargeModel")(lambda p: None)
         self.feature(types.PROGRESS)(lambda p: self.progress.append(p))
         self.feature(types.WINDOW_WORK_DONE_PROGRESS_CREATE)(lambda p: None)
         self.feature(types.WORKSPACE_CONFIGURATION)(lambda p: [self.configuration])

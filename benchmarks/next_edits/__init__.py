@@ -1,0 +1,1 @@
+"""Replay real commits an edit at a time, and see what is suggested before each."""
