@@ -20,7 +20,7 @@ from caveat.core.pipelines.completion import Completer
 from caveat.core.pipelines.scored_lines import Detectors
 from caveat.core.pipelines.windows import Windows
 from caveat.core.progress import ignore_warning, never, silent
-from caveat.core.prompt.layouts import PROJECT
+from caveat.core.prompt.layouts import LAYOUTS
 from caveat.core.requests import Request, Scope
 from caveat.trainer.data.dataset import TooLittle, check_labels, open_for_writing
 from caveat.trainer.data.splits import SPLITS, in_split_turns
@@ -83,7 +83,7 @@ def _entry(
     model = runner.model
     served = detector_for(model, store.named_for(COMPLETION, detector))
     # The trial's traces hold no other features, and are of today's layout.
-    if set(served.card.features.inner) - {PREDICTING_STATES} or served.card.layout != PROJECT:
+    if set(served.card.features.inner) - {PREDICTING_STATES} or not LAYOUTS[served.card.layout].uses_project:
         served = load_detector(store.shipped_for(model.identity, COMPLETION))
     passages = list(
         in_split_turns({split: iter([p for p in planned if p.split == split]) for split in SPLITS})

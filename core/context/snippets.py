@@ -35,7 +35,7 @@ _WORD = re.compile(r"\w+|[^\w\s]")
 
 @dataclass(frozen=True)
 class Snippet:
-    kind: Literal["similar", "definition", "below"]
+    kind: Literal["similar", "definition", "below", "edit"]
     path: str  # empty for the file at hand
     text: str  # whole lines, each with its line end
 

@@ -9,12 +9,13 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
-from caveat.core.context.projects import Projects, name_in
+from caveat.core.context.projects import Projects, name_in, usable_edits
+from caveat.core.context.recent import replaced_text
 from caveat.core.context.snippets import REFRESH, Snippet
 from caveat.core.context.sources import Project, sources_at
 from caveat.core.llm.model import Model
 from caveat.core.progress import ignore_warning
-from caveat.core.prompt.layouts import Layout, snippets_for
+from caveat.core.prompt.layouts import Layout, edit_snippets, snippets_for
 from caveat.core.prompt.window import AHEAD, Window
 from caveat.core.requests import Request
 from caveat.core.text import line_end, line_start
@@ -40,10 +41,11 @@ class _FileChoices:
     """What is kept for one file."""
 
     allowed: Hashable  # changes with the settings that say which files may be read
-    others: Hashable  # changes with the other files
+    others: Hashable  # changes with the other files, and with what is deleted at the cursor
     below: tuple[str, ...]
     best: _Choice
     in_use: _Choice
+    edited: set[str]  # the files whose edits they may show
 
 
 def _may_be_shown(place: _FileChoices, project: Project) -> bool:
@@ -71,28 +73,36 @@ class Windows:
             line_start(text, offset),
             name_in(scope, scope.path),
         )
+        edits = usable_edits(scope, project) if layout.uses_edits else []
+        row = text.count("\n", 0, start) if edits else 0
 
         def window(choice: _Choice) -> Window:
             plain = layout.at_cursor(text, offset, language, choice.start - start)
             return replace(plain, path=path, snippets=choice.snippets, sources=sources)
 
-        allowed, others = (
-            (scope.root, scope.indexed, scope.exclude, language),
-            tuple(source.segment for source in project),
-        )
+        def chosen() -> _Choice:
+            plain = window(_Choice(start, ()))
+            return _Choice(start, (*snippets_for(plain), *edit_snippets(plain, edits, scope.path, row)))
+
+        allowed = scope.root, scope.indexed, scope.exclude, language
+        others = *(source.segment for source in project), replaced_text(edits, scope.path, row)
+        edited = {edit.path for edit in edits}
         # By its words, since an editor adds closing brackets below the cursor as the user types.
         below = tuple(re.findall(r"\w+", text[line_end(text, offset) :][:2000])[:_WORDS_BELOW])
         place = self._places.pop(scope.path, None) if request.interactive else None
-        if place is None or place.allowed != allowed or not _may_be_shown(place, project):
-            best = _Choice(start, snippets_for(window(_Choice(start, ()))))
-            place = _FileChoices(allowed, others, below, best, best)
+        if (
+            place is None
+            or place.allowed != allowed
+            or not (place.edited <= edited | {scope.path} and _may_be_shown(place, project))
+        ):
+            best = chosen()
+            place = _FileChoices(allowed, others, below, best, best, edited)
         elif (
             (place.others, place.below) != (others, below)
             or not 0 <= start - place.best.start <= REFRESH
             or _HEADING.search(text, place.best.start, start)
         ):
-            best = _Choice(start, snippets_for(window(_Choice(start, ()))))
-            place = _FileChoices(allowed, others, below, best, place.in_use)
+            place = _FileChoices(allowed, others, below, chosen(), place.in_use, place.edited | edited)
         if request.interactive:
             self._places = dict([*self._places.items(), (scope.path, place)][-_FILES:])
         return place, {

@@ -11,7 +11,7 @@ from caveat.core.llm.completion_decoder import CompletionDecoder
 from caveat.core.llm.model import Model
 from caveat.core.llm.tree import PromptGroup, Sampler
 from caveat.core.numerics import top
-from caveat.core.prompt.layouts import PROJECT
+from caveat.core.prompt.layouts import EDITS
 from caveat.trainer.data.dataset import Manifest, open_for_writing, write_splits
 from caveat.trainer.data.rows import Row, Sample
 from caveat.trainer.runtime.budget import UNLIMITED, Budget
@@ -124,5 +124,5 @@ def build_dataset(
 
     with open_for_writing(folder, source):
         generate(passages, cache, runner, budget, tested=bool(judge))
-        manifest = Manifest(source, runner.model.identity, layout=PROJECT, tested=bool(judge))
+        manifest = Manifest(source, runner.model.identity, layout=EDITS, tested=bool(judge))
         write_splits(folder, manifest, rows)

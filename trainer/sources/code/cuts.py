@@ -12,8 +12,9 @@ from caveat.core.context.index import IndexKey, family_of, segments_of
 from caveat.core.context.segment import Segment
 from caveat.core.context.snippets import REFRESH, Snippet
 from caveat.core.context.sources import REACH, Project, Sources, sources_at, without
-from caveat.core.prompt.layouts import LAYOUTS, PROJECT, snippets_for
+from caveat.core.prompt.layouts import EDITS, LAYOUTS, edit_snippets, snippets_for
 from caveat.core.prompt.window import Window
+from caveat.core.requests import Edit
 from caveat.core.syntax.languages import Language, of_file
 from caveat.core.syntax.scan import Line, scan_lines, state_at_end
 from caveat.core.text import indentation, line_end, word_starts
@@ -78,7 +79,7 @@ class Passage:
         others = [source.segment.digest for source in self.project]
         parts = (
             self.language.name,
-            PROJECT,
+            EDITS,
             self.text,
             self.cuts,
             self.above,
@@ -205,15 +206,40 @@ def passages_in(
     )
     random.Random(text).shuffle(stretches)
     for rows in stretches:
-        start, end = lines[rows.start].start, lines[rows.stop - 1].end
-        rng = random.Random(text[start:end])
+        rng = random.Random(text[lines[rows.start].start : lines[rows.stop - 1].end])
         below, draw = _below(lines, rows, text, rng), rng.random()
-        window = LAYOUTS[PROJECT].at_cursor(text[:start] + below, start, language)
-        if not (cuts := _cuts(lines, rows, text, len(window.before) - start, language, cutting.blocks, rng)):
-            continue
         project = without(segments(), [file.name_in_project]) if draw > _WITHOUT_PROJECT else ()
-        window = replace(window, sources=sources_at(text[:start] + below, start, project))
-        yield Passage(
+        for passage, window in _passage(text, lines, rows, below, file, language, project, cutting, rng):
+            yield replace(passage, snippets=snippets_for(window)) if draw > _WITHOUT_SNIPPETS else passage
+
+
+def passage_after_edits(
+    text: str, rows: range, file: SourceFile, project: Project, edits: Sequence[Edit]
+) -> Iterator[Passage]:
+    """These rows, as they are written after the edits; nothing if they hold no code."""
+    lines, path = scan_lines(text, language := of_file(file.path)), str(file.path)
+    below, rng = text[lines[rows.stop - 1].end :][:REACH], random.Random(text)
+    for passage, window in _passage(text, lines, rows, below, file, language, project, AS_TYPED, rng):
+        snippets = *snippets_for(window), *edit_snippets(window, edits, path, rows.start)
+        yield replace(passage, snippets=snippets)
+
+
+def _passage(
+    text: str,
+    lines: Sequence[Line],
+    rows: range,
+    below: str,
+    file: SourceFile,
+    language: Language,
+    project: Project,
+    cutting: Cutting,
+    rng: random.Random,
+) -> Iterator[tuple[Passage, Window]]:
+    """If it has a cut point: without snippets, and with the window at its start."""
+    start, end = lines[rows.start].start, lines[rows.stop - 1].end
+    window = LAYOUTS[EDITS].at_cursor(text[:start] + below, start, language)
+    if cuts := _cuts(lines, rows, text, len(window.before) - start, language, cutting.blocks, rng):
+        passage = Passage(
             file.name,
             file.group,
             file.split,
@@ -224,9 +250,9 @@ def passages_in(
             start=len(window.before),
             above=text[:start][-2 * REACH :],
             name=file.name_in_project,
-            snippets=snippets_for(window) if draw > _WITHOUT_SNIPPETS else (),
             project=project,
         )
+        yield passage, replace(window, sources=sources_at(text[:start] + below, start, project))
 
 
 def passages(
