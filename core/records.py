@@ -23,7 +23,12 @@ TYPE_ERROR, MISSING_AWAIT, DUPLICATE, COMPILE_ERROR = (
     "compile-error",
 )
 # No checker sees these. They follow from the change itself.
-DROPPED_CODE, NEW_DEPENDENCY, WEAKENED_TEST = CHANGE_KINDS = "dropped-code", "new-dependency", "weakened-test"
+DROPPED_CODE, NEW_DEPENDENCY, WEAKENED_TEST, MISSED_EDIT = CHANGE_KINDS = (
+    "dropped-code",
+    "new-dependency",
+    "weakened-test",
+    "missed-edit",
+)
 SILENCING = re.compile(r"caveat:\s*ignore\b", re.IGNORECASE)  # in a comment
 RISKY_LINE = "risky-line"  # the rule of a detector's mark
 

@@ -6,7 +6,7 @@ Code stands between backticks. `quoted` marks it otherwise where a reader would 
 import re
 from collections.abc import Callable
 
-from caveat.core.records import RISKY_LINE, Finding, ScoredLine
+from caveat.core.records import MISSED_EDIT, RISKY_LINE, Finding, ScoredLine
 from caveat.core.spelling import misspelt
 from caveat.core.text import printable
 
@@ -79,6 +79,8 @@ def in_hover(line: ScoredLine, quoted: Callable[[str], str]) -> str:
     if line.findings:
         return f"A checker finds this line wrong. {explanation(line, quoted)}"
     if line.complaints and not line.record.flagged:
+        if line.complaints[0].kind == MISSED_EDIT:
+            return "Worth a look: the change edits every other line like this one."
         return "Worth a look: a checker newly complains of this line, though often such a line works."
     if line.lacks_verdict and not line.extent:
         return "The large model judges a block once you have accepted all of it."

@@ -48,6 +48,10 @@ _RULES = {
         "The change skips or empties a test.",
         "Mend the code, or delete the test openly.",
     ),
+    records.MISSED_EDIT: (
+        "The change makes one edit in several places, but not in the last one.",
+        "Make it there too, unless that place is meant to differ.",
+    ),
 }
 
 

@@ -13,14 +13,13 @@ from caveat.core.evidence.changes.change import WORD, FileChange, Overlay
 from caveat.core.evidence.changes.comparison import EarlierComplaints, Fingerprint, fingerprints, unmatched
 from caveat.core.evidence.changes.dependents import MODULES, dependents
 from caveat.core.evidence.changes.mirror import mirrored
-from caveat.core.evidence.changes.versions import Complaints, Inquiry, Version
+from caveat.core.evidence.changes.versions import Complaints, Inquiry, Version, later_texts
 from caveat.core.evidence.check_context import Checker
 from caveat.core.evidence.checker_pool import CheckerPool, CheckerReport
 from caveat.core.evidence.inspection import identity
 from caveat.core.evidence.launches import launch_for, path_for
-from caveat.core.evidence.project import own_repository, text_at
+from caveat.core.evidence.project import own_repository
 from caveat.core.evidence.providers.base import CheckerFailed, Diagnostic
-from caveat.core.files.listing import names_in
 from caveat.core.records import (
     BAD_ARGUMENTS,
     DEPENDENTS,
@@ -73,22 +72,7 @@ class Breakage:
     @cached_property
     def _texts(self) -> dict[Path, str]:
         """Of the project's files in the checker's languages, after the change."""
-        root, later = self._change.root, self._change.later
-        origin = self._inquiry.origin_of(self._changed[0].place)
-        names = names_in(
-            root,
-            origin.exclude if origin else (),
-            lambda name: name.endswith(self._suffixes),
-            nested=False,
-            unreadable=lambda fault: None,
-        )
-        paths = dict.fromkeys([*(root / name for name in names), *later, *self._files])
-        texts = {
-            path: later[path] if path in later else text_at(path)
-            for path in paths
-            if path.name.endswith(self._suffixes)
-        }
-        return {path: text for path, text in texts.items() if text}
+        return later_texts(self._inquiry, self._suffixes)
 
     @contextmanager
     def _version(self, overlay: Overlay) -> Iterator[Version]:

@@ -13,6 +13,7 @@ from caveat.core.evidence.changes.dropped_code import dropped_code
 from caveat.core.evidence.changes.versions import Inquiry
 from caveat.core.evidence.changes.weakened_tests import weakened_tests
 from caveat.core.evidence.checker_pool import CheckerPool, CheckerReport
+from caveat.core.evidence.project import own_repository
 from caveat.core.evidence.table import CHECKERS, checker_for
 from caveat.core.records import CHANGE_KINDS
 from caveat.core.requests import EvidenceRequest
@@ -30,6 +31,13 @@ def _without_a_checker(inquiry: Inquiry) -> Iterator[tuple[Path, str, CheckerRep
                 yield path, file.after, CheckerPool().examine(question)
     for path, finding in new_dependencies(inquiry.change, inquiry.origin_of):
         yield path, files[path].after, CheckerReport((finding,))
+    if inquiry.whole_project and own_repository(
+        inquiry.change.root
+    ):  # After one edit, the others may yet come.
+        from caveat.core.evidence.changes.missed_edits import missed_edits  # The hook need not wait for it.
+
+        for path, text, finding in missed_edits(inquiry):
+            yield path, text, CheckerReport((finding,))
 
 
 def review_change(inquiry: Inquiry) -> dict[Path, FileReview]:

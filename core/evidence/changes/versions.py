@@ -10,6 +10,7 @@ from caveat.core.evidence.check_context import Checker
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
+from caveat.core.files.listing import names_in
 from caveat.core.requests import EvidenceRequest, Origin
 from caveat.core.syntax.languages import of_file
 
@@ -27,6 +28,27 @@ class Inquiry:
     cancelled: Callable[[], bool]
     cached: bool = True
     whole_project: bool = True
+
+
+def later_texts(inquiry: Inquiry, suffixes: tuple[str, ...]) -> dict[Path, str]:
+    """Of the project's files with these suffixes, after the change."""
+    root, later = inquiry.change.root, inquiry.change.later
+    changed = [file.path for file in inquiry.change.files if file.path and inquiry.origin_of(file.path)]
+    origin = next(filter(None, (inquiry.origin_of(file.place) for file in inquiry.change.files)), None)
+    names = names_in(
+        root,
+        origin.exclude if origin else (),
+        lambda name: name.endswith(suffixes),
+        nested=False,
+        unreadable=lambda fault: None,
+    )
+    paths = dict.fromkeys([*(root / name for name in names), *later, *changed])
+    texts = {
+        path: later[path] if path in later else text_at(path)
+        for path in paths
+        if path.name.endswith(suffixes)
+    }
+    return {path: text for path, text in texts.items() if text}
 
 
 @dataclass(frozen=True)
