@@ -13,6 +13,8 @@ from rich.text import Text
 
 from support import SMALL_MODEL
 from support.editor import environment, gone, scripted_command
+from support.next_edits import RENAMING
+from support.repositories import write
 
 ROOT = Path(__file__).parents[2]
 OUTPUT = Path(__file__).with_name("output")
@@ -335,6 +337,45 @@ def test_commands_health_and_help(start, project):
     assert "ERROR" not in report
     neovim.command("help :Caveat")
     assert neovim.api.current.buffer.name.endswith("caveat.txt")
+
+
+NEXT_EDIT = """
+local namespace, chunks = vim.api.nvim_create_namespace('caveat.next_edit'), {}
+for _, mark in ipairs(vim.api.nvim_buf_get_extmarks(0, namespace, 0, -1, { details = true })) do
+  vim.list_extend(chunks, mark[4].virt_text or {})
+end
+return table.concat(vim.tbl_map(function(chunk) return chunk[1] end, chunks))
+"""
+
+
+def test_tab_goes_to_the_next_edit_and_applies_it_undo_takes_it_back_and_escape_drops_it(start, project):
+    write(project, RENAMING)
+    neovim = start(settings={"model": SMALL_MODEL, "autoTrigger": False})
+    neovim.open(project / "prices.py")
+
+    def offered(note):
+        return until(lambda: note in (shown := neovim.lua(NEXT_EDIT)) and shown)
+
+    neovim.keys("1Gwcwgross<Esc>")
+    assert "gross" in offered("Tab: go here")
+    neovim.keys("<Tab>")
+    offered("Tab: apply")
+    neovim.keys("<Tab>")
+    offered("next edit, in line 68")
+    assert neovim.lines()[5] == "    return sum(gross(item) for item in items)"
+    neovim.keys("<Tab><Tab>")
+    offered("next edit, in warehouse/report.py:1")
+    neovim.keys("<Tab>")
+    offered("Tab: apply")
+    neovim.keys("<Tab>")
+    until(lambda: neovim.lines()[0] == "from prices import gross")
+    offered("Tab: go here")
+    neovim.keys("<Esc>")
+    until(lambda: not neovim.lua(NEXT_EDIT))
+    neovim.keys("u")
+    until(lambda: neovim.lines()[0] == "from prices import with_tax")
+    neovim.keys("I<Tab>")
+    until(lambda: neovim.lines()[0].startswith("    from"))
 
 
 def test_an_old_neovim_and_a_missing_server_are_explained(start, project):

@@ -12,6 +12,8 @@ import pytest
 from support import SMALL_MODEL
 from support.editor import environment, scripted_command
 from support.exercises import collu_rows, write_csv
+from support.next_edits import RENAMING
+from support.repositories import write
 
 
 @pytest.fixture
@@ -26,6 +28,12 @@ def play(tools, tmp_path, project):
 
 def test_type_accept_squiggle_hover_edit_check_kill_and_close(play):
     play("daily_use", {"caveat.model": SMALL_MODEL, "caveat.sensitivity": "strict", "caveat.maxLines": 5})
+
+
+@pytest.mark.long
+def test_tab_goes_to_the_next_edit_and_applies_it_undo_takes_it_back_and_escape_drops_it(play, project):
+    write(project, RENAMING)
+    play("next_edits", {"caveat.context": "project"})
 
 
 @pytest.mark.long

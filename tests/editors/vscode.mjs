@@ -87,6 +87,38 @@ const scenarios = {
     await until(() => !isRunning(revived), 15);
   },
 
+  async next_edits() {
+    const offered = (note) => until(async () => (await code.notes()).join().includes(note), 30);
+    const shows = (text) => until(async () => (await code.texts(".view-line")).some((line) => line.includes(text)));
+    await code.open("prices.py");
+    await code.ready();
+    await code.palette("Notifications: Clear All Notifications");
+    await code.goTo(1);
+    for (const key of ["Home", "Control+ArrowRight", "ArrowRight", "Control+Shift+ArrowRight"]) await code.keys.press(key);
+    await code.keys.type("gross", { delay: 60 });
+    await offered("Tab: go here");
+    await code.keys.press("Control+b");
+    await sleep(500);
+    await code.screenshot("vscode-next-edit", { x: 0, y: 30, width: 1180, height: 200 });
+    await code.keys.press("Tab");
+    await offered("Tab: apply");
+    await code.keys.press("Tab");
+    await shows("sum(gross(item)");
+    for (const note of ["in line 68", "Tab: apply", "in report.py:1", "Tab: apply"]) {
+      await offered(note);
+      await code.keys.press("Tab");
+    }
+    await shows("from prices import gross");
+    await offered("Tab: go here");
+    await code.keys.press("Escape");
+    await until(async () => (await code.notes()).length === 0);
+    await code.keys.press("Control+z");
+    await shows("from prices import with_tax");
+    await code.keys.press("Home");
+    await code.keys.press("Tab");
+    await shows("    from prices import with_tax");
+  },
+
   async retraining() {
     await code.open("inventory.py");
     await code.ready();

@@ -129,15 +129,18 @@ export class Workbench {
     return [first, ...(await this.texts(`${EDITOR} .suggest-preview-text .view-line`))].join("\n");
   }
 
-  /** The text that the extension draws after the first ghost line. */
-  risks() {
+  /** The texts that the extension draws into the lines. */
+  notes() {
     return this.page
       .locator(`${EDITOR} .view-line span`)
-      .evaluateAll(
-        (spans) =>
-          spans.map((span) => getComputedStyle(span, "::after").content).find((content) => content.includes("risk")) ??
-          "",
+      .evaluateAll((spans) =>
+        spans.map((span) => getComputedStyle(span, "::after").content).filter((content) => content !== "none"),
       );
+  }
+
+  /** The one after the first ghost line. */
+  async risks() {
+    return (await this.notes()).find((content) => content.includes("risk")) ?? "";
   }
 
   /** Each as the number of its line, and its middle on the page. */
@@ -159,8 +162,8 @@ export class Workbench {
     return (await this.squiggles()).map(({ line }) => line).join();
   }
 
-  screenshot(name) {
-    return this.page.screenshot({ path: here(`output/${name}.png`) });
+  screenshot(name, clip) {
+    return this.page.screenshot({ path: here(`output/${name}.png`), clip });
   }
 
   /** The language servers that this VS Code has started. */

@@ -4,6 +4,7 @@ import { checkFile, checkSelection, checkUncommitted } from "./check";
 import { chooseDetector, toggle, toggleLanguage } from "./choices";
 import { GhostText } from "./ghost";
 import { chooseModel, offerLargeModel } from "./models";
+import { NextEdit } from "./nextEdit";
 import { Retraining } from "./retrain";
 import { Server } from "./server";
 import { StatusBar } from "./status";
@@ -23,6 +24,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const status = new StatusBar();
   const ghost = new GhostText();
   const running = (server = new Server(context, log, status, ghost));
+  const nextEdit = new NextEdit(running, ghost);
   const retraining = new Retraining(running);
 
   const commands: Record<string, () => unknown> = {
@@ -31,6 +33,8 @@ export function activate(context: vscode.ExtensionContext): void {
       return ghost.completeBlock();
     },
     hideSuggestion: () => ghost.hide(),
+    takeEdit: () => nextEdit.take(),
+    dropEdit: () => nextEdit.refuse(),
     checkFile: () => checkFile(running),
     checkSelection: () => checkSelection(running),
     checkUncommitted: () => checkUncommitted(running),
@@ -51,6 +55,7 @@ export function activate(context: vscode.ExtensionContext): void {
     log,
     status,
     ghost,
+    nextEdit,
     retraining,
     vscode.workspace.onDidGrantWorkspaceTrust(() => running.restart()),
     vscode.workspace.onDidChangeConfiguration((event) => {

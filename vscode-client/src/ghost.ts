@@ -33,6 +33,11 @@ export class GhostText implements vscode.Disposable {
   ];
   private shown?: { editor: vscode.TextEditor; place: string; items: vscode.InlineCompletionItem[] };
   private blockWantedAt?: string;
+  onOffer?: () => void;
+
+  get isOffering(): boolean {
+    return this.shown !== undefined;
+  }
 
   async provide(...[document, position, context, token, next]: [...Parameters<Next>, Next]): Promise<Answer> {
     const place = placeOf(document, position);
@@ -57,6 +62,7 @@ export class GhostText implements vscode.Disposable {
     this.clear();
     if (items[0]) {
       this.shown = { editor, place, items };
+      this.onOffer?.();
       this.decorate(editor, position, items[0].command?.arguments?.[0] as Offer);
       void vscode.commands.executeCommand("setContext", "caveat.offering", true);
     }

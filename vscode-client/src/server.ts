@@ -13,6 +13,12 @@ const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 
 type Report = lsp.WorkDoneProgressBegin | lsp.WorkDoneProgressReport | lsp.WorkDoneProgressEnd;
 
+export interface Edit {
+  uri: vscode.Uri;
+  range: vscode.Range;
+  newText: string;
+}
+
 function intoLog(input: NodeJS.ReadableStream, log: vscode.LogOutputChannel): void {
   createInterface({ input }).on("line", (line) => log.info(line.replace(/^\d\d:\d\d:\d\d /, "")));
 }
@@ -75,6 +81,33 @@ export class Server {
       { command, arguments: [argument] },
       token,
     )) as T;
+  }
+
+  /** The best one, if any is worth showing. Nobody has asked for it, so a failure goes to the log alone. */
+  async nextEdit(
+    document: vscode.TextDocument,
+    position: vscode.Position,
+    token: vscode.CancellationToken,
+  ): Promise<Edit | undefined> {
+    const client = this.client;
+    if (!client?.isRunning() || !SCHEMES.includes(document.uri.scheme)) {
+      return undefined;
+    }
+    const params = client.code2ProtocolConverter.asTextDocumentPositionParams(document, position);
+    const convert = client.protocol2CodeConverter;
+    try {
+      const { edits } = await client.sendRequest<{ edits: (lsp.TextEdit & { uri: string })[] }>(
+        "caveat/nextEdit",
+        params,
+        token,
+      );
+      return edits[0] && { ...edits[0], uri: convert.asUri(edits[0].uri), range: convert.asRange(edits[0].range) };
+    } catch (error) {
+      if (!token.isCancellationRequested) {
+        this.log.error(`there is no next edit: ${String(error)}`);
+      }
+      return undefined;
+    }
   }
 
   /** With its progress in a notification. Gives null if the user cancels. */

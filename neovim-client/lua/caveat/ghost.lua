@@ -9,6 +9,7 @@ local M = {}
 local INVOKED, AUTOMATIC = 1, 2
 local namespace = vim.api.nvim_create_namespace("nvim.lsp.inline_completion")
 local client_id
+local bindings = {}
 -- The server's last answer: its item, and the buffer, place and line that it was given for.
 local offer
 
@@ -91,14 +92,14 @@ end
 --- Takes the place of the completor's `show`, which would put old text back after any key.
 local function show(completor, hint)
   if completor.current and completor.current.client_id ~= client_id then
-    keys.release()
+    keys.release(M)
     return completors().show(completor, hint)
   end
   completor:hide()
   local text = remainder()
   if not text then
     offer, completor.current = nil, nil
-    return keys.release()
+    return keys.release(M)
   end
   local buffer, row, column = place()
   completor.current = {
@@ -112,13 +113,18 @@ local function show(completor, hint)
     command = offer.item.command,
   }
   draw(buffer, row, column, text)
-  keys.hold(buffer)
+  require("caveat.next_edit").clear()
+  keys.hold(M, buffer, {
+    { "i", bindings.accept, M.accept },
+    { "i", bindings.word, function() return M.accept("word") end },
+    { "i", bindings.line, function() return M.accept("line") end },
+  })
 end
 
 function M.dismiss()
   local completor = offer and completor_of(offer.buffer)
   offer = nil
-  keys.release()
+  keys.release(M)
   if completor then
     completor:abort()
   end
@@ -206,7 +212,9 @@ end
 
 function M.attach(buffer)
   vim.lsp.inline_completion.enable(true, { bufnr = buffer })
-  keys.attach(buffer)
+  if bindings.block then
+    vim.keymap.set("i", bindings.block, M.block, { buffer = buffer, desc = "Caveat: complete the whole block" })
+  end
   vim.schedule(function() -- Neovim makes the completor after on_attach.
     local completor = completor_of(buffer)
     if completor then
@@ -215,8 +223,8 @@ function M.attach(buffer)
   end)
 end
 
-function M.setup(bindings)
-  keys.setup(bindings, M)
+function M.setup(given)
+  bindings = given
   vim.api.nvim_set_hl(0, "CaveatGhost", { link = "Comment", default = true })
   vim.api.nvim_set_hl(0, "CaveatFlagged", { link = "DiagnosticWarn", default = true })
   local group = vim.api.nvim_create_augroup("caveat.ghost", {})

@@ -5,7 +5,7 @@ local defaults = {
   cmd = nil,
   -- Neovim already waits 200 ms before it asks.
   settings = { delay = 0 },
-  keys = { accept = "<Tab>", word = "<M-w>", line = "<M-l>", block = "<M-\\>" },
+  keys = { accept = "<Tab>", word = "<M-w>", line = "<M-l>", block = "<M-\\>", refuse = "<Esc>" },
 }
 
 function M.setup(options)
@@ -21,12 +21,14 @@ function M.setup(options)
   require("caveat.commands").setup()
   require("caveat.status").setup()
   require("caveat.ghost").setup(options.keys)
+  require("caveat.next_edit").setup(options.keys)
   require("caveat.server").setup(options)
 end
 
---- Accept the ghost text: all of it, or with "word" or "line" that much. Returns whether there was any.
+--- Accept the ghost text: all of it, or with "word" or "line" that much. With none, go to the next edit or
+--- apply it. Returns whether there was either.
 function M.accept(part)
-  return require("caveat.ghost").accept(part)
+  return require("caveat.ghost").accept(part) or (not part and require("caveat.next_edit").take())
 end
 
 --- Ask for the whole block at the cursor, without the gate.

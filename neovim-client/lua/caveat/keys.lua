@@ -1,28 +1,25 @@
--- Map the accepting keys only while there is ghost text, so that otherwise they keep their meaning.
+-- Map keys only while something is offered, so that otherwise they keep their meaning.
 local M = {}
 
-local bindings, ghost = {}, nil
-local held -- the buffer, and its own mappings that ours have displaced
+local held -- who holds them, in which buffer, and its own mappings that ours have displaced
 
-function M.setup(keys, actions)
-  bindings, ghost = keys, actions
+function M.are_held()
+  return held ~= nil
 end
 
-function M.attach(buffer)
-  if bindings.block then
-    vim.keymap.set("i", bindings.block, ghost.block, { buffer = buffer, desc = "Caveat: complete the whole block" })
-  end
-end
-
-function M.release()
+function M.release(owner)
   local was = held
+  if not was or was.owner ~= owner then
+    return
+  end
   held = nil
-  if not was or not vim.api.nvim_buf_is_valid(was.buffer) then
+  if not vim.api.nvim_buf_is_valid(was.buffer) then
     return
   end
   vim.api.nvim_buf_call(was.buffer, function()
-    for key, earlier in pairs(was.displaced) do
-      pcall(vim.keymap.del, "i", key, { buffer = was.buffer })
+    for _, displaced in ipairs(was.displaced) do
+      local mode, key, earlier = unpack(displaced)
+      pcall(vim.keymap.del, mode, key, { buffer = was.buffer })
       if earlier.buffer == 1 then
         vim.fn.mapset(earlier)
       end
@@ -30,22 +27,23 @@ function M.release()
   end)
 end
 
-function M.hold(buffer)
-  if held and held.buffer == buffer then
+--- Each mapping is a mode, a key or false, and a function that returns whether it has used the key.
+function M.hold(owner, buffer, mappings)
+  if held and held.owner == owner and held.buffer == buffer then
     return
   end
-  M.release()
-  held = { buffer = buffer, displaced = {} }
-  for _, action in ipairs({ "accept", "word", "line" }) do
-    local key = bindings[action]
+  M.release(held and held.owner)
+  held = { owner = owner, buffer = buffer, displaced = {} }
+  for _, mapping in ipairs(mappings) do
+    local mode, key, act = unpack(mapping, 1, 3)
     if key then
-      held.displaced[key] = vim.fn.maparg(key, "i", false, true)
-      vim.keymap.set("i", key, function()
-        if not ghost.accept(action ~= "accept" and action or nil) then
-          M.release()
+      table.insert(held.displaced, { mode, key, vim.fn.maparg(key, mode, false, true) })
+      vim.keymap.set(mode, key, function()
+        if not act() then
+          M.release(owner)
           vim.api.nvim_feedkeys(vim.keycode(key), "im", false)
         end
-      end, { buffer = buffer, desc = "Caveat: accept" })
+      end, { buffer = buffer, desc = "Caveat: take or drop what is offered" })
     end
   end
 end

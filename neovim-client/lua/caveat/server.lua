@@ -148,6 +148,7 @@ function M.configure(changes)
     M.settings[name] = value
   end
   ghost.dismiss()
+  require("caveat.next_edit").clear()
   local client = M.client()
   if client then
     client:notify("workspace/didChangeConfiguration", { settings = { caveat = M.settings } })
