@@ -124,3 +124,14 @@ def stub_omits_import(stub: Path, name: str) -> bool:
         ):
             return True
     return False
+
+
+def star_import_gives(source: Path, name: str, depth: int = 3) -> bool:
+    """Whether an installed module takes all of another that defines the name, directly or in turn."""
+    site = next((one for one in source.parents if one.name.endswith("-packages")), source.parent)
+    for dots, module in re.findall(r"(?m)^from (\.*)([\w.]*) import \*", text_at(source)) if depth else ():
+        stem = (source.parents[len(dots) - 1] if dots else site).joinpath(*module.split("."))
+        for path in (stem / "__init__.py", stem.with_suffix(".py")):
+            if has_use(text_at(path), name, Use.GLOBAL) or star_import_gives(path, name, depth - 1):
+                return True
+    return False

@@ -37,6 +37,7 @@ from caveat.core.evidence.languages.python.libraries import (
     is_standard,
     package_name,
     packages_named,
+    star_import_gives,
     stub_omits,
     stub_omits_import,
 )
@@ -49,7 +50,6 @@ from caveat.core.evidence.languages.python.uses import (
     uses_in,
     writes_its_globals,
 )
-from caveat.core.evidence.project import text_at
 
 _MOST_HOSTS = 12
 _OF_ANY_VALUE = {
@@ -213,11 +213,7 @@ def _takes_any_name(lineage: Sequence[Class]) -> bool:
 def stub_lacks(case: CheckContext, stub: Path, name: str) -> bool:
     """Stubs that come apart from their package may be for an older version of it."""
     is_apart = any(part.endswith("-stubs") or "third_party" in part for part in stub.parts)
-    return is_apart and _package_mentions(case, stub, name)
-
-
-def _package_mentions(case: CheckContext, path: Path, name: str) -> bool:
-    names = filter(None, [package_name(path)])
+    names = filter(None, [package_name(stub)] if is_apart else ())
     return any(one.mentions(name) for one in packages_named(names, _installed(case), with_plugins=False))
 
 
@@ -225,8 +221,9 @@ def module_may_have(case: CheckContext, path: Path, name: str) -> bool:
     text = source_at(case, path)
     if path.stem == "__init__" and holds(path.parent, name):
         return True
-    source = Path(str(path).replace("-stubs", "")).with_suffix(".py")
-    if package_name(path) and " import *" in text_at(source) and _package_mentions(case, path, name):
+    if package_name(path) and star_import_gives(
+        Path(str(path).replace("-stubs", "")).with_suffix(".py"), name
+    ):
         return True  # Its stub may lack that import.
     if path.suffix == ".pyi":
         return stub_omits(path, name) or stub_omits_import(path, name)
