@@ -149,8 +149,9 @@ def _lists_around(code: Code, row: int, column: int) -> dict[tuple[int, int], No
 
 def argument_rules(before: Code, after: Code, row: int, column: int) -> Iterator[ArgumentRule]:
     """For the innermost list that an edit at this place has made one item longer or shorter."""
-    later = _lists_around(after, row, column)
-    for start, node in _lists_around(before, row, column).items():
+    earlier = _lists_around(before, row, column)
+    later = _lists_around(after, row, column) if earlier else {}
+    for start, node in earlier.items():
         if start not in later or not (name := _owner(node)):
             continue
         old, new = ([*map(text_of, _items(one))] for one in (node, later[start]))

@@ -4,20 +4,22 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from caveat.core.alignment import shared_ends
 from caveat.core.edits.arguments import ArgumentRule, argument_rules
-from caveat.core.edits.code import Code, Role, code_of
+from caveat.core.edits.code import Code, Role
 from caveat.core.edits.generalisation import rules_of
+from caveat.core.edits.history import MOST_EDITS
 from caveat.core.edits.rules import Proposal, Rewrite, Rule
 from caveat.core.edits.tokens import WORD, Tokens, tokens_of
 from caveat.core.requests import Edit
 
 ALL_ROWS = range(sys.maxsize)
 MOST_FILES = 24  # besides the one at hand, in which a rule is tried
+_MOST_FOUND = 2000  # results that are kept for a file
 _WORDS_SOUGHT = 6
 _NEAR = 40  # rows, for a rule without a word
 _BELOW, _ABOVE, _ELSEWHERE = 4, 2, 4  # places of one rule that become candidates
@@ -126,10 +128,10 @@ def applied(code: Code, proposal: Proposal) -> str:
     return "\n".join([*lines[:row], *proposal.new, *lines[row + len(proposal.old) :]])
 
 
-@lru_cache(maxsize=128)
-def _taught(
-    before: Code, row: int, old: tuple[str, ...], new: tuple[str, ...]
-) -> list[tuple[Rule, Site, bool]]:
+@lru_cache(maxsize=2 * MOST_EDITS)
+def _taught(edit: Edit, earlier: str) -> list[tuple[Rule, Site, bool]]:
+    """Each rule, what it does to the code as it was, and whether that is all of the edit."""
+    before, row, old, new = Code(edit.path, earlier, edit.language), edit.earlier_row, edit.old, edit.new
     made = Site(before, Proposal(before.path, row, old, new))
     after = Code(before.path, applied(before, made.proposal), before.language)
     rules = [*rules_of(old, new, before.line(row - 1), before.line(row + len(old)))]
@@ -147,19 +149,25 @@ def lessons_of(edits: Sequence[Edit]) -> list[Lesson]:
     lessons: dict[Rule, Lesson] = {}
     telling = (edit for edit in reversed(edits) if "".join(edit.old).split() != "".join(edit.new).split())
     for age, edit in enumerate(telling):
-        before = code_of(edit.path, edit.earlier, edit.language)
-        for rule, site, is_whole in _taught(before, edit.earlier_row, edit.old, edit.new):
+        for rule, site, is_whole in _taught(replace(edit, row=0), edit.earlier):
             lessons.setdefault(rule, Lesson(rule)).examples.append(Example(edit, age, site, is_whole))
     return list(lessons.values())
 
 
-_site = lru_cache(maxsize=4096)(Site)
+def _site(code: Code, proposal: Proposal) -> Site:
+    site: Site = code.found.setdefault(proposal, Site(code, proposal))
+    return site
 
 
-@lru_cache(maxsize=16384)
 def _sites(rule: Rule, code: Code, rows: range) -> list[Site]:
-    is_likely = all(text in code.text for text in rule.needs[1:])
-    return [_site(code, proposal) for proposal in rule.proposals(code, rows)] if is_likely else []
+    if (found := code.found.get((rule, rows))) is None:
+        if len(code.found) > _MOST_FOUND:
+            code.found.clear()
+        is_likely = all(text in code.text for text in rule.needs[1:])
+        found = code.found[rule, rows] = [
+            _site(code, one) for one in (rule.proposals(code, rows) if is_likely else ())
+        ]
+    return list(found)
 
 
 def open_sites(lesson: Lesson, code: Code, edits: Sequence[Edit], rows: range = ALL_ROWS) -> list[Site]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tree_sitter import Node, Parser
 
@@ -17,6 +17,8 @@ _DEFINING = re.compile(
     r"|(?:assignment|for_\w+|short_var_declaration)\.left|\w+\.alias|arrow_function\.parameter"
     r"|(?:\w*parameters?|\w+_pattern|pattern_list|as_pattern_target|import_clause|namespace_import)\.None"
 )
+_DEFINITION = r"(?:def|class|function|interface|type|enum|const|func) {0}\b|^\s*(?:self\.)?{0}\s*[:=]"
+_MOST_KEPT = 512  # files. Few of them are ever parsed.
 _MOST_USES = 40  # of a name, that are looked at
 
 
@@ -73,8 +75,9 @@ def name_of(owner: Node | None) -> str:
 class Code:
     def __init__(self, path: str, text: str, language: Language) -> None:
         self.path, self.text, self.language = path, text, language
+        self.found: dict[object, Any] = {}  # what others have worked out about it, and that is to go with it
         self.role_at, self.rows_with = cache(self._role_at), cache(self._rows_with)
-        self.definitions = cache(self._definitions)
+        self.definitions, self.seems_to_define = cache(self._definitions), cache(self._seems_to_define)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -131,12 +134,25 @@ class Code:
             range(function.start_point[0], function.end_point[0] + 1) if function else range(0),
         )
 
+    def _seems_to_define(self, word: str) -> bool:
+        """By a look at its lines, which spares parsing it."""
+        return any(
+            re.search(_DEFINITION.format(re.escape(word)), self.lines[row]) for row in self.rows_with(word)
+        )
+
     def _definitions(self, word: str) -> list[int]:
         """The rows that define, import or assign it."""
         places = zip(self.places_of(word), range(_MOST_USES), strict=False)
         return [row for (row, column), _ in places if (node := self.node_at(row, column)) and _defines(node)]
 
 
-@lru_cache(maxsize=192)
+@lru_cache(maxsize=_MOST_KEPT)
+def _latest(path: str, language: Language) -> list[Code]:
+    return [Code(path, "", language)]
+
+
 def code_of(path: str, text: str, language: Language) -> Code:
-    return Code(path, text, language)
+    """Only the latest text of a file is kept, since a syntax tree takes much memory."""
+    kept = _latest(path, language)
+    code = kept[0] = kept[0] if kept[0].text == text else Code(path, text, language)
+    return code

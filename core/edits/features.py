@@ -3,13 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise, takewhile
 from pathlib import PurePath
 
 from caveat.core.edits.arguments import UNKNOWN, ArgumentRule
 from caveat.core.edits.candidates import Candidate, Example, Lesson, Site, Situation, nearness
-from caveat.core.edits.code import Code
 from caveat.core.edits.rules import Deletion, Insertion, Respelling, Rewrite
 from caveat.core.edits.tokens import is_word, likeness, tokens_of
 from caveat.core.requests import Edit
@@ -18,7 +16,6 @@ from caveat.core.text import indentation
 _NONE = -1  # where a feature does not apply
 _RECENT = 10  # edits
 _EXAMPLES = 4  # of a rule, that are compared
-_DEFINITION = r"(?:def|class|function|interface|type|enum|const|func) {0}\b|^\s*(?:self\.)?{0}\s*[:=]"
 Features = dict[str, float]
 
 
@@ -90,14 +87,6 @@ def _likeness(site: Site, example: Example) -> Features:
     }
 
 
-@lru_cache(maxsize=4096)
-def _defines(code: Code, word: str) -> bool:
-    """By a look at its lines, since most files are never parsed."""
-    return any(
-        re.search(_DEFINITION.format(re.escape(word)), code.lines[row]) for row in code.rows_with(word)
-    )
-
-
 def _of_a_word(word: str, site: Site, situation: Situation) -> Features:
     if not word:
         return dict.fromkeys(("length", "rows", "defined", "defined_near", "files", "defining_files"), _NONE)
@@ -108,7 +97,7 @@ def _of_a_word(word: str, site: Site, situation: Situation) -> Features:
         "defined": len(defined),
         "defined_near": sum(row in site.role.function for row in defined),
         "files": len(files),
-        "defining_files": sum(_defines(code, word) for code in files[:30]),
+        "defining_files": sum(code.seems_to_define(word) for code in files[:30]),
     }
 
 
