@@ -87,7 +87,7 @@ def main(work: Path, dataset: Path) -> None:
         refined = refine(start, data, runner).detector
         losses = (validation_loss(one, data) for one in (start, refined))
         warn("validation loss before and after: {:.4f}, {:.4f}".format(*losses))
-        record_on_card(refined, data)
+        record_on_card(refined, data, GENERIC[COMPLETION])
         for name in ("smollm2-360m", GENERIC[COMPLETION]):
             ship_in_place(refined, name)
         refined.card = replace(refined.card, metrics={})  # They are not these models' figures.

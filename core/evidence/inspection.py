@@ -1,6 +1,7 @@
 """Put one question to a checker, and keep what the change is to blame for."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,13 +13,23 @@ from caveat.core.evidence.providers.base import Diagnostic, Source
 from caveat.core.evidence.sessions import Session
 from caveat.core.evidence.syntax import syntax_error
 from caveat.core.evidence.verified_names import VerifiedNames
-from caveat.core.records import BAD_ARGUMENTS, COMPILE_ERROR, NAME_KINDS, SYNTAX, UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.records import (
+    BAD_ARGUMENTS,
+    COMPILE_ERROR,
+    NAME_KINDS,
+    NAMES,
+    SYNTAX,
+    UNKNOWN_ATTRIBUTE,
+    Finding,
+)
 from caveat.core.requests import Comparison, EvidenceRequest
 from caveat.core.syntax.languages import named, of_file
 from caveat.core.syntax.scan import CLOSER, scan_lines, state_at_end
 from caveat.core.syntax.tree import encoded
 
 _MOST_CLOSED = 6
+
+_TEMPLATE_TAG = re.compile(r"\{%-? *\w+.*%\}")  # as Django and Jinja have them
 
 
 @dataclass(frozen=True)
@@ -145,6 +156,8 @@ def inspect(
     case = _case(checker, session, question, prepared)
     kinds = [(kind, one) for one in case.diagnostics if (kind := checker.kind_of(one))]
     unparsed = [one for kind, one in kinds if kind == SYNTAX]
+    if any(_TEMPLATE_TAG.search(line) for one in unparsed for line in case.lines[one.start[0] :][:1]):
+        return [Skipped(NAMES, "it is a template")], VerifiedNames("", question.language, set())
     error = syntax_error(prepared.open_text, named(question.language)) if unparsed else None
     # Where both parsers stop at one place, the grammar names the token. What follows an error proves nothing.
     error = error if error and any(abs(one.start[0] - error.row) <= 1 for one in unparsed) else None

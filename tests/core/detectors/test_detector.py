@@ -143,9 +143,9 @@ def test_a_card_saved_by_another_editor_reads_the_same(tmp_path):
 def test_the_shipped_detectors():
     own, generic = (load_detector(store.SHIPPED / name).card for name in ("smollm2-360m", "generic"))
     assert (own.model.name, generic.model) == (DEFAULT_MODEL, None)
-    assert own.layout == generic.layout == "project-1"
+    assert own.layout == generic.layout == "edits-1"
     assert not generic.features.layers
-    assert own.data["splits"]["train"]["lines"] >= 6_000
+    assert own.data["splits"]["train"]["lines"] >= 2_000 and own.data["started_from"] == "generic"
     assert own.data["splits"]["train"]["groups"] >= 30
     assert sum(path.stat().st_size for path in (store.SHIPPED / "smollm2-360m").iterdir()) < 10_000_000
     assert store.active(own.model).name == "smollm2-360m"

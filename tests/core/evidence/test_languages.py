@@ -113,6 +113,14 @@ def test_a_package_may_pass_on_the_exports_of_a_peer_that_is_not_installed(tmp_p
 
 
 @needs("tsc")
+def test_a_template_is_not_called_broken(tmp_path):
+    report = report_on(
+        "{% if on %}\nstart({{ rate }});\n{% endif %}\n", tmp_path / "a.js", language="javascript"
+    )
+    assert [gap.reason for gap in report.unchecked] == ["it is a template"]
+
+
+@needs("tsc")
 def test_no_plugin_of_a_typescript_project_is_run(tmp_path):
     bait = f"require('fs').writeFileSync({json.dumps(str(tmp_path / 'ran'))}, '')"
     mapper = {
