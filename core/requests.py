@@ -120,7 +120,8 @@ class Scope:
     indexed: bool = False  # the project's files are used
     exclude: tuple[str, ...] = ()  # the user's own globs
     documents: tuple[tuple[str, str], ...] = ()  # the path and text of others that are open, the latest first
-    edits: tuple[Edit, ...] = ()  # the user's last ones, the latest last
+    # The user's last ones, the latest last. What was prepared before the latest still serves.
+    edits: tuple[Edit, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ async def test_the_counts_follow_what_stays_hold_no_code_and_can_be_deleted(scri
         "squiggled_lines_edited": 1,
         "other_lines": 1,
         "other_lines_edited": 0,
+        "edits_shown": 0,
+        "edits_accepted": 0,
     }
     assert caveat("stats") == 0 and " ".join(caveat.out.splitlines()) == editor.stats.message
     assert "first" not in (home / "stats.json").read_text()
