@@ -50,7 +50,7 @@ def test_samples_are_normalised_as_labels_are(lines, count):
 
 def test_one_batch_over_a_shared_cache_gives_what_one_sample_at_a_time_gives(tiny):
     model, counts = load_model(str(tiny()), "cpu"), []
-    for temperature in (0.001, 0.05, 1.0):
+    for temperature in (0.00001, 0.05, 1.0):
         together, apart = (Samples(model, WINDOW, Sampling(temperature=temperature)) for _ in range(2))
         list(model.decode_many([PromptGroup("", [together.prompt] * 10, together.samplers)], ()))
         for reader in apart.samplers:

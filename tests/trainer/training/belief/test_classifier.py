@@ -19,7 +19,7 @@ from support.scripted import plain_detectors
 def test_beliefs_are_sampled_once_then_trained_and_compared(
     caveat, dataset, small_model, tmp_path, no_guard, monkeypatch
 ):
-    monkeypatch.setattr("caveat.trainer.training.belief.labels.SHARE_OF_THE_OTHERS", 0.4)
+    monkeypatch.setattr("caveat.trainer.training.belief.labels.SHARE_OF_THE_OTHERS", 0.8)
     monkeypatch.setitem(classifier.FEWEST, "train", 5)
     monkeypatch.setitem(classifier.FEWEST, "validation", 1)
     monkeypatch.setattr("caveat.trainer.training.belief.classifier._STEPS", 40)
