@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ class Fingerprint(NamedTuple):
     line: str  # with the part of it that is blamed
 
 
+@lru_cache(maxsize=4096)  # A project draws the same few complaints again and again.
+def _digest_of(message: str) -> str:
+    return digest(re.sub(r":\d+", "", heading(message)))[:12]
+
+
 def fingerprints(found: Iterable[Diagnostic], text: str) -> list[Fingerprint]:
     lines = text.split("\n")
 
@@ -32,12 +38,7 @@ def fingerprints(found: Iterable[Diagnostic], text: str) -> list[Fingerprint]:
         line = lines[min(one.start[0], len(lines) - 1)]
         return line.strip(), line[one.start[1] : one.end[1] if one.start[0] == one.end[0] else None]
 
-    return [
-        Fingerprint(
-            one.code, digest(re.sub(r":\d+", "", heading(one.message)))[:12], digest(blamed(one))[:12]
-        )
-        for one in found
-    ]
+    return [Fingerprint(one.code, _digest_of(one.message), digest(blamed(one))[:12]) for one in found]
 
 
 # From the surest match to the loosest. A type's new name changes a message, and moved code its file.

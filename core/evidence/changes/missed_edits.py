@@ -75,8 +75,7 @@ def missed_edits(inquiry: Inquiry) -> Iterator[tuple[Path, str, Finding]]:
             end = max(
                 site.tokens.ends[-len(site.right) - 1], site.tokens.ends[site.tokens.starts.index(start, 1)]
             )
-            message = (
-                f"the change makes one edit in {count} places, but not here: {site.proposal.new[0].strip()}"
-            )
+            wanted = site.proposal.new[0].strip()
+            message = f"the change makes one edit in {count} places, but not here, where it gives `{wanted}`"
             if inquiry.origin_of(path):
                 yield path, site.code.text, Finding(MISSED_EDIT, message, row, start, end, certain=False)

@@ -18,8 +18,9 @@ def suspects(root, before, after):
 
 def test_the_last_place_is_a_suspect_also_in_an_untouched_file(tmp_path):
     before = {"a.py": calls("staging", "staging", "staging"), "b.py": calls("staging")}
+    wanted = "os.getenv('0', 'testing')"
     assert suspects(tmp_path, before, {"a.py": calls("testing", "testing", "testing")}) == [
-        ("b.py:3", "the change makes one edit in 3 places, but not here: os.getenv('0', 'testing')")
+        ("b.py:3", f"the change makes one edit in 3 places, but not here, where it gives `{wanted}`")
     ]
 
 
