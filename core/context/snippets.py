@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from caveat.core.context.segment import BLOCK, NAME_WIDTH
+from caveat.core.context.segment import BLOCK
 from caveat.core.context.sources import Source, Sources
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
@@ -44,17 +44,6 @@ class Snippet:
 class _Position:
     source: Source
     offset: int
-
-
-def _uses(source: Source, names: Sequence[str]) -> list[np.ndarray]:
-    """For each name, the indices of its uses in the segment."""
-    segment = source.segment
-    wanted = np.array([name.encode(errors="replace")[:NAME_WIDTH] for name in names], segment.names.dtype)
-    bounds = (
-        segment.use_starts[segment.names.searchsorted(wanted, side)].tolist() for side in ("left", "right")
-    )
-    every = [np.arange(start, end) for start, end in zip(*bounds, strict=True)]
-    return [uses[source.shows(segment.uses[uses])] for uses in every] if source.hidden else every
 
 
 def _weights(lines: Sequence[str]) -> dict[str, float]:
@@ -234,7 +223,7 @@ def definitions_for(code: str, shown: str, sources: Sources, language: Language)
     """
     names = list(dict.fromkeys(_CALLED_OR_TYPE.findall(code)))
     every = [Source(sources.file), *sources.project]
-    uses = list(zip(*(_uses(source, names) for source in every), strict=True)) if names else []
+    uses = list(zip(*(source.uses_of(names) for source in every), strict=True)) if names else []
     defined = []
     for name, own in sorted(zip(names, uses, strict=True), key=lambda pair: sum(map(len, pair[1]))):
         # A short method's name, such as `get`, is more likely a library's.
@@ -263,7 +252,7 @@ def choose_snippets(
         return tuple(snippets)
     own = Source(sources.file, (range(sources.cursor - visible, sources.cursor + 1),))
     every, names = [own, *sources.project], list(weights)
-    uses = [_uses(source, names) for source in every]
+    uses = [source.uses_of(names) for source in every]
     counts = [sum(len(of_source[index]) for of_source in uses) for index in range(len(names))]
     blocks = sum(len(source.segment.text) for source in every) / BLOCK
     rarity = {name: math.log(2 + blocks / (count + 1)) for name, count in zip(names, counts, strict=True)}

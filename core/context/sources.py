@@ -1,6 +1,6 @@
 """What one request may draw on: the rest of its own file, and other files."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from os.path import commonprefix
@@ -26,6 +26,17 @@ class Source:
             shown &= (places < stretch.start) | (places > stretch.stop)
         return shown
 
+    def uses_of(self, names: Sequence[str]) -> list[np.ndarray]:
+        """For each name, the indices of its uses in the segment."""
+        segment = self.segment
+        wanted = np.array([name.encode(errors="replace")[:NAME_WIDTH] for name in names], segment.names.dtype)
+        bounds = (
+            segment.use_starts[segment.names.searchsorted(wanted, side)].tolist()
+            for side in ("left", "right")
+        )
+        every = [np.arange(start, end) for start, end in zip(*bounds, strict=True)]
+        return [uses[self.shows(segment.uses[uses])] for uses in every] if self.hidden else every
+
 
 Project = tuple[Source, ...]
 
@@ -44,14 +55,10 @@ def _text_of(segment: Segment, name: str) -> str:
 
 def texts_with(project: Project, word: str, near: str, most: int) -> Iterator[tuple[str, str]]:
     """The name and text of the files that use a word. Of too many, the nearest by their names to `near`."""
-    found, wanted = list[tuple[str, Segment]](), word.encode(errors="replace")[:NAME_WIDTH]
+    found = list[tuple[str, Segment]]()
     for source in project:
-        segment = source.segment
-        start, end = (
-            segment.use_starts[segment.names.searchsorted(wanted, side)] for side in ("left", "right")
-        )
-        places = segment.uses[start:end]
-        numbers = np.unique(segment.file_starts.searchsorted(places[source.shows(places)], "right")) - 1
+        segment, (uses,) = source.segment, source.uses_of([word])
+        numbers = np.unique(segment.file_starts.searchsorted(segment.uses[uses], "right")) - 1
         found += ((segment.paths[number], segment) for number in numbers.tolist())
     found.sort(key=lambda pair: -len(commonprefix([pair[0], near])))  # noqa: RUF071
     return ((name, _text_of(segment, name)) for name, segment in found[:most])

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from caveat.core.alignment import shared_ends
-from caveat.core.edits.code import ARGUMENTS, PARAMETERS, Code, lineage, name_of, text_of
+from caveat.core.edits.code import ARGUMENTS, PARAMETERS, Code, lineage, name_of
 from caveat.core.edits.rules import Proposal, Rule
 from caveat.core.edits.tokens import WORD
+from caveat.core.syntax.tree import text_of
 from caveat.core.text import indentation, squeezed
 
 UNKNOWN = "\ue000"  # in place of a value that the model is to write
@@ -24,7 +25,7 @@ def _items(node: Node) -> list[Node]:
 
 
 def _keyword(text: str) -> str:
-    return "".join(_KEYWORD.findall(text.partition("=")[0] + "=")) if _KEYWORD.match(text) else ""
+    return found[0] if (found := _KEYWORD.match(text)) else ""
 
 
 def _owner(node: Node) -> str:
@@ -100,12 +101,8 @@ class ArgumentRule(Rule):
         if self.parameter and not _is_in_reach(code, node, self.parameter):
             text = UNKNOWN
         positional = len(texts) - sum(map(bool, keywords))
-        if self.parameter and code.language.offside and (self.index != positional or _keyword(self.text)):
-            text = (
-                f"{self.parameter}={text.rpartition('=')[2]}"
-                if self.index > positional or _keyword(self.text)
-                else text
-            )
+        if self.parameter and code.language.offside and (self.index > positional or _keyword(self.text)):
+            text = f"{self.parameter}={text.rpartition('=')[2]}"
         if _keyword(text) and node.type in ARGUMENTS:
             return _with(code, node, len(texts), text)
         return _with(code, node, self.index, text) if self.index <= positional else None

@@ -160,14 +160,15 @@ def _site(code: Code, proposal: Proposal) -> Site:
 
 
 def _sites(rule: Rule, code: Code, rows: range) -> list[Site]:
-    if (found := code.found.get((rule, rows))) is None:
+    found: list[Site] | None = code.found.get((rule, rows))
+    if found is None:
         if len(code.found) > _MOST_FOUND:
             code.found.clear()
         is_likely = all(text in code.text for text in rule.needs[1:])
         found = code.found[rule, rows] = [
             _site(code, one) for one in (rule.proposals(code, rows) if is_likely else ())
         ]
-    return list(found)
+    return found
 
 
 def open_sites(lesson: Lesson, code: Code, edits: Sequence[Edit], rows: range = ALL_ROWS) -> list[Site]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tree_sitter import Node, Parser
 
 from caveat.core.syntax.languages import Language, grammar
-from caveat.core.syntax.tree import FUNCTIONS, encoded
+from caveat.core.syntax.tree import FUNCTIONS, encoded, text_of
 
 ARGUMENTS = ("argument_list", "arguments")
 PARAMETERS = ("parameters", "formal_parameters", "parameter_list")
@@ -37,10 +37,6 @@ def lineage(node: Node | None) -> Iterator[Node]:
     while node is not None:
         yield node
         node = node.parent
-
-
-def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def _place(node: Node) -> str:

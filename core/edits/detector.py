@@ -21,10 +21,8 @@ SHOWN = 0.7  # the least chance of an edit that is offered
 
 def table_of(rows: Sequence[Features]) -> np.ndarray:
     """[candidate, feature], in the order of the features' names"""
-    names = sorted(rows[0]) if rows else []
-    return np.array([[row[name] for name in names] for row in rows], np.float32).reshape(
-        len(rows), len(names)
-    )
+    names = sorted(rows[0])
+    return np.array([[row[name] for name in names] for row in rows], np.float32)
 
 
 def with_preference(log_odds: float, preference: float | None) -> np.ndarray:

@@ -79,14 +79,11 @@ def with_complaints(
     guesses: Sequence[Guess], request: NextEditRequest, pool: CheckerPool, warn: Warn
 ) -> list[Guess]:
     """The checker is asked where a definition has changed, in the files of the first guesses."""
-    asking = [one for one in guesses if one.follows_a_definition and not one.site.role.in_prose]
-    origin, checker, confirmed = (
-        request.origin,
-        checker_for(request.language.name),
-        {id(one) for one in asking if _imports_what_has_changed(one)},
-    )
+    origin, checker = request.origin, checker_for(request.language.name)
     if not (origin and checker):
         return list(guesses)
+    asking = [one for one in guesses if one.follows_a_definition and not one.site.role.in_prose]
+    confirmed = {id(one) for one in asking if _imports_what_has_changed(one)}
     for code in islice(dict.fromkeys(one.site.code for one in asking), _MOST_CHECKED):
         where = _origin_of(code, request, origin)
         try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tree_sitter import Node, Tree
 
-from caveat.core.syntax.tree import FUNCTIONS, TYPES
+from caveat.core.syntax.tree import FUNCTIONS, TYPES, text_of
 
 
 def _places(table: str) -> set[tuple[str, str | None]]:
@@ -79,7 +79,7 @@ def _function_name(node: Node) -> str:
     name: Node | None = node
     while name is not None and name.child_count:
         name = name.child_by_field_name("name") or name.child_by_field_name("declarator")
-    return (name.text or b"").decode(errors="replace") if name else ""
+    return text_of(name)
 
 
 def leaves(tree: Tree) -> Iterator[Leaf]:

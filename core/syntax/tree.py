@@ -41,6 +41,10 @@ def encoded(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
+def text_of(node: tree_sitter.Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
 def parse(text: str, language: Language) -> tree_sitter.Tree | None:
     """The tree of the text, with whatever it leaves open closed; None without a grammar."""
     rules = grammar(language)

@@ -159,8 +159,6 @@ def _unproven(
     read: Callable[[Path, str], Groups],
 ) -> Iterator[str]:
     path = file.place
-    if _fault(read, path, file.before):  # Then nothing tells which are new.
-        return
     before, after = read(path, file.before), read(path, file.after)
     known = {plain_name(name) for names in before.values() for name in names}
     if all(plain_name(name) in known for names in after.values() for name in names):
@@ -206,9 +204,10 @@ def new_dependencies(
     for file in change.files:
         if not (file.path and (manifest := _manifest(file)) and (origin := origin_of(file.path))):
             continue
+        if _fault(manifest[1], file.place, file.before):  # Then nothing tells what is new.
+            continue
         if fault := _fault(manifest[1], file.place, file.after):
-            is_new = not _fault(manifest[1], file.place, file.before)
-            yield from [(file.place, _does_not_parse(file, fault))] if is_new else ()
+            yield file.place, _does_not_parse(file, fault)
             continue
         for name in _unproven(file, change, origin, *manifest):
             message = (

@@ -31,9 +31,8 @@ def _without_a_checker(inquiry: Inquiry) -> Iterator[tuple[Path, str, CheckerRep
                 yield path, file.after, CheckerPool().examine(question)
     for path, finding in new_dependencies(inquiry.change, inquiry.origin_of):
         yield path, files[path].after, CheckerReport((finding,))
-    if inquiry.whole_project and own_repository(
-        inquiry.change.root
-    ):  # After one edit, the others may yet come.
+    # After one edit, the others may yet come.
+    if inquiry.whole_project and own_repository(inquiry.change.root):
         from caveat.core.evidence.changes.missed_edits import missed_edits  # The hook need not wait for it.
 
         for path, text, finding in missed_edits(inquiry):

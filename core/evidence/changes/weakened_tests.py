@@ -9,7 +9,7 @@ from tree_sitter import Node
 from caveat.core.evidence.changes.change import FileChange
 from caveat.core.records import WEAKENED_TEST, Finding
 from caveat.core.syntax.languages import Language
-from caveat.core.syntax.tree import FUNCTIONS, TYPES, parse
+from caveat.core.syntax.tree import FUNCTIONS, TYPES, parse, text_of
 
 _MAY_HAVE_TESTS = re.compile(r"\b(?:def test|func Test|x?(?:it|test)(?:\.\w+)?\()|@Test")
 _CALLED = re.compile(r"(x?)(it|test|describe)(?:\.(?:only|concurrent|serial))?(\.skip|\.todo|\.fixme)?")
@@ -35,10 +35,6 @@ class _Test:
     statements: list[str]
 
 
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
-
-
 def _statements(function: Node | None) -> list[Node]:
     body = function and function.child_by_field_name("body")
     if not body or "block" not in body.type:
@@ -48,14 +44,14 @@ def _statements(function: Node | None) -> list[Node]:
         for part in body.named_children
         for inner in (part.named_children if part.type == "statement_list" else [part])
     )
-    return [part for part in parts if "comment" not in part.type and not _text(part).startswith(('"', "'"))]
+    return [part for part in parts if "comment" not in part.type and not text_of(part).startswith(('"', "'"))]
 
 
 def _test_at(node: Node) -> _Test | None:
     """A class or a group of tests has no statements of its own."""
     if node.type == "call_expression":
         callee, given = (node.child_by_field_name(name) for name in ("function", "arguments"))
-        if not ((called := _CALLED.fullmatch(_text(callee))) and given and given.named_children):
+        if not ((called := _CALLED.fullmatch(text_of(callee))) and given and given.named_children):
             return None
         name, skipped_by = given.named_children[0], callee if called[1] or called[3] else None
         if "string" not in name.type:
@@ -68,17 +64,17 @@ def _test_at(node: Node) -> _Test | None:
     elif node.type in FUNCTIONS | TYPES and (own := node.child_by_field_name("name")):
         beside = node.parent.children if node.parent and node.parent.type == "decorated_definition" else []
         modifiers = (part for child in node.children if child.type == "modifiers" for part in child.children)
-        marks = [part for part in (*beside, *modifiers) if _text(part).startswith("@")]
-        if not re.search("^[Tt]est|Tests?$|TestCase$", _text(own)) and not any(
-            "Test" in _text(mark) for mark in marks
+        marks = [part for part in (*beside, *modifiers) if text_of(part).startswith("@")]
+        if not re.search("^[Tt]est|Tests?$|TestCase$", text_of(own)) and not any(
+            "Test" in text_of(mark) for mark in marks
         ):
             return None
-        name, skipped_by = own, next((mark for mark in marks if _SKIPPING.match(_text(mark))), None)
+        name, skipped_by = own, next((mark for mark in marks if _SKIPPING.match(text_of(mark))), None)
         body = _statements(node) if node.type in FUNCTIONS else []
     else:
         return None
-    leaving = (part for part in body[:1] if _LEAVING.match(_text(part)))
-    return _Test(name, skipped_by or next(leaving, None), list(map(_text, body)))
+    leaving = (part for part in body[:1] if _LEAVING.match(text_of(part)))
+    return _Test(name, skipped_by or next(leaving, None), list(map(text_of, body)))
 
 
 def _tests(text: str, language: Language) -> dict[tuple[str, ...], _Test]:
@@ -88,7 +84,7 @@ def _tests(text: str, language: Language) -> dict[tuple[str, ...], _Test]:
     while stack:
         node, names = stack.pop()
         if test := _test_at(node):
-            found[names := (*names, _text(test.name).strip("'\"`"))] = test
+            found[names := (*names, text_of(test.name).strip("'\"`"))] = test
         if not (test and test.statements):
             stack += ((child, names) for child in node.named_children)
     return found
@@ -116,4 +112,4 @@ def weakened_tests(file: FileChange) -> Iterator[Finding]:
                 if test.skipped_by
                 else f"the test '{key[-1]}' no longer checks anything"
             )
-            yield Finding(WEAKENED_TEST, message, row, start, start + len(_text(node).partition("\n")[0]))
+            yield Finding(WEAKENED_TEST, message, row, start, start + len(text_of(node).partition("\n")[0]))

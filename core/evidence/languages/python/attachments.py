@@ -11,9 +11,10 @@ from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext
 from caveat.core.evidence.languages.python.classes import Class
-from caveat.core.evidence.languages.python.code import CLASS, ancestors, field, text_of
+from caveat.core.evidence.languages.python.code import CLASS, ancestors, field
 from caveat.core.evidence.languages.python.libraries import package_name
 from caveat.core.evidence.languages.python.uses import Use, has_use, scope_of, stored_on, uses_in
+from caveat.core.syntax.tree import text_of
 
 SPELT = (Use.REGISTERED, Use.ARGUMENT, Use.KEYWORD, Use.QUOTED)
 _PART_OF_A_NAME = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")

@@ -20,7 +20,6 @@ from caveat.core.evidence.languages.python.code import (
     arguments_of,
     code_of,
     field,
-    text_of,
 )
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.libraries import package_name
@@ -29,6 +28,7 @@ from caveat.core.evidence.languages.python.uses import Use, has_use, scope_of, u
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
 from caveat.core.records import BAD_ARGUMENTS, Finding
+from caveat.core.syntax.tree import text_of
 
 _KEEPS_THE_SIGNATURE = re.compile(
     r"@(?:\w+\.)?(?:staticmethod|classmethod|abstractmethod|overload|override|final)\b"

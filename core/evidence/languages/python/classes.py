@@ -11,12 +11,13 @@ from tree_sitter import Node
 
 from caveat.core.checksums import Stamp, stamp_of
 from caveat.core.evidence.check_context import CheckContext
-from caveat.core.evidence.languages.python.code import callee_of, code_of, field, inside, text_of
+from caveat.core.evidence.languages.python.code import callee_of, code_of, field, inside
 from caveat.core.evidence.languages.python.libraries import package_name
 from caveat.core.evidence.languages.python.uses import Use, computed_stores, scope_of, stored_on, uses_in
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Source
 from caveat.core.evidence.providers.lsp import LanguageServer, Location
+from caveat.core.syntax.tree import text_of
 
 _MOST_RELATIVES = 300
 _OWN = ("self", "cls", "self.__class__", "type(self)")

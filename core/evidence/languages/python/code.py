@@ -6,14 +6,10 @@ from functools import cached_property, lru_cache
 from tree_sitter import Node, Parser, Tree
 
 from caveat.core.syntax.languages import grammar, named
-from caveat.core.syntax.tree import encoded, parse
+from caveat.core.syntax.tree import encoded, parse, text_of
 
 CLASS, FUNCTION = "class_definition", "function_definition"
 _PATTERNS = ("pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "parenthesized_expression")
-
-
-def text_of(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def field(node: Node | None, name: str) -> Node | None:

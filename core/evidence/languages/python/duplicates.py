@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext
-from caveat.core.evidence.languages.python.code import CLASS, FUNCTION, code_of, field, text_of
+from caveat.core.evidence.languages.python.code import CLASS, FUNCTION, code_of, field
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.uses import uses_in
 from caveat.core.records import DUPLICATE, Finding
+from caveat.core.syntax.tree import text_of
 
 
 def _definitions(block: Node) -> Iterator[tuple[Node, list[str]]]:

@@ -11,7 +11,7 @@ from tree_sitter import Node
 from caveat.core.evidence.check_context import CheckContext, RawDiagnostics, Skipped
 from caveat.core.evidence.languages.python.calls import bad_arguments
 from caveat.core.evidence.languages.python.classes import classes_of, server_of, with_ancestors
-from caveat.core.evidence.languages.python.code import ancestors, code_of, field, is_target, text_of
+from caveat.core.evidence.languages.python.code import ancestors, code_of, field, is_target
 from caveat.core.evidence.languages.python.duplicates import duplicates
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.hidden_members import hidden_members
@@ -29,6 +29,7 @@ from caveat.core.records import (
     UNKNOWN_MODULE,
     Finding,
 )
+from caveat.core.syntax.tree import text_of
 
 _OWNER = re.compile(r"(?:class|type|module|Class|from) `([^`]+)`")
 _NO_OWNERS = ("NoneType", "object", "type", "Never", "function", "FunctionType", "ModuleType", "Enum")

@@ -4,9 +4,10 @@ import re
 
 from tree_sitter import Node
 
-from caveat.core.evidence.languages.python.code import Code, ancestors, field, inside, text_of
+from caveat.core.evidence.languages.python.code import Code, ancestors, field, inside
 from caveat.core.syntax.languages import named
 from caveat.core.syntax.scan import pieces
+from caveat.core.syntax.tree import text_of
 
 _EXCUSE = re.compile(r"#\s*(?:(?:type|pyright|pyrefly|ty):\s*ignore|noqa|pylint:\s*disable)(\s*[\[:=][^#]*)?")
 # The checkers' codes for what each exception stands for.

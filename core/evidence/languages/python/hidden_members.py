@@ -6,12 +6,13 @@ from tree_sitter import Node
 
 from caveat.core.evidence.check_context import CheckContext
 from caveat.core.evidence.languages.python.classes import class_at, server_of, source_at, subclasses, types_of
-from caveat.core.evidence.languages.python.code import ancestors, code_of, field, inside, is_target, text_of
+from caveat.core.evidence.languages.python.code import ancestors, code_of, field, inside, is_target
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.languages.python.members import is_unheard_of
 from caveat.core.evidence.languages.python.uses import Use, has_use, uses_in, writes_its_globals
 from caveat.core.evidence.providers.base import Diagnostic
 from caveat.core.records import UNKNOWN_ATTRIBUTE, Finding
+from caveat.core.syntax.tree import text_of
 
 _COMMON = {name for kind in (str, list, dict, set) for name in dir(kind)}
 _LITERALS = ("string", "tuple", "list", "set", "dictionary")

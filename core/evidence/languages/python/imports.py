@@ -7,13 +7,14 @@ from pathlib import Path
 
 from caveat.core.evidence.check_context import CheckContext, Skipped
 from caveat.core.evidence.languages.python.classes import server_of
-from caveat.core.evidence.languages.python.code import ancestors, code_of, text_of
+from caveat.core.evidence.languages.python.code import ancestors, code_of
 from caveat.core.evidence.languages.python.declarations import is_declared
 from caveat.core.evidence.languages.python.environment import environment_of, holds, modules_in, top_package
 from caveat.core.evidence.languages.python.guards import is_expected
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Diagnostic
 from caveat.core.records import IMPORTS, UNKNOWN_MODULE, Finding
+from caveat.core.syntax.tree import text_of
 
 _WITHOUT_STUBS = ("test", "idlelib", "turtledemo")  # of the standard library
 _MAKES_MODULES = re.compile(r"sys\.(?:modules|meta_path)|__path__")

@@ -30,7 +30,7 @@ from caveat.core.evidence.languages.python.classes import (
     type_in,
     with_ancestors,
 )
-from caveat.core.evidence.languages.python.code import CLASS, ancestors, field, text_of
+from caveat.core.evidence.languages.python.code import CLASS, ancestors, field
 from caveat.core.evidence.languages.python.environment import environment_of, holds
 from caveat.core.evidence.languages.python.libraries import (
     Package,
@@ -50,6 +50,7 @@ from caveat.core.evidence.languages.python.uses import (
     uses_in,
     writes_its_globals,
 )
+from caveat.core.syntax.tree import text_of
 
 _MOST_HOSTS = 12
 _OF_ANY_VALUE = {
@@ -119,9 +120,8 @@ def _package_may_supply(case: CheckContext, lineage: Sequence[Class], name: str)
         for use, word in uses_in(text, name)
         if use == Use.MEMBER
     )
-    is_abstract = re.search(
-        r"^(?:Abstract|Base)[A-Z]|Base$", lineage[0].name
-    )  # No value is of that very class.
+    # No value is of that very class.
+    is_abstract = re.search(r"^(?:Abstract|Base)[A-Z]|Base$", lineage[0].name)
     if any(derived) or ((is_abstract or name.startswith("_")) and any(one.mentions(name) for one in own)):
         return True
     # Where its file sets members by computed names, they may be copied from any package that it imports.

@@ -17,8 +17,8 @@ from caveat.core.evidence.languages.python.code import (
     field,
     inside,
     is_target,
-    text_of,
 )
+from caveat.core.syntax.tree import text_of
 
 _BY_NAME = ("getattr", "hasattr", "setattr", "__setattr__")
 _NAMESPACES = ("globals", "vars", "locals")
