@@ -30,6 +30,7 @@ from caveat.core.syntax.tree import encoded
 _MOST_CLOSED = 6
 
 _TEMPLATE_TAG = re.compile(r"\{%-? *\w+.*%\}")  # as Django and Jinja have them
+_STRING = re.compile(r"""(["'`])(?:(?!\1).)*+\1""")
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,12 @@ def _counts(
     return is_whole or (kind != COMPILE_ERROR and not is_unfinished and case.rows.issuperset(rows))
 
 
+def _has_a_template_tag(line: str) -> bool:
+    """One that lies wholly in a string cannot have caused a syntax error."""
+    code = _STRING.sub(lambda string: "" if _TEMPLATE_TAG.search(string[0]) else string[0], line)
+    return bool(_TEMPLATE_TAG.search(code))
+
+
 def inspect(
     checker: Checker, session: Session, question: EvidenceRequest, suspecting: Callable[[], object]
 ) -> tuple[list[Finding | Skipped], VerifiedNames]:
@@ -156,7 +163,7 @@ def inspect(
     case = _case(checker, session, question, prepared)
     kinds = [(kind, one) for one in case.diagnostics if (kind := checker.kind_of(one))]
     unparsed = [one for kind, one in kinds if kind == SYNTAX]
-    if any(_TEMPLATE_TAG.search(line) for one in unparsed for line in case.lines[one.start[0] :][:1]):
+    if any(_has_a_template_tag(line) for one in unparsed for line in case.lines[one.start[0] :][:1]):
         return [Skipped(NAMES, "it is a template")], VerifiedNames("", question.language, set())
     error = syntax_error(prepared.open_text, named(question.language)) if unparsed else None
     # Where both parsers stop at one place, the grammar names the token. What follows an error proves nothing.

@@ -113,11 +113,18 @@ def test_a_package_may_pass_on_the_exports_of_a_peer_that_is_not_installed(tmp_p
 
 
 @needs("tsc")
-def test_a_template_is_not_called_broken(tmp_path):
-    report = report_on(
-        "{% if on %}\nstart({{ rate }});\n{% endif %}\n", tmp_path / "a.js", language="javascript"
-    )
+@pytest.mark.parametrize(
+    "text", ["{% if on %}\nstart({{ rate }});\n{% endif %}\n", "go('{% url 'home' %}');\n"]
+)
+def test_a_template_is_not_called_broken(tmp_path, text):
+    report = report_on(text, tmp_path / "a.js", language="javascript")
     assert [gap.reason for gap in report.unchecked] == ["it is a template"]
+
+
+@needs("tsc")
+def test_a_tag_in_a_string_does_not_excuse_a_syntax_error(tmp_path):
+    report = report_on("const page = '{% csrf_token %}' +«;»\n", tmp_path / "a.js", language="javascript")
+    assert not report.unchecked
 
 
 @needs("tsc")
