@@ -1,6 +1,6 @@
 """The one facade. The Python API, the command line and the server all complete and check through it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from caveat.core.context.projects import Projects
 from caveat.core.detectors import store
 from caveat.core.detectors.card import COMPLETION, MODEL, OTHERS
 from caveat.core.edits.guesses import Guess, ranked
-from caveat.core.edits.rules import Rule
+from caveat.core.edits.refusals import Refusals
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.model_pool import Loader, ModelPool, Served
@@ -184,11 +184,11 @@ class Engine:
         with one_blas_thread():
             return Fixer(self._completer(small), cancelled).meant_name(request)
 
-    def guess_edits(self, request: NextEditRequest, ended: Collection[Rule], warn: Warn) -> list[Guess]:
+    def guess_edits(self, request: NextEditRequest, refusals: Refusals, warn: Warn) -> list[Guess]:
         """By the rules and the checker. Any thread may call this."""
         project = self.projects.project(request.scope, request.language, wait=False)
         return with_complaints(
-            ranked(situation_of(request, project, ended)), request, self.checker_pool, warn
+            ranked(situation_of(request, project, refusals)), request, self.checker_pool, warn
         )
 
     def judge_edits(

@@ -109,6 +109,7 @@ class Edit:
     new: tuple[str, ...]
     earlier: str = field(repr=False, compare=False)  # the whole text before it
     earlier_row: int  # where the old lines begin in that
+    made_at: float = field(default=0, compare=False)  # by `time.perf_counter`; 0 for an offer that was taken
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from os.path import commonprefix
 from pathlib import Path
 
 from lsprotocol import types
 
-from caveat.core.edits.candidates import applied
 from caveat.core.edits.guesses import Guess, worth_showing
 from caveat.core.edits.history import LONGEST_TEXT, Revision
 from caveat.core.edits.rules import Proposal
@@ -38,8 +38,9 @@ def recording(server: Server, document: Document) -> Iterator[None]:
     yield
     if is_kept:
         revision = Revision(real_name(document), document.language, before, document.text.whole())
-        server.history.record(revision)
-        if server.offers.follow(revision):
+        is_taken = server.offers.follow(revision)
+        server.history.record(replace(revision, made_at=0) if is_taken else revision)
+        if is_taken:
             server.tally.edit_accepted()
     else:
         server.history.forget(real_name(document))
@@ -84,18 +85,9 @@ def _offers(server: Server, guesses: Sequence[Guess], request: NextEditRequest) 
         if text is None or text.whole() != code.text:
             continue
         replaced, new = _replacement(text, proposal)
-        offer = Offer(
-            proposal,
-            code.text,
-            applied(code, proposal),
-            guess.rules,
-            uri,
-            types.TextEdit(replaced, new),
-            chance,
-        )
         is_near = code.path == request.scope.path and abs(proposal.row - request.row) <= _NEAR
-        if is_near or guess.is_fresh or offer.key not in server.offers.passed_over:
-            yield offer
+        if is_near or guess.is_fresh or guess.site.key not in server.offers.passed_over:
+            yield Offer(guess.site, guess.rules, uri, types.TextEdit(replaced, new), chance)
 
 
 async def _judged(server: Server, guesses: Sequence[Guess]) -> Sequence[Guess]:
@@ -126,14 +118,12 @@ async def next_edits(server: Server, document: Document, position: types.Positio
     request = NextEditRequest(
         text, row, document.language, scope_of(server, document), server.origin(document)
     )
-    guesses = await asyncio.to_thread(
-        server.engine.guess_edits, request, frozenset(server.offers.ended), log.info
-    )
+    guesses = await asyncio.to_thread(server.engine.guess_edits, request, server.offers.refusals, log.info)
     judged = await _judged(server, guesses)
     if server.history.edits is not edits:
         return ()
-    shown = [one.key for one in server.offers.standing]
+    shown = [one.site.key for one in server.offers.standing]
     offers = server.offers.standing = list(_offers(server, judged, request))
-    if offers and offers[0].key not in (*shown, *server.offers.passed_over):
+    if offers and offers[0].site.key not in (*shown, *server.offers.passed_over):
         server.tally.edit_shown()
     return offers

@@ -20,14 +20,16 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.changes.projects import Project, listed_in
-from benchmarks.next_edits.replay import Replay, Step, replays
+from benchmarks.next_edits.replay import PROJECTS, Replay, Step, replays
 from caveat.cli.terminal import warn
-from caveat.core.edits.candidates import Situation, candidates, lessons_of
+from caveat.core.edits.candidates import Situation, candidates
 from caveat.core.edits.code import Code, code_of
 from caveat.core.edits.detector import WEIGHTS, shipped_detector, table_of, with_preference
 from caveat.core.edits.features import features_of
 from caveat.core.edits.guesses import Guess
 from caveat.core.edits.history import LONGEST_TEXT, History, Revision
+from caveat.core.edits.lessons import lessons_of
+from caveat.core.edits.refusals import Refusals
 from caveat.core.edits.tokens import WORD
 from caveat.core.engine import Engine
 from caveat.core.evidence.checker_pool import CheckerPool
@@ -35,11 +37,11 @@ from caveat.core.evidence.project import text_at
 from caveat.core.requests import ModelOptions, NextEditRequest, Origin, Scope
 from caveat.core.syntax.languages import of_file
 
-PROJECTS = Path(__file__).with_name("edits.tsv")
 # Shares of the replays. Were all from top to bottom, no place above the cursor would ever be offered.
-_SHUFFLED, _TAKING_OFFERS = 0.5, 0.5
+_SHUFFLED, _TAKING_OFFERS = 0.25, 0.5
 _WRONG_KEPT = 0.25
 _PAUSES = 40  # of one commit, on average at most, so that the largest do not decide alone
+_COMMITS_JUDGED = 15  # of a project, since the model is slow
 _TREES_ALONE = np.array([1, 0, 0, 0], np.float32)
 Rows = Iterator[np.ndarray]  # [candidate, input], with whether it was made in a last column
 
@@ -76,7 +78,7 @@ def of_rules(project: Project, replay: Replay) -> Rows:
         texts = () if files else ((str(path), text_at(path)) for path in project.files())
         files |= {path: _with_words(path, text) for path, text in texts if len(text) < LONGEST_TEXT}
         files[step.path] = _with_words(step.path, replay.texts[step.path])
-        situation = Situation(files[step.path][0], step.row, history.edits, _search(files, step.path))
+        situation = Situation(files[step.path][0], step.cursor, history.edits, _search(files, step.path))
         if rng.random() < share and (found := candidates(situation)):
             rows, made = features_of(found, situation), [replay.step_for(one.site.proposal) for one in found]
             yield np.column_stack([table_of(rows), np.array([one is not None for one in made])])
@@ -88,7 +90,7 @@ def of_rules(project: Project, replay: Replay) -> Rows:
 
 
 def _guessed(engine: Engine, project: Project, replay: Replay, checked: bool) -> Iterator[list[Guess]]:
-    """At each pause, those that are new. With `checked`, only after a definition has changed."""
+    """At each pause, those that are new. With `checked`, only after an edit that must be followed."""
     preferred, edited, seen, is_indexed = list[Step](), dict[str, str](), set[object](), False
     for step, history in _walk(project, replay, preferred):
         others, language = (
@@ -97,14 +99,14 @@ def _guessed(engine: Engine, project: Project, replay: Replay, checked: bool) ->
         )
         text = edited[step.path] = replay.texts[step.path]
         lessons = lessons_of(history.edits[-3:]) if checked else ()
-        if checked and not any(
-            one.renames_a_definition or getattr(one.rule, "parameter", "") for one in lessons
-        ):
+        if checked and not any(one.must_be_followed for one in lessons):
             continue
         scope = Scope(step.path, str(project.root), True, (), others, history.edits)
         is_indexed = is_indexed or bool(engine.projects.project(scope, language, wait=True))
         origin = Origin(step.path, documents=others) if checked else None
-        guesses = engine.guess_edits(NextEditRequest(text, step.row, language, scope, origin), (), warn)
+        guesses = engine.guess_edits(
+            NextEditRequest(text, step.cursor, language, scope, origin), Refusals(), warn
+        )
         preferred += filter(None, (replay.step_for(one.site.proposal) for one in guesses))
         guesses = [one for one in guesses if one.is_confirmed == checked and not one.lacks_a_value]
         yield [one for one in guesses if one.site.proposal._replace(row=0) not in seen]
@@ -124,15 +126,21 @@ def of_follow_ups(engine: Engine, project: Project, replay: Replay) -> Rows:
         yield from (np.array([replay.step_for(one.site.proposal) is not None]) for one in guesses)
 
 
-def gathered(work: Path, split: str, kind: str, rows_of: Callable[[Project, Replay], Rows]) -> np.ndarray:
+def gathered(
+    work: Path, split: str, kind: str, rows_of: Callable[[Project, Replay], Rows], commits: int = 0
+) -> np.ndarray:
     parts = []
     for project in listed_in(PROJECTS, split, work):
         if not (kept := work / kind / f"{project.name}.npy").exists():
-            rows = [row for replay in replays(project, project.commits) for row in rows_of(project, replay)]
+            rows = [
+                row
+                for replay in replays(project, commits or project.commits)
+                for row in rows_of(project, replay)
+            ]
             kept.parent.mkdir(exist_ok=True)
             np.save(kept, np.vstack(rows or [np.zeros((0, 1))]).astype(np.float32))
         parts.append(np.load(kept))
-    return np.vstack(parts)
+    return np.vstack([part for part in parts if len(part)])
 
 
 def fit_trees(rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -140,11 +148,11 @@ def fit_trees(rows: np.ndarray) -> dict[str, np.ndarray]:
     kept = made | (np.random.default_rng(0).random(len(made)) < _WRONG_KEPT)
     trees = HistGradientBoostingClassifier(
         learning_rate=0.05,
-        max_iter=300,
-        max_leaf_nodes=24,
-        min_samples_leaf=80,
+        max_iter=600,
+        max_leaf_nodes=12,
+        min_samples_leaf=200,
         l2_regularization=10,
-        max_features=0.3,
+        max_features=0.15,
         max_bins=63,
         early_stopping=False,
         random_state=0,
@@ -175,7 +183,9 @@ def main(work: Path) -> None:
     ship(fit_trees(rows), _TREES_ALONE, 0)
     with closing(CheckerPool()) as pool:
         engine = Engine(warn, pool)
-        judged = gathered(work, "development", "preferences", partial(of_preferences, engine))
+        judged = gathered(
+            work, "development", "preferences", partial(of_preferences, engine), _COMMITS_JUDGED
+        )
         confirmed = gathered(work, "rules", "follow-ups", partial(of_follow_ups, engine))
     regression = LogisticRegression(fit_intercept=False).fit(judged[:, :-1], judged[:, -1]).coef_[0]
     rows = np.vstack([rows, gathered(work, "development", "candidates", of_rules)])

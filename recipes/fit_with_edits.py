@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.changes.projects import Project, listed_in
-from benchmarks.next_edits.replay import replays, typed_steps
+from benchmarks.next_edits.replay import PROJECTS, replays, typed_steps
 from caveat.cli.terminal import progress_bar, warn
 from caveat.core.context.projects import Projects, name_in
 from caveat.core.detectors.card import COMPLETION
@@ -32,7 +32,6 @@ from caveat.trainer.sources.code.cuts import Passage, passage_after_edits, passa
 from caveat.trainer.sources.code.folder import SourceFile, source_files
 from caveat.trainer.training.detectors import refine
 from caveat.trainer.training.starting_points import load_trainable
-from recipes.fit_next_edits import PROJECTS
 from recipes.fit_shipped import FOR_ANY_MODEL, OTHER_SIZES, ship_in_place, validation_loss
 
 COMMITS = 4  # of each project

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from benchmarks.next_edits.replay import Step
 from caveat.core.edits.arguments import argument_rules
-from caveat.core.edits.candidates import Site, applied
 from caveat.core.edits.code import PARAMETERS, Code, code_of
 from caveat.core.edits.rules import Proposal
+from caveat.core.edits.sites import Site, applied
 from caveat.core.edits.tokens import tokens_of
 from caveat.core.syntax.languages import of_file
 

@@ -3,8 +3,8 @@
     python -m benchmarks.next_edits.offers WORK
 
 The replayed user sees the best offer alone, takes it if the commit makes that very edit, and refuses it
-otherwise. With `--passive` the user does neither, and makes the edits in their order. It checks commits out
-in the clones. Run it again to resume.
+otherwise. With `--passive` the user does neither, and makes the edits in their order. With `--visiting` the
+user also pauses at a line before changing it. It checks commits out in the clones. Run it again to resume.
 """
 
 import argparse
@@ -18,36 +18,45 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.changes.projects import Project, add_arguments, projects_in
+from benchmarks.changes.projects import Project, add_arguments, listed_in
 from benchmarks.changes.speed import multiply
 from benchmarks.next_edits.follow_ups import PARAMETER, RENAMING, FollowUps
 from benchmarks.next_edits.plain_rule import PlainRule
-from benchmarks.next_edits.replay import Replay, replays
+from benchmarks.next_edits.replay import PROJECTS, Replay, Step, replays
 from benchmarks.next_edits.served import Served
 from benchmarks.tables import table
+from caveat.core.edits.rules import Proposal
 
 Result = dict[str, Any]
 PLAIN = "The plain rule, no LLM"
 
 
-async def play(replay: Replay, source: Served | PlainRule, passive: bool) -> Counter[str]:
+async def play(replay: Replay, source: Served | PlainRule, passive: bool, visiting: bool) -> Counter[str]:
     counts, follow_ups, seen = Counter[str](), FollowUps(), set[tuple[object, ...]]()
     step, offered = replay.steps[0], set[tuple[object, ...]]()
-    while replay.steps:
-        was_offered = (step.path, step.old, step.new) in offered
-        follow_ups.add(step, replay.texts[step.path], was_offered)
-        counts.update({"lines": step.is_in_place, "offered": step.is_in_place and was_offered})
-        replay.make(step)
-        best = next(iter(await source.after(step)), None)
+
+    async def answer(offers: list[Proposal]) -> Step | None:
+        """The step that the best offer makes, if it is right."""
+        best = next(iter(offers), None)
         wanted = best and replay.step_for(best)
         if best and not (passive and best._replace(row=0) in seen):
             seen.add(best._replace(row=0))
             counts.update({"offers": 1, "right": wanted is not None, "after the last": not replay.steps})
         if best and not (wanted or passive):
             await source.refuse()
-        offered = (offered if passive else set()) | (
-            {(wanted.path, wanted.old, wanted.new)} if wanted else set()
-        )
+        return wanted
+
+    while replay.steps:
+        for part in step.parts:
+            was_offered = (part.path, part.old, part.new) in offered
+            follow_ups.add(part, replay.texts[part.path], was_offered)
+            counts.update({"lines": part.is_in_place, "offered": part.is_in_place and was_offered})
+        replay.make(step)
+        wanted = await answer(await source.after(step))
+        if visiting and replay.steps and not wanted:
+            wanted = await answer(await source.at(replay.steps[0]))
+        offered = offered if passive else set()
+        offered |= {(part.path, part.old, part.new) for part in (wanted.parts if wanted else ())}
         step = wanted if wanted and not passive else next(iter(replay.steps), step)
     for kind in (RENAMING, PARAMETER):
         counts.update({kind: len(follow_ups.later(kind)), f"{kind} offered": sum(follow_ups.later(kind))})
@@ -60,7 +69,7 @@ async def results_of(project: Project, arguments: argparse.Namespace) -> list[Re
         return list(json.loads(kept.read_text()))
     results = []
     async with Served.of(project, json.loads(arguments.settings), arguments.pause) as served:
-        for replay in replays(project, arguments.commits):
+        for replay in replays(project, arguments.commits or project.commits):
             if arguments.shuffled:
                 replay.shuffle(random.Random(replay.commit))
             again = replay.copy()
@@ -69,10 +78,10 @@ async def results_of(project: Project, arguments: argparse.Namespace) -> list[Re
                 multiply(project, arguments.copies)
             await served.begin(replay)
             result: Result = {
-                "Caveat": await play(replay, served, arguments.passive),
+                "Caveat": await play(replay, served, arguments.passive, arguments.visiting),
                 "seconds": served.seconds,
             }
-            result[PLAIN] = await play(again, PlainRule(again.texts), arguments.passive)
+            result[PLAIN] = await play(again, PlainRule(again.texts), arguments.passive, arguments.visiting)
             results.append(result | {"files": len(project.files())})
     kept.parent.mkdir(exist_ok=True)
     kept.write_text(json.dumps(results))
@@ -134,8 +143,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
     parser.add_argument("--name", default="shipped", help="under which the results are kept")
-    parser.add_argument("--commits", type=int, default=30, help="of each project")
+    parser.add_argument("--commits", type=int, help="of each project; by default as many as are listed")
     parser.add_argument("--passive", action="store_true")
+    parser.add_argument("--visiting", action="store_true")
     parser.add_argument(
         "--shuffled", action="store_true", help="begin anywhere, and take the files in any order"
     )
@@ -143,7 +153,8 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=0, help="seconds between a step and the question")
     parser.add_argument("--settings", default="{}", help="for the server, as JSON")
     arguments = parser.parse_args()
-    report({project: asyncio.run(results_of(project, arguments)) for project in projects_in(arguments)})
+    projects = listed_in(PROJECTS, arguments.split, arguments.work, arguments.names)
+    report({project: asyncio.run(results_of(project, arguments)) for project in projects})
 
 
 if __name__ == "__main__":

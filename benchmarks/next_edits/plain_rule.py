@@ -1,6 +1,7 @@
 """The baseline: replace a run of tokens where its two neighbours match, or a whole name anywhere."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from benchmarks.next_edits.replay import Step
 from caveat.core.alignment import shared_ends
@@ -43,19 +44,22 @@ class PlainRule:
         self._texts, self._rules, self._ended = texts, list[Rule](), set[Rule]()
         self._offered: Rule | None = None
 
-    def _offers(self, last: Step) -> Iterator[Proposal]:
-        lines = self._texts[last.path].split("\n")
+    def _offers(self, path: str, rows: slice) -> Iterator[Proposal]:
+        lines = list(enumerate(self._texts[path].split("\n")))[rows]
         for rule in (rule for rule in reversed(self._rules) if rule not in self._ended):
             self._offered = rule
             word = max((text for text in rule[0] if not text.startswith("<")), key=len, default="")
-            for row in range(last.row + len(last.new), len(lines)):
-                if word in lines[row] and (new := _applied(rule, lines[row])) != lines[row]:
-                    yield Proposal(last.path, row, (lines[row],), (new,))
+            for row, line in lines:
+                if word in line and (new := _applied(rule, line)) != line:
+                    yield Proposal(path, row, (line,), (new,))
 
     async def after(self, step: Step) -> list[Proposal]:
         if step.is_in_place and (rule := _rule_of(step.old[0], step.new[0])):
             self._rules.append(rule)
-        return list(filter(None, [next(self._offers(step), None)]))
+        return list(islice(self._offers(step.path, slice(step.row + len(step.new), None)), 1))
+
+    async def at(self, step: Step) -> list[Proposal]:
+        return list(islice(self._offers(step.path, slice(step.row, step.row + 1)), 1))
 
     async def refuse(self) -> None:
         self._ended |= {self._offered} if self._offered else set()

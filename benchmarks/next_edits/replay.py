@@ -4,7 +4,8 @@ import copy
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 
 from benchmarks.changes.commits import commits_of
 from benchmarks.changes.projects import Project
@@ -15,6 +16,7 @@ from caveat.core.files.git import names_from, run_git
 from caveat.core.files.repository import hunks
 from caveat.core.text import squeezed, with_lf
 
+PROJECTS = Path(__file__).parents[2] / "recipes" / "edits.tsv"
 MOST_STEPS, _LONGEST = 150, 100_000
 _MOST_TYPED = 8  # lines
 
@@ -25,6 +27,16 @@ class Step:
     row: int
     old: tuple[str, ...]
     new: tuple[str, ...]
+    joined: tuple["Step", ...] = ()  # where it makes several neighbouring steps at once
+
+    @property
+    def cursor(self) -> int:
+        """Its row, once the step is made."""
+        return self.row + max(len(self.new) - 1, 0)
+
+    @property
+    def parts(self) -> tuple["Step", ...]:
+        return self.joined or (self,)
 
     @property
     def is_in_place(self) -> bool:
@@ -42,6 +54,16 @@ def text_in(project: Project, commit: str, name: str) -> str:
 
 def _spliced(lines: list[str], edit: Step | Proposal) -> list[str]:
     return [*lines[: edit.row], *edit.new, *lines[edit.row + len(edit.old) :]]
+
+
+def _runs(steps: list[Step]) -> Iterator[Step]:
+    """Each run of two or more that touch, as one step."""
+    steps = sorted(steps, key=lambda step: (step.row, len(step.old)))
+    for at, run in enumerate(steps):
+        for step in steps[at + 1 :]:
+            if step.row != run.row + len(run.old):
+                break
+            yield (run := Step(run.path, run.row, run.old + step.old, run.new + step.new, (*run.parts, step)))
 
 
 class Replay:
@@ -78,12 +100,13 @@ class Replay:
             self.steps += steps[start:] + steps[:start]
 
     def step_for(self, proposal: Proposal) -> Step | None:
-        """The one still to be made that gives the same text."""
+        """The one still to be made that gives the same text, or the neighbouring ones that do together."""
         near = [
             step for step in self.steps if step.path == proposal.path and abs(step.row - proposal.row) <= 10
         ]
         lines = self.texts[proposal.path].split("\n") if near else []
-        return next((step for step in near if _spliced(lines, step) == _spliced(lines, proposal)), None)
+        wanted, steps = _spliced(lines, proposal), chain(near, _runs(near))
+        return next((step for step in steps if _spliced(lines, step) == wanted), None)
 
     def make(self, step: Step) -> None:
         self.texts[step.path] = "\n".join(_spliced(self.texts[step.path].split("\n"), step))
@@ -93,7 +116,7 @@ class Replay:
             if one.path == step.path and one.row >= step.row + len(step.old)
             else one
             for one in self.steps
-            if one is not step
+            if one not in step.parts
         ]
 
 

@@ -82,9 +82,15 @@ class Served:
         self.make(step)
         await asyncio.sleep(self._pause)
         began = time.perf_counter()
-        edits = await self._ask(step.row + max(len(step.new) - 1, 0), len("".join(step.new[-1:])))
+        edits = await self._ask(step.cursor, len("".join(step.new[-1:])))
         self.seconds.append(time.perf_counter() - began)
         return list(map(self._proposal, edits))
+
+    async def at(self, step: Step) -> list[Proposal]:
+        """With the cursor moved to a step that is still to be made. Clients then show only a near offer."""
+        self.show(step.path, self._texts[step.path])
+        best = map(self._proposal, (await self._ask(step.row, 0))[:1])
+        return [one for one in best if one.path == step.path and abs(one.row - step.row) <= 2]
 
     async def refuse(self) -> None:
         await self.editor.execute("caveat.refuseEdit")

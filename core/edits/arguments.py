@@ -15,6 +15,8 @@ from caveat.core.text import indentation, squeezed
 
 UNKNOWN = "\ue000"  # in place of a value that the model is to write
 _KEYWORD = re.compile(r"\w+(?=\s*=(?![=>]))")
+_BY_NAME = -1  # as an index
+_NAME_FIRST = ("python", "javascript", "typescript", "typescriptreact")  # in a parameter
 _CONSTRUCTORS = ("__init__", "constructor")
 
 
@@ -26,6 +28,11 @@ def _items(node: Node) -> list[Node]:
 
 def _keyword(text: str) -> str:
     return found[0] if (found := _KEYWORD.match(text)) else ""
+
+
+def _parameter(text: str) -> str:
+    """Its name, without modifiers, type and default."""
+    return "".join(WORD.findall(re.split("[:=]", text)[0])[-1:])
 
 
 def _owner(node: Node) -> str:
@@ -82,13 +89,41 @@ class ArgumentRule(Rule):
     text: str  # of an argument, or of a parameter
     adds: bool
     kinds: tuple[str, ...]  # whether it is for calls, or for other definitions of that name
-    parameter: str = ""  # Its name, where the rule comes from the definition. The text is then a guess.
+    parameter: str = (
+        ""  # Its name, where calls follow the definition or the reverse. The text is then a guess.
+    )
+    preceding: str = ""  # the name of the one before it, which it follows where names decide the order
+
+    @property
+    def follows(self) -> tuple[str, ...] | None:
+        """The kinds of list whose change calls for it, unless it merely repeats an edit."""
+        return (PARAMETERS if self.kinds == ARGUMENTS else ARGUMENTS) if self.parameter else None
 
     @property
     def needs(self) -> Sequence[str]:
         return [self.function]
 
+    def _after_its_neighbour(self, names: Sequence[str]) -> int:
+        return names.index(self.preceding) + 1 if self.preceding and self.preceding in names else len(names)
+
+    def _declaring(self, code: Code, node: Node) -> Proposal | None:
+        """With a type, or a default, where the parameter before it has one."""
+        texts = list(map(text_of, _items(node)))
+        names, text = list(map(_parameter, texts)), self.text
+        index = self._after_its_neighbour(names) if self.index == _BY_NAME else self.index
+        takes_any = any(re.match(r"\*+\w|\.\.\.", one) for one in texts)
+        if takes_any or index > len(texts) or self.parameter in names:
+            return None
+        before = texts[index - 1] if index else ""
+        if ":" in before.partition("=")[0] and ":" not in text.partition("=")[0]:
+            text = f"{self.parameter}: {UNKNOWN}"
+        elif "=" in before and "=" not in text and code.language.offside:
+            text += " = None" if ":" in text else "=None"
+        return _with(code, node, index, text)
+
     def _adding(self, code: Code, node: Node) -> Proposal | None:
+        if self.follows == ARGUMENTS:
+            return self._declaring(code, node)
         texts = list(map(text_of, _items(node)))
         keywords, text = [_keyword(one) for one in texts if node.type in ARGUMENTS], self.text
         named = self.parameter or _keyword(text)
@@ -98,13 +133,13 @@ class ArgumentRule(Rule):
             or any(one.startswith(("*", "...")) for one in texts if keywords)
         ):
             return None
-        if self.parameter and not _is_in_reach(code, node, self.parameter):
+        if self.parameter and not code.is_bound(self.parameter, node.start_point[0]):
             text = UNKNOWN
         positional = len(texts) - sum(map(bool, keywords))
         if self.parameter and code.language.offside and (self.index > positional or _keyword(self.text)):
             text = f"{self.parameter}={text.rpartition('=')[2]}"
         if _keyword(text) and node.type in ARGUMENTS:
-            return _with(code, node, len(texts), text)
+            return _with(code, node, self._after_its_neighbour(keywords), text)
         return _with(code, node, self.index, text) if self.index <= positional else None
 
     def _removing(self, code: Code, node: Node) -> Proposal | None:
@@ -123,11 +158,21 @@ class ArgumentRule(Rule):
             yield from [found] if found and found.row in rows else ()
 
 
-def _is_in_reach(code: Code, node: Node, name: str) -> bool:
-    """Whether the function around the call, or the file, has a variable of that name."""
-    function = code.role_at(*code.place_of(node.start_point)).function
-    places = (place for place in code.places_of(name) if place[0] in code.definitions(name))
-    return any(code.role_at(*place).function in (function, range(0)) for place in places)
+def _parameter_for(code: Code, call: Node, argument: str) -> str:
+    """A name that the argument suggests. One that is half typed suggests none."""
+    if code.language.name not in _NAME_FIRST:
+        return ""
+    is_named = re.fullmatch(r"[\w$]+(?:\.[\w$]+)*", argument) and (
+        "." in argument or code.is_bound(argument, call.start_point[0])
+    )
+    return _keyword(argument) or (argument.rpartition(".")[2] if is_named else "")
+
+
+def _declared(call: Node, name: str) -> str:
+    """As a function around the call declares it, if one does."""
+    lists = (one.child_by_field_name("parameters") for one in lineage(call))
+    texts = (text_of(item) for one in lists if one for item in _items(one))
+    return next((text for text in texts if _parameter(text) == name and "\n" not in text), name)
 
 
 def rows_of_the_call(code: Code, row: int, column: int) -> range:
@@ -156,7 +201,7 @@ def argument_rules(before: Code, after: Code, row: int, column: int) -> Iterator
         if abs(len(old) - len(new)) != 1 or index + end != min(len(old), len(new)):
             continue
         adds = len(new) > len(old)
-        text = (new if adds else old)[index]
+        text, before_it = (new if adds else old)[index], old[index - 1] if index else ""
         yield ArgumentRule(name, index, text, adds, ARGUMENTS if node.type in ARGUMENTS else PARAMETERS)
         if (
             node.type in PARAMETERS
@@ -165,5 +210,16 @@ def argument_rules(before: Code, after: Code, row: int, column: int) -> Iterator
         ):
             parameter = words[0 if before.language.name == "go" else -1]
             guess = f"{parameter}={parameter}" if "=" in text and before.language.offside else parameter
-            yield ArgumentRule(name, index, guess, adds, ARGUMENTS, parameter)
+            yield ArgumentRule(name, index, guess, adds, ARGUMENTS, parameter, _parameter(before_it))
+        elif adds and node.type in ARGUMENTS and (parameter := _parameter_for(after, later[start], text)):
+            place = _BY_NAME if _keyword(text) else index
+            yield ArgumentRule(
+                name,
+                place,
+                _declared(later[start], parameter),
+                adds,
+                PARAMETERS,
+                parameter,
+                _keyword(before_it),
+            )
         return

@@ -4,17 +4,17 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from caveat.core.alignment import shared_ends
-from caveat.core.edits.arguments import ArgumentRule, argument_rules
-from caveat.core.edits.code import Code, Role
-from caveat.core.edits.generalisation import rules_of
-from caveat.core.edits.history import MOST_EDITS
+from caveat.core.edits.arguments import ArgumentRule
+from caveat.core.edits.code import Code
+from caveat.core.edits.lessons import Lesson, lessons_of
+from caveat.core.edits.refusals import Refusals
 from caveat.core.edits.rules import Proposal, Rewrite, Rule
-from caveat.core.edits.tokens import WORD, Tokens, tokens_of
+from caveat.core.edits.sites import Site
 from caveat.core.requests import Edit
 
 ALL_ROWS = range(sys.maxsize)
@@ -24,87 +24,9 @@ _WORDS_SOUGHT = 6
 _NEAR = 40  # rows, for a rule without a word
 _BELOW, _ABOVE, _ELSEWHERE = 4, 2, 4  # places of one rule that become candidates
 _AGE_NEAR, _AGE_ELSEWHERE = 3, 8  # edits after which one example is no longer enough
+_AGE_OF_A_PART = 2  # the same, where the rule gives only a part of that example
 
 Search = Callable[[str], Sequence[Code]]  # the other files that hold a word
-
-
-@dataclass(frozen=True)
-class Site:
-    """A proposal in its file, and the tokens that it changes."""
-
-    code: Code
-    proposal: Proposal
-
-    @cached_property
-    def tokens(self) -> Tokens:
-        return tokens_of("\n".join(self.proposal.old))
-
-    @cached_property
-    def _ends(self) -> tuple[int, int]:
-        return shared_ends(self.tokens.texts, tokens_of("\n".join(self.proposal.new)).texts)
-
-    @cached_property
-    def left(self) -> tuple[str, ...]:
-        """The nearest first."""
-        return self.tokens.texts[: self._ends[0]][::-1]
-
-    @cached_property
-    def right(self) -> tuple[str, ...]:
-        return self.tokens.texts[len(self.tokens.texts) - self._ends[1] :]
-
-    @cached_property
-    def place(self) -> tuple[int, int]:
-        """Of the first token that changes; of the last one, for an insertion at the end."""
-        index = max(min(self._ends[0], len(self.tokens.texts) - 2), 1)
-        before = "\n".join(self.proposal.old)[: self.tokens.starts[index]]
-        return self.proposal.row + before.count("\n"), len(before.rpartition("\n")[2])
-
-    @property
-    def role(self) -> Role:
-        return self.code.role_at(*self.place)
-
-    @property
-    def is_renaming(self) -> bool:
-        old, new = self.words
-        lines = (
-            WORD.sub(lambda word: new if word[0] == old else word[0], line) for line in self.proposal.old
-        )
-        return bool(old and new) and tuple(lines) == self.proposal.new
-
-    @cached_property
-    def words(self) -> tuple[str, str]:
-        """The longest that goes, and the longest that comes. Either may be empty."""
-        old, new = (WORD.findall("\n".join(lines)) for lines in (self.proposal.old, self.proposal.new))
-        gone, come = (
-            max((word for word in one if one.count(word) > other.count(word)), key=len, default="")
-            for one, other in ((old, new), (new, old))
-        )
-        return gone, come
-
-
-class Example(NamedTuple):
-    edit: Edit
-    age: int  # 0 for the latest edit
-    site: Site  # what the rule does to the code as it was
-    is_whole: bool  # The rule gives all of the edit.
-
-
-@dataclass
-class Lesson:
-    """A rule, the edits that support it, and its places."""
-
-    rule: Rule
-    examples: list[Example] = field(default_factory=list)  # the latest first
-    here: list[Site] = field(default_factory=list)
-    elsewhere: list[Site] = field(default_factory=list)
-
-    @property
-    def renames_a_definition(self) -> bool:
-        """By an edit that did nothing else."""
-        is_renaming = isinstance(self.rule, Rewrite) and self.rule.pattern == (self.rule.word,)
-        return is_renaming and any(
-            one.is_whole and one.site.is_renaming and one.site.role.defines for one in self.examples
-        )
 
 
 class Candidate(NamedTuple):
@@ -113,6 +35,10 @@ class Candidate(NamedTuple):
     parts: int = 1  # how many rules it applies in turn
     signature: Lesson | None = None  # of the changed parameters, where it changes a call of that function
 
+    @property
+    def support(self) -> int:
+        return max(len(lesson.examples) for lesson in self.lessons)
+
 
 @dataclass(frozen=True)
 class Situation:
@@ -120,38 +46,7 @@ class Situation:
     row: int  # of the cursor
     edits: Sequence[Edit]  # the latest last
     search: Search
-    ended: Collection[Rule] = ()
-
-
-def applied(code: Code, proposal: Proposal) -> str:
-    row, lines = proposal.row, code.lines
-    return "\n".join([*lines[:row], *proposal.new, *lines[row + len(proposal.old) :]])
-
-
-@lru_cache(maxsize=2 * MOST_EDITS)
-def _taught(edit: Edit, earlier: str) -> list[tuple[Rule, Site, bool]]:
-    """Each rule, what it does to the code as it was, and whether that is all of the edit."""
-    before, row, old, new = Code(edit.path, earlier, edit.language), edit.earlier_row, edit.old, edit.new
-    made = Site(before, Proposal(before.path, row, old, new))
-    after = Code(before.path, applied(before, made.proposal), before.language)
-    rules = [*rules_of(old, new, before.line(row - 1), before.line(row + len(old)))]
-    rules += argument_rules(before, after, *(made.place if old else (row, 0)))
-    found = []
-    for rule in rules:
-        own = [Site(before, one) for one in rule.proposals(before, range(max(row - (not old), 0), row + 1))]
-        whole = [site for site in own if applied(before, site.proposal) == after.text]
-        found.append((rule, [*whole, *own, made][0], bool(whole)))
-    return found
-
-
-def lessons_of(edits: Sequence[Edit]) -> list[Lesson]:
-    """Without their places. An edit that changes only white space takes no turn."""
-    lessons: dict[Rule, Lesson] = {}
-    telling = (edit for edit in reversed(edits) if "".join(edit.old).split() != "".join(edit.new).split())
-    for age, edit in enumerate(telling):
-        for rule, site, is_whole in _taught(replace(edit, row=0), edit.earlier):
-            lessons.setdefault(rule, Lesson(rule)).examples.append(Example(edit, age, site, is_whole))
-    return list(lessons.values())
+    refusals: Refusals = field(default_factory=Refusals)
 
 
 def _site(code: Code, proposal: Proposal) -> Site:
@@ -187,18 +82,22 @@ def nearness(path: str, other: str) -> int:
     return len(ours) + len(theirs) - 2 * shared_ends([*ours, ""], [*theirs, "."])[0]
 
 
-def _chosen(lesson: Lesson, row: int) -> Iterator[Site]:
-    yield from [site for site in lesson.here if site.proposal.row >= row][:_BELOW]
-    yield from [site for site in lesson.here if site.proposal.row < row][-_ABOVE:]
-    firsts = {site.code: site for site in reversed(lesson.elsewhere)}
+def _chosen(lesson: Lesson, row: int, refused: Collection[object]) -> Iterator[Site]:
+    here, elsewhere = (
+        [site for site in sites if site.key not in refused] if refused else sites
+        for sites in (lesson.here, lesson.elsewhere)
+    )
+    yield from [site for site in here if site.proposal.row >= row][:_BELOW]
+    yield from [site for site in here if site.proposal.row < row][-_ABOVE:]
+    firsts = {site.code: site for site in reversed(elsewhere)}
     yield from [*reversed(firsts.values())][:_ELSEWHERE]
 
 
 def _combined(single: Sequence[Candidate]) -> Iterator[Candidate]:
     """Where rules that were each used twice change different parts of one line, all of them at once."""
     by_line = defaultdict[tuple[str, int], list[Candidate]](list)
-    for one in sorted(single, key=lambda one: -_support(one)):
-        if len(one.site.proposal.old) == len(one.site.proposal.new) == 1 and _support(one) > 1:
+    for one in sorted(single, key=lambda one: -one.support):
+        if len(one.site.proposal.old) == len(one.site.proposal.new) == 1 and one.support > 1:
             by_line[one.site.proposal[:2]].append(one)
     for first, *others in by_line.values():
         site, parts, weakest = first.site, [first], first
@@ -217,17 +116,27 @@ def _function_of(lesson: Lesson) -> str:
     return lesson.rule.function if isinstance(lesson.rule, ArgumentRule) else ""
 
 
-def _support(candidate: Candidate) -> int:
-    return max(len(lesson.examples) for lesson in candidate.lessons)
-
-
 def _are_apart(one: Site, other: Site) -> bool:
     size = len(one.tokens.texts)
     return len(one.left) + len(other.right) > size or len(other.left) + len(one.right) > size
 
 
+def _age(lesson: Lesson) -> int:
+    return lesson.examples[0].age // min(len(lesson.examples), 3)
+
+
+def _reach(lesson: Lesson, row: int) -> range:
+    """In the file at hand. A rule that is seldom right any more still applies at the cursor."""
+    is_a_part = len(lesson.examples) == 1 and not (lesson.examples[0].is_whole or lesson.must_be_followed)
+    if lesson.rule.word and not (is_a_part and _age(lesson) >= _AGE_OF_A_PART):
+        return ALL_ROWS
+    near = _NEAR if _age(lesson) < (_AGE_OF_A_PART if is_a_part else _AGE_NEAR) else 0
+    return range(max(row - near, 0), row + near + 1)
+
+
 def candidates(situation: Situation) -> list[Candidate]:
     code, row, edits = situation.code, situation.row, situation.edits
+    refused = {*situation.refusals.places}
     found, sites = defaultdict[Proposal, list[Lesson]](list), dict[Proposal, Site]()
 
     @cache
@@ -238,21 +147,18 @@ def candidates(situation: Situation) -> list[Candidate]:
             situation.search(*needs), key=lambda other: (nearness(code.path, other.path), other.path)
         )
 
-    lessons = [lesson for lesson in lessons_of(edits) if lesson.rule not in situation.ended]
+    lessons = [lesson for lesson in lessons_of(edits) if not situation.refusals.have_ended(lesson)]
     for lesson in lessons:
-        age, word = lesson.examples[0].age // min(len(lesson.examples), 3), lesson.rule.word
-        if word or age < _AGE_NEAR:
-            lesson.here = open_sites(
-                lesson, code, edits, ALL_ROWS if word else range(max(row - _NEAR, 0), row + _NEAR)
-            )
-        if word and age < _AGE_ELSEWHERE:
+        lesson.here = open_sites(lesson, code, edits, rows := _reach(lesson, row))
+        if rows == ALL_ROWS and (_age(lesson) < _AGE_ELSEWHERE or lesson.must_be_followed):
             likely = files_with(*lesson.rule.needs[:_WORDS_SOUGHT])[:MOST_FILES]
             lesson.elsewhere = [site for other in likely for site in open_sites(lesson, other, edits)]
-        for site in _chosen(lesson, row):
+        for site in _chosen(lesson, row, refused):
             found[sites.setdefault(site.proposal, site).proposal].append(lesson)
-    changed = {_function_of(one): one for one in reversed(lessons) if getattr(one.rule, "parameter", "")}
+    changed = {_function_of(one): one for one in reversed(lessons) if one.changes_a_signature}
     single = [
         Candidate(sites[proposal], own, 1, next(filter(None, map(changed.get, map(_function_of, own))), None))
         for proposal, own in found.items()
     ]
-    return [*single, *(one for one in _combined(single) if one.site.proposal not in found)]
+    combined = (one for one in _combined(single) if one.site.proposal not in found)
+    return [*single, *(one for one in combined if one.site.key not in refused)]

@@ -1,9 +1,10 @@
 """A file's text, and the part that each place plays in its syntax tree."""
 
 import re
-from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 
 from tree_sitter import Node, Parser
 
@@ -12,6 +13,7 @@ from caveat.core.syntax.tree import FUNCTIONS, encoded, text_of
 
 ARGUMENTS = ("argument_list", "arguments")
 PARAMETERS = ("parameters", "formal_parameters", "parameter_list")
+VARIABLE = "variable"
 _DEFINING = re.compile(
     r"(?:\w*(?:_definition|_declaration|_declarator|_parameter|_signature|_spec|_item)|import_\w+)\.(?:name|pattern)"
     r"|(?:assignment|for_\w+|short_var_declaration)\.left|\w+\.alias|arrow_function\.parameter"
@@ -19,7 +21,11 @@ _DEFINING = re.compile(
 )
 _DEFINITION = r"(?:def|class|function|interface|type|enum|const|func) {0}\b|^\s*(?:self\.)?{0}\s*[:=]"
 _MOST_KEPT = 512  # files. Few of them are ever parsed.
-_MOST_USES = 40  # of a name, that are looked at
+_MOST_USES = 200  # of a name, that are looked at
+_MOST_CHILDREN = 40  # of a node, whose fields are told apart
+
+Given = ParamSpec("Given")
+Answer = TypeVar("Answer")
 
 
 class Role(NamedTuple):
@@ -31,6 +37,12 @@ class Role(NamedTuple):
     receiver: str = ""  # what it is a member of
     function: range = range(0)  # the rows of the outermost one around it
 
+    @property
+    def use(self) -> str:
+        """Of a word there. A keyword argument and an object's key count as members."""
+        is_member = self.receiver or {"property_identifier", "keyword_argument.name"} & {*self.kinds[:2]}
+        return "prose" if self.in_prose else "member" if is_member else VARIABLE
+
 
 def lineage(node: Node | None) -> Iterator[Node]:
     """The node, and then its ancestors."""
@@ -39,11 +51,15 @@ def lineage(node: Node | None) -> Iterator[Node]:
         node = node.parent
 
 
+def _rows(node: Node) -> range:
+    return range(node.start_point[0], node.end_point[0] + 1)
+
+
 def _place(node: Node) -> str:
     """As `parent.field`."""
     if (parent := node.parent) is None:
         return ""
-    if parent.child_count > _MOST_USES:
+    if parent.child_count > _MOST_CHILDREN:
         return f"{parent.type}.None"
     return f"{parent.type}.{parent.field_name_for_child(parent.children.index(node))}"
 
@@ -68,16 +84,33 @@ def name_of(owner: Node | None) -> str:
     return "".join(re.findall(r"[\w$]+$", text_of(next(filter(None, names), None))[-100:]))
 
 
+def _kept(
+    method: Callable[Concatenate["Code", Given], Answer],
+) -> Callable[Concatenate["Code", Given], Answer]:
+    """Unlike `functools.cache`, it lets a file's answers go with the file, and costs a new one nothing."""
+
+    def kept(code: "Code", /, *given: Given.args, **named: Given.kwargs) -> Answer:
+        if (key := (method, *given, *named.items())) not in code.answers:
+            code.answers[key] = method(code, *given, **named)
+        return cast("Answer", code.answers[key])
+
+    return kept
+
+
 class Code:
     def __init__(self, path: str, text: str, language: Language) -> None:
         self.path, self.text, self.language = path, text, language
         self.found: dict[object, Any] = {}  # what others have worked out about it, and that is to go with it
-        self.role_at, self.rows_with = cache(self._role_at), cache(self._rows_with)
-        self.definitions, self.seems_to_define = cache(self._definitions), cache(self._seems_to_define)
+        self.answers: dict[object, Any] = {}  # of its own methods
 
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    @cached_property
+    def usual_width(self) -> int:
+        """That few of its lines exceed. A formatter would break a much wider one."""
+        return sorted(map(len, self.lines))[len(self.lines) * 98 // 100]
 
     @cached_property
     def root(self) -> Node | None:
@@ -88,7 +121,8 @@ class Code:
     def line(self, row: int) -> str:
         return self.lines[row] if 0 <= row < len(self.lines) else ""
 
-    def _rows_with(self, text: str) -> list[int]:
+    @_kept
+    def rows_with(self, text: str) -> list[int]:
         return [row for row, line in enumerate(self.lines) if text in line] if text in self.text else []
 
     def places_of(self, word: str) -> Iterator[tuple[int, int]]:
@@ -105,7 +139,8 @@ class Code:
         """The parser's columns count bytes."""
         return point[0], len(encoded(self.line(point[0]))[: point[1]].decode(errors="replace"))
 
-    def _role_at(self, row: int, column: int) -> Role:
+    @_kept
+    def role_at(self, row: int, column: int) -> Role:
         if not (nodes := list(lineage(self.node_at(row, column)))):
             return Role()
         lists = (
@@ -127,19 +162,38 @@ class Code:
             any("import" in one.type for one in nodes),
             name_of(among and (among if "element" in among.type else among.parent)),
             "".join(re.findall(r"[\w$]+(?=\??\.$)", self.line(row)[:column])) or "." * is_member,
-            range(function.start_point[0], function.end_point[0] + 1) if function else range(0),
+            _rows(function) if function else range(0),
         )
 
-    def _seems_to_define(self, word: str) -> bool:
+    @_kept
+    def seems_to_define(self, word: str) -> bool:
         """By a look at its lines, which spares parsing it."""
         return any(
             re.search(_DEFINITION.format(re.escape(word)), self.lines[row]) for row in self.rows_with(word)
         )
 
-    def _definitions(self, word: str) -> list[int]:
-        """The rows that define, import or assign it."""
-        places = zip(self.places_of(word), range(_MOST_USES), strict=False)
-        return [row for (row, column), _ in places if (node := self.node_at(row, column)) and _defines(node)]
+    def defines_at(self, row: int, column: int) -> bool:
+        return bool((node := self.node_at(row, column)) and _defines(node))
+
+    @_kept
+    def definitions(self, word: str) -> list[tuple[int, int]]:
+        """The places that define, import or assign it."""
+        return [place for place in islice(self.places_of(word), _MOST_USES) if self.defines_at(*place)]
+
+    @_kept
+    def _scopes(self, word: str) -> list[range]:
+        """For each definition of a variable, the rows of the innermost function around it, or all rows."""
+        found = []
+        for place in (one for one in self.definitions(word) if self.role_at(*one).use == VARIABLE):
+            node = self.node_at(*place)
+            around = (one for one in lineage(node) if one.type in FUNCTIONS)
+            function = next((one for one in around if one.child_by_field_name("name") != node), None)
+            found.append(_rows(function) if function else range(len(self.lines)))
+        return found
+
+    def is_bound(self, word: str, row: int) -> bool:
+        """Whether the file gives that row a variable of this name."""
+        return any(row in scope for scope in self._scopes(word))
 
 
 @lru_cache(maxsize=_MOST_KEPT)

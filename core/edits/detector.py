@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from caveat.core.edits.features import Features
+from caveat.core.edits.surroundings import Features
 from caveat.core.numerics import sigmoid
 
 WEIGHTS = Path(__file__).with_name("detector.safetensors")
-SHOWN = 0.7  # the least chance of an edit that is offered
+SHOWN = 0.75  # the least chance of an edit that is offered
 
 
 def table_of(rows: Sequence[Features]) -> np.ndarray:
@@ -26,7 +26,7 @@ def table_of(rows: Sequence[Features]) -> np.ndarray:
 
 
 def with_preference(log_odds: float, preference: float | None) -> np.ndarray:
-    """The inputs of the regression. `preference` is the model's log-odds for the new text over the old."""
+    """The inputs of the regression. `preference` is the model's log-probability of the new line."""
     return np.array([log_odds, preference is not None, np.arcsinh(preference or 0.0), 1], np.float32)
 
 

@@ -5,18 +5,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 from pathlib import PurePath
+from statistics import fmean
 
 from caveat.core.edits.arguments import UNKNOWN, ArgumentRule
-from caveat.core.edits.candidates import Candidate, Example, Lesson, Site, Situation, nearness
+from caveat.core.edits.candidates import Candidate, Situation, nearness
+from caveat.core.edits.code import Code
+from caveat.core.edits.lessons import Example, Lesson
+from caveat.core.edits.names import Renaming
 from caveat.core.edits.rules import Deletion, Insertion, Respelling, Rewrite
+from caveat.core.edits.sites import Site
+from caveat.core.edits.surroundings import NONE, Features, Habits, surroundings
 from caveat.core.edits.tokens import is_word, likeness, tokens_of
 from caveat.core.requests import Edit
 from caveat.core.text import indentation
 
-_NONE = -1  # where a feature does not apply
 _RECENT = 10  # edits
 _EXAMPLES = 4  # of a rule, that are compared
-Features = dict[str, float]
 
 
 def _shared(ours: Sequence[str], theirs: Sequence[str]) -> int:
@@ -27,6 +31,10 @@ def _shape(tokens: Sequence[str]) -> list[str]:
     return ["w" if is_word(token) else token for token in tokens]
 
 
+def _growth(site: Site) -> int:
+    return len("".join(site.proposal.new)) - len("".join(site.proposal.old))
+
+
 def _was_passed(site: Site, edits: Sequence[Edit]) -> bool:
     """Whether the user went from an edit above it to one below it, or on to another file."""
     path, row = site.code.path, site.proposal.row
@@ -34,6 +42,14 @@ def _was_passed(site: Site, edits: Sequence[Edit]) -> bool:
         one.path == path and one.row <= row and (other.path != path or other.row > row)
         for one, other in pairwise(edits)
     )
+
+
+def _spares(lesson: Lesson, edit: Edit) -> bool:
+    """Whether the user has written a line that the rule would change."""
+    text = "\n".join(edit.new)
+    if isinstance(lesson.rule, Insertion) or not all(one in text for one in lesson.rule.needs):
+        return False
+    return any(lesson.rule.proposals(Code(edit.path, text, edit.language), range(_RECENT)))
 
 
 def _of_a_lesson(lesson: Lesson, situation: Situation) -> Features:
@@ -58,6 +74,8 @@ def _of_a_lesson(lesson: Lesson, situation: Situation) -> Features:
         "literals": sum(map(len, lesson.rule.needs)),
         "word": len(lesson.rule.word),
         "definitions": sum(example.site.role.defines for example in examples),
+        "spared": sum(_spares(lesson, edit) for edit in since[-_RECENT:]),
+        "span": len(since),
     }
 
 
@@ -78,24 +96,31 @@ def _likeness(site: Site, example: Example) -> Features:
         "indent": indentation(site.code.line(row)) == indentation(other.code.line(other_row)),
         "kinds": _shared(ours.kinds, theirs.kinds),
         "prose": ours.in_prose == theirs.in_prose,
-        "owner": ours.owner == theirs.owner if ours.owner or theirs.owner else _NONE,
-        "receiver": ours.receiver == theirs.receiver if ours.receiver or theirs.receiver else _NONE,
+        "owner": ours.owner == theirs.owner if ours.owner or theirs.owner else NONE,
+        "receiver": ours.receiver == theirs.receiver if ours.receiver or theirs.receiver else NONE,
         "function": same_file and example.edit.row in ours.function
         if ours.function or theirs.function
-        else _NONE,
+        else NONE,
         "file": same_file,
+        "lines_around": fmean(
+            likeness(site.code.line(row + step), other.code.line(other_row + step)) for step in (-3, -2, 2, 3)
+        ),
+        "first_token": site.tokens.texts[1] == other.tokens.texts[1],
+        "line_shape": _shape(site.tokens.texts) == _shape(other.tokens.texts),
+        "growth": -abs(_growth(site) - _growth(other)),
+        "tests": ("test" in site.code.path) == ("test" in example.edit.path),
     }
 
 
 def _of_a_word(word: str, site: Site, situation: Situation) -> Features:
     if not word:
-        return dict.fromkeys(("length", "rows", "defined", "defined_near", "files", "defining_files"), _NONE)
+        return dict.fromkeys(("length", "rows", "defined", "defined_near", "files", "defining_files"), NONE)
     files, defined = [situation.code, *situation.search(word)], site.code.definitions(word)
     return {
         "length": len(word) * (not word[0].isdigit()),
         "rows": len({row for row, _ in site.code.places_of(word)}),
         "defined": len(defined),
-        "defined_near": sum(row in site.role.function for row in defined),
+        "defined_near": sum(row in site.role.function for row, _ in defined),
         "files": len(files),
         "defining_files": sum(code.seems_to_define(word) for code in files[:30]),
     }
@@ -108,9 +133,9 @@ def _of_the_place(site: Site, lesson: Lesson, situation: Situation) -> Features:
     changed = range(max(len(site.left) - 2, 1), min(len(new.texts) - len(site.right), len(new.texts) - 3))
     joints = (text[new.starts[at] : new.ends[at + 2]] for at in changed[:_RECENT])
     return {
-        "distance": abs(row - situation.row) if is_here else _NONE,
-        "is_below": row >= situation.row if is_here else _NONE,
-        "between": sum(ends[0] < other.proposal.row < ends[1] for other in lesson.here) if is_here else _NONE,
+        "distance": abs(row - situation.row) if is_here else NONE,
+        "is_below": row >= situation.row if is_here else NONE,
+        "between": sum(ends[0] < other.proposal.row < ends[1] for other in lesson.here) if is_here else NONE,
         "was_passed": _was_passed(site, edits),
         "passed_since": _was_passed(site, edits[edits.index(lesson.examples[-1].edit) :]),
         "edits_in_file": sum(edit.path == code.path for edit in edits),
@@ -122,14 +147,14 @@ def _of_the_place(site: Site, lesson: Lesson, situation: Situation) -> Features:
         "site_import": role.in_import,
         "site_member": bool(role.receiver),
         "width": max(map(len, site.proposal.new), default=0),
-        "growth": len("".join(site.proposal.new)) - len("".join(site.proposal.old)),
+        "growth": _growth(site),
         "new_lines": len(site.proposal.new) - len(site.proposal.old),
         "repeats_a_word": bool(site.words[1]) and site.words[1] in site.tokens.texts,
         "keeps_a_word": bool(site.words[0]) and site.words[0] in "".join(site.proposal.new),
         "unbalances": sum(site.tokens.steps) != sum(new.steps),
         "is_cut": sum(site.tokens.steps) != 0,
         "old_count": code.text.count("\n".join(site.proposal.old).strip()),
-        "new_count": code.text.count("\n".join(site.proposal.new).strip()) if site.proposal.new else _NONE,
+        "new_count": code.text.count("\n".join(site.proposal.new).strip()) if site.proposal.new else NONE,
         "new_joints": sum(joint not in code.text and joint not in situation.code.text for joint in joints),
         "changed_tokens": len(site.tokens.texts) - len(site.left) - len(site.right),
         "unknown": UNKNOWN in "".join(site.proposal.new),
@@ -157,6 +182,7 @@ def features_of(found: Sequence[Candidate], situation: Situation) -> list[Featur
         if one.is_whole
     }
     rows, repetition = [], len(repeated & {*range(_RECENT)})
+    habits = Habits(situation.edits)
     by_line = defaultdict[tuple[str, int], list[Candidate]](list)
     for one in found:
         by_line[one.site.proposal[:2]].append(one)
@@ -176,6 +202,8 @@ def features_of(found: Sequence[Candidate], situation: Situation) -> list[Featur
             | _prefixed("old", _of_a_word(site.words[0], site, situation))
             | _prefixed("new", _of_a_word(site.words[1], site, situation))
             | _of_the_place(site, best, situation)
+            | surroundings(site, best.examples[0], situation.edits)
+            | habits.of(site)
             | {
                 "rules": len(own),
                 "parts": parts,
@@ -185,23 +213,29 @@ def features_of(found: Sequence[Candidate], situation: Situation) -> list[Featur
                 "any_whole": max(known[id(one)]["whole"] for one in own),
                 "rivals": len(rivals),
                 "rival_precision": max(
-                    (merit(one)[0] for rival in rivals for one in rival.lessons), default=_NONE
+                    (merit(one)[0] for rival in rivals for one in rival.lessons), default=NONE
                 ),
                 "rival_growth": max(
                     (
                         len(rival.site.left) + len(rival.site.right) < len(site.left) + len(site.right)
                         for rival in rivals
                     ),
-                    default=_NONE,
+                    default=NONE,
                 ),
-                "kind": [Rewrite, Respelling, ArgumentRule, Insertion, Deletion].index(type(rule)),
+                "kind": [Rewrite, Respelling, ArgumentRule, Insertion, Deletion, Renaming].index(type(rule)),
                 "is_renaming": any(
                     isinstance(one.rule, Rewrite) and len(one.rule.pattern) == 1 and all(site.words)
                     for one in own
                 ),
-                "from_signature": any(
-                    isinstance(one.rule, ArgumentRule) and bool(one.rule.parameter) for one in own
-                ),
+                "from_signature": any(one.changes_a_signature for one in own),
+                "is_optional": signature is not None and "=" in "".join(signature.examples[0].edit.new[-1:]),
+                "from_a_call": any(one.changes_a_call for one in own),
+                "keeps_the_kind": any(isinstance(one.rule, Renaming) for one in own),
+                "all_support": len({example.age for one in own for example in one.examples}),
+                "whole_rules": sum(known[id(one)]["whole"] == 1 for one in own),
+                "least_passed": min(known[id(one)]["passed"] for one in own),
+                "fewest_places": min(len(one.here) + len(one.elsewhere) for one in own),
+                "rival_rules": max((len(rival.lessons) for rival in rivals), default=NONE),
                 "for_arguments": any(isinstance(one.rule, ArgumentRule) for one in own),
                 "example_prose": first.role.in_prose,
                 "example_import": first.role.in_import,

@@ -25,7 +25,7 @@ _REACH = 4  # tokens, within which a word is a neighbour
 Numbers = Mapping[str, int]  # of the words that become numbered holes
 
 
-def _differences(old: Tokens, new: Tokens) -> list[Hunk]:
+def differences(old: Tokens, new: Tokens) -> list[Hunk]:
     start, end = shared_ends(old.texts, new.texts)
     ours, theirs = (one.texts[start : len(one.texts) - end] for one in (old, new))
     return [
@@ -205,7 +205,7 @@ def _respellings(old: str, new: str) -> Iterator[Respelling]:
 
 def _in_place(old: str, new: str) -> Iterator[Rule]:
     before, after = tokens_of(old), tokens_of(new)
-    if 0 < len(found := _differences(before, after)) <= _MOST_SPLICES:
+    if 0 < len(found := differences(before, after)) <= _MOST_SPLICES:
         for group in dict.fromkeys(map(tuple, _groups(found, before, after))):
             yield from _rewrites(old, new, group)
         for hunk in (hunk for hunk in found if len(hunk.old) == len(hunk.new) == 1):

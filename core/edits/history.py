@@ -1,7 +1,8 @@
 """The last edits, grouped as a person would see them: the keys that change one place are one edit."""
 
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from caveat.core.edits.tokens import likeness
@@ -50,6 +51,7 @@ class Revision:
     language: Language
     before: str
     after: str
+    made_at: float = field(default_factory=time.perf_counter)  # as in an edit
 
     @cached_property
     def hunks(self) -> list[Hunk]:
@@ -69,6 +71,7 @@ class Revision:
                 tuple(new[row] for row in part.new),
                 self.before,
                 part.old.start,
+                self.made_at,
             )
             for hunk in self.hunks
             for part in line_by_line(old, new, hunk)
@@ -104,7 +107,7 @@ class History:
             return
         last, self._edits = self._revisions[-1] if self._revisions else None, None
         if last and last.is_continued_by(revision):
-            revision = replace(revision, before=self._revisions.pop().before)
+            revision = replace(self._revisions.pop(), after=revision.after)
         if revision.before != revision.after:
             self._revisions = [*self._revisions, revision][-MOST_EDITS:]
 

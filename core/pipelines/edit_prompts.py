@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from os.path import commonprefix
 
 from caveat.core.edits.arguments import UNKNOWN
-from caveat.core.edits.candidates import Site
+from caveat.core.edits.sites import Site
 from caveat.core.edits.tokens import tokens_of
 from caveat.core.llm.backends.base import Prediction
 from caveat.core.llm.constraints import forced
@@ -14,8 +15,8 @@ from caveat.core.llm.model import Model
 from caveat.core.prompt.window import Window
 from caveat.core.requests import Edit
 
-_EXAMPLE, _ABOVE, _AFTER = 110, 150, 60  # characters
-_FOLLOWING = 2  # tokens after the change, which must fit it too
+_LINE, _BEFORE, _ABOVE = 110, 60, 150  # characters: of a line, before its change, and above a new argument
+_LINES_ABOVE = 6
 _MOST_TOKENS = 12  # of a value
 
 
@@ -23,36 +24,33 @@ def _compact(text: str) -> str:
     return re.sub(r"\n\s+", "\n", text).lstrip()
 
 
-def _window(site: Site, example: Edit, left: str, lines_above: int) -> Window:
+def _window(site: Site, text: str) -> Window:
     """Every one begins alike, so that they share a cache and leave those of the completions alone."""
-    row, language = site.proposal.row, site.code.language
-    above = _compact("\n".join([*site.code.lines[max(row - lines_above, 0) : row], left]))
-    written = _compact("\n".join(example.new))[:_EXAMPLE]
-    return Window(
-        f"{language.line_comment or '#'} Edit\n{written}\n{above[-_ABOVE - len(left.strip()) :]}",
-        "",
-        language,
+    language = site.code.language
+    return Window(f"{language.line_comment or '#'} Edit\n{text}", "", language)
+
+
+def _as_a_diff(old: Sequence[str], new: Sequence[str]) -> tuple[str, str]:
+    """The two sides, with no more of a long line than what is around its change."""
+    same = len(commonprefix([line.strip() for line in (*old[:1], *new[:1])])) * bool(old and new)  # noqa: RUF071
+    start = max(same - _BEFORE, 0)
+    removed, added = (
+        "".join(f"{sign}{line.strip()[start : start + _LINE]}\n" for line in lines[:2])
+        for sign, lines in (("-", old), ("+", new))
     )
+    return removed, added
 
 
 def preference(model: Model, site: Site, example: Edit, cancelled: Callable[[], bool]) -> float:
-    """The log-odds of the new text over the old, after the lines that were last written for its rule."""
-    texts = ["\n".join(lines) for lines in (site.proposal.new, site.proposal.old)]
-    start = site.tokens.ends[len(site.left) - 1] if site.proposal.new else 0
-    window, logprobs = _window(site, example, texts[1][:start], 2), []
-    for text in texts:
-        tokens = tokens_of(text)
-        end = tokens.ends[min(len(tokens.texts) - len(site.right) + _FOLLOWING, len(tokens.texts)) - 1]
-        rest = text[tokens.ends[len(site.left) - 1] if site.proposal.new else 0 : end] + "\n" * (
-            end == len(text)
-        )
-        logprobs.append(
-            sum(
-                step.logprob
-                for step in forced(model, window, re.sub(r"\n\s+", "\n", rest)[:_AFTER], cancelled).steps
-            )
-        )
-    return logprobs[0] - logprobs[1]
+    """The log-probability of the new line, in a diff that has shown the example and then the old line.
+
+    That tells a right edit from a wrong one better than the odds of the new line against the old do.
+    """
+    _, row, old, new = site.proposal
+    removed, added = _as_a_diff(old, new)
+    above = site.code.line(row - 1).strip()[:_LINE]
+    window = _window(site, f"{''.join(_as_a_diff(example.old, example.new))}@@\n {above}\n{removed}+")
+    return sum(step.logprob for step in forced(model, window, added[1:], cancelled).steps)
 
 
 def _value_in(text: str) -> str | None:
@@ -69,7 +67,10 @@ def written_value(
 ) -> tuple[str, float]:
     """For a new argument, with its probability; which is 0 if the model finds no end."""
     left = "\n".join(site.proposal.new).partition(UNKNOWN)[0]
-    state = DecodeState(model.prompt(_window(site, example, left, 6)), model.tokenizer)
+    row, written = site.proposal.row, _compact("\n".join(example.new))[:_LINE]
+    above = _compact("\n".join([*site.code.lines[max(row - _LINES_ABOVE, 0) : row], left]))
+    window = _window(site, f"{written}\n{above[-_ABOVE - len(left.strip()) :]}")
+    state = DecodeState(model.prompt(window), model.tokenizer)
 
     def sampler(prediction: Prediction) -> int | None:
         state.add(step := state.choose(prediction))

@@ -1,19 +1,22 @@
 """Suggest the next edit: rules propose, the checker points, and the small model has its say."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 from caveat.core.context.projects import name_in, usable_edits
 from caveat.core.context.sources import Project, texts_with
 from caveat.core.edits.arguments import UNKNOWN, ArgumentRule, rows_of_the_call
-from caveat.core.edits.candidates import Site, Situation
+from caveat.core.edits.candidates import Situation
 from caveat.core.edits.code import Code, code_of
 from caveat.core.edits.guesses import Guess
-from caveat.core.edits.rules import Rule
+from caveat.core.edits.lessons import study
+from caveat.core.edits.refusals import Refusals
+from caveat.core.edits.sites import Site
 from caveat.core.errors import CaveatError
 from caveat.core.evidence.checker_pool import CheckerPool
 from caveat.core.evidence.providers.base import CheckerFailed, Diagnostic
@@ -22,15 +25,18 @@ from caveat.core.llm.model import Model
 from caveat.core.pipelines.edit_prompts import preference, written_value
 from caveat.core.progress import Warn
 from caveat.core.records import BAD_ARGUMENTS
-from caveat.core.requests import EvidenceRequest, NextEditRequest, Origin
+from caveat.core.requests import Edit, EvidenceRequest, NextEditRequest, Origin
 from caveat.core.syntax.languages import of_file
 
 _MOST_JUDGED, _MOST_CHECKED = 2, 3  # guesses, and files
 _MOST_FILES = 60  # that are read for a word
 _SECONDS = 1.0  # that the checker is waited for
+Tests = dict[
+    int, Callable[[Diagnostic, str | None], bool]
+]  # by a guess's id: whether a complaint confirms it
 
 
-def situation_of(request: NextEditRequest, project: Project, ended: Collection[Rule] = ()) -> Situation:
+def situation_of(request: NextEditRequest, project: Project, refusals: Refusals) -> Situation:
     scope = request.scope
     paths = {name_in(scope, path): path for path, _ in scope.documents}
 
@@ -42,7 +48,7 @@ def situation_of(request: NextEditRequest, project: Project, ended: Collection[R
         ]
 
     code = code_of(scope.path, request.text, request.language)
-    return Situation(code, request.row, usable_edits(scope, project), search, ended)
+    return Situation(code, request.row, usable_edits(scope, project), search, refusals)
 
 
 def _blames(diagnostic: Diagnostic, kind: str | None, guess: Guess) -> bool:
@@ -75,16 +81,27 @@ def _imports_what_has_changed(guess: Guess) -> bool:
     return bool(is_imported and site.role.in_import) or re.escape(site.role.receiver) == module
 
 
+def _is_rejected(diagnostic: Diagnostic, kind: str | None, call: Edit, code: Code) -> bool:
+    rows = rows_of_the_call(code, call.row, study(call).made.place[1] if call.old else 0)
+    return kind == BAD_ARGUMENTS and diagnostic.start[0] in rows
+
+
 def with_complaints(
     guesses: Sequence[Guess], request: NextEditRequest, pool: CheckerPool, warn: Warn
 ) -> list[Guess]:
-    """The checker is asked where a definition has changed, in the files of the first guesses."""
+    """The checker is asked about the first files that use a changed definition, and about a changed call."""
     origin, checker = request.origin, checker_for(request.language.name)
     if not (origin and checker):
         return list(guesses)
-    asking = [one for one in guesses if one.follows_a_definition and not one.site.role.in_prose]
-    confirmed = {id(one) for one in asking if _imports_what_has_changed(one)}
-    for code in islice(dict.fromkeys(one.site.code for one in asking), _MOST_CHECKED):
+    here, tests = code_of(request.scope.path, request.text, request.language), defaultdict[Code, Tests](dict)
+    confirmed = set[int]()
+    for one in guesses:
+        if one.call and one.call.path == here.path:
+            tests[here][id(one)] = partial(_is_rejected, call=one.call, code=here)
+        elif one.follows_a_definition and not one.site.role.in_prose:
+            tests[one.site.code][id(one)] = partial(_blames, guess=one)
+            confirmed |= {id(one)} if _imports_what_has_changed(one) else set()
+    for code, own in islice(tests.items(), _MOST_CHECKED):
         where = _origin_of(code, request, origin)
         try:
             found = pool.complaints(
@@ -93,9 +110,8 @@ def with_complaints(
         except (CheckerFailed, CaveatError) as failure:
             warn(f"the checker has no say in the next edit: {failure}")
             break
-        own = (one for one in asking if one.site.code is code)
         confirmed |= {
-            id(one) for one in own if any(_blames(said, checker.kind_of(said), one) for said in found)
+            key for key, test in own.items() if any(test(said, checker.kind_of(said)) for said in found)
         }
     return [replace(one, is_confirmed=id(one) in confirmed) for one in guesses]
 

@@ -92,7 +92,7 @@ def _for_a_title(code: str) -> str:
 
 
 def _next_edit(offer: Offer, document: Document) -> types.CodeAction:
-    path, _, old, new = offer.proposal
+    path, _, old, new = offer.site.proposal
     line = offer.edit.range.start.line + 1
     place = f"line {line}" if offer.uri == document.uri else f"{PurePath(path).name}:{line}"
     shown = " ".join(text.strip() for text in new if text not in old) or f"delete {old[0].strip()}"

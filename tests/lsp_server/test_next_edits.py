@@ -20,6 +20,14 @@ LOCAL = """def total(items):
         acc += item.price
     return '😀', acc
 """
+DOUBTFUL = """def load(url):
+    return get(url, wait=5)
+
+
+def store(url, body):
+    log(body)
+    post(url, body, wait=5)
+"""
 
 
 @pytest.fixture
@@ -124,6 +132,49 @@ async def test_a_refusal_ends_the_rule(start, by_undoing):
     else:
         await editor.execute("caveat.refuseEdit")
     assert await ask(editor) == []
+
+
+async def test_a_refused_rule_returns_when_it_is_used_by_hand_but_not_at_the_refused_place(start):
+    lines = "".join(f"{name} = connect({name}_url, secure=False)\n" for name in "abcdef")
+    editor = await start({"a.py": lines})
+    for name in "ab":
+        change(editor, f"{name}_url, secure=False", f"{name}_url, tls=None")
+    assert (await offered(editor))[0].range.start.line == 2
+    await editor.execute("caveat.refuseEdit")
+    assert await ask(editor) == []
+    change(editor, "d_url, secure=False", "d_url, tls=None")
+    rows = [one.range.start.line for one in await offered(editor)]
+    assert rows[0] == 4 and 2 not in rows
+
+
+async def test_a_doubtful_edit_is_offered_once_the_cursor_is_moved_to_its_line(start):
+    editor = await start({"a.py": DOUBTFUL})
+    change(editor, "wait=5", "wait=30")
+    assert await ask(editor) == []
+    editor.cursor = editor.text.index("wait=5")
+    assert [(one.range.start.line, one.newText) for one in await ask(editor)] == [(6, "30")]
+
+
+@pytest.mark.parametrize("name", ["a.py", "b.py"])
+async def test_a_function_gets_a_parameter_for_an_argument_that_the_checker_rejects(start, name):
+    definition, use = "def send(to):\n    return to\n", "\n\ndef f(retries):\n    send(1)\n"
+    files = (
+        {"a.py": definition + use}
+        if name == "a.py"
+        else {"a.py": f"from b import send\n{use}", "b.py": definition}
+    )
+    editor = await start(files)
+    change(editor, "send(1", "send(1, retries")
+    assert [(one.range.start.line, one.newText) for one in await offered(editor, name)] == [(0, ", retries")]
+
+
+async def test_lines_that_were_twice_changed_together_are_offered_together(start):
+    text = "".join(f"def {name}():\n    reply = web.get('/{name}')\n    return reply\n\n\n" for name in "abc")
+    editor = await start({"a.py": text})
+    for _ in range(2):
+        change(editor, "reply = web.get", "with session() as s:\n        reply = s.get", whole=True)
+    take(editor, (await offered(editor))[0])
+    assert editor.text == text.replace("reply = web.get", "with session() as s:\n        reply = s.get")
 
 
 async def test_an_offer_that_was_passed_over_waits_until_the_cursor_comes_near(start):

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from caveat.core.edits.candidates import Lesson, Site, lessons_of, open_sites
+from caveat.core.edits.candidates import open_sites
 from caveat.core.edits.code import Code
 from caveat.core.edits.history import Revision
-from caveat.core.edits.rules import Rewrite
+from caveat.core.edits.lessons import Lesson, lessons_of
+from caveat.core.edits.rules import Rewrite, Rule
+from caveat.core.edits.sites import Site
 from caveat.core.edits.tokens import WORD
 from caveat.core.evidence.changes.versions import Inquiry, later_texts
 from caveat.core.records import MISSED_EDIT, Finding
@@ -41,6 +43,10 @@ def repeated_edits(inquiry: Inquiry) -> list[Edit]:
     return [edit for edit in edits if counts[_words_changed(edit)] >= _SEVERAL][:_MOST_EDITS]
 
 
+def _is_for_one_line(rule: Rule) -> bool:
+    return isinstance(rule, Rewrite) and bool(rule.word) and "\n" not in rule.pattern
+
+
 def _is_like_an_example(site: Site, lesson: Lesson) -> bool:
     return any(
         (site.role.kinds[:2], site.role.receiver) == (one.site.role.kinds[:2], one.site.role.receiver)
@@ -60,7 +66,7 @@ def missed_edits(inquiry: Inquiry) -> Iterator[tuple[Path, str, Finding]]:
     added, told = {str(file.place): file.added for file in inquiry.change.files}, set()
     for lesson in sorted(lessons_of(edits), key=lambda one: -len(one.examples)):
         count = sum(example.is_whole for example in lesson.examples)
-        if count < _SEVERAL or not (isinstance(lesson.rule, Rewrite) and lesson.rule.word):
+        if count < _SEVERAL or not _is_for_one_line(lesson.rule):
             continue
         if any(example.edit in told for example in lesson.examples):
             continue

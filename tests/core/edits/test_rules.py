@@ -3,9 +3,11 @@
 import pytest
 
 from caveat.core.edits.arguments import UNKNOWN
-from caveat.core.edits.candidates import Situation, applied, candidates
+from caveat.core.edits.candidates import Situation, candidates
 from caveat.core.edits.code import Code
 from caveat.core.edits.history import Revision
+from caveat.core.edits.lessons import lessons_of
+from caveat.core.edits.sites import applied
 from caveat.core.syntax.languages import named
 
 
@@ -45,6 +47,13 @@ def results(old, new, other, language="python"):
         ("def f(a): ...", "def f(a, n): ...", "f(1)", f"f(1, {UNKNOWN})"),
         ("def f(a, b, c): ...", "def f(a, c): ...", "f(1, g(2, 3), 4)", "f(1, 4)"),
         ("def f(a, b): ...", "def f(a): ...", "f(b=2, a=1)", "f(a=1)"),
+        ("def f(a, z): ...", "def f(a, n, z): ...", "n = 1\nf(a=1, z=2)", "n = 1\nf(a=1, n=n, z=2)"),
+        ("f(1)", "f(1, job.owner)", "def f(a): ...", "def f(a, owner): ..."),
+        ("f(a=1, z=2)", "f(a=1, n=3, z=2)", "def f(a=0, z=0): ...", "def f(a=0, n=None, z=0): ..."),
+        ("def g(n: int):\n f(1)", "def g(n: int):\n f(1, n)", "def f(a: A): ...", "def f(a: A, n: int): ..."),
+        ("f(1)", "f(1, n=2)", "def f(a: A): ...", f"def f(a: A, n: {UNKNOWN}): ..."),
+        ("id = 1", "key = 1", "f(id=id, s='id', t=row.id)", "f(id=key, s='id', t=row.id)"),
+        ("x = load(a)", "x = load(\n    a,\n)", "if c:\n  y = load(b)", "if c:\n  y = load(\n      b,\n  )"),
     ],
 )
 def test_an_edit_is_proposed_where_it_fits(old, new, other, wanted):
@@ -80,3 +89,25 @@ def test_other_languages(language, old, new, other, wanted):
 )
 def test_nothing_is_done_twice_or_in_a_very_long_line(old, new, other):
     assert results(old, new, other) <= {other}
+
+
+@pytest.mark.parametrize(
+    ("call", "parameters"), [("f(1, n=2)", "a=0, n=0"), ("f(1, n=2)", "a=0, **more"), ("f(1, n)", "a=0")]
+)
+def test_no_parameter_is_added_for_an_argument_that_fits_or_is_half_typed(call, parameters):
+    assert not any("None" in one for one in results("f(1)", call, f"def f({parameters}): ..."))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_renamed"),
+    [
+        ("def load(a): ...", "def read(a): ...", True),
+        ("from db import Session", "from db import Connection", True),
+        ("from db import Session", "from db import Session, select", False),
+        ("def load(path): ...", "def load(path: str): ...", False),
+        ("load(a)", "read(a)", False),
+    ],
+)
+def test_only_a_new_name_for_a_definition_is_a_renaming_that_uses_must_follow(old, new, is_renamed):
+    lessons = lessons_of(Revision("a", named("python"), old, new).edits)
+    assert any(lesson.renames_a_definition for lesson in lessons) == is_renamed
