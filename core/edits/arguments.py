@@ -89,9 +89,7 @@ class ArgumentRule(Rule):
     text: str  # of an argument, or of a parameter
     adds: bool
     kinds: tuple[str, ...]  # whether it is for calls, or for other definitions of that name
-    parameter: str = (
-        ""  # Its name, where calls follow the definition or the reverse. The text is then a guess.
-    )
+    parameter: str = ""  # Its name, where one side of a call follows the other. The text is then a guess.
     preceding: str = ""  # the name of the one before it, which it follows where names decide the order
 
     @property
@@ -112,7 +110,7 @@ class ArgumentRule(Rule):
         names, text = list(map(_parameter, texts)), self.text
         index = self._after_its_neighbour(names) if self.index == _BY_NAME else self.index
         takes_any = any(re.match(r"\*+\w|\.\.\.", one) for one in texts)
-        if takes_any or index > len(texts) or self.parameter in names:
+        if takes_any or self.index not in (_BY_NAME, len(texts)) or self.parameter in names:
             return None
         before = texts[index - 1] if index else ""
         if ":" in before.partition("=")[0] and ":" not in text.partition("=")[0]:
@@ -212,14 +210,6 @@ def argument_rules(before: Code, after: Code, row: int, column: int) -> Iterator
             guess = f"{parameter}={parameter}" if "=" in text and before.language.offside else parameter
             yield ArgumentRule(name, index, guess, adds, ARGUMENTS, parameter, _parameter(before_it))
         elif adds and node.type in ARGUMENTS and (parameter := _parameter_for(after, later[start], text)):
-            place = _BY_NAME if _keyword(text) else index
-            yield ArgumentRule(
-                name,
-                place,
-                _declared(later[start], parameter),
-                adds,
-                PARAMETERS,
-                parameter,
-                _keyword(before_it),
-            )
+            place, declared = _BY_NAME if _keyword(text) else index, _declared(later[start], parameter)
+            yield ArgumentRule(name, place, declared, adds, PARAMETERS, parameter, _keyword(before_it))
         return

@@ -58,8 +58,9 @@ class Guess:
 
     @property
     def call(self) -> Edit | None:
-        """The edit that gave a call one more argument, where this gives the function a parameter for it."""
-        return next((one.examples[0].edit for one in self.candidate.lessons if one.changes_a_call), None)
+        """The edit that gave a call one more argument, where this is the one function that may lack it."""
+        lessons = (one for one in self.candidate.lessons if len(one.here) + len(one.elsewhere) == 1)
+        return next((one.examples[0].edit for one in lessons if one.changes_a_call), None)
 
     @property
     def lacks_a_value(self) -> bool:
@@ -104,13 +105,8 @@ class Guess:
     def is_worth_showing(self) -> bool:
         if self.lacks_a_value or self.value_chance is not None:
             return self.chance >= SHOWN
-        least = (
-            _SHOWN_IF_IT_FOLLOWS
-            if self.follows_a_definition
-            else _SHOWN_IF_VISITED
-            if self.is_visited
-            else SHOWN
-        )
+        least = _SHOWN_IF_VISITED if self.is_visited else SHOWN
+        least = _SHOWN_IF_IT_FOLLOWS if self.follows_a_definition else least
         return self.chance >= least or self.is_expected
 
 
@@ -184,10 +180,8 @@ def worth_showing(guesses: Sequence[Guess], path: str, row: int) -> Iterator[tup
     best, results = dict[tuple[str, int], Guess](), set[tuple[str, str]]()
     for guess in sorted(guesses, key=lambda one: (-one.chance, -one.log_odds)):
         site = guess.site
-        if (
-            guess.is_worth_showing
-            and (result := (site.code.path, applied(site.code, site.proposal))) not in results
-        ):
+        result = site.code.path, applied(site.code, site.proposal)
+        if guess.is_worth_showing and result not in results:
             results.add(result)
             best.setdefault((site.code.path, site.place[0]), guess)
     groups: list[list[Guess]] = []

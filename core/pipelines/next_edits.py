@@ -31,9 +31,7 @@ from caveat.core.syntax.languages import of_file
 _MOST_JUDGED, _MOST_CHECKED = 2, 3  # guesses, and files
 _MOST_FILES = 60  # that are read for a word
 _SECONDS = 1.0  # that the checker is waited for
-Tests = dict[
-    int, Callable[[Diagnostic, str | None], bool]
-]  # by a guess's id: whether a complaint confirms it
+Tests = dict[int, Callable[[Diagnostic, str | None], bool]]  # whether a complaint confirms a guess, by its id
 
 
 def situation_of(request: NextEditRequest, project: Project, refusals: Refusals) -> Situation:

@@ -168,6 +168,17 @@ async def test_a_function_gets_a_parameter_for_an_argument_that_the_checker_reje
     assert [(one.range.start.line, one.newText) for one in await offered(editor, name)] == [(0, ", retries")]
 
 
+async def test_no_parameter_is_offered_while_a_call_still_lacks_an_argument(start):
+    text = (
+        "def send(to, text, tries):\n    return to\n\n\ndef f(body, count):\n    send(1)\n    return count\n"
+    )
+    editor = await start({"a.py": text})
+    change(editor, "body, count", "body, limit")
+    await offered(editor)
+    change(editor, "send(1", "send(1, body")
+    assert all(one.range.start.line for one in await ask(editor))
+
+
 async def test_lines_that_were_twice_changed_together_are_offered_together(start):
     text = "".join(f"def {name}():\n    reply = web.get('/{name}')\n    return reply\n\n\n" for name in "abc")
     editor = await start({"a.py": text})

@@ -92,7 +92,13 @@ def test_nothing_is_done_twice_or_in_a_very_long_line(old, new, other):
 
 
 @pytest.mark.parametrize(
-    ("call", "parameters"), [("f(1, n=2)", "a=0, n=0"), ("f(1, n=2)", "a=0, **more"), ("f(1, n)", "a=0")]
+    ("call", "parameters"),
+    [
+        ("f(1, n=2)", "a=0, n=0"),
+        ("f(1, n=2)", "a=0, **more"),
+        ("f(1, n)", "a=0"),
+        ("f(1, job.n)", "a=0, b=0"),
+    ],
 )
 def test_no_parameter_is_added_for_an_argument_that_fits_or_is_half_typed(call, parameters):
     assert not any("None" in one for one in results("f(1)", call, f"def f({parameters}): ..."))
