@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from math import ceil
 
 from tree_sitter import Node
@@ -89,7 +90,9 @@ def _extent(node: Node, lines: Sequence[Line]) -> _Extent:
     while first and lines[first - 1].code.lstrip().startswith("@"):
         first -= 1
     body = node.child_by_field_name("body") or node
-    starts = (child.start_point.row for child in body.named_children)
+    # In Python, the parser may leave a first statement that it cannot read between the colon and the body.
+    unread = [after for one, after in pairwise(node.children) if one.type == ":" and after.is_error]
+    starts = (child.start_point.row for child in (*unread, *body.named_children))
     statement = next((row for row in starts if row <= last and lines[row].code.strip()), last + 1)
     names = (part.child_by_field_name("name") for part in (node, node.parent or node))
     name = next((found.text.decode(errors="replace") for found in names if found and found.text), "function")

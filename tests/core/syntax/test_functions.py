@@ -118,3 +118,10 @@ def test_each_test_of_a_long_suite_is_a_function():
 )
 def test_placeholders(code, stands_in):
     assert is_placeholder(code) == stands_in
+
+
+def test_a_first_statement_that_cannot_be_parsed_is_in_the_body():
+    (function,) = functions_in(
+        "def f(x):\n    return t \ufffd u v \ufffd [] w\ufffd []8 t\x1a", named("python")
+    )
+    assert [line.row for line in function.body] == [1]
