@@ -1,6 +1,7 @@
 """The plugin in a real, headless Neovim."""
 
 import json
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -48,6 +49,12 @@ def words_of(process):
         return []
 
 
+def listens(path):
+    """A socket's file exists a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
 class Neovim:
     def __init__(self, tools, folder, options):
         self.program, self.socket = tools / "nvim" / "bin" / "nvim", folder / "nvim.sock"
@@ -62,7 +69,7 @@ class Neovim:
             stdin=subprocess.DEVNULL,
             cwd=folder,
         )
-        until(self.socket.exists)
+        until(lambda: listens(self.socket))
         self.api = pynvim.attach("socket", path=str(self.socket))
         self.lua, self.command, self.keys = self.api.exec_lua, self.api.command, self.api.input
 
