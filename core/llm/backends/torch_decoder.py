@@ -82,7 +82,7 @@ class TorchDecoder(TreeBackend, TorchLens):
             mask = torch.where(torch.tensor(tokens.visible(config.sliding_window)), 0.0, -torch.inf)
             masks.append(mask.to(x).repeat(config.query_heads // config.key_heads, 1))
         states = {}
-        for index, layer in enumerate(self._layers[: batch[0].cache.depth]):
+        for index, layer in enumerate(self._layers):
             if cancelled():
                 raise Cancelled
             heads = layer.qkv(layer.attention_norm(x)).view(len(x), -1, config.head_size).transpose(0, 1)

@@ -1,7 +1,7 @@
 """What Caveat's own forward passes share: a cache of slots, which can hold a tree of continuations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,16 +22,11 @@ class KVCache:
     memory: Any  # [layer, key or value, head, slot, head size], in the backend's own kind of array
     length: int = 0
 
-    @property
-    def depth(self) -> int:
-        """A pass ends with this layer."""
-        return len(self.memory)
-
     def reserve(self, length: int) -> None:
         """Growing copies the whole cache, so it leaves room to spare."""
         old = self.memory
         if length > old.shape[3]:
-            self.memory = self.backend.slots(self.depth, (length * 9 // 8 // _GROWTH + 1) * _GROWTH)
+            self.memory = self.backend.slots((length * 9 // 8 // _GROWTH + 1) * _GROWTH)
             self.memory[:, :, :, : old.shape[3]] = old
 
     def extend(self, count: int) -> None:
@@ -105,17 +100,10 @@ class TreeBackend(ABC):
         self.depth, self.width, self.vocabulary = config.depth, config.width, config.vocabulary
 
     def new_cache(self) -> KVCache:
-        return KVCache(self, self.slots(self.depth, 0))
+        return KVCache(self, self.slots(0))
 
-    def states(self, ids: Sequence[int], layers: Sequence[int], chunk: int) -> Iterator[np.ndarray]:
-        """[token, layer, width], a chunk at a time. No later layer is run, and no logits are computed."""
-        cache = KVCache(self, self.slots(max(layers), 0))
-        cache.reserve(len(ids))
-        for start in range(0, len(ids), chunk):
-            yield self.append([cache.chain(ids[start : start + chunk])], layers)[1]
-
-    def slots(self, depth: int, count: int) -> Any:
-        return self._zeros((depth, 2, self.config.key_heads, count, self.config.head_size))
+    def slots(self, count: int) -> Any:
+        return self._zeros((self.depth, 2, self.config.key_heads, count, self.config.head_size))
 
     def prefill(self, tokens: Tokens, cancelled: Callable[[], bool]) -> None:
         """As `append`, where only the cache is wanted."""

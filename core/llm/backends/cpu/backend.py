@@ -144,7 +144,7 @@ class CpuBackend(TreeBackend):
             **{name: _address(array) for name, array in arrays.items()},
         )
         scratch = self._scratch(count, self._widest, max(mask.shape[1] for mask in masks))
-        depth = batch[0].cache.depth
+        depth = self.depth
         together = (
             depth if cancelled is never else max(_WORK_BETWEEN_LOOKS // (count * self._layer_weights), 1)
         )

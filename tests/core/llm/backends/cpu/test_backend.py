@@ -144,13 +144,3 @@ def test_drafting_saves_passes_and_changes_nothing(monkeypatch):
     (drafted, fewer), (greedy, more) = results
     assert drafted == greedy
     assert fewer < 0.8 * more
-
-
-@pytest.mark.parametrize("precision", ["auto", "float32"])
-def test_states_alone_need_neither_the_later_layers_nor_the_logits(tiny, monkeypatch, precision):
-    monkeypatch.setenv("CAVEAT_PRECISION", precision)
-    backend = load_model(str(tiny("smollm3")), "cpu").backend
-    expected = np.stack([each.states for each in backend.new_cache().forward(IDS, (1, 2), len(IDS))])
-    backend._layers[2] = None if precision == "float32" else type(backend._layers[2])()  # It would crash.
-    backend.logits = None
-    np.testing.assert_allclose(np.concatenate(list(backend.states(IDS, (1, 2), 64))), expected, atol=1e-3)
