@@ -7,7 +7,6 @@ from statistics import fmean
 
 from caveat.core.edits.arguments import UNKNOWN
 from caveat.core.edits.candidates import Candidate, Situation, candidates
-from caveat.core.edits.code import Code
 from caveat.core.edits.detector import SHOWN, shipped_detector, table_of
 from caveat.core.edits.features import features_of
 from caveat.core.edits.lessons import Lesson
@@ -110,11 +109,6 @@ class Guess:
         return self.chance >= least or self.is_expected
 
 
-def _breaks_the_syntax(site: Site) -> bool:
-    after = Code(site.code.path, applied(site.code, site.proposal).replace(UNKNOWN, "x"), site.code.language)
-    return bool(site.code.root and not site.code.root.has_error and after.root and after.root.has_error)
-
-
 def _is_visited(site: Site, situation: Situation) -> bool:
     """Whether the user has left the last edit, and moved the cursor to this place."""
     last, row, (path, first, old, _) = situation.edits[-1], situation.row, site.proposal
@@ -152,7 +146,7 @@ def ranked(situation: Situation) -> list[Guess]:
         situation.code.path,
         situation.row,
     )
-    return [one for one in (*likeliest, *following[:_MOST_GUESSES]) if not _breaks_the_syntax(one.site)]
+    return [one for one in (*likeliest, *following[:_MOST_GUESSES]) if not one.site.breaks_the_syntax()]
 
 
 def _in_turn(guesses: Sequence[Guess], path: str, row: int) -> list[Guess]:

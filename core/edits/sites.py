@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from caveat.core.alignment import shared_ends
+from caveat.core.edits.arguments import UNKNOWN
 from caveat.core.edits.code import Code, Role
 from caveat.core.edits.rules import Proposal
 from caveat.core.edits.tokens import WORD, Tokens, tokens_of
@@ -20,6 +21,15 @@ class Site:
 
     code: Code
     proposal: Proposal
+
+    def after(self) -> Code:
+        """The file once the edit is made, with any name for a value that is still to be written."""
+        text = applied(self.code, self.proposal).replace(UNKNOWN, "x")
+        return Code(self.code.path, text, self.code.language)
+
+    def breaks_the_syntax(self) -> bool:
+        before, after = self.code.root, self.after().root
+        return bool(before and not before.has_error and after and after.has_error)
 
     @cached_property
     def tokens(self) -> Tokens:

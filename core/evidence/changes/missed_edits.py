@@ -6,9 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from caveat.core.edits.candidates import open_sites
-from caveat.core.edits.code import Code
+from caveat.core.edits.code import VARIABLE, Code
 from caveat.core.edits.history import Revision
 from caveat.core.edits.lessons import Lesson, lessons_of
+from caveat.core.edits.names import names_of
 from caveat.core.edits.rules import Rewrite, Rule
 from caveat.core.edits.sites import Site
 from caveat.core.edits.tokens import WORD
@@ -54,6 +55,16 @@ def _is_like_an_example(site: Site, lesson: Lesson) -> bool:
     )
 
 
+def _would_break(site: Site) -> bool:
+    """The syntax, or a name that the file still uses."""
+    after = site.after()
+    return site.breaks_the_syntax() or any(
+        after.role_at(*place).use == VARIABLE and not after.is_bound(name, place[0])
+        for name in names_of(site, after).gone
+        for place in after.places_of(name)
+    )
+
+
 def missed_edits(inquiry: Inquiry) -> Iterator[tuple[Path, str, Finding]]:
     """Each with its file's text. A rule that leaves more than one place was not meant for all."""
     edits = repeated_edits(inquiry)
@@ -74,7 +85,7 @@ def missed_edits(inquiry: Inquiry) -> Iterator[tuple[Path, str, Finding]]:
             code for code in files(lesson.examples[0].edit.language.suffixes) if lesson.rule.word in code.text
         )
         left = [site for code in likely for site in open_sites(lesson, code, edits)]
-        site = left[0] if len(left) == 1 else None
+        site = left[0] if len(left) == 1 and not _would_break(left[0]) else None
         if site and site.place[0] not in added.get(site.code.path, ()) and _is_like_an_example(site, lesson):
             told |= {example.edit for example in lesson.examples}
             (row, start), path = site.place, Path(site.code.path)

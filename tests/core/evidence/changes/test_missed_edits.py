@@ -28,3 +28,18 @@ def test_the_last_place_is_a_suspect_also_in_an_untouched_file(tmp_path):
 def test_too_few_edits_or_too_many_places_left_tell_nothing(tmp_path, made, left):
     after = calls(*["testing"] * made, *["staging"] * left)
     assert suspects(tmp_path, {"a.py": calls(*["staging"] * (made + left))}, {"a.py": after}) == []
+
+
+@pytest.mark.parametrize(("use", "places"), [("print(sep)", []), ("print(1)  # no sep", ["d.py:1"])])
+def test_an_import_that_the_others_drop_is_no_suspect_where_it_is_still_used(tmp_path, use, places):
+    before = {f"{name}.py": "from os import name, sep\n\nprint(name)\n" for name in "abc"}
+    after = dict.fromkeys(before, "from os import name\n\nprint(name)\n")
+    before["d.py"] = f"from os import name, sep\n\n{use}\n"
+    assert [place for place, _ in suspects(tmp_path, before, after)] == places
+
+
+@pytest.mark.parametrize(("last", "places"), [("req: 1", []), ("req", ["b.py:2"])])
+def test_an_edit_that_would_break_the_syntax_is_no_suspect(tmp_path, last, places):
+    before = {"a.py": "req = 1\n" + "a = print({ req })\n" * 3, "b.py": f"req = 1\na = print({{ {last} }})\n"}
+    after = {"a.py": "req = 1\n" + "a = repr(req)\n" * 3}
+    assert [place for place, _ in suspects(tmp_path, before, after)] == places
