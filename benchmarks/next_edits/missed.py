@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.changes.projects import Project, add_arguments, projects_in
-from benchmarks.next_edits.replay import replays
+from benchmarks.changes.projects import Project, add_arguments, listed_in
+from benchmarks.next_edits.replay import PROJECTS, replays
 from benchmarks.tables import table
 from caveat.core.checking.changes import in_git
 from caveat.core.evidence.changes.change import Change
@@ -25,9 +25,9 @@ def _inquiry(change: Change) -> Inquiry:
     return Inquiry(change, lambda path: Origin(str(path)), math.inf, never)
 
 
-def counts_of(project: Project, commits: int) -> Counter[str]:
+def counts_of(project: Project) -> Counter[str]:
     counts = Counter[str]()
-    for replay in replays(project, commits):
+    for replay in replays(project, project.commits):
         project.check_out(replay.commit)
         (change,) = in_git([project.root], (), f"{replay.commit}~").changes
         edits, found = repeated_edits(_inquiry(change)), list(missed_edits(_inquiry(change)))
@@ -52,11 +52,9 @@ def counts_of(project: Project, commits: int) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
-    parser.add_argument("--commits", type=int, default=30, help="of each project")
     arguments = parser.parse_args()
-    counts = sum(
-        (counts_of(project, arguments.commits) for project in projects_in(arguments)), Counter[str]()
-    )
+    projects = listed_in(PROJECTS, arguments.split, arguments.work, arguments.names)
+    counts = sum(map(counts_of, projects), Counter[str]())
     keys = "commits", "with a suspect", "left out", "found"
     table(
         ["Commits", "With a suspect", "With a repeated line left out", "That line is the suspect"],
