@@ -27,6 +27,8 @@ async function acceptBlock(picture) {
   await picture?.();
   const flagged = risks.split("bug risk").length - 1;
   await code.keys.press("Tab");
+  await until(async () => !(await code.ghost()));
+  await code.keys.press("End"); // Only lines in sight are drawn, and this scrolls to the block's last one.
   await until(async () => (await code.squiggles()).length === flagged);
   return code.squiggles();
 }
