@@ -131,9 +131,10 @@ def ranked(situation: Situation) -> list[Guess]:
     if not (found := candidates(situation)):
         return []
     scores = shipped_detector().log_odds(table_of(features_of(found, situation))).tolist()
+    refusals = situation.refusals.recent(situation.edits)
     visits = (_is_visited(one.site, situation) for one in found)
     guesses = (
-        Guess(one, score + _VISIT * is_visited, is_visited, situation.refusals.recent(situation.edits))
+        Guess(one, score + _VISIT * is_visited, is_visited, refusals)
         for one, score, is_visited in zip(found, scores, visits, strict=True)
     )
     every = sorted(guesses, key=lambda one: -one.log_odds)
@@ -172,10 +173,11 @@ def worth_showing(guesses: Sequence[Guess], path: str, row: int) -> Iterator[tup
     Who has moved the cursor to one of them is offered no other rule's.
     """
     best, results = dict[tuple[str, int], Guess](), set[tuple[str, str]]()
-    for guess in sorted(guesses, key=lambda one: (-one.chance, -one.log_odds)):
+    worthy = (one for one in guesses if one.is_worth_showing)
+    for guess in sorted(worthy, key=lambda one: (-one.chance, -one.log_odds)):
         site = guess.site
         result = site.code.path, applied(site.code, site.proposal)
-        if guess.is_worth_showing and result not in results:
+        if result not in results:
             results.add(result)
             best.setdefault((site.code.path, site.place[0]), guess)
     groups: list[list[Guess]] = []

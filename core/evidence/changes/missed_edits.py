@@ -85,8 +85,10 @@ def missed_edits(inquiry: Inquiry) -> Iterator[tuple[Path, str, Finding]]:
             code for code in files(lesson.examples[0].edit.language.suffixes) if lesson.rule.word in code.text
         )
         left = [site for code in likely for site in open_sites(lesson, code, edits)]
-        site = left[0] if len(left) == 1 and not _would_break(left[0]) else None
+        site = left[0] if len(left) == 1 else None
         if site and site.place[0] not in added.get(site.code.path, ()) and _is_like_an_example(site, lesson):
+            if _would_break(site):
+                continue
             told |= {example.edit for example in lesson.examples}
             (row, start), path = site.place, Path(site.code.path)
             end = max(
