@@ -17,6 +17,7 @@ from caveat.core.evidence.table import CHECKERS
 from caveat.core.files.git import names_from, run_git
 from caveat.core.requests import Origin
 
+_TABLE = Path(__file__).with_name("projects.tsv")
 SUFFIXES = {"python": (".py",), "typescript": (".ts", ".tsx")}
 Complaint = tuple[str, str, str]  # a file, a code and a message
 
@@ -106,7 +107,5 @@ def listed_in(table: Path, split: str, work: Path, names: Collection[str] = ()) 
                 yield Project(root, row["commit"], row["language"], root / row["folder"], int(row["commits"]))
 
 
-def projects_in(arguments: argparse.Namespace) -> Iterator[Project]:
-    return listed_in(
-        Path(__file__).with_name("projects.tsv"), arguments.split, arguments.work, arguments.names
-    )
+def projects_in(arguments: argparse.Namespace, table: Path = _TABLE) -> Iterator[Project]:
+    return listed_in(table, arguments.split, arguments.work, arguments.names)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from benchmarks.next_edits.replay import Step
 from caveat.core.edits.arguments import argument_rules
-from caveat.core.edits.code import PARAMETERS, Code, code_of
+from caveat.core.edits.code import PARAMETERS, code_of
 from caveat.core.edits.rules import Proposal
-from caveat.core.edits.sites import Site, applied
+from caveat.core.edits.sites import Site
 from caveat.core.edits.tokens import tokens_of
 from caveat.core.syntax.languages import of_file
 
@@ -29,8 +29,9 @@ class FollowUps:
             pairs = {pair for pair in zip(site.tokens.texts, new, strict=True) if pair[0] != pair[1]}
             if len(pairs) == 1 and all(map(str.isidentifier, pair := pairs.pop())):
                 kinds[RENAMING, *pair] = site.role.defines and not site.role.in_import
-        after = Code(code.path, applied(code, site.proposal), code.language)
-        for rule in list(argument_rules(code, after, *(site.place if step.old else (step.row, 0))))[:1]:
+        for rule in list(argument_rules(code, site.after(), *(site.place if step.old else (step.row, 0))))[
+            :1
+        ]:
             kinds |= {(PARAMETER, rule.function): rule.kinds == PARAMETERS} if rule.adds else {}
         for key, defines in kinds.items():
             self._offered[key].append(was_offered)

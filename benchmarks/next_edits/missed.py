@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.changes.projects import Project, add_arguments, listed_in
+from benchmarks.changes.projects import Project, add_arguments, projects_in
 from benchmarks.next_edits.replay import PROJECTS, replays
 from benchmarks.tables import table
 from caveat.core.checking.changes import in_git
@@ -53,7 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
     arguments = parser.parse_args()
-    projects = listed_in(PROJECTS, arguments.split, arguments.work, arguments.names)
+    projects = projects_in(arguments, PROJECTS)
     counts = sum(map(counts_of, projects), Counter[str]())
     keys = "commits", "with a suspect", "left out", "found"
     table(

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.changes.projects import Project, add_arguments, listed_in
+from benchmarks.changes.projects import Project, add_arguments, projects_in
 from benchmarks.changes.speed import multiply
 from benchmarks.next_edits.follow_ups import PARAMETER, RENAMING, FollowUps
 from benchmarks.next_edits.plain_rule import PlainRule
@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=0, help="seconds between a step and the question")
     parser.add_argument("--settings", default="{}", help="for the server, as JSON")
     arguments = parser.parse_args()
-    projects = listed_in(PROJECTS, arguments.split, arguments.work, arguments.names)
+    projects = projects_in(arguments, PROJECTS)
     report({project: asyncio.run(results_of(project, arguments)) for project in projects})
 
 

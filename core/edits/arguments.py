@@ -10,7 +10,7 @@ from caveat.core.alignment import shared_ends
 from caveat.core.edits.code import ARGUMENTS, PARAMETERS, Code, lineage, name_of
 from caveat.core.edits.rules import Proposal, Rule
 from caveat.core.edits.tokens import WORD
-from caveat.core.syntax.tree import text_of
+from caveat.core.syntax.tree import rows_of, text_of
 from caveat.core.text import indentation, squeezed
 
 UNKNOWN = "\ue000"  # in place of a value that the model is to write
@@ -30,9 +30,10 @@ def _keyword(text: str) -> str:
     return found[0] if (found := _KEYWORD.match(text)) else ""
 
 
-def _parameter(text: str) -> str:
-    """Its name, without modifiers, type and default."""
-    return "".join(WORD.findall(re.split("[:=]", text)[0])[-1:])
+def _parameter(text: str, is_first: bool = False) -> str:
+    """Its name, without modifiers, type and default. In Go that is the first of its words."""
+    words = WORD.findall(re.split("[:=]", text)[0])
+    return words[0 if is_first else -1] if words else ""
 
 
 def _owner(node: Node) -> str:
@@ -177,7 +178,7 @@ def rows_of_the_call(code: Code, row: int, column: int) -> range:
     """Of the innermost one whose brackets are around this place."""
     calls = (one.parent for one in lineage(code.node_at(row, column)) if one.type in ARGUMENTS)
     call = next(calls, None)
-    return range(call.start_point[0], call.end_point[0] + 1) if call else range(row, row + 1)
+    return rows_of(call) if call else range(row, row + 1)
 
 
 def _lists_around(code: Code, row: int, column: int) -> dict[tuple[int, int], Node]:
@@ -203,10 +204,9 @@ def argument_rules(before: Code, after: Code, row: int, column: int) -> Iterator
         yield ArgumentRule(name, index, text, adds, ARGUMENTS if node.type in ARGUMENTS else PARAMETERS)
         if (
             node.type in PARAMETERS
-            and (words := WORD.findall(re.split("[:=]", text)[0]))
+            and (parameter := _parameter(text, before.language.name == "go"))
             and text[0] not in "*.{["
         ):
-            parameter = words[0 if before.language.name == "go" else -1]
             guess = f"{parameter}={parameter}" if "=" in text and before.language.offside else parameter
             yield ArgumentRule(name, index, guess, adds, ARGUMENTS, parameter, _parameter(before_it))
         elif adds and node.type in ARGUMENTS and (parameter := _parameter_for(after, later[start], text)):

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, cast
 from tree_sitter import Node, Parser
 
 from caveat.core.syntax.languages import Language, grammar
-from caveat.core.syntax.tree import FUNCTIONS, encoded, text_of
+from caveat.core.syntax.tree import FUNCTIONS, encoded, rows_of, text_of
 
 ARGUMENTS = ("argument_list", "arguments")
 PARAMETERS = ("parameters", "formal_parameters", "parameter_list")
@@ -49,10 +49,6 @@ def lineage(node: Node | None) -> Iterator[Node]:
     while node is not None:
         yield node
         node = node.parent
-
-
-def _rows(node: Node) -> range:
-    return range(node.start_point[0], node.end_point[0] + 1)
 
 
 def _place(node: Node) -> str:
@@ -162,7 +158,7 @@ class Code:
             any("import" in one.type for one in nodes),
             name_of(among and (among if "element" in among.type else among.parent)),
             "".join(re.findall(r"[\w$]+(?=\??\.$)", self.line(row)[:column])) or "." * is_member,
-            _rows(function) if function else range(0),
+            rows_of(function) if function else range(0),
         )
 
     @_kept
@@ -188,7 +184,7 @@ class Code:
             node = self.node_at(*place)
             around = (one for one in lineage(node) if one.type in FUNCTIONS)
             function = next((one for one in around if one.child_by_field_name("name") != node), None)
-            found.append(_rows(function) if function else range(len(self.lines)))
+            found.append(rows_of(function) if function else range(len(self.lines)))
         return found
 
     def is_bound(self, word: str, row: int) -> bool:

@@ -67,7 +67,7 @@ class Study(NamedTuple):
 def _study(edit: Edit, earlier: str) -> Study:
     before, row, old, new = Code(edit.path, earlier, edit.language), edit.earlier_row, edit.old, edit.new
     made = Site(before, Proposal(before.path, row, old, new))
-    after = Code(before.path, applied(before, made.proposal), before.language)
+    after = made.after()
     rules = [*rules_of(old, new, before.line(row - 1), before.line(row + len(old))), *renamings(made)]
     rules += argument_rules(before, after, *(made.place if old else (row, 0)))
     found = {}

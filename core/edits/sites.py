@@ -23,12 +23,13 @@ class Site:
     proposal: Proposal
 
     def after(self) -> Code:
-        """The file once the edit is made, with any name for a value that is still to be written."""
-        text = applied(self.code, self.proposal).replace(UNKNOWN, "x")
-        return Code(self.code.path, text, self.code.language)
+        """The file once the edit is made. It is not kept, since a syntax tree takes much memory."""
+        return Code(self.code.path, applied(self.code, self.proposal), self.code.language)
 
     def breaks_the_syntax(self) -> bool:
-        before, after = self.code.root, self.after().root
+        """Any name stands in for a value that is still to be written."""
+        text = self.after().text.replace(UNKNOWN, "x")
+        before, after = self.code.root, Code(self.code.path, text, self.code.language).root
         return bool(before and not before.has_error and after and after.has_error)
 
     @cached_property

@@ -12,7 +12,7 @@ from tree_sitter import Node
 from caveat.core.syntax.chatter import is_placeholder
 from caveat.core.syntax.languages import Language
 from caveat.core.syntax.scan import Line, scan_lines
-from caveat.core.syntax.tree import FUNCTIONS, TYPES, parse
+from caveat.core.syntax.tree import FUNCTIONS, TYPES, parse, rows_of
 from caveat.core.text import indentation
 
 MOST_LINES = 40  # of code in one piece
@@ -58,10 +58,6 @@ class _Extent:
     body: int  # the row of its first statement
 
 
-def _rows(node: Node) -> range:
-    return range(node.start_point.row, node.end_point.row + 1)
-
-
 def _outermost(node: Node) -> Iterator[Node]:
     """The types and functions within a node. A callback of one line is none."""
     waiting = node.named_children[::-1]
@@ -69,7 +65,7 @@ def _outermost(node: Node) -> Iterator[Node]:
         child = waiting.pop()
         is_function = child.type in FUNCTIONS and child.child_by_field_name("body") is not None
         if child.type in TYPES or (
-            is_function and (len(_rows(child)) > 1 or child.child_by_field_name("name"))
+            is_function and (len(rows_of(child)) > 1 or child.child_by_field_name("name"))
         ):
             yield child
         else:
@@ -78,9 +74,9 @@ def _outermost(node: Node) -> Iterator[Node]:
 
 def _holds_functions(node: Node) -> bool:
     """As a class does, or the callback around a suite of tests."""
-    size = len(_rows(node))
+    size = len(rows_of(node))
     return node.type in TYPES or (
-        size > MOST_LINES and 2 * sum(len(_rows(inner)) for inner in _outermost(node)) > size
+        size > MOST_LINES and 2 * sum(len(rows_of(inner)) for inner in _outermost(node)) > size
     )
 
 
@@ -108,7 +104,7 @@ def _outline(text: str, lines: Sequence[Line], language: Language) -> tuple[list
         node = waiting.pop()
         if _holds_functions(node):
             holders.append(
-                range((node.child_by_field_name("name") or node).start_point.row, _rows(node).stop)
+                range((node.child_by_field_name("name") or node).start_point.row, rows_of(node).stop)
             )
             waiting += list(_outermost(node))[::-1]
         else:

@@ -45,6 +45,10 @@ def text_of(node: tree_sitter.Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
+def rows_of(node: tree_sitter.Node) -> range:
+    return range(node.start_point.row, node.end_point.row + 1)
+
+
 def parse(text: str, language: Language) -> tree_sitter.Tree | None:
     """The tree of the text, with whatever it leaves open closed; None without a grammar."""
     rules = grammar(language)

@@ -17,7 +17,7 @@ from caveat.core.evidence.languages.python.uses import Use, computed_stores, sco
 from caveat.core.evidence.project import text_at
 from caveat.core.evidence.providers.base import Source
 from caveat.core.evidence.providers.lsp import LanguageServer, Location
-from caveat.core.syntax.tree import text_of
+from caveat.core.syntax.tree import rows_of, text_of
 
 _MOST_RELATIVES = 300
 _OWN = ("self", "cls", "self.__class__", "type(self)")
@@ -109,7 +109,7 @@ class Class:
     @property
     def declares_fields(self) -> bool:
         """Public ones, in its body or on `self`."""
-        rows = frozenset(range(self.node.start_point.row, self.node.end_point.row + 1))
+        rows = frozenset(rows_of(self.node))
         return any(
             (scope_of(left) == self.node or text_of(field(left, "object")) == "self")
             and not text_of(left).removeprefix("self.").startswith("_")
